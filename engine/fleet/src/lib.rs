@@ -1,0 +1,3 @@
+//! Inventory, fleet graph, scheduling and SSH for saltmarsh.
+
+pub mod inventory;

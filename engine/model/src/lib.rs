@@ -1,0 +1,15 @@
+//! Plain data shared by every part of saltmarsh. Nothing here does I/O.
+
+pub mod arguments;
+mod blob;
+mod chunk;
+mod diagnostic;
+pub mod duration;
+mod failure;
+mod value;
+
+pub use blob::{Blob, Digest};
+pub use chunk::{Chunk, Need, Reference, RemoteRequisite, Requisite, RequisiteKind};
+pub use diagnostic::{Diagnostic, Excerpt, Label, Location, Severity, near_name};
+pub use failure::{Failure, FailureKind};
+pub use value::{Map, Value};

@@ -1,0 +1,1 @@
+//! The small static program that saltmarsh runs on a host.

@@ -1,0 +1,94 @@
+//! One try at one state: its deadline, and its line to the engine.
+
+use std::io::Write;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use saltmarsh_model::{Blob, Failure};
+
+use crate::Result;
+
+/// What the engine does for a running state.
+pub trait Supervisor: Send + Sync {
+    /// Streams contents from the controller into `sink`.
+    fn copy_blob(&self, blob: Blob, sink: &mut dyn Write, attempt: &Attempt) -> Result<()>;
+
+    /// Shows the admin what the state is waiting for.
+    fn show_progress(&self, text: &str);
+}
+
+#[derive(Clone)]
+pub struct Attempt(Arc<Shared>);
+
+struct Shared {
+    deadline: Instant,
+    supervisor: Arc<dyn Supervisor>,
+    status: Mutex<Status>,
+    cancelled: Condvar,
+}
+
+#[derive(Default)]
+struct Status {
+    cancelled: bool,
+    waiting_for: Option<String>,
+}
+
+impl Attempt {
+    pub fn new(timeout: Duration, supervisor: Arc<dyn Supervisor>) -> Self {
+        Self(Arc::new(Shared {
+            deadline: Instant::now() + timeout,
+            supervisor,
+            status: Mutex::default(),
+            cancelled: Condvar::new(),
+        }))
+    }
+
+    pub fn remaining(&self) -> Duration {
+        self.0.deadline.saturating_duration_since(Instant::now())
+    }
+
+    pub fn cancel(&self) {
+        self.status().cancelled = true;
+        self.0.cancelled.notify_all();
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.status().cancelled
+    }
+
+    /// Fails once the attempt is over. Call it before each change: a thread that was given up
+    /// inside a blocked system call must not carry on when that call returns.
+    pub fn check(&self) -> Result<()> {
+        if self.is_cancelled() || self.remaining().is_zero() {
+            return Err(Failure::stopped(self.waiting_for().unwrap_or_default()));
+        }
+        Ok(())
+    }
+
+    /// Sleeps, but not past the end of the attempt.
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let duration = duration.min(self.remaining());
+        drop(self.0.cancelled.wait_timeout_while(self.status(), duration, |s| !s.cancelled));
+        self.check()
+    }
+
+    /// Says what the state is waiting for. If it then times out, this is the reason given.
+    pub fn report_waiting(&self, text: impl Into<String>) {
+        let text = text.into();
+        if self.status().waiting_for.replace(text.clone()).as_ref() != Some(&text) {
+            self.0.supervisor.show_progress(&text);
+        }
+    }
+
+    pub fn waiting_for(&self) -> Option<String> {
+        self.status().waiting_for.clone()
+    }
+
+    pub fn copy_blob(&self, blob: Blob, sink: &mut dyn Write) -> Result<()> {
+        self.0.supervisor.copy_blob(blob, sink, self)
+    }
+
+    fn status(&self) -> MutexGuard<'_, Status> {
+        self.0.status.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

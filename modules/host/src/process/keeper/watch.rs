@@ -1,0 +1,192 @@
+//! The keeper process: starts one command, gathers its output, and ends its tree if it must.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::Mode;
+use rustix::process::{Gid, Pid, PidfdFlags, Uid, WaitOptions};
+use saltmarsh_model::{Failure, Map};
+
+use super::Order;
+use crate::Result;
+use crate::process::capture::Capture;
+use crate::process::{Command, Identity, Output, Status, tree};
+
+/// How often to look for the command's exit where the kernel has no pidfd, and to reap orphans.
+const TICK: Duration = Duration::from_millis(20);
+/// Covers the largest pipe buffer, so that a chatty daemon cannot keep the last read going.
+const FINAL_READS: usize = 16;
+
+pub(super) fn serve() -> io::Result<()> {
+    let mut runner = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
+    let mut length = [0; 8];
+    runner.read_exact(&mut length)?;
+    let mut order = Vec::new();
+    (&runner).take(u64::from_le_bytes(length)).read_to_end(&mut order)?;
+    let order: Order = postcard::from_bytes(&order).map_err(io::Error::other)?;
+
+    // Its own session has no terminal to prompt on, and misses signals meant for the runner.
+    rustix::process::setsid()?;
+    rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+    let answer = keep(order, &runner);
+    runner.write_all(&postcard::to_stdvec(&answer).map_err(io::Error::other)?)
+}
+
+fn keep(Order { command, timeout }: Order, runner: &UnixStream) -> Result<Output> {
+    let deadline = Instant::now() + timeout;
+    let mut child = spawn(&command)?;
+    let pid = Pid::from_child(&child);
+    let exit = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok();
+    if let Some(mut stdin) = child.stdin.take() {
+        let input = command.stdin.clone();
+        std::thread::spawn(move || stdin.write_all(&input));
+    }
+    let mut streams = [
+        Stream::new(child.stdout.take().map(OwnedFd::from), command.whole_output),
+        Stream::new(child.stderr.take().map(OwnedFd::from), false),
+    ];
+
+    let status = loop {
+        if let Some(status) = reap(pid) {
+            break Some(status);
+        }
+        let abandoned = !command.protected && is_ready(runner);
+        if abandoned || Instant::now() >= deadline {
+            break None;
+        }
+        pump(&mut streams, exit.as_ref(), TICK);
+    };
+    let survivors = match status {
+        Some(_) => Vec::new(),
+        None => tree::end_descendants(|| pump(&mut streams, None, TICK)),
+    };
+
+    let overflowed = command.whole_output && streams[0].capture.is_cut();
+    let [stdout, stderr] = streams.map(Stream::finish);
+    match status {
+        Some(_) if overflowed => {
+            Err(Failure::new(format!("{} printed more than 64 MiB", command.program.display())))
+        }
+        Some(status) => Ok(Output { pid: child.id(), status, stdout, stderr }),
+        None => Err(stopped(&survivors, &stdout, &stderr)),
+    }
+}
+
+fn stopped(survivors: &[Pid], stdout: &[u8], stderr: &[u8]) -> Failure {
+    let message = match survivors {
+        [] => "the command and its children were ended".to_owned(),
+        _ => {
+            let pids: Vec<i32> = survivors.iter().map(|pid| pid.as_raw_nonzero().get()).collect();
+            format!("processes {pids:?} did not end on KILL; they may be stuck in the kernel")
+        }
+    };
+    let text = |bytes| String::from_utf8_lossy(bytes).trim_end().to_owned();
+    let printed = Map::new().with("stdout", text(stdout)).with("stderr", text(stderr));
+    Failure::stopped(message).with_changes(printed)
+}
+
+fn spawn(command: &Command) -> Result<Child> {
+    let mut child = std::process::Command::new(&command.program);
+    child.args(&command.arguments).envs(command.env.iter().cloned()).process_group(0);
+    child.stdin(if command.stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
+    child.stdout(Stdio::piped()).stderr(Stdio::piped());
+    if let Some(mask) = command.umask {
+        rustix::process::umask(Mode::from_raw_mode(mask));
+    }
+    if let Some(folder) = &command.cwd {
+        std::env::set_current_dir(folder)
+            .map_err(|error| Failure::io(format!("cannot enter {}", folder.display()), &error))?;
+    }
+    if let Some(identity) = &command.identity {
+        switch_identity(&mut child, identity);
+    }
+    let program = command.program.display();
+    child.spawn().map_err(|error| Failure::io(format!("cannot run {program}"), &error))
+}
+
+#[allow(unsafe_code)]
+fn switch_identity(child: &mut std::process::Command, identity: &Identity) {
+    let (uid, gid) = (Uid::from_raw(identity.uid), Gid::from_raw(identity.gid));
+    let groups: Vec<Gid> = identity.groups.iter().copied().map(Gid::from_raw).collect();
+    let caller = rustix::process::geteuid();
+    let switch = move || {
+        if caller.is_root() {
+            rustix::thread::set_thread_groups(&groups)?;
+        }
+        rustix::thread::set_thread_res_gid(gid, gid, gid)?;
+        Ok(rustix::thread::set_thread_res_uid(uid, uid, uid)?)
+    };
+    // SAFETY: the closure only makes system calls; it neither allocates nor takes a lock.
+    unsafe { child.pre_exec(switch) };
+}
+
+/// Reaps adopted orphans too. Returns the command's status once it has exited.
+fn reap(command: Pid) -> Option<Status> {
+    while let Ok(Some((pid, status))) = rustix::process::wait(WaitOptions::NOHANG) {
+        if pid == command {
+            let signalled = status.terminating_signal().map(Status::Signalled);
+            return status.exit_status().map(Status::Exited).or(signalled);
+        }
+    }
+    None
+}
+
+fn is_ready(source: impl AsFd) -> bool {
+    let mut watched = [PollFd::new(&source, PollFlags::IN)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+}
+
+/// Waits for output or for the command's exit, and takes in what there is.
+fn pump(streams: &mut [Stream; 2], exit: Option<&OwnedFd>, patience: Duration) {
+    let pipes = streams.iter().filter_map(|stream| stream.pipe.as_ref().map(File::as_fd));
+    let sources = pipes.chain(exit.map(OwnedFd::as_fd));
+    let mut watched: Vec<PollFd> =
+        sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
+    // An interrupted poll is just a short one.
+    let _ = poll(&mut watched, Timespec::try_from(patience).ok().as_ref());
+    for stream in streams {
+        stream.read_some();
+    }
+}
+
+struct Stream {
+    pipe: Option<File>,
+    capture: Capture,
+}
+
+impl Stream {
+    fn new(pipe: Option<OwnedFd>, whole: bool) -> Self {
+        Self { pipe: pipe.map(File::from), capture: Capture::new(whole) }
+    }
+
+    /// Never blocks. Returns whether there was anything to read.
+    fn read_some(&mut self) -> bool {
+        let Some(pipe) = self.pipe.as_mut().filter(|pipe| is_ready(&**pipe)) else { return false };
+        let mut buffer = [0; 64 * 1024];
+        match pipe.read(&mut buffer) {
+            Ok(0) | Err(_) => self.pipe = None,
+            Ok(count) => self.capture.push(&buffer[..count]),
+        }
+        true
+    }
+
+    fn finish(mut self) -> Vec<u8> {
+        for _ in 0..=FINAL_READS {
+            if !self.read_some() {
+                break;
+            }
+        }
+        // A daemon still holds the pipe. With no reader, its next write would kill it.
+        if let Some(pipe) = self.pipe {
+            let mut drain = std::process::Command::new("cat");
+            let _ = drain.current_dir("/").stdin(pipe).stdout(Stdio::null()).spawn();
+        }
+        self.capture.into_bytes()
+    }
+}

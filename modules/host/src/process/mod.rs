@@ -1,0 +1,14 @@
+//! Runs commands so that a deadline ends the work, not just the waiting.
+//!
+//! Each command runs under a keeper: a second copy of this program that adopts whatever the
+//! command orphans. It holds the deadline itself, and so ends the whole tree even if the runner
+//! is killed.
+
+mod capture;
+mod command;
+mod keeper;
+mod tree;
+
+pub use command::{Command, Identity, Output, Status};
+pub use keeper::{KEEPER_ARGUMENT, become_keeper_if_asked};
+pub use tree::GRACE;

@@ -1,0 +1,65 @@
+//! What a state can ask of the controller.
+
+use std::path::Path;
+
+use saltmarsh_host_modules::Result;
+use saltmarsh_model::{Blob, Map, Value};
+
+/// The controller, for one state of one host.
+///
+/// A state is supplied before the run starts. If it turns out to need the host for that, through
+/// `read_host_file` or a template's call, it is supplied again when its turn comes. So pass every
+/// error on.
+pub trait Controller {
+    /// A `salt://` file, or `None` if there is none.
+    fn file(&self, url: &str) -> Result<Option<Blob>>;
+
+    /// Everything below a `salt://` folder, parents first, or `None` if there is none.
+    fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>>;
+
+    /// Makes `contents` available to the host.
+    fn store(&self, contents: Vec<u8>) -> Blob;
+
+    fn read(&self, blob: Blob) -> Result<Vec<u8>>;
+
+    /// Says that the host will need `blob` unless `path` already holds it; with no path, that it
+    /// may need it anyway. The runner then asks for all small files at once, not one by one.
+    fn expect(&self, blob: Blob, path: Option<&Path>);
+
+    /// Renders Jinja with the host's grains and pillar, and `context` on top.
+    fn render(&self, template: Template<'_>, context: &Map) -> Result<String>;
+
+    /// Calls a template function, such as `pillar.get`.
+    fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value>;
+
+    /// As `file.serialize` writes it, with `options` for the serializer.
+    fn serialize(&self, format: Format, data: &Value, options: &Map) -> Result<String>;
+
+    fn deserialize(&self, format: Format, text: &str) -> Result<Value>;
+
+    fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Template<'a> {
+    /// A `salt://` URL.
+    File(&'a str),
+    Text(&'a str),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(Clone, Debug)]
+pub struct TreeEntry {
+    /// Relative to the folder that was listed.
+    pub path: String,
+    pub is_folder: bool,
+    /// Permission bits on the controller.
+    pub mode: u32,
+    /// Where it points, if it is a symbolic link.
+    pub link: Option<String>,
+}

@@ -1,0 +1,77 @@
+//! A state function with its types erased, as the registry and the engine hold it.
+
+use saltmarsh_host_modules::{Actor, Observer, Result};
+use saltmarsh_model::arguments::{ArgumentError, Parameter};
+use saltmarsh_model::{Failure, Map};
+
+use crate::{Controller, Diff, Report, State};
+
+type Checked<T> = std::result::Result<T, Vec<ArgumentError>>;
+type Load = fn(&Map, &[u8]) -> Result<Box<dyn Loaded>>;
+
+pub struct Function {
+    pub name: &'static str,
+    pub doc: &'static str,
+    pub reacts: bool,
+    pub parameters: fn() -> Vec<Parameter>,
+    pub validate: fn(&Map) -> Checked<()>,
+    /// On the controller: gathers what `load` needs besides the arguments.
+    pub supply: fn(&Map, &dyn Controller) -> Result<Vec<u8>>,
+    /// On the host.
+    pub load: Load,
+}
+
+/// A state that is ready to run.
+pub trait Loaded: Send + Sync {
+    fn plan(&self, host: &Observer<'_>) -> Result<Diff>;
+    fn plan_reaction(&self, host: &Observer<'_>) -> Result<Diff>;
+    fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report>;
+}
+
+impl Function {
+    pub const fn of<S: State>() -> Self {
+        Self {
+            name: S::NAME,
+            doc: S::DOC,
+            reacts: S::REACTS,
+            parameters: S::parameters,
+            validate: |arguments| parse::<S>(arguments).map(drop),
+            supply: |arguments, controller| {
+                postcard::to_stdvec(&parse::<S>(arguments)?.supply(controller)?).map_err(garbled)
+            },
+            load: |arguments, supplied| {
+                let supplied = postcard::from_bytes(supplied).map_err(garbled)?;
+                Ok(Box::new(Typed { state: parse::<S>(arguments)?, supplied }))
+            },
+        }
+    }
+}
+
+fn parse<S: State>(arguments: &Map) -> Checked<S> {
+    let state = S::parse(arguments)?;
+    state.validate().map_err(|error| vec![error])?;
+    Ok(state)
+}
+
+fn garbled(error: postcard::Error) -> Failure {
+    Failure::new(format!("cannot pass the state's data to the host: {error}"))
+}
+
+struct Typed<S: State> {
+    state: S,
+    supplied: S::Supplied,
+}
+
+impl<S: State> Loaded for Typed<S> {
+    fn plan(&self, host: &Observer<'_>) -> Result<Diff> {
+        self.state.diff(self.state.observe(&self.supplied, host)?)
+    }
+
+    fn plan_reaction(&self, host: &Observer<'_>) -> Result<Diff> {
+        self.state.react(self.state.observe(&self.supplied, host)?)
+    }
+
+    fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
+        self.state.apply(diff, host)
+    }
+}
