@@ -104,7 +104,7 @@ pub struct RemoteRequisite {
     pub reference: Reference,
     /// A target expression.
     pub hosts: String,
-    pub need: Need,
+    pub need: Option<Need>,
     pub location: Location,
 }
 
@@ -122,9 +122,8 @@ impl fmt::Display for Reference {
 }
 
 /// On how many of the named hosts a requisite must hold.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Need {
-    #[default]
     All,
     Any,
     Majority,

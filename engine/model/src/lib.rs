@@ -6,10 +6,15 @@ mod chunk;
 mod diagnostic;
 pub mod duration;
 mod failure;
+pub mod options;
+mod outcome;
+pub mod program;
 mod value;
+pub mod wire;
 
 pub use blob::{Blob, Digest};
 pub use chunk::{Chunk, Need, Reference, RemoteRequisite, Requisite, RequisiteKind};
 pub use diagnostic::{Diagnostic, Excerpt, Label, Location, Severity, near_name};
 pub use failure::{Failure, FailureKind};
+pub use outcome::{Outcome, Standing, Status};
 pub use value::{Map, Value};

@@ -30,6 +30,7 @@ struct Shared {
 #[derive(Default)]
 struct Status {
     cancelled: bool,
+    running_commands: usize,
     waiting_for: Option<String>,
 }
 
@@ -86,6 +87,18 @@ impl Attempt {
 
     pub fn copy_blob(&self, blob: Blob, sink: &mut dyn Write) -> Result<()> {
         self.0.supervisor.copy_blob(blob, sink, self)
+    }
+
+    /// Whether a keeper is at work, which will answer by itself once the attempt is over.
+    pub fn is_running_command(&self) -> bool {
+        self.status().running_commands > 0
+    }
+
+    pub(crate) fn count_command<T>(&self, run: impl FnOnce() -> T) -> T {
+        self.status().running_commands += 1;
+        let result = run();
+        self.status().running_commands -= 1;
+        result
     }
 
     fn status(&self) -> MutexGuard<'_, Status> {

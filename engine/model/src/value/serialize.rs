@@ -1,12 +1,19 @@
 //! Values are plain JSON or YAML in text formats. The wire format does not describe itself, so
 //! there each value carries a tag.
 
+use std::cell::Cell;
 use std::fmt;
 
 use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::{Map, Value};
+
+const DEEPEST: usize = 256;
+
+thread_local! {
+    static DEPTH: Cell<usize> = const { Cell::new(0) };
+}
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "Value")]
@@ -63,7 +70,15 @@ impl<'de> Deserialize<'de> for Value {
         if input.is_human_readable() {
             input.deserialize_any(ValueVisitor)
         } else {
-            Tagged::deserialize(input)
+            // A host's answer must not be able to overflow the controller's stack.
+            let depth = DEPTH.replace(DEPTH.get() + 1);
+            let value = if depth < DEEPEST {
+                Tagged::deserialize(input)
+            } else {
+                Err(serde::de::Error::custom("nested too deeply"))
+            };
+            DEPTH.set(depth);
+            value
         }
     }
 }

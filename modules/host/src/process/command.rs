@@ -90,7 +90,7 @@ impl Command {
     /// Fails if the command cannot start (`Missing` if there is no such program) or is stopped.
     pub(crate) fn run(&self, attempt: &Attempt) -> Result<Output> {
         attempt.check()?;
-        keeper::run(self, attempt)
+        attempt.count_command(|| keeper::run(self, attempt))
     }
 
     /// Also fails unless the command exits with 0.

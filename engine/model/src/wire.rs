@@ -1,0 +1,193 @@
+//! The messages between controller and runner. Both come from one build, so there is no version.
+//!
+//! A frame is its length, as four bytes with the lowest first, and then the message in postcard.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+pub use serde_bytes::ByteBuf;
+
+use crate::program::{Debt, Mode, Program, Source, Task, Watcher};
+use crate::{Digest, Failure, Map, Outcome, Standing, Value};
+
+/// Starts each line of the bootstrap, to tell it from banners and profiles.
+pub const MARKER: &str = "saltmarsh-7f3a91c2";
+pub const HEARTBEAT: Duration = Duration::from_secs(4);
+/// After this much silence the runner stops its work.
+pub const RUNNER_PATIENCE: Duration = Duration::from_secs(18);
+/// After this much the controller gives the host up. By then the runner has ended its commands.
+pub const CONTROLLER_PATIENCE: Duration = Duration::from_secs(24);
+/// The longest frame that the controller takes from a host.
+pub const LONGEST_FRAME: usize = 128 * 1024 * 1024;
+/// The most file content in one reply.
+pub const LONGEST_PIECE: u64 = 4 * 1024 * 1024;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum ToRunner {
+    Heartbeat,
+    Run(Program),
+    Gate {
+        gate: usize,
+        standing: Standing,
+        reason: String,
+    },
+    /// Start no more steps.
+    Drain,
+    /// End the running ones too.
+    Cancel,
+    /// A watcher on another host has reacted.
+    Settle(Watcher),
+    Ask {
+        id: u64,
+        timeout: Duration,
+        question: Question,
+    },
+    /// The answer is no longer wanted.
+    Withdraw {
+        id: u64,
+    },
+    Reply {
+        id: u64,
+        reply: Result<Reply, Failure>,
+    },
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum FromRunner {
+    Heartbeat,
+    Notice(Notice),
+    Answer { id: u64, answer: Result<Answer, Failure> },
+}
+
+/// The runner's first frame.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Greeting {
+    pub grains: Map,
+    /// The contents of /etc/salt/grains.
+    pub custom_grains: Option<ByteBuf>,
+    /// What states of other hosts still owe to changes made here.
+    pub debts: Vec<Debt>,
+}
+
+/// News of a running program.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Notice {
+    Started {
+        step: usize,
+    },
+    /// The step cannot start until the gate opens.
+    Waiting {
+        step: usize,
+        gate: usize,
+    },
+    Progress {
+        step: usize,
+        text: String,
+    },
+    Finished {
+        step: usize,
+        outcome: Outcome,
+        blocked_by: Option<Source>,
+    },
+    Request {
+        id: u64,
+        request: Request,
+    },
+    Withdraw {
+        id: u64,
+    },
+    /// The program did not start.
+    Refused {
+        locked: bool,
+        reason: String,
+    },
+    Done,
+}
+
+/// What the controller asks of a host.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Question {
+    Call {
+        function: String,
+        arguments: Vec<Value>,
+        keywords: Map,
+    },
+    ReadFile(PathBuf),
+    /// Runs a host's state as part of one that runs in the controller.
+    Perform {
+        id: String,
+        task: Box<Task>,
+        mode: Mode,
+    },
+    /// Opens a TCP connection, as the host sees the network.
+    Dial {
+        host: String,
+        port: u16,
+    },
+    Receive {
+        stream: u64,
+    },
+    Send {
+        stream: u64,
+        bytes: ByteBuf,
+    },
+    Hangup {
+        stream: u64,
+    },
+    ReleaseLock,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Answer {
+    Value(Value),
+    Outcome(Outcome),
+    Stream(u64),
+}
+
+/// What a runner asks of the controller. It can name only its own steps and their contents.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    Supply {
+        step: usize,
+    },
+    Pieces(Vec<Piece>),
+    /// Runs a function that lives in the controller.
+    Delegate {
+        step: usize,
+        mode: Mode,
+        react: bool,
+        timeout: Duration,
+    },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Piece {
+    pub digest: Digest,
+    pub offset: u64,
+    pub length: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Supplied(ByteBuf),
+    Pieces(Vec<ByteBuf>),
+    Outcome(Outcome),
+}
+
+/// Appends `message` to `buffer` as a frame.
+pub fn encode(message: &impl Serialize, buffer: &mut Vec<u8>) -> std::io::Result<()> {
+    let start = buffer.len();
+    buffer.extend([0; 4]);
+    postcard::to_io(message, &mut *buffer).map_err(std::io::Error::other)?;
+    let length = u32::try_from(buffer.len() - start - 4).map_err(std::io::Error::other)?;
+    buffer[start..start + 4].copy_from_slice(&length.to_le_bytes());
+    Ok(())
+}
+
+/// Reads a frame's body.
+pub fn decode<T: DeserializeOwned>(body: &[u8]) -> std::io::Result<T> {
+    postcard::from_bytes(body)
+        .map_err(|_| std::io::Error::new(std::io::ErrorKind::InvalidData, "garbled message"))
+}
