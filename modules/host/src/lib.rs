@@ -7,6 +7,7 @@ mod attempt;
 pub mod functions;
 pub mod grains;
 mod host;
+pub mod network;
 pub mod process;
 
 pub use attempt::{Attempt, Supervisor};
