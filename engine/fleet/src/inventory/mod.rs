@@ -1,9 +1,9 @@
 //! The hosts of a fleet, and how to reach them.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use saltmarsh_model::Map;
+use saltmarsh_model::{Diagnostic, Map};
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
@@ -42,4 +42,16 @@ pub struct Access {
     pub sudo_user: Option<String>,
     /// Where the runner may be kept, before the usual places are tried.
     pub runner_folder: Option<String>,
+}
+
+impl Inventory {
+    pub fn load(path: &Path) -> Result<Self, Vec<Diagnostic>> {
+        Err(vec![Diagnostic::error(format!("{} is in no known format", path.display()))])
+    }
+
+    /// This machine, as the host `local`.
+    pub fn local() -> Self {
+        let access = Access { local: true, destination: "local".into(), ..Access::default() };
+        Self { hosts: vec![Host { id: "local".into(), access, ..Host::default() }] }
+    }
 }
