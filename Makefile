@@ -1,0 +1,23 @@
+CARGO ?= cargo
+TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+
+.PHONY: build demo test lint
+
+build:
+	tests/setup build
+	$(CARGO) build --locked
+
+demo: build
+	tests/setup demo
+	tests/demo $(TARGET_DIR)/debug/saltmarsh
+
+test:
+	tests/setup build demo test
+	$(CARGO) test --locked --workspace --no-fail-fast
+
+lint:
+	tests/setup build lint
+	$(CARGO) fmt --all --check
+	$(CARGO) check --locked --workspace
+	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
+	git grep -zlE '^#!(/usr)?/bin/(env )?(ba)?sh' -- ':!*.case' ':!*.md' ':!*.rs' ':!*.sls' ':!*.j2' ':!*.jinja' | xargs -0 shellcheck

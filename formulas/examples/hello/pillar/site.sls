@@ -1,0 +1,3 @@
+site:
+  greeting: Hello from saltmarsh
+  workers: 4

@@ -1,0 +1,5 @@
+base:
+  '*':
+    - site
+  'G@role:web':
+    - site.pages

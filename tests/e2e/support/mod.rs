@@ -1,0 +1,73 @@
+//! What the end-to-end tests share.
+//!
+//! ```text
+//! let project = Project::new();
+//! project.state("main.sls", "
+//!     motd:
+//!       file.managed:
+//!         - name: $ROOT/motd
+//!         - contents: hello
+//! ");
+//! let run = project.local(&["apply", "main"]).json().run();
+//! run.assert_exit(0).assert_changed("local", &["motd"]);
+//!
+//! let Some(lab) = Lab::up(2) else { return };
+//! project.on(&lab, &["apply", "main"]).run().assert_exit(0);
+//! lab.assert_clean();
+//! ```
+
+mod finished;
+mod invocation;
+mod lab;
+mod project;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use finished::Finished;
+pub use invocation::{Invocation, Running};
+pub use lab::Lab;
+pub use project::Project;
+pub use rustix::process::Signal;
+
+/// How long a condition may take to come true. Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A path in this repository.
+pub fn repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// Without root, a test says that it is skipped and passes. In CI it fails.
+pub fn has_root() -> bool {
+    if rustix::process::geteuid().is_root() {
+        return true;
+    }
+    let test = std::thread::current().name().unwrap_or("this test").to_owned();
+    assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs root, and CI has none");
+    // Unlike eprintln!, this is not captured.
+    writeln!(std::io::stderr(), "SKIPPED: {test} needs root").unwrap();
+    false
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
+    assert!(comes_true(PATIENCE, condition), "gave up waiting until {what}");
+}
+
+fn comes_true(within: Duration, mut condition: impl FnMut() -> bool) -> bool {
+    let deadline = Instant::now() + within;
+    while !condition() {
+        if Instant::now() > deadline {
+            return false;
+        }
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    true
+}
+
+/// Text that starts with a line break loses that, and the indentation that its lines share.
+fn unindent(text: &str) -> String {
+    if text.starts_with('\n') { unindent::unindent(text) } else { text.to_owned() }
+}
