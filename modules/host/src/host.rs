@@ -1,38 +1,93 @@
 //! The handles through which states reach the host.
 
+use std::path::PathBuf;
+use std::sync::Mutex;
+
+use crate::accounts::Accounts;
+use crate::cache::lock;
+use crate::files::{Files, StagedCommand};
+use crate::packages::Packages;
 use crate::process::{Command, Output};
-use crate::{Attempt, Result};
+use crate::{Action, Attempt, Result};
 
 /// What a run knows about its host: caches, and in a dry run the effects planned so far.
 #[derive(Default)]
-pub struct Host {}
-
-/// One primitive change.
-#[derive(Clone, Debug)]
-pub enum Action {
-    /// A command whose effects cannot be forecast. It must exit with 0.
-    Run(Command),
+pub struct Host {
+    pub(crate) files: Files,
+    pub(crate) accounts: Accounts,
+    pub(crate) packages: Packages,
+    services: Mutex<Vec<String>>,
+    unknown_after: Mutex<Option<String>>,
 }
 
 impl Host {
     pub fn observer<'a>(&'a self, attempt: &'a Attempt) -> Observer<'a> {
-        Observer { attempt }
+        Observer { attempt, host: self }
     }
 
     pub fn actor<'a>(&'a self, attempt: &'a Attempt) -> Actor<'a> {
         Actor { observer: self.observer(attempt) }
     }
+
+    /// Names the run's services, so that one query serves them all.
+    pub fn expect_services(&self, names: Vec<String>) {
+        lock(&self.services).extend(names);
+    }
+
+    /// Stands in for performing `actions` in a dry run: from now on, observers see their effects.
+    pub fn forecast(&self, actions: &[Action], by: &str) {
+        for action in actions {
+            let foreseen = match action {
+                Action::Run(_) | Action::Script(_) => Ok(Foresight::Partial),
+                Action::Check(_) => Ok(Foresight::Complete),
+                Action::File(action) => self.files.forecast(action).map(|()| Foresight::Complete),
+                Action::Account(action) => self.accounts.forecast(action, &self.files),
+            };
+            if foreseen != Ok(Foresight::Complete) {
+                *lock(&self.unknown_after) = Some(by.to_owned());
+            }
+        }
+    }
+
+    /// The latest state of a dry run whose effects could not all be forecast.
+    pub fn unknown_after(&self) -> Option<String> {
+        lock(&self.unknown_after).clone()
+    }
+
+    fn forget(&self, action: Option<&Action>) {
+        self.accounts.forget();
+        if !matches!(action, Some(Action::File(_) | Action::Account(_) | Action::Check(_))) {
+            self.packages.forget();
+        }
+    }
+}
+
+/// How much of an action's effect a forecast has recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Foresight {
+    Complete,
+    Partial,
 }
 
 /// Looks at the host, as the planned effects would leave it. It has no way to write.
 pub struct Observer<'a> {
     pub attempt: &'a Attempt,
+    pub(crate) host: &'a Host,
 }
 
 impl Observer<'_> {
     /// Runs a command that only looks: one of ours, or a guard that the author wrote.
     pub fn probe(&self, command: &Command) -> Result<Output> {
         command.run(self.attempt)
+    }
+
+    /// Where states keep things on this host.
+    pub fn state_folder(&self) -> Result<PathBuf> {
+        Ok(match std::env::var_os("SALTMARSH_STATE_DIR") {
+            Some(folder) => std::path::absolute(&folder).unwrap_or(folder.into()),
+            None if rustix::process::geteuid().is_root() => "/var/lib/saltmarsh".into(),
+            None => self.own_home()?.join(".local/state/saltmarsh"),
+        })
     }
 }
 
@@ -43,9 +98,32 @@ pub struct Actor<'a> {
 
 impl Actor<'_> {
     pub fn perform(&self, action: &Action) -> Result<()> {
-        self.observer.attempt.check()?;
-        match action {
-            Action::Run(command) => command.run_checked(self.observer.attempt).map(drop),
-        }
+        let host = &self.observer;
+        host.attempt.check()?;
+        let result = match action {
+            Action::Run(command) => command.run_checked(host.attempt).map(drop),
+            Action::Script(script) => {
+                script.run(host).and_then(|output| output.checked(&script.command)).map(drop)
+            }
+            Action::Check(check) => check.judge(host),
+            Action::File(action) => action.perform(host),
+            Action::Account(action) => action.perform(host),
+        };
+        host.host.forget(Some(action));
+        result
+    }
+
+    /// Performs [`Action::Run`] for a state that judges the result itself.
+    pub fn run(&self, command: &Command) -> Result<Output> {
+        let output = command.run(self.observer.attempt);
+        self.observer.host.forget(None);
+        output
+    }
+
+    /// Performs [`Action::Script`] for a state that judges the result itself.
+    pub fn run_script(&self, script: &StagedCommand) -> Result<Output> {
+        let output = script.run(&self.observer);
+        self.observer.host.forget(None);
+        output
     }
 }

@@ -3,14 +3,21 @@
 //! An [`Observer`] can only look. Every change is an [`Action`], which an [`Actor`] performs in a
 //! real run and [`Host::forecast`] carries forward in a dry run.
 
+pub mod accounts;
+mod action;
 mod attempt;
+mod cache;
+pub mod files;
 pub mod functions;
 pub mod grains;
 mod host;
 pub mod network;
+pub mod packages;
 pub mod process;
+pub mod wildcard;
 
+pub use action::{Action, Effect};
 pub use attempt::{Attempt, Supervisor};
-pub use host::{Action, Actor, Host, Observer};
+pub use host::{Actor, Host, Observer};
 
 pub type Result<T> = std::result::Result<T, saltmarsh_model::Failure>;

@@ -37,6 +37,9 @@ pub trait Controller {
 
     fn deserialize(&self, format: Format, text: &str) -> Result<Value>;
 
+    /// The names of the `file` states that this state requires or watches.
+    fn required_files(&self) -> Vec<String>;
+
     fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
 }
 

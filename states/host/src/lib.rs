@@ -1,10 +1,16 @@
 //! The saltmarsh state functions that run on a host: one function a file.
 
+mod changes;
+mod cmd;
 mod contract;
 mod controller;
+mod file;
 mod function;
 mod registry;
+mod shared;
+mod test;
 
+pub use cmd::guard_command;
 pub use contract::{Diff, Report, State};
 pub use controller::{Controller, Format, Template, TreeEntry};
 pub use function::{Function, Loaded};

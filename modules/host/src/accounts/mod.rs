@@ -1,0 +1,147 @@
+//! Users and groups.
+//!
+//! The files in /etc are read directly, and `getent` is asked about whoever is not in them: a
+//! static program cannot use the C library's name service.
+
+mod action;
+mod database;
+mod forecast;
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use saltmarsh_model::{Failure, FailureKind};
+
+pub use action::{AccountAction, NewUser, UserSettings};
+use database::Database;
+pub use database::{Aging, Group, Shadow, User};
+
+use crate::cache::{Cache, lock};
+use crate::files::Owner;
+use crate::process::{Command, Identity};
+use crate::{Observer, Result};
+
+#[derive(Default)]
+pub(crate) struct Accounts {
+    on_disk: Cache<Database>,
+    /// The whole database as a dry run would leave it, once that has planned a change.
+    planned: Mutex<Option<Arc<Database>>>,
+}
+
+impl Accounts {
+    pub fn forget(&self) {
+        self.on_disk.clear();
+    }
+
+    fn on_disk(&self) -> Result<Arc<Database>> {
+        self.on_disk.get(Database::read)
+    }
+
+    fn current(&self) -> Result<Arc<Database>> {
+        let planned = lock(&self.planned).clone();
+        planned.map_or_else(|| self.on_disk(), Ok)
+    }
+}
+
+impl Observer<'_> {
+    /// By name, or else by number.
+    pub fn user(&self, name: &str) -> Result<Option<User>> {
+        self.look_up("passwd", name, |database| database.user(name).cloned(), User::parse)
+    }
+
+    /// By name, or else by number.
+    pub fn group(&self, name: &str) -> Result<Option<Group>> {
+        self.look_up("group", name, |database| database.group(name).cloned(), Group::parse)
+    }
+
+    pub fn known_user(&self, name: &str) -> Result<User> {
+        self.user(name)?.ok_or_else(|| Failure::missing(format!("there is no user `{name}`")))
+    }
+
+    pub fn known_group(&self, name: &str) -> Result<Group> {
+        self.group(name)?.ok_or_else(|| Failure::missing(format!("there is no group `{name}`")))
+    }
+
+    /// A number needs no account.
+    pub fn owning_user(&self, name: &str) -> Result<Owner> {
+        let id = number(name).map_or_else(|| self.known_user(name).map(|user| user.uid), Ok)?;
+        Ok(Owner { name: name.to_owned(), id })
+    }
+
+    /// A number needs no account.
+    pub fn owning_group(&self, name: &str) -> Result<Owner> {
+        let id = number(name).map_or_else(|| self.known_group(name).map(|group| group.gid), Ok)?;
+        Ok(Owner { name: name.to_owned(), id })
+    }
+
+    /// The local groups that list `user` as a member.
+    pub fn memberships(&self, user: &str) -> Result<Vec<Group>> {
+        let database = self.host.accounts.current()?;
+        let lists_user = |group: &&Group| group.members.iter().any(|member| member == user);
+        Ok(database.groups.iter().filter(lists_user).cloned().collect())
+    }
+
+    /// A local user's password and its ageing.
+    pub fn shadow(&self, user: &str) -> Result<Shadow> {
+        let database = self.host.accounts.current()?;
+        let shadows = database.shadows.as_ref().map_err(Failure::clone)?;
+        Ok(shadows.get(user).cloned().unwrap_or_default())
+    }
+
+    /// The home of the user that the run acts as.
+    pub fn own_home(&self) -> Result<PathBuf> {
+        match std::env::var_os("HOME").filter(|home| !home.is_empty()) {
+            Some(home) => Ok(home.into()),
+            None => Ok(self.known_user(&rustix::process::geteuid().as_raw().to_string())?.home),
+        }
+    }
+
+    /// Has `command` run as `user`. What the command's own `env` sets stays.
+    pub fn as_user(&self, mut command: Command, user: &str) -> Result<Command> {
+        let user = self.known_user(user)?;
+        let mut groups = vec![user.gid];
+        if self.host.accounts.current()?.user(&user.name).is_some() {
+            groups.extend(self.memberships(&user.name)?.iter().map(|group| group.gid));
+        } else {
+            let listed = Command::new("id").args(["-G", "--", &user.name]);
+            let listed = listed.run_checked(self.attempt)?.stdout_text();
+            groups.extend(listed.split_whitespace().filter_map(number));
+        }
+        groups.sort_unstable();
+        groups.dedup();
+        let home = user.home.to_string_lossy().into_owned();
+        let login = [
+            ("HOME", &home),
+            ("USER", &user.name),
+            ("LOGNAME", &user.name),
+            ("SHELL", &user.shell),
+        ];
+        command.env.splice(0..0, login.map(|(name, value)| (name.to_owned(), value.clone())));
+        command.identity = Some(Identity { uid: user.uid, gid: user.gid, groups });
+        Ok(command)
+    }
+
+    fn look_up<T>(
+        &self,
+        table: &str,
+        key: &str,
+        find: impl Fn(&Database) -> Option<T>,
+        parse: fn(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let accounts = &self.host.accounts;
+        let local = find(&*accounts.current()?);
+        // One that is on the disk but not current is planned to be removed.
+        if local.is_some() || find(&*accounts.on_disk()?).is_some() {
+            return Ok(local);
+        }
+        match self.probe(&Command::new("getent").args(["--", table, key])) {
+            Err(failure) if failure.kind == FailureKind::Missing => Ok(None),
+            output => Ok(output?.stdout_text().lines().next().and_then(parse)),
+        }
+    }
+}
+
+/// The largest number means "no change" to the kernel, so it is nobody's id.
+fn number(name: &str) -> Option<u32> {
+    name.parse().ok().filter(|id| *id != u32::MAX)
+}

@@ -1,0 +1,75 @@
+//! Every change that a state can make, as plain data.
+
+use saltmarsh_model::Digest;
+use serde::Serialize;
+
+use crate::accounts::AccountAction;
+use crate::files::{FileAction, StagedCommand};
+use crate::process::Command;
+
+/// One primitive change.
+#[derive(Clone, Debug, Serialize)]
+pub enum Action {
+    /// A command whose effects cannot be forecast. It must exit with 0.
+    Run(Command),
+    /// The same, for a script that is first put in a temporary file.
+    Script(StagedCommand),
+    /// A command that judges a file's new contents before they are written. It changes nothing.
+    Check(StagedCommand),
+    File(FileAction),
+    Account(AccountAction),
+}
+
+/// What a plan announces about an action.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Effect {
+    /// Such as "file /etc/motd" or "service nginx".
+    pub subject: String,
+    pub verb: &'static str,
+    /// A hash of everything the action would do. It is the same in a plan and in its apply.
+    pub goal: Digest,
+}
+
+impl Action {
+    pub fn effect(&self) -> Effect {
+        let (subject, verb) = match self {
+            Self::Run(command) => (describe(command), "run"),
+            Self::Script(script) => (describe(&script.command), "run"),
+            Self::Check(check) => (describe(&check.command), "check"),
+            Self::File(action) => action.describe(),
+            Self::Account(action) => action.describe(),
+        };
+        Effect { subject, verb, goal: self.goal() }
+    }
+
+    fn goal(&self) -> Digest {
+        let mut stable = self.clone();
+        // A plan can only guess the ids of a user it has yet to create. The name is in `env`.
+        if let Self::Run(command) | Self::Script(StagedCommand { command, .. }) = &mut stable {
+            command.identity = None;
+        }
+        // Only a path that is not UTF-8 fails to serialize, and its debug form is exact.
+        postcard::to_stdvec(&stable).map_or_else(|_| Digest::of(format!("{stable:?}")), Digest::of)
+    }
+}
+
+fn describe(command: &Command) -> String {
+    let words = std::iter::once(&command.program).chain(&command.arguments);
+    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+    match words.as_slice() {
+        [_shell, flag, dashes, line] if flag == "-c" && dashes == "--" => format!("command {line}"),
+        _ => format!("command {}", words.join(" ")),
+    }
+}
+
+impl From<FileAction> for Action {
+    fn from(action: FileAction) -> Self {
+        Self::File(action)
+    }
+}
+
+impl From<AccountAction> for Action {
+    fn from(action: AccountAction) -> Self {
+        Self::Account(action)
+    }
+}

@@ -1,0 +1,117 @@
+//! Where, as whom and with what environment a command runs.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::files::{Kind, LastLink};
+use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::{Arguments, FromArgument, expected};
+use saltmarsh_model::{Failure, Map, Value, arguments};
+
+use crate::shared::Mode;
+
+/// Set to `C` unless the state says otherwise, so that output does not vary with who connects.
+const LOCALE: [&str; 7] =
+    ["LANGUAGE", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"];
+
+arguments! {
+    pub struct Setting {
+        /// The folder to run in. By default the user's home.
+        cwd: Option<PathBuf>,
+        /// The user to run as.
+        runas | user: Option<String>,
+        /// The group to run as.
+        group: Option<String>,
+        /// The shell that reads the command. By default `$SHELL`, or else /bin/sh.
+        shell: Option<String>,
+        /// Environment variables: a mapping, or a list of mappings.
+        env: Vec<Variables>,
+        /// Folders to put first in `PATH`, with colons between.
+        prepend_path: Option<String>,
+        /// The mask for the modes of new files.
+        umask: Option<Mode>,
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Variables(Vec<(String, String)>);
+
+impl FromArgument for Variables {
+    fn kind() -> String {
+        "mapping".into()
+    }
+
+    fn from_argument(value: &Value) -> std::result::Result<Self, String> {
+        let variable = |(name, value): (&Value, &Value)| match name.to_string() {
+            text if text.is_empty() || text.contains('=') => {
+                Err(expected("a variable's name", name))
+            }
+            name => Ok((name, value.to_string())),
+        };
+        let variables = value.as_map().ok_or_else(|| expected("NAME: value", value))?;
+        variables.iter().map(variable).collect::<std::result::Result<_, _>>().map(Self)
+    }
+}
+
+pub fn default_shell() -> OsString {
+    let usable = |shell: &OsString| !shell.is_empty() && !refuses_logins(Path::new(shell));
+    std::env::var_os("SHELL").filter(usable).unwrap_or_else(|| "/bin/sh".into())
+}
+
+fn refuses_logins(shell: &Path) -> bool {
+    shell.ends_with("nologin") || shell.ends_with("false")
+}
+
+impl Setting {
+    pub fn command(&self, line: &str, host: &Observer<'_>) -> Result<Command> {
+        let shell = self.shell.as_ref().map_or_else(default_shell, Into::into);
+        let mut command = Command::shell(shell, line);
+        command.umask = Mode::bits(self.umask);
+        command.env.extend(LOCALE.map(|name| (name.to_owned(), "C".to_owned())));
+        command.env.extend(self.env.iter().flat_map(|variables| variables.0.clone()));
+        if let Some(first) = &self.prepend_path {
+            let own = command.env.iter().rfind(|(name, _)| name == "PATH");
+            let rest = own.map(|(_, path)| path.clone()).or_else(|| std::env::var("PATH").ok());
+            let path = rest.map_or_else(|| first.clone(), |rest| format!("{first}:{rest}"));
+            command = command.env("PATH", path);
+        }
+        let runas = self.runas.as_deref().filter(|user| !user.is_empty());
+        command.cwd = Some(self.folder(runas, host)?);
+        if let Some(user) = runas.or(self.group.as_ref().map(|_| "0")) {
+            command = host.as_user(command, user)?;
+        }
+        if let (Some(group), Some(identity)) = (&self.group, &mut command.identity) {
+            identity.gid = host.owning_group(group)?.id;
+            command = command.env("GROUP", group);
+        }
+        Ok(command)
+    }
+
+    fn folder(&self, runas: Option<&str>, host: &Observer<'_>) -> Result<PathBuf> {
+        let is_folder = |path: &Path| {
+            let entry = host.entry(path, LastLink::Follow);
+            entry.map(|entry| entry.is_some_and(|entry| entry.kind == Kind::Folder))
+        };
+        if let Some(cwd) = self.cwd.as_ref().filter(|cwd| !cwd.as_os_str().is_empty()) {
+            let missing = || Failure::missing(format!("there is no folder {}", cwd.display()));
+            return is_folder(cwd)?.then(|| host.absolute(cwd)).ok_or_else(missing)?;
+        }
+        let home = match runas {
+            Some(user) => Some(host.known_user(user)?.home),
+            None => host.own_home().ok(),
+        };
+        Ok(home.filter(|home| is_folder(home) == Ok(true)).unwrap_or_else(|| "/".into()))
+    }
+}
+
+/// A guard's shell command. It runs with the `cwd`, `runas`, `env`, `shell`, `prepend_path` and
+/// `umask` among the state's `arguments`.
+pub fn guard_command(arguments: &Map, line: &str, host: &Observer<'_>) -> Result<Command> {
+    let names = ["cwd", "runas", "env", "shell", "prepend_path", "umask"];
+    let given = names.into_iter().filter_map(|name| Some((name, arguments.field(name)?.clone())));
+    let mut setting = Setting::parse(&given.collect())?;
+    // The `shell` of user.present is the account's, and may not run anything.
+    setting.shell.take_if(|shell| refuses_logins(Path::new(shell)));
+    setting.command(line, host)
+}

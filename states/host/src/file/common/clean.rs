@@ -1,0 +1,63 @@
+//! `clean: true`: removes from a folder what no state asks for.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::files::{Entry, LastLink};
+use saltmarsh_host_modules::{Observer, Result};
+
+use crate::shared::PathPattern;
+
+pub fn relative(path: &Path, folder: &Path) -> String {
+    path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// What is to stay in a folder.
+pub struct Clean {
+    folder: PathBuf,
+    kept: HashSet<PathBuf>,
+    /// These stay with all that is in them.
+    kept_trees: Vec<PathBuf>,
+}
+
+impl Clean {
+    /// `required` names the file states that the cleaning state requires.
+    pub fn new(folder: &Path, required: &[String], host: &Observer<'_>) -> Self {
+        let mut clean =
+            Self { folder: folder.to_owned(), kept: HashSet::new(), kept_trees: Vec::new() };
+        for last in [LastLink::Keep, LastLink::Follow] {
+            // A name that does not resolve is nothing in this folder.
+            for found in required.iter().filter_map(|name| host.locate(name.as_ref(), last).ok()) {
+                if found.path.starts_with(folder) && found.path != folder {
+                    clean.keep(&found.path);
+                    clean.kept_trees.push(found.path);
+                }
+            }
+        }
+        clean
+    }
+
+    pub fn keep(&mut self, path: &Path) {
+        self.kept.extend(path.ancestors().map(Path::to_owned));
+    }
+
+    /// The topmost paths to remove. `found` is everything in the folder, sorted.
+    pub fn strays(
+        mut self,
+        found: &[(PathBuf, Entry)],
+        excluded: &[PathPattern],
+    ) -> Result<Vec<PathBuf>> {
+        for (path, _) in found {
+            if PathPattern::any_matches(excluded, &relative(path, &self.folder))? {
+                self.keep(path);
+            }
+        }
+        let mut strays: Vec<PathBuf> = Vec::new();
+        for (path, _) in found.iter().filter(|(path, _)| !self.kept.contains(path)) {
+            if !self.kept_trees.iter().chain(strays.last()).any(|top| path.starts_with(top)) {
+                strays.push(path.clone());
+            }
+        }
+        Ok(strays)
+    }
+}

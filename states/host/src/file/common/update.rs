@@ -1,0 +1,167 @@
+//! Brings one file to given contents and access.
+
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::files::{Access, Contents, FileAction, Kind, Located, StagedCommand};
+use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::{Action, Observer, Result};
+use saltmarsh_model::arguments::{FromArgument, expected};
+use saltmarsh_model::{Map, Value, arguments};
+
+use super::steps::access_changes;
+use super::{Backup, Steps};
+use crate::Diff;
+use crate::changes::{HIDDEN, LARGEST_DIFFED_FILE, TOO_LARGE, unified_diff};
+use crate::cmd::default_shell;
+use crate::shared::{Mode, Ownership, Validation, ensure};
+
+/// A file as it is, and what it lacks.
+pub struct Update {
+    pub target: Located,
+    access: Access,
+    /// Only if the file does not have them.
+    contents: Option<Contents>,
+    comparison: Comparison,
+}
+
+enum Comparison {
+    Words(&'static str),
+    OldAndNew(Vec<u8>, Vec<u8>),
+}
+
+impl Update {
+    /// Without `contents`, a file that exists keeps its own and a new one is empty. A link at
+    /// `target` is replaced.
+    pub fn observe(
+        target: Located,
+        contents: Option<Contents>,
+        access: Access,
+        show_changes: bool,
+        host: &Observer<'_>,
+    ) -> Result<Self> {
+        let is_link = target.kind().is_some_and(Kind::is_link);
+        let is_file = !is_link && target.is_file()?;
+        let contents = match contents {
+            Some(contents) if is_file && host.holds(&target.path, contents.blob()) => None,
+            None if target.entry.is_none() => Some(Contents::Bytes(Vec::new())),
+            other => other,
+        };
+        let comparison = match (&contents, &target.entry) {
+            (None, _) | (_, None) => Comparison::Words("New file"),
+            _ if is_link => Comparison::Words("Replace symbolic link with regular file"),
+            _ if !show_changes => Comparison::Words(HIDDEN),
+            (Some(new), Some(old)) if new.size().max(old.size) > LARGEST_DIFFED_FILE => {
+                Comparison::Words(TOO_LARGE)
+            }
+            (Some(new), _) => {
+                Comparison::OldAndNew(host.read_located(&target.path)?, host.read(new)?)
+            }
+        };
+        Ok(Self { target, access, contents, comparison })
+    }
+
+    /// Adds the actions, and returns what they change. The folders above must be seen to first.
+    pub fn make(self, steps: &mut Steps) -> Map {
+        let Self { target: Located { path, entry, .. }, access, contents, comparison } = self;
+        let Some(contents) = contents else {
+            return entry.map(|entry| steps.set_access(&path, &entry, &access)).unwrap_or_default();
+        };
+        let diff = match comparison {
+            Comparison::Words(words) => words.to_owned(),
+            Comparison::OldAndNew(old, new) => unified_diff(&old, &new),
+        };
+        let mut changes = Map::new().with("diff", diff);
+        changes.extend(access_changes(entry.filter(|it| it.kind == Kind::File).as_ref(), &access));
+        steps.push(FileAction::Write { path, contents, access, like: None });
+        changes
+    }
+}
+
+arguments! {
+    /// The arguments of the functions that write a whole file.
+    pub struct WholeFile {
+        owner: Ownership,
+        /// Creates the folders above the file.
+        makedirs: bool = false,
+        /// The mode of those folders. By default it follows from the file's.
+        dir_mode: Option<Mode>,
+        /// If false, a file that does not exist is not created.
+        create: bool = true,
+        /// If false, the diff is not shown.
+        show_changes | show_diff: bool = true,
+        /// `minion` keeps the old contents in /var/lib/saltmarsh/file_backup on the host.
+        backup: Keep = Keep(false),
+        /// A command that must accept the new contents first. It is given the path of a
+        /// temporary copy as its last argument.
+        check_cmd: Option<String>,
+        /// The folder for that copy.
+        tmp_dir: Option<PathBuf>,
+        /// The end of that copy's name, such as `.conf`.
+        tmp_ext: String = String::new(),
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Keep(bool);
+
+impl FromArgument for Keep {
+    fn kind() -> String {
+        "minion or false".into()
+    }
+
+    fn from_argument(value: &Value) -> std::result::Result<Self, String> {
+        match value.as_str() {
+            Some("minion" | "both") => Ok(Self(true)),
+            _ => bool::from_argument(value).map(Self).map_err(|_| expected(&Self::kind(), value)),
+        }
+    }
+}
+
+impl WholeFile {
+    pub fn validate(&self) -> Validation {
+        ensure(!self.tmp_ext.contains('/'), "tmp_ext", "`tmp_ext` cannot hold a slash")
+    }
+
+    /// `wanted` gives the contents and the mode. It is not asked if the file is not to be created.
+    pub fn observe(
+        &self,
+        target: Located,
+        host: &Observer<'_>,
+        wanted: impl FnOnce() -> Result<(Option<Contents>, Option<u32>)>,
+    ) -> Result<Option<(Update, Option<Backup>)>> {
+        if !self.create && target.entry.is_none() {
+            return Ok(None);
+        }
+        let (contents, mode) = wanted()?;
+        let access = self.owner.access(mode, host)?;
+        let update = Update::observe(target, contents, access, self.show_changes, host)?;
+        let loses_contents = update.contents.is_some() && update.target.kind() == Some(&Kind::File);
+        let backup = (self.backup.0 && loses_contents)
+            .then(|| Backup::in_store(&update.target.path, host))
+            .transpose()?;
+        Ok(Some((update, backup)))
+    }
+
+    pub fn diff(&self, name: &Path, observed: Option<(Update, Option<Backup>)>) -> Result<Diff> {
+        let Some((update, backup)) = observed else {
+            let name = name.display();
+            return Ok(Diff::unchanged(format!("{name} does not exist, and `create` is false")));
+        };
+        let mut steps = Steps::default();
+        if let (Some(line), Some(contents)) = (&self.check_cmd, &update.contents) {
+            steps.push(Action::Check(StagedCommand {
+                command: Command::shell(default_shell(), &format!("{} \"$0\"", line.trim_end())),
+                contents: contents.clone(),
+                suffix: self.tmp_ext.clone(),
+                folder: self.tmp_dir.clone(),
+            }));
+        }
+        let folder_mode = self.dir_mode.or(update.access.mode.map(|it| Mode(it).for_folders()));
+        let folders = update.access.with_mode(Mode::bits(folder_mode));
+        steps.make_parents(&update.target, self.makedirs.then_some(&folders))?;
+        backup.map_or(Ok(()), |backup| backup.make(&mut steps))?;
+        let verb = if update.target.entry.is_some() { "update" } else { "create" };
+        steps.changes = update.make(&mut steps);
+        Ok(steps.finish(verb, name))
+    }
+}

@@ -1,0 +1,109 @@
+use std::path::PathBuf;
+
+use saltmarsh_host_modules::files::LastLink;
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::{Map, arguments};
+
+use super::common::{Backup, Update, WholeFile};
+use crate::changes::shown;
+use crate::shared::{FileMode, InlineContents, Source, SourceHash, Sources, Templating};
+use crate::shared::{Validation, at_most_one};
+use crate::{Controller, Diff, State};
+
+arguments! {
+    /// Gives a file its contents, owner and mode.
+    ///
+    /// The file is replaced atomically, and keeps the owner, mode and extended attributes that
+    /// the state does not set. With no source and no contents, a new file is empty and an
+    /// existing one keeps its contents.
+    ///
+    /// ```yaml
+    /// /etc/sudoers.d/ops:
+    ///   file.managed:
+    ///     - contents: '%ops ALL=(ALL) ALL'
+    ///     - mode: '0440'
+    ///     - check_cmd: visudo -cf
+    /// ```
+    pub struct Managed {
+        /// The file's absolute path.
+        name: PathBuf,
+        /// The file to copy. Of a list, the first that exists is used.
+        source: Vec<Source>,
+        inline: InlineContents,
+        templating: Templating,
+        /// The permissions. `keep` takes those of the source.
+        mode: Option<FileMode>,
+        file: WholeFile,
+        /// If false, a file that exists keeps its contents.
+        replace: bool = true,
+        /// If false, a link at `name` is replaced, instead of the file it points to.
+        follow_symlinks: bool = true,
+        hash: SourceHash,
+    }
+}
+
+impl Managed {
+    fn template_variables(&self) -> Map {
+        let mode = FileMode::bits(self.mode, None).map(|mode| format!("{mode:04o}"));
+        Map::new()
+            .with("name", shown(&self.name))
+            .with("user", self.file.owner.user.clone())
+            .with("group", self.file.owner.group.clone())
+            .with("mode", mode)
+    }
+
+    fn sources(&self) -> Vec<Source> {
+        self.source.iter().filter(|source| !source.url.is_empty()).cloned().collect()
+    }
+}
+
+impl State for Managed {
+    const NAME: &'static str = "file.managed";
+    type Supplied = Sources;
+    type Observed = Option<(Update, Option<Backup>)>;
+
+    fn validate(&self) -> Validation {
+        for other in [
+            ("source", !self.sources().is_empty()),
+            ("mode: keep", self.mode == Some(FileMode::Keep)),
+        ] {
+            at_most_one(&[&[other], &self.inline.given()[..]].concat())?;
+        }
+        self.file.validate()
+    }
+
+    fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
+        let sources = self.sources();
+        let mut supplied = match self.inline.bytes(&self.templating, controller)? {
+            Some(bytes) => Sources::of(controller.store(bytes)),
+            None if sources.is_empty() => Sources::default(),
+            None => {
+                let template = (&self.templating, &self.template_variables());
+                Sources::supply(&sources, &self.hash, Some(template), controller)?
+            }
+        };
+        let used = supplied.held.and_then(|(index, _)| sources.get(index));
+        if let Some(source) = used.filter(|_| self.mode == Some(FileMode::Keep)) {
+            supplied.held_mode = source.mode(controller)?;
+        }
+        if self.replace {
+            supplied.expect(Some(&self.name), controller);
+        }
+        Ok(supplied)
+    }
+
+    fn observe(&self, sources: &Sources, host: &Observer<'_>) -> Result<Self::Observed> {
+        let last = if self.follow_symlinks { LastLink::Follow } else { LastLink::Keep };
+        let target = host.locate(&self.name, last)?;
+        let keeps_contents = sources.is_empty() || (!self.replace && target.entry.is_some());
+        self.file.observe(target, host, || {
+            let found = (!keeps_contents).then(|| sources.find(host)).transpose()?;
+            let mode = FileMode::bits(self.mode, found.as_ref().and_then(|found| found.mode));
+            Ok((found.map(|found| found.contents), mode))
+        })
+    }
+
+    fn diff(&self, observed: Self::Observed) -> Result<Diff> {
+        self.file.diff(&self.name, observed)
+    }
+}

@@ -1,0 +1,8 @@
+//! `file.*`
+
+pub mod absent;
+pub mod directory;
+pub mod managed;
+pub mod symlink;
+
+pub(crate) mod common;

@@ -1,0 +1,40 @@
+//! Argument types and groups that several functions have in common.
+
+mod choice;
+mod contents;
+mod filter;
+mod mode;
+mod ownership;
+mod pattern;
+mod source;
+mod template;
+pub mod text;
+
+use saltmarsh_model::arguments::ArgumentError;
+
+pub(crate) use choice::choice;
+pub use contents::{InlineContents, look_up};
+pub use filter::PathPattern;
+pub use mode::{FileMode, Mode};
+pub use ownership::Ownership;
+pub use pattern::{Flags, Pattern};
+pub use source::{Found, Source, SourceHash, Sources};
+pub use template::Templating;
+
+pub type Validation = Result<(), ArgumentError>;
+
+/// Fails if more than one of these arguments is given.
+pub fn at_most_one(arguments: &[(&str, bool)]) -> Validation {
+    let mut given = arguments.iter().filter(|(_, given)| *given).map(|(name, _)| name);
+    match (given.next(), given.next()) {
+        (Some(first), Some(second)) => {
+            Err(ArgumentError::new(second, format!("`{first}` and `{second}` exclude each other")))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Fails with `message` unless `holds`.
+pub fn ensure(holds: bool, argument: &str, message: &str) -> Validation {
+    if holds { Ok(()) } else { Err(ArgumentError::new(argument, message)) }
+}
