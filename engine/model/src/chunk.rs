@@ -11,6 +11,8 @@ use crate::{Location, Map};
 pub struct Chunk {
     pub id: String,
     pub sls: Arc<str>,
+    /// The files whose includes led to `sls`, nearest first. An `sls:` requisite matches them too.
+    pub included_from: Arc<[Arc<str>]>,
     /// `file` in `file.managed`.
     pub module: String,
     /// `managed` in `file.managed`.

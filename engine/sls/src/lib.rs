@@ -1,1 +1,34 @@
 //! Renders and compiles Salt state trees.
+//!
+//! A [`Tree`] is shared by all hosts. For one host's [`Scope`], `render` takes each file through
+//! its renderers (`jinja`, then `yaml`), and `compile` turns the documents into ordered chunks.
+
+mod compile;
+mod files;
+mod functions;
+mod glob;
+mod jinja;
+pub mod json;
+pub mod limits;
+mod pattern;
+mod pillar;
+mod render;
+mod scope;
+mod target;
+pub mod text;
+mod top;
+mod tree;
+mod unsupported;
+pub mod yaml;
+
+pub use compile::{Compiled, Index, Selection};
+pub use files::{Entry, SourceFile};
+pub use pillar::merge;
+pub use scope::{Environment, Facts, Scope};
+pub use target::Target;
+pub use tree::{Template, Tree};
+
+/// Our locks guard caches and containers that are whole at every step, so poison means nothing.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,0 +1,115 @@
+//! Functions that look at the file roots.
+
+use std::sync::Arc;
+
+use minijinja::Error;
+
+use super::Table;
+use super::lookup::check_environment;
+use crate::files::{Source, path};
+use crate::jinja::call::{Call, Outcome, carry, fail};
+use crate::jinja::filters::encoding::base64_lines;
+use crate::jinja::value::{self, List, Value};
+use crate::render::{DEFAULT_PIPELINE, Session, variables};
+
+pub const FUNCTIONS: Table = &[
+    ("cp.list_states", |session, call| list_states(session, call)),
+    ("cp.list_master", |session, call| list(session, call, false)),
+    ("cp.list_master_dirs", |session, call| list(session, call, true)),
+    ("cp.get_file_str", |session, call| get_file_str(session, call)),
+    ("hashutil.base64_encodefile", |session, call| encode_file(session, call)),
+    ("slsutil.file_exists", |session, call| exists(session, call, Some(false))),
+    ("slsutil.dir_exists", |session, call| exists(session, call, Some(true))),
+    ("slsutil.path_exists", |session, call| exists(session, call, None)),
+    ("slsutil.findup", |session, call| find_up(session, call)),
+    ("slsutil.renderer", render),
+];
+
+fn list_states(session: &Session, call: &Call<'_>) -> Outcome {
+    let [environment] = call.bind(["saltenv?"])?;
+    check_environment(environment)?;
+    List::build(session.roots().sls_names())
+}
+
+fn list(session: &Session, call: &Call<'_>, folders: bool) -> Outcome {
+    let [environment, prefix] = call.bind(["saltenv?", "prefix?"])?;
+    check_environment(environment)?;
+    let prefix = prefix.text_or("")?.trim_matches('/');
+    let entries = session.roots().everything().iter().filter(|entry| entry.is_folder == folders);
+    List::build(entries.map(|entry| &entry.path).filter(|path| path.starts_with(prefix)))
+}
+
+fn exists(session: &Session, call: &Call<'_>, is_folder: Option<bool>) -> Outcome {
+    let [wanted, environment] = call.bind(["path", "saltenv?"])?;
+    check_environment(environment)?;
+    let (wanted, entries) = (wanted.text()?, session.roots().everything());
+    let found = entries.binary_search_by(|entry| entry.path.as_str().cmp(wanted)).ok();
+    let found = found.and_then(|index| entries.get(index));
+    Ok(found.is_some_and(|entry| is_folder.is_none_or(|it| it == entry.is_folder)).into())
+}
+
+fn find_up(session: &Session, call: &Call<'_>) -> Outcome {
+    let [start, names, environment] = call.bind(["startpath", "filenames", "saltenv?"])?;
+    check_environment(environment)?;
+    let names =
+        if value::is_sequence(&names.value()) { names.items()? } else { vec![names.value()] };
+    for folder in std::path::Path::new(start.text_or("")?).ancestors() {
+        for name in &names {
+            let path = folder.join(name.to_string()).to_string_lossy().into_owned();
+            if session.roots().find(&path).map_err(carry)?.is_some() {
+                return Ok(path.into());
+            }
+        }
+    }
+    Err(fail("`slsutil.findup` found none of the files"))
+}
+
+/// A `salt://` URL is read from the roots, and any other path on the host.
+fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
+    if place.starts_with("salt://") {
+        let found = path::from_url(place).and_then(|path| session.roots().find(&path));
+        let read = found.and_then(|it| it.map(|(shown, file)| file.read(&shown)).transpose());
+        return read.map_err(carry);
+    }
+    let read = super::call_outside(session, "file.read", vec![place.into()], Default::default());
+    match read.unwrap_or_else(|| Err(super::unknown("file.read"))).map_err(fail)? {
+        saltmarsh_model::Value::Bytes(bytes) => Ok(Some(bytes)),
+        text => Ok(Some(text.to_string().into_bytes())),
+    }
+}
+
+fn get_file_str(session: &Session, call: &Call<'_>) -> Outcome {
+    let [place, environment] = call.bind(["path", "saltenv?"])?;
+    check_environment(environment)?;
+    let Some(bytes) = read(session, place.text()?)? else { return Ok(false.into()) };
+    String::from_utf8(bytes).map(Value::from).map_err(|_| place.invalid("is not a UTF-8 file"))
+}
+
+fn encode_file(session: &Session, call: &Call<'_>) -> Outcome {
+    let [place] = call.bind(["fname"])?;
+    Ok(base64_lines(
+        &read(session, place.text()?)?.ok_or_else(|| place.invalid("is not in the roots"))?,
+    ))
+}
+
+fn render(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
+    let ([url, text, pipeline], extra) =
+        call.bind_some(["path?", "string?", "default_renderer?"])?;
+    let source = match (url.flag(), text.flag()) {
+        (true, false) => session.find_url(url.text()?).map_err(carry)?,
+        (false, true) => Source::inline(variables::INLINE, text.text()?),
+        _ => return Err(fail("`slsutil.renderer` takes either `path` or `string`")),
+    };
+    let variables = variables::for_sls(&source, "", &value::keywords_to_data(extra)?);
+    let loaded = session.load(&source, pipeline.text_or(DEFAULT_PIPELINE)?, &variables);
+    let (root, _) = loaded.map_err(|mut error| {
+        error.labels.retain(|label| &*label.location.file != variables::INLINE);
+        carry(error)
+    })?;
+    // Salt's YAML renderer gives an empty mapping for an empty document.
+    Ok(if root.is_null() {
+        value::Dict::empty(true)
+    } else {
+        value::from_ordered_data(&root.into_value())
+    })
+}

@@ -1,0 +1,207 @@
+//! Reading pillar, grains and configuration.
+
+use minijinja::Error;
+
+use super::Table;
+use crate::files::path;
+use crate::glob;
+use crate::jinja::call::{Argument, Call, Outcome, carry};
+use crate::jinja::value::{self, Dict, List, Value, tree};
+use crate::render::Session;
+
+pub const FUNCTIONS: Table = &[
+    ("pillar.get", |session, call| pillar_get(session.pillar(), call)),
+    ("pillar.fetch", |session, call| pillar_get(session.pillar(), call)),
+    ("pillar.item", |session, call| item(session.pillar(), call)),
+    ("pillar.items", |session, call| all(session.pillar(), call)),
+    ("pillar.data", |session, call| all(session.pillar(), call)),
+    ("pillar.raw", |session, call| raw(session.pillar(), call)),
+    ("pillar.keys", |session, call| keys(session.pillar(), call)),
+    ("pillar.ls", |session, call| keys(session.pillar(), call)),
+    ("pillar.filter_by", |session, call| filter_by(session.pillar(), call, "pillar")),
+    ("grains.get", |session, call| grains_get(session.grains(), call)),
+    ("grains.fetch", |session, call| grains_get(session.grains(), call)),
+    ("grains.item", |session, call| item(session.grains(), call)),
+    ("grains.items", |session, call| all(session.grains(), call)),
+    ("grains.ls", |session, call| keys(session.grains(), call)),
+    ("grains.has_value", |session, call| has_value(session.grains(), call)),
+    ("grains.equals", |session, call| equals(session.grains(), call)),
+    ("grains.filter_by", |session, call| filter_by(session.grains(), call, "grain?")),
+    ("config.get", |session, call| config_get(session, call)),
+    ("config.option", |session, call| config_option(session, call)),
+];
+
+fn find(root: &Value, key: Argument<'_>, delimiter: Argument<'_>) -> Result<Option<Value>, Error> {
+    tree::traverse(root, &key.value(), delimiter.text_or(":")?)
+}
+
+pub fn check_environment(name: Argument<'_>) -> Result<(), Error> {
+    path::check_environment(name.text_or("base")?).map_err(carry)
+}
+
+fn pillar_get(pillar: &Value, call: &Call<'_>) -> Outcome {
+    let [key, default, merge, merge_lists, delimiter, pillarenv, saltenv, _unmask] =
+        call.bind([
+            "key",
+            "default?",
+            "merge?",
+            "merge_nested_lists?",
+            "delimiter?",
+            "pillarenv?",
+            "saltenv?",
+            "unmask?",
+        ])?;
+    check_environment(pillarenv).and(check_environment(saltenv))?;
+    let default = default.or("");
+    let Some(found) = find(pillar, key, delimiter)? else {
+        return if merge.flag() { value::deep_copy(&default) } else { Ok(default) };
+    };
+    match Dict::of(&found) {
+        Some(found) if merge.flag() && Dict::of(&default).is_some() => {
+            tree::merged(&default, found, merge_lists.flag())
+        }
+        _ if merge.flag() && value::is_list(&default) && value::is_list(&found) => {
+            tree::joined(&default, &found)
+        }
+        _ => Ok(found),
+    }
+}
+
+fn grains_get(grains: &Value, call: &Call<'_>) -> Outcome {
+    let [key, default, delimiter, _ordered] =
+        call.bind(["key", "default?", "delimiter?", "ordered?"])?;
+    Ok(find(grains, key, delimiter)?.unwrap_or_else(|| default.or("")))
+}
+
+fn item(root: &Value, call: &Call<'_>) -> Outcome {
+    let options = call.keywords_only();
+    let [default, delimiter] = options.bind(["default?", "delimiter?"])?;
+    let entries = call.positional.iter().map(|key| {
+        let found = tree::traverse(root, key, delimiter.text_or(":")?)?;
+        Ok((key.clone(), found.unwrap_or_else(|| default.or(""))))
+    });
+    Dict::build(entries.collect::<Result<Vec<_>, Error>>()?, false)
+}
+
+fn all(root: &Value, call: &Call<'_>) -> Outcome {
+    if call.positional.is_empty() { call.bind([]).map(|[]| root.clone()) } else { item(root, call) }
+}
+
+fn raw(pillar: &Value, call: &Call<'_>) -> Outcome {
+    let [key] = call.bind(["key?"])?;
+    let Some(key) = key.some() else { return Ok(pillar.clone()) };
+    Ok(Dict::of(pillar).and_then(|it| it.get(&key.value())).unwrap_or_else(|| Dict::empty(false)))
+}
+
+fn keys(root: &Value, call: &Call<'_>) -> Outcome {
+    let [key, delimiter] = call.bind(["key?", "delimiter?"])?;
+    let found = if key.some().is_some() { find(root, key, delimiter)? } else { Some(root.clone()) };
+    let dict = found.as_ref().and_then(Dict::of);
+    List::build(dict.ok_or_else(|| key.invalid("does not lead to a mapping"))?.keys())
+}
+
+fn has_value(grains: &Value, call: &Call<'_>) -> Outcome {
+    Ok(tree::traverse(grains, &call.bind(["key"])?[0].value(), ":")?.is_some().into())
+}
+
+fn equals(grains: &Value, call: &Call<'_>) -> Outcome {
+    let [key, expected] = call.bind(["key", "value"])?;
+    let found = tree::traverse(grains, &key.value(), ":")?.unwrap_or_else(|| "".into());
+    Ok((value::to_text(&found)? == expected.printed()?).into())
+}
+
+/// Picks the entry of a table whose key, as a glob, matches a grain or a pillar value.
+fn filter_by(root: &Value, call: &Call<'_>, selector: &'static str) -> Outcome {
+    let [table, key, merge, default, base] =
+        call.bind(["lookup_dict", selector, "merge?", "default?", "base?"])?;
+    let table = table.dict()?;
+    let candidates = match tree::traverse(root, &key.or("os_family"), ":")? {
+        Some(found) if value::is_list(&found) => value::items(&found)?,
+        found => Vec::from_iter(found),
+    };
+    let entry = |key: &Value| table.get(key).filter(|entry| !entry.is_none());
+    let matching = candidates.iter().find_map(|candidate| {
+        let candidate = candidate.to_string();
+        entry(table.keys().iter().find(|key| glob::matches(&key.to_string(), &candidate))?)
+    });
+    let mut chosen = matching.or_else(|| entry(&default.or("default")));
+    if let Some(common) = base.some().and_then(|base| entry(&base.value())) {
+        chosen = match chosen {
+            Some(own) if Dict::of(&common).is_some() => {
+                let own = Dict::of(&own)
+                    .ok_or_else(|| base.invalid("can only be merged with a mapping"))?;
+                Some(tree::merged(&common, own, false)?)
+            }
+            other => other.or(Some(common)),
+        };
+    }
+    merge_over(chosen, merge, false)
+}
+
+/// The `merge` argument of the `filter_by` functions, which changes the chosen entry in place.
+pub fn merge_over(chosen: Option<Value>, merge: Argument<'_>, merge_lists: bool) -> Outcome {
+    if !merge.flag() {
+        return Ok(chosen.into());
+    }
+    merge.dict()?;
+    let Some(chosen) = chosen.filter(|it| !it.is_none()) else { return Ok(merge.value()) };
+    let copy = value::deep_copy(&merge.value())?;
+    let sides = Dict::of(&chosen).zip(Dict::of(&copy));
+    let (target, source) =
+        sides.ok_or_else(|| merge.invalid("can only be merged into a mapping"))?;
+    tree::update(target, source, merge_lists).map(|()| chosen.clone())
+}
+
+/// Where configuration is looked for, with the first to win.
+fn layers(session: &Session, omitted: [Argument<'_>; 4]) -> Vec<Value> {
+    let master = Dict::of(session.pillar()).and_then(|pillar| pillar.get(&"master".into()));
+    let all =
+        [Some(session.opts()), Some(session.grains()), Some(session.pillar()), master.as_ref()];
+    all.into_iter()
+        .zip(omitted)
+        .filter(|(_, omit)| !omit.flag())
+        .filter_map(|(it, _)| it.cloned())
+        .collect()
+}
+
+fn config_get(session: &Session, call: &Call<'_>) -> Outcome {
+    let [key, default, delimiter, merge, no_opts, no_pillar, no_master, no_grains] =
+        call.bind([
+            "key",
+            "default?",
+            "delimiter?",
+            "merge?",
+            "omit_opts?",
+            "omit_pillar?",
+            "omit_master?",
+            "omit_grains?",
+        ])?;
+    let mut result: Option<Value> = None;
+    for layer in layers(session, [no_opts, no_grains, no_pillar, no_master]) {
+        let Some(found) = find(&layer, key, delimiter)? else { continue };
+        if merge.some().is_none() || merge.text()? == "overwrite" {
+            return Ok(found);
+        }
+        result = match result.as_ref().and_then(Dict::of) {
+            Some(winner) if Dict::of(&found).is_some() => {
+                Some(tree::merged(&found, winner, false)?)
+            }
+            _ => result.or(Some(value::deep_copy(&found)?)),
+        };
+    }
+    Ok(result.unwrap_or_else(|| default.or("")))
+}
+
+fn config_option(session: &Session, call: &Call<'_>) -> Outcome {
+    let [key, default, no_opts, no_grains, no_pillar, no_master] = call.bind([
+        "value",
+        "default?",
+        "omit_opts?",
+        "omit_grains?",
+        "omit_pillar?",
+        "omit_master?",
+    ])?;
+    let layers = layers(session, [no_opts, no_grains, no_pillar, no_master]);
+    let found = layers.iter().find_map(|layer| Dict::of(layer)?.get(&key.value()));
+    Ok(found.unwrap_or_else(|| default.some().map_or_else(|| "".into(), Argument::value)))
+}

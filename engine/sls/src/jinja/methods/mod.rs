@@ -1,0 +1,51 @@
+//! Python's methods on text, lists and mappings.
+
+mod dict;
+mod list;
+pub mod text;
+
+use minijinja::value::ValueKind;
+use minijinja::{Error, ErrorKind, State};
+
+use super::call::{Call, Function, Outcome, find};
+use super::value::{self, Dict, Value};
+
+/// Methods of text that minijinja-contrib has just as Python does.
+const BORROWED: [&str; 5] = ["upper", "lower", "capitalize", "format", "isascii"];
+
+fn table(receiver: &Value) -> &'static [(&'static str, Function)] {
+    match receiver.kind() {
+        ValueKind::String | ValueKind::Bytes => text::METHODS,
+        ValueKind::Seq | ValueKind::Iterable => list::METHODS,
+        _ if Dict::of(receiver).is_some() => dict::METHODS,
+        _ => &[],
+    }
+}
+
+pub fn is_name(name: &str) -> bool {
+    BORROWED.contains(&name)
+        || [text::METHODS, list::METHODS, dict::METHODS].iter().any(|it| find(it, name).is_some())
+}
+
+pub fn exists(receiver: &Value, name: &str) -> bool {
+    find(table(receiver), name).is_some() || receiver.as_str().is_some() && BORROWED.contains(&name)
+}
+
+pub fn call(
+    state: &mut State<'_, '_>,
+    receiver: &Value,
+    name: &str,
+    arguments: &[Value],
+) -> Outcome {
+    let receiver = value::own(receiver)?;
+    if let Some(method) = find(table(&receiver), name) {
+        return method(&Call::new(name, &[&[receiver], arguments].concat()));
+    }
+    if !exists(&receiver, name) {
+        return Err(Error::from(ErrorKind::UnknownMethod));
+    }
+    if arguments.iter().any(Value::is_undefined) {
+        return Err(super::errors::fail(format!("an argument of `{name}` is undefined")));
+    }
+    minijinja_contrib::pycompat::unknown_method_callback(state, &receiver, name, arguments)
+}

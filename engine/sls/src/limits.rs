@@ -1,0 +1,34 @@
+//! Bounds on what input may cost. `docs/limits.md` describes each one.
+
+use std::time::Duration;
+
+pub const FILE_BYTES: usize = 16 << 20;
+pub const RENDERED_BYTES: usize = 64 << 20;
+/// Of lists and mappings, in YAML and in templates.
+pub const NESTING: usize = 100;
+/// In one list or mapping that a template builds, counting all levels.
+pub const VALUES: usize = 2_000_000;
+/// What the aliases of one YAML document may add to it.
+pub const ALIAS_BYTES: usize = 64 << 20;
+/// Instructions of the template engine. Building 64 bytes of text also counts as one.
+pub const TEMPLATE_STEPS: u64 = 20_000_000;
+/// In the engine's units: a macro call costs about 6 and an include about 11.
+pub const TEMPLATE_DEPTH: usize = 500;
+/// In one tag. The engine recurses once for each operator in a chain.
+pub const CHAINED_OPERATORS: usize = 1000;
+/// Of `slsutil.renderer` within itself.
+pub const NESTED_RENDERS: usize = 10;
+/// For all of one host's files. Only `salt[...]` calls can take this long.
+pub const RENDER_TIME: Duration = Duration::from_secs(600);
+pub const INCLUDE_DEPTH: usize = 200;
+pub const REGEX_BACKTRACKS: usize = 1_000_000;
+/// On one host.
+pub const STATES: usize = 250_000;
+/// On one host, after globs and `sls:` have been expanded.
+pub const REQUISITES: usize = 5_000_000;
+/// Words in a target expression.
+pub const TARGET_WORDS: usize = 10_000;
+
+pub(crate) fn mebibytes(bytes: usize) -> String {
+    format!("{} MiB", bytes >> 20)
+}

@@ -1,0 +1,105 @@
+//! Target expressions: which hosts a top file entry, a requisite or `--target` means.
+
+mod data;
+mod parse;
+
+use std::net::IpAddr;
+
+use ipnet::IpNet;
+use saltmarsh_model::Value;
+
+use crate::pattern::Pattern;
+use crate::{Facts, glob};
+use data::Query;
+
+#[derive(Clone, Debug)]
+pub struct Target(Expression);
+
+#[derive(Clone, Debug)]
+enum Expression {
+    All(Vec<Expression>),
+    Any(Vec<Expression>),
+    Not(Box<Expression>),
+    /// A glob on the host's id, or the name of one of its groups.
+    Word(String),
+    List(Vec<String>),
+    Regex(Pattern),
+    Group(String),
+    Subnet(IpNet),
+    Grain(Query),
+    Pillar(Query),
+}
+
+const ADDRESS_GRAINS: [&str; 2] = ["ipv4", "ipv6"];
+
+impl Target {
+    /// Reads Salt's compound syntax.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        parse::compound(text).map(Self)
+    }
+
+    /// Reads `text` for the matcher that a top file's `match:` or a `tgt_type` names.
+    pub fn parse_as(matcher: &str, text: &str) -> Result<Self, String> {
+        Self::parse_delimited(matcher, text, ":")
+    }
+
+    pub(crate) fn parse_delimited(matcher: &str, text: &str, by: &str) -> Result<Self, String> {
+        parse::matcher(matcher, text, by).map(Self)
+    }
+
+    pub fn matches(&self, facts: &Facts) -> bool {
+        self.0.matches(facts)
+    }
+
+    /// The top-level grains that `matches` looks at. `*` stands for all of them.
+    pub fn grains_read(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        self.0.for_each_term(&mut |term| match term {
+            Expression::Grain(query) => names.push(query.first_key().to_owned()),
+            Expression::Subnet(_) => names.extend(ADDRESS_GRAINS.map(String::from)),
+            _ => {}
+        });
+        names.sort();
+        names.dedup();
+        names
+    }
+
+    pub fn reads_pillar(&self) -> bool {
+        let mut reads = false;
+        self.0.for_each_term(&mut |term| reads |= matches!(term, Expression::Pillar(_)));
+        reads
+    }
+}
+
+impl Expression {
+    fn matches(&self, facts: &Facts) -> bool {
+        match self {
+            Self::All(parts) => parts.iter().all(|part| part.matches(facts)),
+            Self::Any(parts) => parts.iter().any(|part| part.matches(facts)),
+            Self::Not(inner) => !inner.matches(facts),
+            Self::Word(word) => {
+                *word == facts.id || glob::matches(word, &facts.id) || facts.groups.contains(word)
+            }
+            Self::List(ids) => ids.contains(&facts.id),
+            Self::Regex(pattern) => pattern.matches_start(&facts.id) == Ok(true),
+            Self::Group(name) => facts.groups.contains(name),
+            Self::Subnet(subnet) => (ADDRESS_GRAINS.iter())
+                .filter_map(|grain| facts.grains.field(grain).and_then(Value::as_list))
+                .flatten()
+                .filter_map(|address| address.as_str()?.parse::<IpAddr>().ok())
+                .any(|address| subnet.contains(&address)),
+            Self::Grain(query) => query.matches(&facts.grains),
+            Self::Pillar(query) => query.matches(&facts.pillar),
+        }
+    }
+
+    fn for_each_term(&self, visit: &mut impl FnMut(&Self)) {
+        match self {
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().for_each(|part| part.for_each_term(visit));
+            }
+            Self::Not(inner) => inner.for_each_term(visit),
+            term => visit(term),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The crate's front door.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use saltmarsh_model::{Chunk, Diagnostic, Map, Value};
+
+use crate::compile::{self, Compiled, Selection};
+use crate::files::{Entry, Roots, Shipped, Source, SourceFile, path};
+use crate::jinja::Templates;
+use crate::render::{Session, variables};
+use crate::{Scope, functions, pillar, unsupported};
+
+/// The state and pillar roots. Hosts share one, and may use it from many threads.
+pub struct Tree {
+    states: Arc<Templates>,
+    pillar: Arc<Templates>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Template<'a> {
+    /// A `salt://` URL.
+    File(&'a str),
+    Text(&'a str),
+}
+
+impl Tree {
+    /// `shipped` holds relative paths with their contents, and is searched after `states`.
+    pub fn new(
+        states: &[PathBuf],
+        pillar: &[PathBuf],
+        shipped: Shipped,
+    ) -> Result<Self, Diagnostic> {
+        let open =
+            |folders, shipped| Roots::new(folders, shipped).map(Templates::new).map(Arc::new);
+        Ok(Self { states: open(states, shipped)?, pillar: open(pillar, &[])? })
+    }
+
+    /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
+    pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
+        let mut scope = scope.clone();
+        pillar::merge(Arc::make_mut(&mut scope.facts.pillar), overrides);
+        let mut pillar = pillar::compile(&Session::new(self.pillar.clone(), scope))?;
+        pillar::merge(&mut pillar, overrides);
+        Ok(pillar)
+    }
+
+    /// The SLS names that the top file gives this host.
+    pub fn top(&self, scope: &Scope) -> Result<Vec<String>, Vec<Diagnostic>> {
+        let assignments = compile::highstate(&self.session(scope))?;
+        Ok(assignments.into_iter().map(|assignment| assignment.sls).collect())
+    }
+
+    pub fn compile(
+        &self,
+        scope: &Scope,
+        selection: &Selection,
+    ) -> Result<Compiled, Vec<Diagnostic>> {
+        compile::chunks(&self.session(scope), selection)
+    }
+
+    /// In the shape and order of Salt's `state.show_lowstate`.
+    pub fn lowstate(
+        &self,
+        scope: &Scope,
+        selection: &Selection,
+    ) -> Result<Vec<Map>, Vec<Diagnostic>> {
+        compile::lowstate(&self.session(scope), selection)
+    }
+
+    /// Renders a template for the state `chunk`, with `context` as extra variables.
+    pub fn render(
+        &self,
+        scope: &Scope,
+        template: Template<'_>,
+        context: &Map,
+        chunk: &Chunk,
+    ) -> Result<String, Diagnostic> {
+        let session = self.session(scope);
+        match template {
+            Template::File(url) => {
+                let source =
+                    session.find_url(url).map_err(|error| match error.labels.is_empty() {
+                        true => error.at(chunk.location_of("source").clone()),
+                        false => error,
+                    })?;
+                session.render_text(&source, variables::for_file(chunk, Some(url), context))
+            }
+            Template::Text(text) => {
+                let source = Source::inline(variables::INLINE, text);
+                let rendered =
+                    session.render_text(&source, variables::for_file(chunk, None, context));
+                rendered.map_err(|error| {
+                    variables::relocate_inline(error, chunk.location_of("contents"), text)
+                })
+            }
+        }
+    }
+
+    /// Calls what a template knows as `salt[function]`.
+    pub fn call(
+        &self,
+        scope: &Scope,
+        function: &str,
+        arguments: Vec<Value>,
+        keywords: Map,
+    ) -> Result<Value, String> {
+        functions::call_with_data(&self.session(scope), function, arguments, keywords)
+    }
+
+    /// Whether the tree answers `salt[function]` itself, without an `Environment`.
+    pub fn knows(&self, function: &str) -> bool {
+        functions::is_built_in(function)
+    }
+
+    pub fn file(&self, url: &str) -> Result<Option<SourceFile>, Diagnostic> {
+        Ok(self.states.roots.find(&path::from_url(url)?)?.map(|(_, file)| file))
+    }
+
+    /// Everything under a folder, in all roots, parents first.
+    pub fn list(&self, url: &str) -> Result<Option<Vec<Entry>>, Diagnostic> {
+        self.states.roots.list(&path::from_url(url)?)
+    }
+
+    /// Every SLS in the state roots, shipped ones too, except the top file.
+    pub fn sls_names(&self) -> Vec<String> {
+        self.states.roots.sls_names().iter().filter(|name| *name != "top").cloned().collect()
+    }
+
+    /// Errors for renderers that only Salt has, and warnings for its Python plug-ins.
+    pub fn unsupported(&self) -> Vec<Diagnostic> {
+        let (states, pillar) = (&self.states.roots, &self.pillar.roots);
+        let renderers = unsupported::renderers(states).chain(unsupported::renderers(pillar));
+        renderers.chain(unsupported::plugins(states)).collect()
+    }
+
+    /// The decoded text behind a location's file.
+    pub fn source_text(&self, file: &str) -> Option<Arc<str>> {
+        self.states.roots.text_of(file).or_else(|| self.pillar.roots.text_of(file))
+    }
+
+    fn session(&self, scope: &Scope) -> Arc<Session> {
+        Session::new(self.states.clone(), scope.clone())
+    }
+}

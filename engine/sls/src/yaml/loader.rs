@@ -1,0 +1,246 @@
+//! Builds a document from the parser's events: anchors, merge keys and duplicate keys.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
+use saltmarsh_model::{Diagnostic, Location, Value};
+
+use super::{Kind, Node, scalar};
+use crate::limits;
+
+/// Up to this many keys, comparing all pairs is quicker than hashing.
+const FEW_KEYS: usize = 12;
+
+#[derive(Debug)]
+pub struct Fault {
+    pub message: String,
+    pub offset: usize,
+    /// Where a repeated key was first written.
+    first: Option<usize>,
+    help: Option<&'static str>,
+}
+
+impl Fault {
+    pub fn new(message: impl Into<String>, offset: usize) -> Self {
+        Self { message: message.into(), offset, first: None, help: None }
+    }
+
+    pub fn into_diagnostic(self, locate: impl Fn(usize) -> Location) -> Diagnostic {
+        let mut error = Diagnostic::error(self.message).at(locate(self.offset));
+        match self.first.map(&locate) {
+            Some(first) if first == locate(self.offset) => {
+                error = error.note("this line is rendered more than once, with the same key");
+            }
+            Some(first) => error = error.label(first, "first written here"),
+            None => {}
+        }
+        error.help = self.help.map(Into::into);
+        error
+    }
+}
+
+pub fn parse(text: &str) -> Result<Node, Fault> {
+    let mut options = Options::default();
+    options.block_scalar_eof_without_line_feed = true;
+    options.block_scalar_indent_at_least_one = true;
+    let mut builder = Builder::default();
+    for event in Parser::new_from_str_with_options(text, options) {
+        let (event, span) = event.map_err(|error| syntax_fault(text, &error))?;
+        builder.accept(event, offset_of(text, &span.start))?;
+    }
+    Ok(builder.document.unwrap_or_else(|| Node::from_value(Value::Null)))
+}
+
+fn offset_of(text: &str, marker: &Marker) -> usize {
+    marker.byte_offset().unwrap_or_else(|| {
+        text.char_indices().nth(marker.index()).map_or(text.len(), |(offset, _)| offset)
+    })
+}
+
+fn syntax_fault(text: &str, error: &ScanError) -> Fault {
+    let offset = offset_of(text, error.marker());
+    let line = text.lines().nth(error.marker().line().saturating_sub(1)).unwrap_or_default();
+    if line.chars().take_while(|it| it.is_whitespace()).any(|it| it == '\t') {
+        let fault = Fault::new("invalid YAML: this line is indented with a tab", offset);
+        return Fault { help: Some("indent with spaces"), ..fault };
+    }
+    let fault = Fault::new(format!("invalid YAML: {}", error.info()), offset);
+    if line.matches(": ").count() > 1 && fault.message.contains("mapping values") {
+        return Fault { help: Some("quote a value that has `: ` in it"), ..fault };
+    }
+    fault
+}
+
+struct Open {
+    offset: usize,
+    anchor: usize,
+    is_map: bool,
+    /// In a mapping, keys and values alternate.
+    children: Vec<Node>,
+    /// Which entries have `<<` as their key.
+    merges: Vec<usize>,
+}
+
+#[derive(Default)]
+struct Builder {
+    open: Vec<Open>,
+    anchors: HashMap<usize, Node>,
+    copied_bytes: usize,
+    document: Option<Node>,
+}
+
+impl Builder {
+    fn accept(&mut self, event: Event<'_>, offset: usize) -> Result<(), Fault> {
+        match event {
+            Event::DocumentStart { .. } if self.document.is_some() => {
+                let fault = Fault::new("a second YAML document starts here", offset);
+                Err(Fault { help: Some("a file holds one document: remove this `---`"), ..fault })
+            }
+            Event::Scalar { value, style, anchor_id, tag, .. } => {
+                let plain = matches!(style, ScalarStyle::Plain { .. });
+                if let Some(parent) = self.open.last_mut()
+                    && (plain && value == "<<" && parent.is_map && parent.children.len() % 2 == 0)
+                {
+                    parent.merges.push(parent.children.len() / 2);
+                }
+                let value = scalar_value(value, plain, tag.as_deref())
+                    .map_err(|message| Fault::new(message, offset))?;
+                self.finish(Node { offset, kind: Kind::Scalar(value) }, anchor_id)
+            }
+            Event::SequenceStart { anchor_id, tag, .. } => {
+                self.start(false, anchor_id, tag.as_deref(), offset)
+            }
+            Event::MappingStart { anchor_id, tag, .. } => {
+                self.start(true, anchor_id, tag.as_deref(), offset)
+            }
+            Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
+                let Some(open) = self.open.pop() else { return Ok(()) };
+                let kind = match open.is_map {
+                    true => Kind::Map(entries(open.children, &open.merges)?),
+                    false => Kind::List(open.children),
+                };
+                self.finish(Node { offset: open.offset, kind }, open.anchor)
+            }
+            Event::Alias { anchor_id, .. } => {
+                let Some(node) = self.anchors.get(&anchor_id) else {
+                    return Err(Fault::new("this alias is inside the value it refers to", offset));
+                };
+                let (bytes, depth) = node.measure();
+                let kind = node.kind.clone();
+                self.check_depth(depth, offset)?;
+                self.charge_copy(bytes, offset)?;
+                self.finish(Node { offset, kind }, 0)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn start(
+        &mut self,
+        is_map: bool,
+        anchor: usize,
+        tag: Option<&Tag>,
+        offset: usize,
+    ) -> Result<(), Fault> {
+        if let Some(tag) = tag.filter(|tag| !matches!(tag.core_suffix(), Some("map" | "seq"))) {
+            return Err(Fault::new(unsupported(tag), offset));
+        }
+        self.check_depth(1, offset)?;
+        let children = Vec::with_capacity(2);
+        self.open.push(Open { offset, anchor, is_map, children, merges: Vec::new() });
+        Ok(())
+    }
+
+    fn finish(&mut self, node: Node, anchor: usize) -> Result<(), Fault> {
+        if anchor != 0 {
+            self.charge_copy(node.measure().0, node.offset)?;
+            self.anchors.insert(anchor, node.clone());
+        }
+        match self.open.last_mut() {
+            Some(parent) => parent.children.push(node),
+            None => self.document = Some(node),
+        }
+        Ok(())
+    }
+
+    fn check_depth(&self, more: usize, offset: usize) -> Result<(), Fault> {
+        if self.open.len() + more <= limits::NESTING {
+            return Ok(());
+        }
+        let limit = limits::NESTING;
+        Err(Fault::new(format!("this is nested deeper than the limit of {limit} levels"), offset))
+    }
+
+    fn charge_copy(&mut self, bytes: usize, offset: usize) -> Result<(), Fault> {
+        self.copied_bytes += bytes;
+        if self.copied_bytes <= limits::ALIAS_BYTES {
+            return Ok(());
+        }
+        let limit = limits::mebibytes(limits::ALIAS_BYTES);
+        Err(Fault::new(format!("YAML aliases expand to more than the limit of {limit}"), offset))
+    }
+}
+
+fn scalar_value(text: Cow<'_, str>, plain: bool, tag: Option<&Tag>) -> Result<Value, String> {
+    if let Some(tag) = tag {
+        let name = tag.suffix_in_namespace("tag:yaml.org,2002:").ok_or_else(|| unsupported(tag))?;
+        return scalar::resolve_tagged(&name, &text);
+    }
+    let resolved = if plain { scalar::resolve(&text) } else { None };
+    Ok(resolved.unwrap_or_else(|| Value::String(text.into_owned())))
+}
+
+fn unsupported(tag: &Tag) -> String {
+    format!("the tag `{}` is not supported; quote text that starts with `!`", tag.original())
+}
+
+/// Merged entries come first, and lose to the mapping's own.
+fn entries(children: Vec<Node>, merges: &[usize]) -> Result<Vec<(Node, Node)>, Fault> {
+    let mut own = Vec::with_capacity(children.len() / 2);
+    let mut merged = Vec::new();
+    let mut children = children.into_iter();
+    let pairs = std::iter::from_fn(|| children.next().zip(children.next()));
+    for (index, (key, value)) in pairs.enumerate() {
+        if merges.binary_search(&index).is_err() {
+            own.push((key, value));
+            continue;
+        }
+        let sources = if let Kind::List(sources) = value.kind { sources } else { vec![value] };
+        for source in sources.into_iter().rev() {
+            let Kind::Map(entries) = source.kind else {
+                return Err(Fault::new("`<<` takes a mapping or a list of them", source.offset));
+            };
+            merged.extend(entries);
+        }
+    }
+    if !merged.is_empty() {
+        let taken: HashSet<_> = own.iter().map(|(key, _)| key.as_scalar()).collect();
+        merged.retain(|(key, _)| !taken.contains(&key.as_scalar()));
+        merged.append(&mut own);
+        own = merged;
+    }
+    check_keys(&own)?;
+    Ok(own)
+}
+
+fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
+    let mut seen = HashMap::new();
+    for (index, (key, _)) in entries.iter().enumerate() {
+        let Some(value) = key.as_scalar() else {
+            let fault = Fault::new(format!("{} cannot be a key", key.describe()), key.offset);
+            return Err(Fault { help: Some("quote text that starts with `{` or `[`"), ..fault });
+        };
+        let first = if entries.len() <= FEW_KEYS {
+            let mut earlier = entries.iter().take(index).map(|(other, _)| other);
+            earlier.find(|other| other.as_scalar() == Some(value)).map(|other| other.offset)
+        } else {
+            seen.insert(value, key.offset)
+        };
+        if first.is_some() {
+            let fault = Fault::new(format!("the key `{value}` is repeated"), key.offset);
+            return Err(Fault { first, ..fault });
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,31 @@
+//! YAML 1.1 as Salt reads and writes it.
+
+mod emitter;
+mod loader;
+mod node;
+mod quoting;
+mod scalar;
+
+use saltmarsh_model::{Diagnostic, Map, Value};
+
+pub(crate) use emitter::Style;
+pub(crate) use loader::{Fault, parse};
+pub(crate) use node::{Kind, Node};
+pub(crate) use quoting::{double_quoted, single_quoted};
+pub(crate) use scalar::resolve as resolve_plain;
+
+use crate::files::Source;
+
+pub fn load(text: &str, file: &str) -> Result<Value, Diagnostic> {
+    parse(text).map(Node::into_value).map_err(|fault| {
+        let source = Source::inline(file, text);
+        fault.into_diagnostic(|offset| source.locate(offset))
+    })
+}
+
+/// As `file.serialize` writes it, without the final newline. `options` are those of PyYAML's
+/// `dump`: `default_flow_style`, `indent`, `width`, `sort_keys`, `allow_unicode`, `explicit_start`
+/// and `explicit_end`.
+pub fn dump(value: &Value, options: &Map) -> Result<String, String> {
+    Ok(Style { flow: Some(false), ..Style::default() }.with(options)?.write(value))
+}
