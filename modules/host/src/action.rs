@@ -4,8 +4,11 @@ use saltmarsh_model::Digest;
 use serde::Serialize;
 
 use crate::accounts::AccountAction;
+use crate::archive::Extraction;
 use crate::files::{FileAction, StagedCommand};
+use crate::packages::PackageAction;
 use crate::process::Command;
+use crate::services::ServiceAction;
 
 /// One primitive change.
 #[derive(Clone, Debug, Serialize)]
@@ -17,7 +20,10 @@ pub enum Action {
     /// A command that judges a file's new contents before they are written. It changes nothing.
     Check(StagedCommand),
     File(FileAction),
+    Extract(Extraction),
     Account(AccountAction),
+    Package(PackageAction),
+    Service(ServiceAction),
 }
 
 /// What a plan announces about an action.
@@ -37,7 +43,10 @@ impl Action {
             Self::Script(script) => (describe(&script.command), "run"),
             Self::Check(check) => (describe(&check.command), "check"),
             Self::File(action) => action.describe(),
+            Self::Extract(extraction) => extraction.describe(),
             Self::Account(action) => action.describe(),
+            Self::Package(action) => action.describe(),
+            Self::Service(action) => action.describe(),
         };
         Effect { subject, verb, goal: self.goal() }
     }

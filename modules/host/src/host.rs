@@ -8,6 +8,7 @@ use crate::cache::lock;
 use crate::files::{Files, StagedCommand};
 use crate::packages::Packages;
 use crate::process::{Command, Output};
+use crate::services::Services;
 use crate::{Action, Attempt, Result};
 
 /// What a run knows about its host: caches, and in a dry run the effects planned so far.
@@ -16,7 +17,7 @@ pub struct Host {
     pub(crate) files: Files,
     pub(crate) accounts: Accounts,
     pub(crate) packages: Packages,
-    services: Mutex<Vec<String>>,
+    pub(crate) services: Services,
     unknown_after: Mutex<Option<String>>,
 }
 
@@ -31,7 +32,7 @@ impl Host {
 
     /// Names the run's services, so that one query serves them all.
     pub fn expect_services(&self, names: Vec<String>) {
-        lock(&self.services).extend(names);
+        self.services.expect(&names);
     }
 
     /// Stands in for performing `actions` in a dry run: from now on, observers see their effects.
@@ -42,6 +43,11 @@ impl Host {
                 Action::Check(_) => Ok(Foresight::Complete),
                 Action::File(action) => self.files.forecast(action).map(|()| Foresight::Complete),
                 Action::Account(action) => self.accounts.forecast(action, &self.files),
+                Action::Extract(extraction) => {
+                    extraction.forecast(&self.files).map(|()| Foresight::Partial)
+                }
+                Action::Package(action) => self.packages.forecast(action),
+                Action::Service(action) => self.services.forecast(action),
             };
             if foreseen != Ok(Foresight::Complete) {
                 *lock(&self.unknown_after) = Some(by.to_owned());
@@ -54,11 +60,11 @@ impl Host {
         lock(&self.unknown_after).clone()
     }
 
+    /// Drops what `action` may have changed. Without one, a command has run.
     fn forget(&self, action: Option<&Action>) {
         self.accounts.forget();
-        if !matches!(action, Some(Action::File(_) | Action::Account(_) | Action::Check(_))) {
-            self.packages.forget();
-        }
+        self.packages.forget(action);
+        self.services.forget();
     }
 }
 
@@ -107,7 +113,10 @@ impl Actor<'_> {
             }
             Action::Check(check) => check.judge(host),
             Action::File(action) => action.perform(host),
+            Action::Extract(extraction) => extraction.perform(host),
             Action::Account(action) => action.perform(host),
+            Action::Package(action) => action.perform(host),
+            Action::Service(action) => action.perform(host),
         };
         host.host.forget(Some(action));
         result

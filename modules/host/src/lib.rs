@@ -5,15 +5,19 @@
 
 pub mod accounts;
 mod action;
+pub mod archive;
 mod attempt;
 mod cache;
+mod contended;
 pub mod files;
 pub mod functions;
 pub mod grains;
 mod host;
+pub mod net;
 pub mod network;
 pub mod packages;
 pub mod process;
+pub mod services;
 pub mod wildcard;
 
 pub use action::{Action, Effect};

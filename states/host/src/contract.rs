@@ -37,8 +37,8 @@ pub trait State: Arguments + Send + Sync + 'static {
     /// Pure: it neither looks nor acts.
     fn diff(&self, observed: Self::Observed) -> Result<Diff>;
 
-    /// Salt's `mod_watch`. It stands in for `diff` when a watched state has changed and this
-    /// one has nothing else to do.
+    /// Salt's `mod_watch`. It stands in for `diff` when a watched state has changed, so it
+    /// includes whatever `diff` would do.
     fn react(&self, observed: Self::Observed) -> Result<Diff> {
         self.diff(observed)
     }

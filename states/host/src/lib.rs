@@ -1,11 +1,13 @@
 //! The saltmarsh state functions that run on a host: one function a file.
 
+mod archive;
 mod changes;
 mod cmd;
 mod contract;
 mod controller;
 mod file;
 mod function;
+mod ini;
 mod registry;
 mod shared;
 mod test;

@@ -1,11 +1,11 @@
 //! Changes to accounts, made with the shadow tools.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use serde::Serialize;
 
 use super::Aging;
+use crate::contended::run_when_free;
 use crate::files::{LastLink, Owner};
 use crate::process::Command;
 use crate::{Observer, Result};
@@ -67,15 +67,7 @@ impl AccountAction {
 
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
         let command = self.command(host)?.protected();
-        loop {
-            let output = command.run(host.attempt)?;
-            if output.success() || !output.complaint().contains("try again later") {
-                return output.checked(&command).map(drop);
-            }
-            let reason = output.complaint();
-            host.attempt.report_waiting(format!("waiting for the account files: {reason}"));
-            host.attempt.sleep(Duration::from_secs(1))?;
-        }
+        run_when_free(&command, "the account files", &["cannot lock"], host.attempt).map(drop)
     }
 
     fn command(&self, host: &Observer<'_>) -> Result<Command> {

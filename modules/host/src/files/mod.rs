@@ -23,8 +23,11 @@ use serde::Serialize;
 pub use checksum::{Algorithm, Checksum};
 pub use contents::Contents;
 pub(crate) use overlay::Files;
+pub(crate) use place::Place;
+pub(crate) use replace::Draft;
 pub use resolve::{LastLink, Located};
 pub use staged::StagedCommand;
+pub(crate) use staged::{TemporaryFile, temporary_folder};
 
 /// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -160,17 +163,29 @@ pub enum FileAction {
 }
 
 impl FileAction {
+    pub(crate) fn path(&self) -> &Path {
+        match self {
+            Self::Write { path, .. }
+            | Self::MakeFolder { path, .. }
+            | Self::Link { path, .. }
+            | Self::SetAccess { path, .. }
+            | Self::SetTimes { path, .. }
+            | Self::Rename { path, .. }
+            | Self::Remove { path } => path,
+        }
+    }
+
     pub(crate) fn describe(&self) -> (String, &'static str) {
-        let (path, verb) = match self {
-            Self::Write { path, .. } => (path, "write"),
-            Self::MakeFolder { path, .. } => (path, "create"),
-            Self::Link { path, .. } => (path, "link"),
-            Self::SetAccess { path, .. } => (path, "set access of"),
-            Self::SetTimes { path, .. } => (path, "touch"),
-            Self::Rename { from, .. } => (from, "move"),
-            Self::Remove { path } => (path, "remove"),
+        let verb = match self {
+            Self::Write { .. } => "write",
+            Self::MakeFolder { .. } => "create",
+            Self::Link { .. } => "link",
+            Self::SetAccess { .. } => "set access of",
+            Self::SetTimes { .. } => "touch",
+            Self::Rename { .. } => "move to",
+            Self::Remove { .. } => "remove",
         };
-        (format!("file {}", path.display()), verb)
+        (format!("file {}", self.path().display()), verb)
     }
 }
 

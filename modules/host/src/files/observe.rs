@@ -1,5 +1,6 @@
 //! Questions about files.
 
+use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
@@ -64,6 +65,13 @@ impl Observer<'_> {
             Backing::Planned(planned) => planned.copy_to(sink, self.attempt),
             Backing::Nothing => Err(unforeseen(path)),
         }
+    }
+
+    /// The contents as a file to seek in, if they are on the disk.
+    pub(crate) fn open(&self, contents: &Contents) -> Result<Option<File>> {
+        let Contents::File(path, _) = contents else { return Ok(None) };
+        let Backing::Disk(on_disk) = self.file_node(path)?.backing else { return Ok(None) };
+        Place::of(&on_disk)?.open_file().map(Some)
     }
 
     /// The paths that match, sorted. As in a shell, a wildcard does not match a leading dot.

@@ -35,6 +35,17 @@ impl Located {
         self.entry.as_ref().map(|entry| &entry.kind)
     }
 
+    /// Fails if there is something other than a folder.
+    pub fn expect_folder(self) -> Result<Self> {
+        match self.kind() {
+            None | Some(Kind::Folder) => Ok(self),
+            Some(other) => {
+                let (path, kind) = (self.path.display(), other.describe());
+                Err(Failure::new(format!("{path} is {kind}, not a folder")))
+            }
+        }
+    }
+
     /// Whether there is a regular file. Anything else in its place is an error.
     pub fn is_file(&self) -> Result<bool> {
         match self.kind() {

@@ -30,6 +30,7 @@ fn parse_status(text: &str) -> Inventory {
         let provides = record.provides.split(',').filter_map(|it| it.split_whitespace().next());
         let package = Package {
             version: record.version.to_owned(),
+            architecture: record.architecture.to_owned(),
             installed: matches!(state, "installed" | "triggers-awaited" | "triggers-pending"),
             removed: state == "config-files",
             held: wish == "hold",
@@ -37,21 +38,21 @@ fn parse_status(text: &str) -> Inventory {
         };
         Some((name, package))
     };
-    records.iter().filter_map(entry).collect()
+    Inventory(records.iter().filter_map(entry).collect())
 }
 
 /// One paragraph of a control file.
 #[derive(Default)]
-pub(super) struct Record<'a> {
-    pub name: &'a str,
-    pub version: &'a str,
-    pub architecture: &'a str,
+struct Record<'a> {
+    name: &'a str,
+    version: &'a str,
+    architecture: &'a str,
     status: &'a str,
     provides: &'a str,
 }
 
 impl<'a> Record<'a> {
-    pub fn parse(paragraph: &'a str) -> Self {
+    fn parse(paragraph: &'a str) -> Self {
         let mut record = Self::default();
         for line in paragraph.lines().filter(|line| line.starts_with(['P', 'V', 'A', 'S'])) {
             match line.split_once(':') {
@@ -85,7 +86,8 @@ mod tests {
             record("gone", "deinstall ok config-files", "all"),
             record("broken", "install ok half-configured", "all"),
             record("never", "purge ok not-installed", "all"),
-        ]));
+        ]))
+        .0;
         assert_eq!(Vec::from_iter(inventory.keys()), ["broken", "dpkg", "gone", "libc6:i386"]);
         assert!(inventory["dpkg"].held && inventory["dpkg"].installed);
         assert_eq!(inventory["dpkg"].version, "1");

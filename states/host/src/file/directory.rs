@@ -137,9 +137,6 @@ impl State for Directory {
                 link = Some(std::mem::replace(&mut folder, end));
             }
         }
-        if self.clean && folder.path.parent().is_none() {
-            return Err(Failure::new("will not clean /"));
-        }
         let looks_inside = self.clean || !self.recurse.is_empty();
         let inside = match folder.kind() {
             Some(Kind::Folder) if looks_inside => {
@@ -151,7 +148,7 @@ impl State for Directory {
         Ok(Observed {
             backup: backup.transpose()?,
             access: self.owner.access(Mode::bits(self.dir_mode), host)?,
-            clean: self.clean.then(|| Clean::new(&folder.path, required, host)),
+            clean: self.clean.then(|| Clean::new(&folder.path, required, host)).transpose()?,
             folder,
             link,
             inside,

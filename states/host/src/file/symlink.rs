@@ -60,11 +60,7 @@ impl State for Symlink {
         let link = host.locate(&self.name, LastLink::Keep)?;
         let beside = |name| host.locate(&link.path.with_file_name("").join(name), LastLink::Keep);
         let backup = self.backupname.as_ref().map(beside).transpose()?;
-        let mut access = self.owner.access(None, host)?;
-        if let (Some(user), None) = (&access.user, &access.group) {
-            let name = format!("of {}", user.name);
-            access.group = host.user(&user.name)?.map(|user| Owner { name, id: user.gid });
-        }
+        let access = self.owner.access_with_own_group(host)?;
         Ok(Observed { link, backup, access })
     }
 

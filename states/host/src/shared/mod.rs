@@ -18,8 +18,8 @@ pub use filter::PathPattern;
 pub use mode::{FileMode, Mode};
 pub use ownership::Ownership;
 pub use pattern::{Flags, Pattern};
-pub use source::{Found, Source, SourceHash, Sources};
-pub use template::Templating;
+pub use source::{Source, SourceHash, Sources};
+pub use template::{Engine, Templating};
 
 pub type Validation = Result<(), ArgumentError>;
 

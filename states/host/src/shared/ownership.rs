@@ -1,4 +1,4 @@
-use saltmarsh_host_modules::files::Access;
+use saltmarsh_host_modules::files::{Access, Owner};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
@@ -12,6 +12,16 @@ arguments! {
 }
 
 impl Ownership {
+    /// A user without a group brings its primary group.
+    pub fn access_with_own_group(&self, host: &Observer<'_>) -> Result<Access> {
+        let mut access = self.access(None, host)?;
+        if let (Some(user), None) = (&access.user, &access.group) {
+            let name = format!("{}'s own", user.name);
+            access.group = host.user(&user.name)?.map(|user| Owner { name, id: user.gid });
+        }
+        Ok(access)
+    }
+
     pub fn access(&self, mode: Option<u32>, host: &Observer<'_>) -> Result<Access> {
         let user = self.user.as_deref().filter(|name| !name.is_empty());
         let group = self.group.as_deref().filter(|name| !name.is_empty());

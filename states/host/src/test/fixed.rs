@@ -33,7 +33,8 @@ macro_rules! fixed_outcome {
             }
 
             fn react(&self, (): ()) -> Result<Diff> {
-                Ok(reaction())
+                let own = self.diff(())?;
+Ok(if own.is_empty() { reaction() } else { own })
             }
 
             fn apply(&self, diff: Diff, _: &Actor<'_>) -> Result<Report> {

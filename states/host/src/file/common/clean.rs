@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Entry, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::Failure;
 
 use crate::shared::PathPattern;
 
-pub fn relative(path: &Path, folder: &Path) -> String {
+fn relative(path: &Path, folder: &Path) -> String {
     path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned()
 }
 
@@ -22,7 +23,10 @@ pub struct Clean {
 
 impl Clean {
     /// `required` names the file states that the cleaning state requires.
-    pub fn new(folder: &Path, required: &[String], host: &Observer<'_>) -> Self {
+    pub fn new(folder: &Path, required: &[String], host: &Observer<'_>) -> Result<Self> {
+        if folder.parent().is_none() {
+            return Err(Failure::new("will not clean /"));
+        }
         let mut clean =
             Self { folder: folder.to_owned(), kept: HashSet::new(), kept_trees: Vec::new() };
         for last in [LastLink::Keep, LastLink::Follow] {
@@ -34,7 +38,7 @@ impl Clean {
                 }
             }
         }
-        clean
+        Ok(clean)
     }
 
     pub fn keep(&mut self, path: &Path) {

@@ -2,10 +2,16 @@
 
 mod backup;
 mod clean;
+mod document;
+mod line_pattern;
+mod snippets;
 mod steps;
 mod update;
 
 pub use backup::Backup;
-pub use clean::{Clean, relative};
+pub use clean::Clean;
+pub use document::{BackupSuffix, Document, appended};
+pub use line_pattern::LinePattern;
+pub use snippets::{SnippetSources, as_lines, holds_snippet};
 pub use steps::Steps;
 pub use update::{Update, WholeFile};

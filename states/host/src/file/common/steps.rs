@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::files::{Access, Entry, FileAction, Located};
+use saltmarsh_host_modules::files::{Access, Entry, FileAction, Kind, Located};
 use saltmarsh_host_modules::{Action, Result};
 use saltmarsh_model::{Failure, Map, Value};
 
@@ -76,6 +76,21 @@ impl Steps {
             Some(Value::List(removed)) => removed.push(shown(path).into()),
             _ => self.changes.set("removed", vec![shown(path)]),
         }
+    }
+
+    /// Clears `target` for a copy of `source`, or for `source` itself.
+    pub fn make_way(&mut self, source: &Located, target: &Located) -> Result<()> {
+        if source.path.starts_with(&target.path) || target.path.starts_with(&source.path) {
+            let (source, target) = (source.path.display(), target.path.display());
+            return Err(Failure::new(format!("{source} and {target} overlap")));
+        }
+        let is_folder = [source, target].iter().any(|it| it.kind() == Some(&Kind::Folder));
+        match target.entry {
+            Some(_) if is_folder => self.remove(&target.path),
+            Some(_) => self.overwrite(&target.path),
+            None => {}
+        }
+        Ok(())
     }
 
     /// Moves what is at `path` to `backup`. With `force`, that replaces an earlier backup.

@@ -60,6 +60,10 @@ impl Update {
         Ok(Self { target, access, contents, comparison })
     }
 
+    pub fn changes_contents(&self) -> bool {
+        self.contents.is_some()
+    }
+
     /// Adds the actions, and returns what they change. The folders above must be seen to first.
     pub fn make(self, steps: &mut Steps) -> Map {
         let Self { target: Located { path, entry, .. }, access, contents, comparison } = self;
@@ -135,7 +139,7 @@ impl WholeFile {
         let (contents, mode) = wanted()?;
         let access = self.owner.access(mode, host)?;
         let update = Update::observe(target, contents, access, self.show_changes, host)?;
-        let loses_contents = update.contents.is_some() && update.target.kind() == Some(&Kind::File);
+        let loses_contents = update.changes_contents() && update.target.kind() == Some(&Kind::File);
         let backup = (self.backup.0 && loses_contents)
             .then(|| Backup::in_store(&update.target.path, host))
             .transpose()?;

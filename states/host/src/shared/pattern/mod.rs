@@ -5,7 +5,7 @@ mod syntax;
 
 use std::ops::Range;
 
-use fancy_regex::{Regex, RegexBuilder};
+use fancy_regex::{Expr, Regex, RegexBuilder};
 use saltmarsh_host_modules::Result;
 use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Failure, Value};
@@ -33,6 +33,7 @@ const FLAGS: [(&str, char, u32); 6] = [
 impl Flags {
     pub const NONE: Self = Self(0);
     pub const MULTILINE: Self = Self(8);
+    pub const DOTALL: Self = Self(16);
 
     fn inline(self) -> String {
         let set = FLAGS.iter().take(4).filter(|(.., bit)| self.0 & bit != 0);
@@ -76,13 +77,17 @@ impl Pattern {
     pub fn new(written: &str, flags: Flags) -> Result<Self> {
         let (translated, groups) = syntax::translate(written, &flags.inline());
         let regex = RegexBuilder::new(&translated).backtrack_limit(BACKTRACK_LIMIT).build();
-        let invalid = |error| Failure::new(format!("`{written}` is not a valid pattern: {error}"));
-        Ok(Self { regex: regex.map_err(invalid)?, groups, written: written.to_owned() })
+        Ok(Self {
+            regex: regex.map_err(|error| invalid(written, &error))?,
+            groups,
+            written: written.to_owned(),
+        })
     }
 
-    /// A pattern that matches exactly `text`.
-    pub fn escape(text: &str) -> String {
-        fancy_regex::escape(text).into_owned()
+    /// Checks the syntax, at a fraction of the cost of [`Self::new`].
+    pub fn check(written: &str, flags: Flags) -> Result<()> {
+        let (translated, _) = syntax::translate(written, &flags.inline());
+        Expr::parse_tree(&translated).map(drop).map_err(|error| invalid(written, &error))
     }
 
     pub fn is_match(&self, text: &str) -> Result<bool> {
@@ -117,6 +122,15 @@ impl Pattern {
     fn gave_up(&self, error: &fancy_regex::Error) -> Failure {
         Failure::new(format!("gave up on the pattern `{}`: {error}", self.written))
     }
+}
+
+fn invalid(written: &str, error: &fancy_regex::Error) -> Failure {
+    // The position in a parse error is one in the translation, not in what the author wrote.
+    let cause: &dyn std::fmt::Display = match error {
+        fancy_regex::Error::ParseError(_, cause) => cause,
+        other => other,
+    };
+    Failure::new(format!("`{written}` is not a valid pattern: {cause}"))
 }
 
 #[cfg(test)]

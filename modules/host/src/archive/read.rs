@@ -1,0 +1,106 @@
+//! Goes through an archive's members. The format is told from the first bytes.
+
+use std::fmt::Display;
+use std::io::{BufReader, Read, Seek};
+use std::path::{Component, Path, PathBuf};
+
+use saltmarsh_model::Failure;
+use tar::EntryType;
+
+use super::{Member, MemberKind, leads_outside};
+use crate::Result;
+
+const LONGEST_LINK: u64 = 4096;
+
+pub(super) trait Input: Read + Seek {}
+
+impl<T: Read + Seek> Input for T {}
+
+/// Is given each member, its time of modification if that is known, and its contents.
+type Visitor<'a> = dyn FnMut(Member, Option<u64>, &mut dyn Read) -> Result<()> + 'a;
+
+pub(super) fn visit(
+    archive: &mut dyn Input,
+    strip: usize,
+    visitor: &mut Visitor<'_>,
+) -> Result<()> {
+    let mut magic = Vec::new();
+    archive.rewind().map_err(unreadable)?;
+    archive.take(6).read_to_end(&mut magic).and_then(|_| archive.rewind()).map_err(unreadable)?;
+    let input = BufReader::with_capacity(1 << 16, archive);
+    let tar: Box<dyn Read> = match magic.as_slice() {
+        [] => return Err(unreadable("it is empty")),
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return visit_zip(input, strip, visitor),
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+        b"\xfd7zXZ\0" => Box::new(lzma_rust2::XzReader::new(input, true)),
+        _ => Box::new(input),
+    };
+    visit_tar(tar, strip, visitor)
+}
+
+fn visit_tar(input: Box<dyn Read + '_>, strip: usize, visitor: &mut Visitor<'_>) -> Result<()> {
+    let mut archive = tar::Archive::new(input);
+    for entry in archive.entries().map_err(unreadable)? {
+        let mut entry = entry.map_err(unreadable)?;
+        let Some(path) = inside(&entry.path().map_err(unreadable)?, strip)? else { continue };
+        let target = entry.link_name().map_err(unreadable)?.unwrap_or_default();
+        let kind = match entry.header().entry_type() {
+            EntryType::Directory => MemberKind::Folder,
+            EntryType::Regular if entry.path_bytes().ends_with(b"/") => MemberKind::Folder,
+            EntryType::Regular | EntryType::Continuous | EntryType::GNUSparse => MemberKind::File,
+            EntryType::Symlink => MemberKind::Link(target.into_owned()),
+            EntryType::Link => {
+                MemberKind::HardLink(inside(&target, strip)?.ok_or_else(|| leads_outside(&path))?)
+            }
+            EntryType::XGlobalHeader => continue,
+            _ => return Err(unreadable(format!("`{}` is a device or a FIFO", path.display()))),
+        };
+        let (mode, modified) = (entry.header().mode().ok(), entry.header().mtime().ok());
+        visitor(Member { path, kind, mode: mode.map(harmless) }, modified, &mut entry)?;
+    }
+    // The compression's checksum comes after the last member.
+    std::io::copy(&mut archive.into_inner().take(1 << 20), &mut std::io::sink())
+        .map(drop)
+        .map_err(unreadable)
+}
+
+fn visit_zip(input: impl Input, strip: usize, visitor: &mut Visitor<'_>) -> Result<()> {
+    let mut archive = zip::ZipArchive::new(input).map_err(unreadable)?;
+    for index in 0..archive.len() {
+        let mut entry = archive.by_index(index).map_err(unreadable)?;
+        let name = entry.name().map_err(unreadable)?.into_owned();
+        let Some(path) = inside(Path::new(&name), strip)? else { continue };
+        let kind = if entry.is_symlink() {
+            let mut target = String::new();
+            (&mut entry).take(LONGEST_LINK).read_to_string(&mut target).map_err(unreadable)?;
+            MemberKind::Link(target.into())
+        } else if entry.is_dir() {
+            MemberKind::Folder
+        } else {
+            MemberKind::File
+        };
+        let mode = entry.unix_mode().map(harmless).filter(|mode| *mode != 0);
+        visitor(Member { path, kind, mode }, None, &mut entry)?;
+    }
+    Ok(())
+}
+
+/// The files will be root's, so set-id bits would hand root to whoever made the archive.
+fn harmless(mode: u32) -> u32 {
+    mode & 0o1777
+}
+
+/// A member's path without its first `strip` parts, or `None` if nothing is left.
+fn inside(path: &Path, strip: usize) -> Result<Option<PathBuf>> {
+    if !path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(leads_outside(path));
+    }
+    let rest: PathBuf =
+        path.components().skip(strip).filter(|it| *it != Component::CurDir).collect();
+    Ok(Some(rest).filter(|rest| rest.parent().is_some()))
+}
+
+fn unreadable(cause: impl Display) -> Failure {
+    Failure::new(format!("cannot read the archive as zip, or tar with gzip, bzip2 or xz: {cause}"))
+}

@@ -1,0 +1,190 @@
+//! apt and dpkg.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use super::{InstallOptions, Inventory, Manager, Offer, PackageAction, Selection};
+use super::{debian_version, dpkg};
+use crate::contended::run_when_free;
+use crate::files::{TemporaryFile, temporary_folder};
+use crate::process::Command;
+use crate::{Observer, Result};
+
+const LOCK_SIGNS: [&str; 3] =
+    ["Could not get lock", "locked by another process", "lock was locked"];
+/// dpkg and maintainer scripts need the sbin folders, which an SSH session may lack.
+const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
+
+pub(super) struct Apt;
+
+impl Manager for Apt {
+    fn is_present(&self) -> bool {
+        Path::new(dpkg::STATUS).exists()
+    }
+
+    fn is_configured_by(&self, path: &Path) -> bool {
+        path.starts_with("/etc/apt") || path.starts_with("/usr/share/keyrings")
+    }
+
+    fn inventory(&self) -> Result<Inventory> {
+        dpkg::read_status()
+    }
+
+    fn compare(&self, a: &str, b: &str) -> Ordering {
+        debian_version::compare(a, b)
+    }
+
+    fn refresh(&self, host: &Observer<'_>) -> Result<()> {
+        run(&tool("apt-get").args(["-q", "update"]), host)
+    }
+
+    fn offers(
+        &self,
+        names: &[&str],
+        release: Option<&str>,
+        host: &Observer<'_>,
+    ) -> Result<BTreeMap<String, Offer>> {
+        let query = preferring(release, query("apt-cache")).args(["policy", "--"]).args(names);
+        let known = parse_policy(&query.run_checked(host.attempt)?.stdout_text());
+        // apt leaves the native architecture out of its answer.
+        let offer = |name: &&str| {
+            let offer = known.get(*name).or_else(|| known.get(name.split_once(':')?.0))?;
+            Some(((*name).to_owned(), offer.clone()))
+        };
+        Ok(names.iter().filter_map(offer).collect())
+    }
+
+    fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
+        let rehearsal = query("apt-get").args(["--simulate", "remove", "--"]).args(names);
+        let steps = rehearsal.run_checked(host.attempt)?.stdout_text();
+        let removed =
+            steps.lines().filter_map(|line| line.strip_prefix("Remv ")?.split(' ').next());
+        Ok(removed.map(str::to_owned).collect())
+    }
+
+    fn perform(&self, action: &PackageAction, host: &Observer<'_>) -> Result<()> {
+        match action {
+            PackageAction::Install { packages, options } => self.install(packages, options, host),
+            PackageAction::Remove { names, purge } => run(
+                &transaction().args([if *purge { "purge" } else { "remove" }, "--"]).args(names),
+                host,
+            ),
+            PackageAction::Hold { names, held } => {
+                let verb = if *held { "hold" } else { "unhold" };
+                run(&tool("apt-mark").args([verb, "--"]).args(names).protected(), host)
+            }
+        }
+    }
+}
+
+impl Apt {
+    fn install(
+        &self,
+        packages: &[Selection],
+        options: &InstallOptions,
+        host: &Observer<'_>,
+    ) -> Result<()> {
+        let release = options.release.as_deref();
+        let listed = packages.iter().filter(|it| it.file.is_none()).map(|it| it.name.as_str());
+        let offers = host.package_offers(&listed.collect::<Vec<_>>(), release)?;
+        let flags = [
+            ("--no-install-recommends", options.skip_recommended),
+            ("--allow-unauthenticated", options.allow_unsigned),
+            ("--allow-change-held-packages", options.change_held),
+            ("--reinstall", options.reinstall),
+            ("--allow-downgrades", packages.iter().any(|it| !it.version.is_any())),
+        ];
+        let mut command = preferring(release, transaction())
+            .args(flags.into_iter().filter_map(|(flag, wanted)| wanted.then_some(flag)))
+            .args(["install", "--"]);
+        let mut staged = Vec::new();
+        for package in packages {
+            let Some(contents) = &package.file else {
+                command = command.arg(request(package, offers.get(&package.name), host)?);
+                continue;
+            };
+            let file = TemporaryFile::new(temporary_folder(), ".deb", 0o600, contents, host)?;
+            command = command.arg(&file.0);
+            staged.push(file);
+        }
+        run(&command, host)
+    }
+}
+
+/// `name` or `name=version`. The lists must know the name, or apt would read it as an instruction.
+fn request(package: &Selection, offer: Option<&Offer>, host: &Observer<'_>) -> Result<String> {
+    let Selection { name, version, .. } = package;
+    let offer = offer.ok_or_else(|| Offer::lacking(name, version, None))?;
+    if version.is_any() {
+        return Ok(name.clone());
+    }
+    let best = host.best_version(offer, version)?;
+    best.map(|best| format!("{name}={best}"))
+        .ok_or_else(|| Offer::lacking(name, version, Some(offer)))
+}
+
+/// Never asks a question, and never takes a name for a regular expression.
+fn tool(program: &str) -> Command {
+    Command::new(program)
+        .env("PATH", PATH)
+        .env("DEBIAN_FRONTEND", "noninteractive")
+        .env("APT_LISTBUGS_FRONTEND", "none")
+        .env("APT_LISTCHANGES_FRONTEND", "none")
+        .env("UCF_FORCE_CONFFOLD", "1")
+        .args(["-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout=0"])
+}
+
+/// Does not even bring apt's binary cache up to date.
+fn query(program: &str) -> Command {
+    tool(program).args(["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Log::Planner="])
+}
+
+/// A configuration file that the admin has edited is kept.
+fn transaction() -> Command {
+    let keep = ["-o", "DPkg::Options::=--force-confold", "-o", "DPkg::Options::=--force-confdef"];
+    Command { whole_output: false, ..tool("apt-get").args(["-q", "-y"]).args(keep).protected() }
+}
+
+fn preferring(release: Option<&str>, command: Command) -> Command {
+    command.args(release.map(|release| format!("--target-release={release}")))
+}
+
+fn run(command: &Command, host: &Observer<'_>) -> Result<()> {
+    run_when_free(command, "the package lock", &LOCK_SIGNS, host.attempt).map(drop)
+}
+
+fn parse_policy(text: &str) -> BTreeMap<String, Offer> {
+    let mut offers: Vec<(String, Offer)> = Vec::new();
+    for line in text.lines() {
+        if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
+            offers.push((name.to_owned(), Offer::default()));
+        }
+        let Some((_, offer)) = offers.last_mut() else { continue };
+        if let Some(candidate) = line.strip_prefix("  Candidate: ").filter(|it| *it != "(none)") {
+            offer.candidate = Some(candidate.to_owned());
+        }
+        // The places that have a version are indented further than the version.
+        let row = line.strip_prefix(" *** ").or(line.strip_prefix("     "));
+        let version = row.and_then(|row| row.split(' ').next()).filter(|it| !it.is_empty());
+        offer.versions.extend(version.map(str::to_owned));
+    }
+    BTreeMap::from_iter(offers)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_candidates_versions_and_virtual_packages() {
+        let offers = parse_policy(
+            "hello:\n  Installed: 1.0\n  Candidate: 1:1.1\n  Version table:\n     1:1.1 500\n        \
+             500 file:/repo ./ Packages\n *** 1.0 100\n        100 /var/lib/dpkg/status\n\
+             awk:\n  Installed: (none)\n  Candidate: (none)\n  Version table:\n",
+        );
+        assert_eq!(offers["hello"].candidate.as_deref(), Some("1:1.1"));
+        assert_eq!(offers["hello"].versions, ["1:1.1", "1.0"]);
+        assert_eq!(offers["awk"], Offer::default());
+    }
+}

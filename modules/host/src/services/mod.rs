@@ -1,0 +1,179 @@
+//! Services, on systemd.
+
+mod query;
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Mutex;
+
+use serde::Serialize;
+
+pub use query::is_unit_name;
+
+use crate::cache::{Cache, lock};
+use crate::host::Foresight;
+use crate::process::Command;
+use crate::{Observer, Result};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Unit {
+    pub exists: bool,
+    /// As systemd has it: `active`, `inactive`, `failed`, `activating`...
+    pub activity: String,
+    /// Why it last stopped, such as `exit-code`.
+    pub result: String,
+    /// As `systemctl is-enabled` prints it.
+    pub enablement: String,
+    /// Its files have changed since systemd read them.
+    outdated: bool,
+}
+
+impl Unit {
+    pub fn is_running(&self) -> bool {
+        matches!(self.activity.as_str(), "active" | "reloading" | "refreshing")
+    }
+
+    /// Neither running nor about to.
+    pub fn is_stopped(&self) -> bool {
+        matches!(self.activity.as_str(), "inactive" | "failed")
+    }
+
+    /// `None` if it is not for us to say: it starts when another unit wants it.
+    pub fn is_enabled(&self) -> Option<bool> {
+        match self.enablement.as_str() {
+            "enabled" | "enabled-runtime" => Some(true),
+            "static" | "indirect" | "generated" | "transient" | "alias" => None,
+            _ => Some(false),
+        }
+    }
+
+    pub fn is_masked(&self, runtime: bool) -> bool {
+        self.enablement == if runtime { "masked-runtime" } else { "masked" }
+    }
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct ServiceAction {
+    pub name: String,
+    pub operation: Operation,
+    /// Does not wait for a start or a stop to finish.
+    pub no_block: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+pub enum Operation {
+    Start,
+    Stop,
+    Restart,
+    Reload,
+    ReloadOrRestart,
+    Enable,
+    Disable,
+    Mask { runtime: bool },
+    Unmask { runtime: bool },
+}
+
+impl Operation {
+    /// As `systemctl` calls it.
+    pub fn verb(self) -> &'static str {
+        match self {
+            Self::Start => "start",
+            Self::Stop => "stop",
+            Self::Restart => "restart",
+            Self::Reload => "reload",
+            Self::ReloadOrRestart => "reload-or-restart",
+            Self::Enable => "enable",
+            Self::Disable => "disable",
+            Self::Mask { .. } => "mask",
+            Self::Unmask { .. } => "unmask",
+        }
+    }
+
+    /// `unit` as this operation leaves it, if all goes well.
+    pub fn applied_to(self, unit: Unit) -> Unit {
+        let active = |word: &str| Unit { activity: word.into(), ..unit.clone() };
+        let enabled = |word: &str| Unit { enablement: word.into(), ..unit.clone() };
+        match self {
+            Self::Start | Self::Restart | Self::Reload | Self::ReloadOrRestart => active("active"),
+            Self::Stop => active("inactive"),
+            Self::Enable => enabled("enabled"),
+            Self::Disable | Self::Unmask { .. } => enabled("disabled"),
+            Self::Mask { runtime } => enabled(if runtime { "masked-runtime" } else { "masked" }),
+        }
+    }
+}
+
+impl ServiceAction {
+    pub(crate) fn describe(&self) -> (String, &'static str) {
+        (format!("service {}", self.name), self.operation.verb())
+    }
+
+    pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
+        if host.service(&self.name)?.outdated {
+            systemctl().arg("daemon-reload").run_checked(host.attempt)?;
+        }
+        let runtime = matches!(
+            self.operation,
+            Operation::Mask { runtime: true } | Operation::Unmask { runtime: true }
+        );
+        let command = systemctl()
+            .args(runtime.then_some("--runtime"))
+            .args(self.no_block.then_some("--no-block"))
+            .args([self.operation.verb(), "--", &self.name]);
+        command.run_checked(host.attempt).map(drop)
+    }
+}
+
+fn systemctl() -> Command {
+    Command::new("systemctl").args(["--no-ask-password", "--no-pager"])
+}
+
+#[derive(Default)]
+pub(crate) struct Services {
+    /// The full names of the run's units.
+    expected: Mutex<BTreeSet<String>>,
+    known: Cache<HashMap<String, Unit>>,
+    /// What a dry run has planned for each unit, in order.
+    planned: Mutex<HashMap<String, Vec<Operation>>>,
+}
+
+impl Services {
+    pub fn expect(&self, names: &[String]) {
+        let names = names.iter().filter(|name| is_unit_name(name)).map(|it| query::full_name(it));
+        // systemd refuses to show a template, and with it all the units that follow.
+        lock(&self.expected).extend(names.filter(|name| !query::is_template(name)));
+    }
+
+    pub fn forget(&self) {
+        self.known.clear();
+    }
+
+    pub fn forecast(&self, action: &ServiceAction) -> Result<Foresight> {
+        let name = query::full_name(&action.name);
+        lock(&self.planned).entry(name).or_default().push(action.operation);
+        // A service that starts makes files and sockets of its own.
+        let starts = matches!(action.operation, Operation::Start | Operation::Restart);
+        Ok(if starts { Foresight::Partial } else { Foresight::Complete })
+    }
+}
+
+impl Observer<'_> {
+    pub fn service(&self, name: &str) -> Result<Unit> {
+        let (services, name) = (&self.host.services, query::full_name(name));
+        let expected = lock(&services.expected).clone();
+        let mut unit = None;
+        if expected.contains(&name) {
+            unit = services.known.get(|| query::show_all(expected, self))?.get(&name).cloned();
+        }
+        let unit = unit.map_or_else(|| query::show_one(&name, self), Ok)?;
+        let unit = query::complete(&name, unit, self)?;
+        let planned = lock(&services.planned).get(&name).cloned().unwrap_or_default();
+        Ok(planned.into_iter().fold(unit, |unit, operation| operation.applied_to(unit)))
+    }
+
+    /// The last lines that a service has logged, to explain a failure.
+    pub fn service_log(&self, name: &str) -> Option<String> {
+        let unit = format!("--unit={}", query::full_name(name));
+        let command = Command::new("journalctl").args(["--quiet", "--no-pager", "-n", "10", &unit]);
+        Some(self.probe(&command).ok()?.stdout_text()).filter(|log| !log.is_empty())
+    }
+}

@@ -1,0 +1,114 @@
+//! Asks systemd about units.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+
+use super::{Unit, systemctl};
+use crate::process::Command;
+use crate::{Observer, Result};
+
+const PROPERTIES: &str = "--property=LoadState,ActiveState,Result,UnitFileState,NeedDaemonReload";
+const TYPES: [&str; 11] = [
+    "automount",
+    "device",
+    "mount",
+    "path",
+    "scope",
+    "service",
+    "slice",
+    "socket",
+    "swap",
+    "target",
+    "timer",
+];
+const UNIT_FOLDERS: [&str; 5] = [
+    "/etc/systemd/system",
+    "/run/systemd/system",
+    "/usr/local/lib/systemd/system",
+    "/usr/lib/systemd/system",
+    "/lib/systemd/system",
+];
+
+/// `systemctl` would read anything else as a pattern or a path.
+pub fn is_unit_name(name: &str) -> bool {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || ":-_.@\\".contains(c);
+    !name.is_empty() && name.chars().all(allowed)
+}
+
+pub(super) fn full_name(name: &str) -> String {
+    match name.rsplit_once('.') {
+        Some((_, kind)) if TYPES.contains(&kind) => name.to_owned(),
+        _ => format!("{name}.service"),
+    }
+}
+
+pub(super) fn is_template(full_name: &str) -> bool {
+    full_name.contains("@.")
+}
+
+/// Nothing, if any of them cannot be shown: each is then asked for alone, and fails alone.
+pub(super) fn show_all(
+    names: BTreeSet<String>,
+    host: &Observer<'_>,
+) -> Result<HashMap<String, Unit>> {
+    let output = host.probe(&show().args(&names))?;
+    let units: Vec<Unit> = output.stdout_text().split("\n\n").map(parse).collect();
+    let complete = output.success() && units.len() == names.len();
+    Ok(names.into_iter().zip(units).filter(|_| complete).collect())
+}
+
+pub(super) fn show_one(name: &str, host: &Observer<'_>) -> Result<Unit> {
+    if is_template(name) {
+        let enablement = enablement(name, host)?;
+        let exists = !matches!(enablement.as_str(), "" | "not-found");
+        return Ok(Unit { exists, activity: "inactive".into(), enablement, ..Unit::default() });
+    }
+    Ok(parse(&show().arg(name).run_checked(host.attempt)?.stdout_text()))
+}
+
+/// Adds what `show` does not know.
+pub(super) fn complete(name: &str, mut unit: Unit, host: &Observer<'_>) -> Result<Unit> {
+    if unit.enablement == "generated" {
+        // An init script, which only its own tools can answer for.
+        unit.enablement = enablement(name, host)?;
+    }
+    if unit.exists {
+        return Ok(unit);
+    }
+    // A file that systemd has not read yet, or that a dry run has only planned.
+    let template = name.split_once('@').zip(name.rsplit_once('.'));
+    let template = template.map(|((prefix, _), (_, kind))| format!("{prefix}@.{kind}"));
+    for file in std::iter::once(name).chain(template.as_deref()) {
+        for folder in UNIT_FOLDERS {
+            if let Ok(Some(text)) = host.read_file(&Path::new(folder).join(file)) {
+                let installs = String::from_utf8_lossy(&text).contains("[Install]");
+                let enablement = if installs { "disabled" } else { "static" }.into();
+                return Ok(Unit { exists: true, outdated: true, enablement, ..unit });
+            }
+        }
+    }
+    Ok(unit)
+}
+
+fn show() -> Command {
+    systemctl().args(["show", PROPERTIES, "--"])
+}
+
+fn enablement(name: &str, host: &Observer<'_>) -> Result<String> {
+    Ok(host.probe(&systemctl().args(["is-enabled", "--", name]))?.stdout_text())
+}
+
+fn parse(properties: &str) -> Unit {
+    let mut unit = Unit::default();
+    for (name, value) in properties.lines().filter_map(|line| line.split_once('=')) {
+        match name {
+            "LoadState" => unit.exists = value != "not-found",
+            "ActiveState" => unit.activity = value.into(),
+            "Result" => unit.result = value.into(),
+            "UnitFileState" => unit.enablement = value.into(),
+            "NeedDaemonReload" => unit.outdated = value == "yes",
+            _ => {}
+        }
+    }
+    unit
+}

@@ -1,0 +1,5 @@
+//! `archive.*`
+
+pub mod extracted;
+
+mod options;

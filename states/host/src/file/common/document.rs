@@ -1,0 +1,165 @@
+//! A text file that is edited in place.
+
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::files::{Access, Contents, FileAction, LastLink, Located};
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::{FromArgument, expected};
+use saltmarsh_model::{Failure, Value};
+
+use super::steps::access_changes;
+use super::{Backup, Steps};
+use crate::Diff;
+use crate::changes::{HIDDEN, unified_diff};
+use crate::shared::text;
+
+/// What is added to a file's name to name its backup, or false for no backup.
+#[derive(Clone, Debug)]
+pub struct BackupSuffix(Option<String>);
+
+impl BackupSuffix {
+    pub const NONE: Self = Self(None);
+
+    pub fn usual() -> Self {
+        Self(Some(".bak".into()))
+    }
+}
+
+impl FromArgument for BackupSuffix {
+    fn kind() -> String {
+        "suffix or false".into()
+    }
+
+    fn from_argument(value: &Value) -> std::result::Result<Self, String> {
+        match value {
+            _ if !value.is_truthy() => Ok(Self::NONE),
+            Value::Bool(true) => Ok(Self::usual()),
+            Value::String(suffix) if !suffix.contains('/') => Ok(Self(Some(suffix.clone()))),
+            _ => Err(expected("a suffix such as .bak, or false", value)),
+        }
+    }
+
+    fn show(&self) -> Option<String> {
+        Some(self.0.clone().unwrap_or_else(|| "false".into()))
+    }
+}
+
+/// Edits see text with plain newlines. CRLF and bytes that are not UTF-8 are put back afterwards.
+pub struct Document {
+    name: PathBuf,
+    target: Located,
+    bytes: Vec<u8>,
+    text: String,
+    crlf: bool,
+    backup: Option<Backup>,
+    /// Whether the folders above a new file are created.
+    pub makedirs: bool,
+    pub show_changes: bool,
+    pub access: Access,
+}
+
+impl Document {
+    pub fn observe(name: &Path, backup: &BackupSuffix, host: &Observer<'_>) -> Result<Self> {
+        let target = host.locate(name, LastLink::Follow)?;
+        let exists = target.is_file()?;
+        let bytes = if exists { host.read_located(&target.path)? } else { Vec::new() };
+        if bytes.contains(&0) {
+            return Err(Failure::new(format!("{} is not a text file", name.display())));
+        }
+        let suffix = backup.0.as_ref().filter(|_| exists);
+        let backup = suffix.map(|suffix| Backup::beside(&target.path, suffix, host)).transpose()?;
+        let mut text = text::decode(&bytes);
+        let crlf =
+            text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
+        if crlf {
+            text = text.replace("\r\n", "\n");
+        }
+        let (name, access) = (name.to_owned(), Access::default());
+        Ok(Self {
+            name,
+            target,
+            bytes,
+            text,
+            crlf,
+            backup,
+            makedirs: false,
+            show_changes: true,
+            access,
+        })
+    }
+
+    #[must_use]
+    pub fn showing_changes(self, show_changes: bool) -> Self {
+        Self { show_changes, ..self }
+    }
+
+    /// For an edit that is about the line endings themselves.
+    pub fn expose_line_endings(&mut self) {
+        (self.text, self.crlf) = (text::decode(&self.bytes), false);
+    }
+
+    pub fn exists(&self) -> bool {
+        self.target.entry.is_some()
+    }
+
+    /// Fails if there is no file.
+    pub fn text(&self) -> Result<&str> {
+        if !self.exists() {
+            return Err(Failure::missing(format!("{} does not exist", self.name.display())));
+        }
+        Ok(&self.text)
+    }
+
+    pub fn text_or_nothing(&self) -> &str {
+        &self.text
+    }
+
+    pub fn left_absent(&self) -> Diff {
+        Diff::unchanged(format!(
+            "{} does not exist, so there is nothing to edit",
+            self.name.display()
+        ))
+    }
+
+    /// Gives the file this text, creating it if need be.
+    pub fn rewrite(self, new: &str) -> Result<Diff> {
+        let mut steps = Steps::default();
+        let Located { path, entry, .. } = &self.target;
+        if let Some(entry) = entry.as_ref().filter(|_| new == self.text) {
+            steps.changes = steps.set_access(path, entry, &self.access);
+            return Ok(steps.finish("update", &self.name));
+        }
+        let bytes = if self.crlf {
+            text::encode(&new.replace("\r\n", "\n").replace('\n', "\r\n"))
+        } else {
+            text::encode(new)
+        };
+        if entry.is_some() && bytes == self.bytes {
+            let unchanged = self.text.clone();
+            return self.rewrite(&unchanged);
+        }
+        let diff = match () {
+            () if !self.show_changes => HIDDEN.into(),
+            () if entry.is_none() && bytes.is_empty() => "New file".into(),
+            () => unified_diff(&self.bytes, &bytes),
+        };
+        steps.changes.set("diff", diff);
+        steps.changes.extend(access_changes(entry.as_ref(), &self.access));
+        steps.make_parents(&self.target, self.makedirs.then_some(&Access::default()))?;
+        self.backup.map_or(Ok(()), |backup| backup.make(&mut steps))?;
+        let contents = Contents::Bytes(bytes);
+        steps.push(FileAction::Write {
+            path: path.clone(),
+            contents,
+            access: self.access,
+            like: None,
+        });
+        Ok(steps.finish(if entry.is_some() { "edit" } else { "create" }, &self.name))
+    }
+}
+
+/// `text`, and then `addition` starting on a line of its own.
+pub fn appended(text: &str, addition: &str) -> String {
+    let is_open = !text.is_empty() && !text.ends_with('\n') && !addition.is_empty();
+    format!("{text}{}{addition}", if is_open { "\n" } else { "" })
+}

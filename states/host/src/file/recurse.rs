@@ -1,0 +1,243 @@
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::files::{Access, Contents, Entry, FileAction, Kind, LastLink, Located};
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::{Blob, Failure, Map, arguments};
+use serde::{Deserialize, Serialize};
+
+use super::common::{Clean, Steps, Update};
+use crate::changes::shown;
+use crate::shared::{FileMode, Mode, Ownership, PathPattern, Source, Sources, Templating};
+use crate::shared::{Validation, ensure};
+use crate::{Controller, Diff, State, TreeEntry};
+
+arguments! {
+    /// Copies a folder from the file roots.
+    ///
+    /// Links that the host has inside the folder are never followed.
+    ///
+    /// ```yaml
+    /// /srv/www:
+    ///   file.recurse:
+    ///     - source: salt://site
+    ///     - file_mode: '0644'
+    ///     - clean: true
+    /// ```
+    pub struct Recurse {
+        /// The folder's absolute path. The folders above it are created.
+        name: PathBuf,
+        /// The `salt://` folder. Of a list, the first that exists is used.
+        source: Vec<Source>,
+        owner: Ownership,
+        /// The permissions of the folders.
+        dir_mode: Option<Mode>,
+        /// The permissions of the files. `keep` takes those of each source.
+        file_mode: Option<FileMode>,
+        templating: Templating,
+        /// Removes what the source lacks, except what the file states that this one requires manage.
+        clean: bool = false,
+        /// Copies only the paths that match.
+        include_pat: Vec<PathPattern>,
+        /// Neither copies nor cleans the paths that match.
+        exclude_pat: Vec<PathPattern>,
+        /// How far to descend: 0 is only what lies in the folder itself.
+        maxdepth: Option<usize>,
+        /// Creates empty folders too.
+        include_empty: bool = false,
+        /// Copies links as links, instead of what they point to.
+        keep_symlinks: bool = false,
+        /// Removes a file or folder that is in the way of such a link.
+        force_symlinks: bool = false,
+        /// If false, files that exist keep their contents.
+        replace: bool = true,
+        /// If false, diffs are not shown.
+        show_changes: bool = true,
+        /// If false, the folders above `name` must exist.
+        makedirs: bool = true,
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub enum Item {
+    Folder,
+    File { blob: Blob, mode: u32 },
+    Link(String),
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Supplied {
+    /// By their paths inside the folder, so parents come first.
+    items: BTreeMap<PathBuf, Item>,
+    /// The files that `clean` keeps.
+    required: Vec<String>,
+}
+
+enum Found {
+    Folder(Located),
+    File(Update),
+    Link(Located, PathBuf),
+}
+
+pub struct Observed {
+    top: Located,
+    owner: Access,
+    found: Vec<Found>,
+    clean: Option<(Clean, Vec<(PathBuf, Entry)>)>,
+}
+
+impl Recurse {
+    fn wants(&self, path: &str) -> Result<bool> {
+        Ok(self.maxdepth.is_none_or(|depth| path.matches('/').count() <= depth)
+            && (self.include_pat.is_empty() || PathPattern::any_matches(&self.include_pat, path)?)
+            && !PathPattern::any_matches(&self.exclude_pat, path)?)
+    }
+
+    fn item(
+        &self,
+        root: &str,
+        entry: &TreeEntry,
+        controller: &dyn Controller,
+    ) -> Result<Option<Item>> {
+        if let Some(target) = entry.link.as_ref().filter(|_| self.keep_symlinks) {
+            return Ok(Some(Item::Link(target.clone())));
+        }
+        if entry.is_folder {
+            return Ok(self.include_empty.then_some(Item::Folder));
+        }
+        let source = Source::new(&format!("{root}/{}", entry.path));
+        let path = self.name.join(&entry.path);
+        let blob = if self.templating.is_on() {
+            let variables = Map::new().with("name", shown(&path));
+            let rendered = source.read_rendered(&self.templating, &variables, controller)?;
+            rendered.map(|bytes| controller.store(bytes))
+        } else {
+            controller.file(&source.url)?
+        };
+        blob.inspect(|blob| controller.expect(*blob, Some(&path)));
+        Ok(blob.map(|blob| Item::File { blob, mode: entry.mode }))
+    }
+
+    fn look_at(
+        &self,
+        path: &Path,
+        item: &Item,
+        owner: &Access,
+        host: &Observer<'_>,
+    ) -> Result<Found> {
+        let target = host.locate(path, LastLink::Keep)?;
+        Ok(match item {
+            Item::Folder => Found::Folder(target.expect_folder()?),
+            Item::Link(to) => Found::Link(target, to.into()),
+            Item::File { blob, mode } => {
+                let contents =
+                    (self.replace || target.entry.is_none()).then_some(Contents::Blob(*blob));
+                let access = owner.with_mode(FileMode::bits(self.file_mode, Some(*mode)));
+                Found::File(Update::observe(target, contents, access, self.show_changes, host)?)
+            }
+        })
+    }
+
+    fn link(
+        &self,
+        link: Located,
+        target: PathBuf,
+        owner: &Access,
+        steps: &mut Steps,
+    ) -> Result<Map> {
+        match link.entry {
+            Some(entry) if entry.kind == Kind::Link(target.clone()) => {
+                return Ok(steps.set_access(&link.path, &entry, owner));
+            }
+            None | Some(Entry { kind: Kind::Link(_), .. }) => {}
+            Some(_) if self.force_symlinks => steps.remove(&link.path),
+            Some(entry) => {
+                let (path, kind) = (link.path.display(), entry.kind.describe());
+                return Err(Failure::new(format!(
+                    "{path} is {kind}; `force_symlinks` replaces it"
+                )));
+            }
+        }
+        let changes = Map::new().with("target", shown(&target));
+        steps.push(FileAction::Link { path: link.path, target, access: owner.clone() });
+        Ok(changes)
+    }
+}
+
+impl State for Recurse {
+    const NAME: &'static str = "file.recurse";
+    type Supplied = Supplied;
+    type Observed = Observed;
+
+    fn validate(&self) -> Validation {
+        let in_roots = |source: &Source| source.url.starts_with("salt://");
+        let valid = !self.source.is_empty() && self.source.iter().all(in_roots);
+        ensure(valid, "source", "`source` must be a salt:// folder")
+    }
+
+    fn supply(&self, controller: &dyn Controller) -> Result<Supplied> {
+        let listing = |source: &Source| {
+            let root = source.url.strip_suffix('/').unwrap_or(&source.url).to_owned();
+            controller.tree(&source.url).map(|tree| Some((root, tree?))).transpose()
+        };
+        let first = self.source.iter().find_map(listing);
+        let (root, tree) = first.ok_or_else(|| Sources::none_of(&self.source))??;
+        let mut items = BTreeMap::new();
+        for entry in &tree {
+            let path = Path::new(&entry.path);
+            let in_link =
+                path.ancestors().any(|above| matches!(items.get(above), Some(Item::Link(_))));
+            if !in_link
+                && self.wants(&entry.path)?
+                && let Some(item) = self.item(&root, entry, controller)?
+            {
+                let folders = path.ancestors().skip(1).filter(|folder| folder.parent().is_some());
+                items.extend(folders.map(|folder| (folder.to_owned(), Item::Folder)));
+                items.insert(path.to_owned(), item);
+            }
+        }
+        let required = if self.clean { controller.required_files() } else { Vec::new() };
+        Ok(Supplied { items, required })
+    }
+
+    fn observe(&self, supplied: &Supplied, host: &Observer<'_>) -> Result<Observed> {
+        let top = host.locate(&self.name, LastLink::Follow)?.expect_folder()?;
+        let owner = self.owner.access(None, host)?;
+        let items = || supplied.items.iter().map(|(path, item)| (top.path.join(path), item));
+        let found = items().map(|(path, item)| self.look_at(&path, item, &owner, host));
+        let found = found.collect::<Result<_>>()?;
+        let mut clean = None;
+        if self.clean && top.entry.is_some() {
+            let mut kept = Clean::new(&top.path, &supplied.required, host)?;
+            items().for_each(|(path, _)| kept.keep(&path));
+            clean = Some((kept, host.walk(&top.path, None)?));
+        }
+        Ok(Observed { top, owner, found, clean })
+    }
+
+    fn diff(&self, Observed { top, owner, found, clean }: Observed) -> Result<Diff> {
+        let mut steps = Steps::default();
+        let folders = owner.with_mode(Mode::bits(self.dir_mode));
+        steps.make_parents(&top, self.makedirs.then_some(&folders))?;
+        for item in std::iter::once(Found::Folder(top)).chain(found) {
+            let (path, changes) = match item {
+                Found::File(update) => (update.target.path.clone(), update.make(&mut steps)),
+                Found::Link(link, to) => {
+                    (link.path.clone(), self.link(link, to, &owner, &mut steps)?)
+                }
+                Found::Folder(Located { path, entry: Some(entry), .. }) => {
+                    (path.clone(), steps.set_access(&path, &entry, &folders))
+                }
+                Found::Folder(Located { path, .. }) => {
+                    steps.make_folder(&path, &folders);
+                    (path, Map::new().with("directory", "new"))
+                }
+            };
+            steps.note(&path, changes);
+        }
+        if let Some((clean, inside)) = clean {
+            clean.strays(&inside, &self.exclude_pat)?.iter().for_each(|path| steps.remove(path));
+        }
+        Ok(steps.finish("update", &self.name))
+    }
+}

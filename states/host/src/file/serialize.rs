@@ -1,0 +1,123 @@
+use std::path::PathBuf;
+
+use saltmarsh_host_modules::files::{Contents, LastLink};
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::{Blob, Failure, Map, Value, arguments};
+
+use super::common::{Backup, Update, WholeFile};
+use crate::shared::{Mode, Validation, at_most_one, choice, ensure, look_up};
+use crate::{Controller, Diff, Format, State};
+
+arguments! {
+    /// Writes data to a file as YAML or JSON.
+    ///
+    /// ```yaml
+    /// /etc/docker/daemon.json:
+    ///   file.serialize:
+    ///     - serializer: json
+    ///     - dataset: {log-driver: journald}
+    ///     - merge_if_exists: true
+    ///     - makedirs: true
+    /// ```
+    pub struct Serialize {
+        /// The file's absolute path.
+        name: PathBuf,
+        /// The data.
+        dataset: Option<Value>,
+        /// The pillar key that holds the data.
+        dataset_pillar: Option<String>,
+        /// The format.
+        serializer | formatter: Serializer = Serializer::Yaml,
+        /// Options for the format, such as `indent`.
+        serializer_opts: Vec<Map>,
+        /// Merges the data into what the file holds, mapping by mapping.
+        merge_if_exists: bool = false,
+        /// The permissions.
+        mode: Option<Mode>,
+        file: WholeFile,
+    }
+}
+
+choice! { Serializer { Yaml = "yaml", Json = "json" } }
+
+fn merged(old: &Value, new: &Value) -> Value {
+    let (Value::Map(old), Value::Map(new)) = (old, new) else { return new.clone() };
+    let mut result = old.clone();
+    for (key, value) in new {
+        result.set(key.clone(), old.get(key).map_or_else(|| value.clone(), |it| merged(it, value)));
+    }
+    result.into()
+}
+
+impl Serialize {
+    fn format(&self) -> Format {
+        match self.serializer {
+            Serializer::Yaml => Format::Yaml,
+            Serializer::Json => Format::Json,
+        }
+    }
+
+    fn data(&self, controller: &dyn Controller) -> Result<Value> {
+        let Some(key) = &self.dataset_pillar else { return Ok(self.dataset.clone().into()) };
+        look_up("pillar", key, ":", controller)?
+            .ok_or_else(|| Failure::new(format!("there is no `{key}` in pillar")))
+    }
+
+    fn existing_data(&self, controller: &dyn Controller) -> Result<Value> {
+        let bytes = controller.read_host_file(&self.name)?.unwrap_or_default();
+        let unreadable = |cause: &dyn std::fmt::Display| {
+            Failure::new(format!("cannot merge into {}: {cause}", self.name.display()))
+        };
+        match std::str::from_utf8(&bytes).map_err(|error| unreadable(&error))? {
+            blank if blank.trim().is_empty() => Ok(Value::Null),
+            text => controller.deserialize(self.format(), text).map_err(|error| unreadable(&error)),
+        }
+    }
+}
+
+impl State for Serialize {
+    const NAME: &'static str = "file.serialize";
+    /// Nothing, if the file has the data already.
+    type Supplied = Option<Blob>;
+    type Observed = Option<(Update, Option<Backup>)>;
+
+    fn validate(&self) -> Validation {
+        let given = [
+            ("dataset", self.dataset.is_some()),
+            ("dataset_pillar", self.dataset_pillar.is_some()),
+        ];
+        at_most_one(&given)?;
+        ensure(
+            given.iter().any(|(_, given)| *given),
+            "dataset",
+            "give `dataset` or `dataset_pillar`",
+        )?;
+        self.file.validate()
+    }
+
+    fn supply(&self, controller: &dyn Controller) -> Result<Option<Blob>> {
+        let mut data = self.data(controller)?;
+        if self.merge_if_exists {
+            let existing = self.existing_data(controller)?;
+            data = merged(&existing, &data);
+            if data == existing {
+                return Ok(None);
+            }
+        }
+        let options = self.serializer_opts.iter().flat_map(Map::clone).collect();
+        let text = controller.serialize(self.format(), &data, &options)?;
+        let blob =
+            controller.store(format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)).into());
+        controller.expect(blob, Some(&self.name));
+        Ok(Some(blob))
+    }
+
+    fn observe(&self, blob: &Option<Blob>, host: &Observer<'_>) -> Result<Self::Observed> {
+        let target = host.locate(&self.name, LastLink::Follow)?;
+        self.file.observe(target, host, || Ok((blob.map(Contents::Blob), Mode::bits(self.mode))))
+    }
+
+    fn diff(&self, observed: Self::Observed) -> Result<Diff> {
+        self.file.diff(&self.name, observed)
+    }
+}

@@ -1,0 +1,56 @@
+use std::path::PathBuf;
+
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::{Failure, arguments};
+
+use super::common::{BackupSuffix, Document, LinePattern};
+use crate::shared::{Validation, ensure};
+use crate::{Diff, State};
+
+arguments! {
+    /// Takes the comment sign off the lines that then start with a match of a regular expression.
+    ///
+    /// ```yaml
+    /// /etc/locale.gen:
+    ///   file.uncomment:
+    ///     - regex: ^en_US.UTF-8
+    /// ```
+    pub struct Uncomment {
+        /// The file's absolute path.
+        name: PathBuf,
+        /// What the lines start with after the comment sign, in Python's syntax.
+        regex: String,
+        /// What starts a comment.
+        char: String = "#".into(),
+        /// Keeps the old contents beside the file, with this added to its name.
+        backup: BackupSuffix = BackupSuffix::usual(),
+    }
+}
+
+impl State for Uncomment {
+    const NAME: &'static str = "file.uncomment";
+    type Supplied = ();
+    type Observed = Document;
+
+    fn validate(&self) -> Validation {
+        ensure(!self.char.is_empty(), "char", "`char` is empty")
+    }
+
+    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Document> {
+        Document::observe(&self.name, &self.backup, host)
+    }
+
+    fn diff(&self, file: Document) -> Result<Diff> {
+        let pattern = LinePattern::new(&self.regex, &self.char)?;
+        let (mut new, mut found) = (String::new(), false);
+        for line in file.text()?.split_inclusive('\n') {
+            let uncommented = pattern.uncommented(line)?;
+            found = found || uncommented.is_some() || pattern.is_active(line)?;
+            new += uncommented.as_deref().unwrap_or(line);
+        }
+        if !found {
+            return Err(Failure::new(format!("no line matches `{}`", self.regex)));
+        }
+        file.rewrite(&new)
+    }
+}
