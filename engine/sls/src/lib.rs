@@ -4,6 +4,7 @@
 //! its renderers (`jinja`, then `yaml`), and `compile` turns the documents into ordered chunks.
 
 mod compile;
+mod data_file;
 mod files;
 mod functions;
 mod glob;
@@ -22,6 +23,7 @@ mod unsupported;
 pub mod yaml;
 
 pub use compile::{Compiled, Index, Selection};
+pub use data_file::{DataFile, Outline};
 pub use files::{Entry, SourceFile};
 pub use pillar::merge;
 pub use scope::{Environment, Facts, Scope};

@@ -18,6 +18,7 @@ pub mod network;
 pub mod packages;
 pub mod process;
 pub mod services;
+mod unsupervised;
 pub mod wildcard;
 
 pub use action::{Action, Effect};

@@ -1,9 +1,18 @@
 //! The hosts of a fleet, and how to reach them.
 
+mod ansible;
+mod document;
+mod format;
+mod roster;
+mod script;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use saltmarsh_model::{Diagnostic, Map};
+
+use document::{Document, Source};
+use script::Script;
 
 #[derive(Clone, Debug, Default)]
 pub struct Inventory {
@@ -45,8 +54,29 @@ pub struct Access {
 }
 
 impl Inventory {
+    /// Reads a Salt roster or an Ansible inventory, or runs a program that prints either.
+    /// The contents tell which it is.
     pub fn load(path: &Path) -> Result<Self, Vec<Diagnostic>> {
-        Err(vec![Diagnostic::error(format!("{} is in no known format", path.display()))])
+        let script = Script::at(path);
+        let source = script.as_ref().map_or_else(|| Source::read(path), Script::list);
+        let source = source.map_err(|problem| vec![problem])?;
+        let folder =
+            path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        if format::is_ini(&source.text) {
+            return Ok(Self { hosts: ansible::from_ini(&source, folder)? });
+        }
+        let plain = if script.is_some() { Document::json_or_yaml } else { Document::yaml };
+        let hosts = match plain(&source) {
+            Ok(document) if format::is_ansible(&document.entries) => {
+                ansible::from_document(&document, script.as_ref(), folder)?
+            }
+            // What a program prints is data, and is never run as a template.
+            _ if script.is_none() && format::is_template(&source.text) => {
+                roster::hosts(&Document::rendered(&source, folder).map_err(|it| vec![it])?)?
+            }
+            document => roster::hosts(&document.map_err(|problem| vec![problem])?)?,
+        };
+        Ok(Self { hosts })
     }
 
     /// This machine, as the host `local`.
@@ -54,4 +84,44 @@ impl Inventory {
         let access = Access { local: true, destination: "local".into(), ..Access::default() };
         Self { hosts: vec![Host { id: "local".into(), access, ..Host::default() }] }
     }
+}
+
+impl Access {
+    /// `address` may be `user@host`. A user that is already set wins, as with `ssh -l`.
+    fn set_address(&mut self, address: &str) {
+        let (user, host) = address.rsplit_once('@').unzip();
+        self.user = self.user.take().or(user.map(str::to_owned));
+        host.unwrap_or(address).clone_into(&mut self.destination);
+    }
+
+    fn set_identity_file(&mut self, path: &Path) {
+        let in_home = path.strip_prefix("~").ok().zip(std::env::var_os("HOME"));
+        let expanded = in_home.map(|(rest, home)| Path::new(&home).join(rest));
+        self.identity_file = Some(expanded.unwrap_or_else(|| path.to_owned()));
+    }
+
+    /// What `ssh` would refuse with a less helpful message.
+    fn check(&self) -> Result<(), String> {
+        if self.destination.is_empty() {
+            return Err("its address is empty".into());
+        }
+        if self.port == Some(0) {
+            return Err("its port must be from 1 to 65535".into());
+        }
+        Ok(())
+    }
+}
+
+/// All of the results, or all of the problems.
+fn gather<T>(
+    results: impl IntoIterator<Item = Result<T, Vec<Diagnostic>>>,
+) -> Result<Vec<T>, Vec<Diagnostic>> {
+    let (mut items, mut problems) = (Vec::new(), Vec::new());
+    for result in results {
+        match result {
+            Ok(item) => items.push(item),
+            Err(found) => problems.extend(found),
+        }
+    }
+    if problems.is_empty() { Ok(items) } else { Err(problems) }
 }

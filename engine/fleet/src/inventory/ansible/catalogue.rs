@@ -1,0 +1,178 @@
+//! Groups and hosts as an inventory declares them, and Ansible's rules for combining them.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use indexmap::{IndexMap, IndexSet};
+use petgraph::algo::toposort;
+use petgraph::graphmap::DiGraphMap;
+use saltmarsh_model::arguments::FromArgument;
+use saltmarsh_model::{Diagnostic, Location, Map, Value};
+
+use super::variable_files::VariableFiles;
+use super::{Variables, access, pattern};
+use crate::inventory::{Host, gather};
+
+pub(super) const ALL: &str = "all";
+pub(super) const UNGROUPED: &str = "ungrouped";
+
+const MOST_HOSTS: usize = 100_000;
+
+#[derive(Default)]
+pub(super) struct Catalogue {
+    pub groups: IndexMap<String, Group>,
+    pub hosts: IndexMap<String, Member>,
+}
+
+#[derive(Default)]
+pub(super) struct Group {
+    pub variables: Variables,
+    /// Each with the place that made this group its child.
+    pub parents: IndexMap<String, Location>,
+}
+
+#[derive(Default)]
+pub(super) struct Member {
+    pub variables: Variables,
+    groups: IndexSet<String>,
+    location: Location,
+}
+
+/// A group with all that it adds to its hosts.
+struct Layer {
+    parents: Vec<usize>,
+    inline: Variables,
+    from_files: Variables,
+}
+
+impl Catalogue {
+    pub fn group(&mut self, name: &str) -> &mut Group {
+        self.groups.entry(name.to_owned()).or_default()
+    }
+
+    pub fn add_host(&mut self, group: &str, name: &str, at: &Location) -> &mut Member {
+        let new = || Member { location: at.clone(), ..Member::default() };
+        let host = self.hosts.entry(name.to_owned()).or_insert_with(new);
+        if group != ALL && group != UNGROUPED {
+            host.groups.insert(group.to_owned());
+        }
+        host
+    }
+
+    /// Adds the hosts that a pattern such as `web[01:20]:2222` stands for.
+    pub fn add_pattern(
+        &mut self,
+        group: &str,
+        pattern: &str,
+        variables: &Variables,
+        at: &Location,
+    ) -> Result<(), String> {
+        let (names, port) = pattern::expand(pattern, MOST_HOSTS)?;
+        for name in names {
+            let host = self.add_host(group, &name, at);
+            if let Some(port) = port {
+                host.variables.entry("ansible_port".into()).or_insert((port.into(), at.clone()));
+            }
+            host.variables.extend(variables.clone());
+        }
+        if self.hosts.len() > MOST_HOSTS {
+            return Err(format!("an inventory may have at most {MOST_HOSTS} hosts"));
+        }
+        Ok(())
+    }
+
+    pub fn into_hosts(mut self, folder: &Path) -> Result<Vec<Host>, Vec<Diagnostic>> {
+        let layers = self.layers(folder).map_err(|problem| vec![problem])?;
+        let files = VariableFiles::in_folder(&folder.join("host_vars")).map_err(|it| vec![it])?;
+        let hosts = self.hosts.into_iter().map(|(id, member)| {
+            let groups = groups_of(&member, &layers);
+            let own = files.load(&id).map_err(|problem| vec![problem])?;
+            let inline = groups.iter().map(|(_, layer)| &layer.inline);
+            let from_files = groups.iter().map(|(_, layer)| &layer.from_files);
+            let variables: IndexMap<_, _> =
+                inline.chain(from_files).chain([&member.variables, &own]).flatten().collect();
+            Ok(Host {
+                access: access::from_variables(&id, &member.location, &variables)?,
+                groups: groups.iter().map(|(name, _)| (*name).clone()).collect(),
+                variables: (variables.into_iter())
+                    .map(|(name, (value, _))| (name.clone(), value.clone()))
+                    .collect::<Map>(),
+                id,
+                ..Host::default()
+            })
+        });
+        // A fault in a group's variables is found once for each of its hosts.
+        gather(hosts).map_err(|found| IndexSet::<_>::from_iter(found).into_iter().collect())
+    }
+
+    /// The groups, weakest first: by depth, then by `ansible_group_priority`, then by name.
+    fn layers(&mut self, folder: &Path) -> Result<IndexMap<String, Layer>, Diagnostic> {
+        self.group(ALL);
+        self.group(UNGROUPED);
+        let depths = self.depths()?;
+        let mut ranked = Vec::new();
+        for ((name, mut group), depth) in self.groups.drain(..).zip(depths) {
+            let priority = group.variables.shift_remove(&Value::from("ansible_group_priority"));
+            let priority = priority.map_or(Ok(1), |(value, at)| {
+                let refuse =
+                    |cause| Diagnostic::error(format!("`ansible_group_priority`: {cause}"));
+                i64::from_argument(&value).map_err(|cause| refuse(cause).at(at))
+            })?;
+            ranked.push(((depth, priority, name), group));
+        }
+        ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
+
+        let files = VariableFiles::in_folder(&folder.join("group_vars"))?;
+        let mut layers = IndexMap::new();
+        for ((_, _, name), group) in ranked {
+            let parents = group.parents.keys().filter_map(|it| layers.get_index_of(it)).collect();
+            let layer = Layer { parents, inline: group.variables, from_files: files.load(&name)? };
+            layers.insert(name, layer);
+        }
+        Ok(layers)
+    }
+
+    /// For each group, the length of the longest way to it from `all`.
+    fn depths(&self) -> Result<Vec<usize>, Diagnostic> {
+        let mut graph = DiGraphMap::<usize, ()>::new();
+        for (child, (name, group)) in self.groups.iter().enumerate() {
+            let parents = group.parents.keys().map(String::as_str);
+            let parents = parents.chain((name != ALL).then_some(ALL));
+            graph.extend(parents.filter_map(|it| Some((self.groups.get_index_of(it)?, child))));
+        }
+        let order = toposort(&graph, None).map_err(|cycle| self.describe_cycle(cycle.node_id()))?;
+        let mut depths = vec![0; self.groups.len()];
+        for parent in order {
+            for child in graph.neighbors(parent) {
+                depths[child] = depths[child].max(depths[parent] + 1);
+            }
+        }
+        Ok(depths)
+    }
+
+    fn describe_cycle(&self, member: usize) -> Diagnostic {
+        let group = self.groups.get_index(member);
+        let name = group.map_or("", |(name, _)| name);
+        let problem = Diagnostic::error(format!("group `{name}` is among its own children"));
+        let parents = group.into_iter().flat_map(|(_, group)| &group.parents);
+        parents
+            .fold(problem, |it, (parent, at)| it.label(at.clone(), format!("child of `{parent}`")))
+    }
+}
+
+/// The host's groups and their ancestors, weakest first.
+fn groups_of<'a>(
+    host: &Member,
+    layers: &'a IndexMap<String, Layer>,
+) -> Vec<(&'a String, &'a Layer)> {
+    let implied = [ALL].into_iter().chain(host.groups.is_empty().then_some(UNGROUPED));
+    let names = host.groups.iter().map(String::as_str).chain(implied);
+    let mut pending: Vec<_> = names.filter_map(|name| layers.get_index_of(name)).collect();
+    let mut found = BTreeSet::new();
+    while let Some(index) = pending.pop() {
+        if found.insert(index) {
+            pending.extend(&layers[index].parents);
+        }
+    }
+    found.into_iter().filter_map(|index| layers.get_index(index)).collect()
+}

@@ -1,0 +1,115 @@
+//! Salt's flat roster: host ids, each with an address or a mapping.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use saltmarsh_model::arguments::{ArgumentError, Arguments, expected};
+use saltmarsh_model::{Diagnostic, Map, Value, arguments};
+
+use super::document::{Document, name_from};
+use super::{Access, Host, gather};
+
+arguments! {
+    struct Entry {
+        host: Option<String>,
+        user: Option<String>,
+        port: Option<u16>,
+        r#priv: Option<PathBuf>,
+        ssh_options: Vec<String>,
+        timeout: Option<Duration>,
+        sudo: bool = false,
+        sudo_user: Option<String>,
+        thin_dir: Option<String>,
+        grains: Map,
+        minion_opts: Map,
+        mine_functions: Map,
+        groups: Vec<String>,
+    }
+}
+
+arguments! {
+    struct MinionOptions {
+        grains: Map,
+    }
+}
+
+/// Keys that Salt's rosters have and ours lack, with what to do instead.
+const REFUSED: &[(&str, &str)] = &[
+    ("passwd", "ssh runs without prompts; install a key with ssh-copy-id, and name it in `priv`"),
+    ("priv_passwd", "ssh runs without prompts; load the key into ssh-agent with ssh-add"),
+    ("tty", "a terminal would garble the runner's stream; remove `requiretty` from sudoers"),
+    ("identities_only", "write `ssh_options: [IdentitiesOnly=yes]`"),
+    ("remote_port_forwards", "write `ssh_options: ['RemoteForward=PORT HOST:PORT']`"),
+    ("ssh_pre_flight", "hosts need only sshd and a shell; put other preparation in a state"),
+    ("set_path", "give a command its own PATH with `env`"),
+];
+
+pub(super) fn hosts(document: &Document) -> Result<Vec<Host>, Vec<Diagnostic>> {
+    let mut seen = HashSet::new();
+    gather(document.entries.iter().map(|(key, entry)| {
+        let refuse = |message| vec![Diagnostic::error(message).at(document.locate(&[key]))];
+        let id = name_from(key, "host id").map_err(refuse)?;
+        if !seen.insert(id.clone()) {
+            return Err(refuse(format!("host {id:?} is listed twice")));
+        }
+        let keys = match entry {
+            Value::Null => Map::new(),
+            Value::String(address) => Map::new().with("host", address),
+            Value::Map(keys) => keys.clone(),
+            other => {
+                let cause = expected("an address, or keys such as `host`", other);
+                return Err(refuse(format!("host {id:?}: {cause}")));
+            }
+        };
+        let explain = |within: &[&Value], errors: Vec<ArgumentError>| -> Vec<_> {
+            errors.iter().map(|error| diagnose(document, &id, within, error)).collect()
+        };
+        let entry = Entry::parse(&keys).map_err(|errors| explain(&[key], errors))?;
+        let options = MinionOptions::parse(&entry.minion_opts)
+            .map_err(|errors| explain(&[key, &"minion_opts".into()], errors))?;
+        host(&id, entry, options).map_err(|cause| refuse(format!("host {id:?}: {cause}")))
+    }))
+}
+
+fn diagnose(document: &Document, id: &str, within: &[&Value], error: &ArgumentError) -> Diagnostic {
+    let key = Value::from(&error.argument);
+    let location = document.locate(&[within, &[&key]].concat());
+    match REFUSED.iter().find(|(refused, _)| *refused == error.argument) {
+        Some((key, remedy)) => {
+            Diagnostic::error(format!("host {id:?}: `{key}` is not supported")).help(*remedy)
+        }
+        None => Diagnostic::error(format!("host {id:?}: {error}")),
+    }
+    .at(location)
+}
+
+fn host(id: &str, entry: Entry, options: MinionOptions) -> Result<Host, String> {
+    if entry.thin_dir.as_ref().is_some_and(|folder| !folder.starts_with('/')) {
+        return Err("`thin_dir` must be an absolute path".into());
+    }
+    let mut access = Access {
+        user: entry.user,
+        port: entry.port,
+        ssh_options: entry.ssh_options,
+        connect_timeout: entry.timeout,
+        sudo: entry.sudo,
+        sudo_user: entry.sudo_user,
+        runner_folder: entry.thin_dir,
+        ..Access::default()
+    };
+    access.set_address(entry.host.as_deref().unwrap_or(id));
+    // This is Salt's way to say "no key file", which leaves the choice to ssh and its agent.
+    if let Some(key) = entry.r#priv.filter(|key| key.as_os_str() != "agent-forwarding") {
+        access.set_identity_file(&key);
+    }
+    access.check()?;
+    Ok(Host {
+        id: id.to_owned(),
+        access,
+        groups: entry.groups,
+        grains: options.grains.into_iter().chain(entry.grains).collect(),
+        variables: Map::new(),
+        mine_functions: entry.mine_functions,
+    })
+}

@@ -1,0 +1,1 @@
+from_file: all beats the inline variables of any group

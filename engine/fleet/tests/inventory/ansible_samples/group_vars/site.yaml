@@ -1,0 +1,2 @@
+order: site
+tier: the file of site

@@ -1,0 +1,2 @@
+order: first
+kept: 1
