@@ -21,6 +21,7 @@ pub trait Supervisor: Send + Sync {
 pub struct Attempt(Arc<Shared>);
 
 struct Shared {
+    limit: Duration,
     deadline: Instant,
     supervisor: Arc<dyn Supervisor>,
     status: Mutex<Status>,
@@ -37,11 +38,17 @@ struct Status {
 impl Attempt {
     pub fn new(timeout: Duration, supervisor: Arc<dyn Supervisor>) -> Self {
         Self(Arc::new(Shared {
+            limit: timeout,
             deadline: Instant::now() + timeout,
             supervisor,
             status: Mutex::default(),
             cancelled: Condvar::new(),
         }))
+    }
+
+    /// How long the attempt may take in all.
+    pub fn limit(&self) -> Duration {
+        self.0.limit
     }
 
     pub fn remaining(&self) -> Duration {

@@ -17,7 +17,7 @@ pub(crate) fn run_when_free(
     signs: &[&str],
     attempt: &Attempt,
 ) -> Result<Output> {
-    let limit = duration::describe(attempt.remaining() + Duration::from_millis(500));
+    let limit = duration::describe(attempt.limit());
     let mut waited = false;
     loop {
         let output = command.run(attempt).map_err(|failure| match attempt.check() {

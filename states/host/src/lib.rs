@@ -7,10 +7,15 @@ mod contract;
 mod controller;
 mod file;
 mod function;
+mod group;
 mod ini;
+mod pkg;
 mod registry;
+mod service;
 mod shared;
 mod test;
+mod user;
+mod wait;
 
 pub use cmd::guard_command;
 pub use contract::{Diff, Report, State};

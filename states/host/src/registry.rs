@@ -1,6 +1,6 @@
 //! Every state function that runs on a host.
 
-use crate::{Function, archive, cmd, file, ini, test};
+use crate::{Function, archive, cmd, file, group, ini, pkg, service, test, user, wait};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::of::<archive::extracted::Extracted>(),
@@ -27,10 +27,22 @@ pub static FUNCTIONS: &[Function] = &[
     Function::of::<file::symlink::Symlink>(),
     Function::of::<file::touch::Touch>(),
     Function::of::<file::uncomment::Uncomment>(),
+    Function::of::<group::absent::Absent>(),
+    Function::of::<group::present::Present>(),
     Function::of::<ini::options_absent::OptionsAbsent>(),
     Function::of::<ini::options_present::OptionsPresent>(),
     Function::of::<ini::sections_absent::SectionsAbsent>(),
     Function::of::<ini::sections_present::SectionsPresent>(),
+    Function::of::<pkg::installed::Installed>(),
+    Function::of::<pkg::latest::Latest>(),
+    Function::of::<pkg::purged::Purged>(),
+    Function::of::<pkg::removed::Removed>(),
+    Function::of::<service::dead::Dead>(),
+    Function::of::<service::disabled::Disabled>(),
+    Function::of::<service::enabled::Enabled>(),
+    Function::of::<service::masked::Masked>(),
+    Function::of::<service::running::Running>(),
+    Function::of::<service::unmasked::Unmasked>(),
     Function::of::<test::check_pillar::CheckPillar>(),
     Function::of::<test::configurable::Configurable>(),
     Function::of::<test::fixed::FailWithChanges>(),
@@ -39,6 +51,11 @@ pub static FUNCTIONS: &[Function] = &[
     Function::of::<test::show_notification::ShowNotification>(),
     Function::of::<test::fixed::SucceedWithChanges>(),
     Function::of::<test::fixed::SucceedWithoutChanges>(),
+    Function::of::<user::absent::Absent>(),
+    Function::of::<user::present::Present>(),
+    Function::of::<wait::file::File>(),
+    Function::of::<wait::port::Port>(),
+    Function::of::<wait::until::Until>(),
 ];
 
 pub fn find(name: &str) -> Option<&'static Function> {

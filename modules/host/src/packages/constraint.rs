@@ -39,6 +39,13 @@ impl Constraint {
         self.0.is_empty()
     }
 
+    /// Turns an exact version into a lower bound.
+    pub fn allow_newer(&mut self) {
+        if self.0.starts_with(|c: char| c.is_ascii_alphanumeric()) {
+            self.0.insert_str(0, ">=");
+        }
+    }
+
     pub(super) fn admits(&self, version: &str, manager: &dyn Manager) -> bool {
         self.clauses().all(|(allowed, wanted)| {
             // An epoch counts only if the constraint has one.

@@ -288,7 +288,11 @@ impl Observer<'_> {
 
     /// `names`, and what would go with them because it depends on them.
     pub fn package_removal(&self, names: &[&str]) -> Result<Vec<String>> {
-        if names.is_empty() { Ok(Vec::new()) } else { manager()?.removal(names, self) }
+        // The manager knows nothing of a package that a dry run has only planned.
+        let on_disk = self.host.packages.on_disk.get(|| manager()?.inventory())?;
+        let names: Vec<&str> =
+            names.iter().copied().filter(|it| on_disk.get(it).is_some()).collect();
+        if names.is_empty() { Ok(Vec::new()) } else { manager()?.removal(&names, self) }
     }
 
     pub fn would_refresh_package_lists(&self, refresh: Refresh) -> bool {

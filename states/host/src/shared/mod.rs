@@ -1,5 +1,6 @@
 //! Argument types and groups that several functions have in common.
 
+mod account;
 mod choice;
 mod contents;
 mod filter;
@@ -12,6 +13,7 @@ pub mod text;
 
 use saltmarsh_model::arguments::ArgumentError;
 
+pub use account::AccountName;
 pub(crate) use choice::choice;
 pub use contents::{InlineContents, look_up};
 pub use filter::PathPattern;

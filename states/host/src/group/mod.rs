@@ -1,0 +1,4 @@
+//! `group.*`
+
+pub mod absent;
+pub mod present;

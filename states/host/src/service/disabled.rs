@@ -1,0 +1,33 @@
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments;
+
+use super::{Operations, UnitName};
+use crate::{Diff, State};
+
+arguments! {
+    /// Keeps a service from starting at boot. It is not stopped now.
+    ///
+    /// ```yaml
+    /// apt-daily.timer:
+    ///   service.disabled
+    /// ```
+    pub struct Disabled {
+        /// The systemd unit.
+        name: UnitName,
+    }
+}
+
+impl State for Disabled {
+    const NAME: &'static str = "service.disabled";
+    type Supplied = ();
+    type Observed = Operations;
+
+    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Operations> {
+        self.name.observe(host)
+    }
+
+    fn diff(&self, mut service: Operations) -> Result<Diff> {
+        service.enable(Some(false))?;
+        Ok(service.finish("not enabled", false))
+    }
+}

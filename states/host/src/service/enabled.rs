@@ -1,0 +1,39 @@
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments;
+
+use super::{Operations, UnitName};
+use crate::{Diff, State};
+
+arguments! {
+    /// Has a service start at boot. It is not started now.
+    ///
+    /// ```yaml
+    /// fstrim.timer:
+    ///   service.enabled
+    /// ```
+    pub struct Enabled {
+        /// The systemd unit.
+        name: UnitName,
+        /// Unmasks it first.
+        unmask: bool = false,
+    }
+}
+
+impl State for Enabled {
+    const NAME: &'static str = "service.enabled";
+    type Supplied = ();
+    type Observed = Operations;
+
+    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Operations> {
+        self.name.observe(host)
+    }
+
+    fn diff(&self, mut service: Operations) -> Result<Diff> {
+        service.must_exist()?;
+        if self.unmask {
+            service.unmask(false);
+        }
+        service.enable(Some(true))?;
+        Ok(service.finish("enabled", false))
+    }
+}

@@ -1,0 +1,145 @@
+//! `service.*`
+
+pub mod dead;
+pub mod disabled;
+pub mod enabled;
+pub mod masked;
+pub mod running;
+pub mod unmasked;
+
+use std::time::Duration;
+
+use saltmarsh_host_modules::services::{Operation, ServiceAction, Unit, is_unit_name};
+use saltmarsh_host_modules::{Action, Actor, Observer, Result};
+use saltmarsh_model::arguments::{FromArgument, expected};
+use saltmarsh_model::{Failure, FailureKind, Map, Value};
+
+use crate::changes::old_and_new;
+use crate::{Diff, Report};
+
+#[derive(Clone, Debug)]
+pub struct UnitName(String);
+
+impl FromArgument for UnitName {
+    fn kind() -> String {
+        "unit name".into()
+    }
+
+    fn from_argument(value: &Value) -> std::result::Result<Self, String> {
+        let name = Some(String::from_argument(value)?).filter(|name| is_unit_name(name));
+        name.map(Self).ok_or_else(|| expected("the name of a systemd unit", value))
+    }
+}
+
+impl UnitName {
+    fn observe(&self, host: &Observer<'_>) -> Result<Operations> {
+        let unit = host.service(&self.0)?;
+        Ok(Operations { name: self.0.clone(), unit, steps: Vec::new(), changes: Map::new() })
+    }
+
+    /// Performs the diff, waits for `delay`, and fails unless the unit is then `as_wanted`.
+    fn settle(
+        &self,
+        diff: Diff,
+        delay: Option<Duration>,
+        as_wanted: impl Fn(&Unit) -> bool,
+        host: &Actor<'_>,
+    ) -> Result<Report> {
+        if diff.actions.is_empty() {
+            return diff.perform(host);
+        }
+        let settled = diff.perform(host).and_then(|report| {
+            delay.map_or(Ok(()), |delay| host.observer.attempt.sleep(delay))?;
+            let unit = host.observer.service(&self.0)?;
+            if as_wanted(&unit) {
+                return Ok(report);
+            }
+            let Unit { activity, result, .. } = unit;
+            Err(Failure::new(format!("{} is {activity} afterwards (result: {result})", self.0)))
+        });
+        settled.map_err(|mut failure| {
+            let log =
+                (failure.kind != FailureKind::Stopped).then(|| host.observer.service_log(&self.0));
+            failure.message.extend(log.flatten().map(|log| format!("\n{log}")));
+            failure
+        })
+    }
+}
+
+/// A unit, and what is to be done to it.
+pub struct Operations {
+    name: String,
+    /// As the steps so far would leave it.
+    unit: Unit,
+    steps: Vec<Operation>,
+    changes: Map,
+}
+
+impl Operations {
+    fn must_exist(&self) -> Result<()> {
+        let missing = || Failure::missing(format!("there is no service `{}`", self.name));
+        self.unit.exists.then_some(()).ok_or_else(missing)
+    }
+
+    fn must_be_unmasked(&self) -> Result<()> {
+        if self.unit.is_masked(false) || self.unit.is_masked(true) {
+            return Err(Failure::new(format!(
+                "{} is masked; `unmask: true` lifts that",
+                self.name
+            )));
+        }
+        Ok(())
+    }
+
+    fn push(&mut self, operation: Operation) {
+        let new = operation.applied_to(self.unit.clone());
+        let old = std::mem::replace(&mut self.unit, new.clone());
+        match operation {
+            Operation::Start | Operation::Stop => {
+                self.changes.set(&self.name, old_and_new(old.activity, new.activity));
+            }
+            Operation::Restart => self.changes.set(&self.name, "restarted"),
+            Operation::Reload | Operation::ReloadOrRestart => {
+                self.changes.set(&self.name, "reloaded")
+            }
+            _ => self.changes.set("boot", old_and_new(old.enablement, new.enablement)),
+        }
+        self.steps.push(operation);
+    }
+
+    fn unmask(&mut self, runtime: bool) {
+        if self.unit.is_masked(runtime) {
+            self.push(Operation::Unmask { runtime });
+        }
+    }
+
+    fn enable(&mut self, wanted: Option<bool>) -> Result<()> {
+        match (wanted, self.unit.is_enabled()) {
+            (Some(true), Some(false)) => {
+                self.must_be_unmasked()?;
+                self.push(Operation::Enable);
+            }
+            (Some(false), Some(true)) => self.push(Operation::Disable),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// `met` says what the unit is if there is nothing to do.
+    fn finish(self, met: &str, no_block: bool) -> Diff {
+        let Self { name, steps, changes, .. } = self;
+        if steps.is_empty() {
+            return Diff::unchanged(format!("{name} is {met}"));
+        }
+        let verbs: Vec<&str> = steps.iter().map(|operation| operation.verb()).collect();
+        let destructive =
+            steps.iter().any(|it| matches!(it, Operation::Stop | Operation::Mask { .. }));
+        let action =
+            |operation| Action::Service(ServiceAction { name: name.clone(), operation, no_block });
+        let comment = format!("{} {name}", verbs.join(" and "));
+        Diff {
+            destructive,
+            ..Diff::change(comment, changes, steps.into_iter().map(action).collect())
+        }
+    }
+}

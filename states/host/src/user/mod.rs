@@ -1,0 +1,7 @@
+//! `user.*`
+
+pub mod absent;
+pub mod present;
+
+mod details;
+mod password;
