@@ -16,6 +16,7 @@ mod host;
 pub mod net;
 pub mod network;
 pub mod packages;
+pub mod pattern;
 pub mod process;
 pub mod services;
 mod unsupervised;

@@ -28,6 +28,26 @@ const ALGORITHMS: [(Algorithm, &str, usize); 6] = [
     (Algorithm::Sha512, "sha512", 128),
 ];
 
+impl Algorithm {
+    pub fn named(wanted: &str) -> Option<Self> {
+        ALGORITHMS.iter().find(|(_, name, _)| *name == wanted).map(|(algorithm, ..)| *algorithm)
+    }
+
+    /// The hash of what `feed` writes.
+    pub fn hex_of(self, feed: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<String> {
+        let mut hasher = Hasher(match self {
+            Self::Md5 => Box::new(md5::Md5::default()),
+            Self::Sha1 => Box::new(sha1::Sha1::default()),
+            Self::Sha224 => Box::new(sha2::Sha224::default()),
+            Self::Sha256 => Box::new(sha2::Sha256::default()),
+            Self::Sha384 => Box::new(sha2::Sha384::default()),
+            Self::Sha512 => Box::new(sha2::Sha512::default()),
+        });
+        feed(&mut hasher)?;
+        Ok(hasher.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect())
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Checksum {
     pub algorithm: Algorithm,
@@ -47,16 +67,7 @@ impl Checksum {
 
     /// Fails unless what `feed` writes has this hash.
     pub fn verify(&self, of: &str, feed: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let mut hasher = Hasher(match self.algorithm {
-            Algorithm::Md5 => Box::new(md5::Md5::default()),
-            Algorithm::Sha1 => Box::new(sha1::Sha1::default()),
-            Algorithm::Sha224 => Box::new(sha2::Sha224::default()),
-            Algorithm::Sha256 => Box::new(sha2::Sha256::default()),
-            Algorithm::Sha384 => Box::new(sha2::Sha384::default()),
-            Algorithm::Sha512 => Box::new(sha2::Sha512::default()),
-        });
-        feed(&mut hasher)?;
-        let found: String = hasher.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect();
+        let found = self.algorithm.hex_of(feed)?;
         if found != self.hex {
             let wanted = &self.hex;
             return Err(Failure::new(format!(

@@ -6,6 +6,7 @@
 mod attributes;
 mod checksum;
 mod contents;
+mod mode;
 mod observe;
 mod overlay;
 mod perform;
@@ -22,6 +23,7 @@ use serde::Serialize;
 
 pub use checksum::{Algorithm, Checksum};
 pub use contents::Contents;
+pub use mode::{FileMode, Mode};
 pub(crate) use overlay::Files;
 pub(crate) use place::Place;
 pub(crate) use replace::Draft;

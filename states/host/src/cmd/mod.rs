@@ -5,9 +5,8 @@ pub mod script;
 pub mod wait;
 pub mod wait_script;
 
-mod setting;
 mod stateful;
 mod verdict;
 
-pub use setting::guard_command;
-pub(crate) use setting::{Setting, default_shell};
+pub use saltmarsh_host_modules::process::guard_command;
+pub(crate) use saltmarsh_host_modules::process::{Setting, default_shell};

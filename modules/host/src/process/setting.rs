@@ -3,13 +3,12 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::files::{Kind, LastLink};
-use saltmarsh_host_modules::process::Command;
-use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::{Arguments, FromArgument, expected};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
-use crate::shared::Mode;
+use super::Command;
+use crate::files::{Kind, LastLink, Mode};
+use crate::{Observer, Result};
 
 /// Set to `C` unless the state says otherwise, so that output does not vary with who connects.
 const LOCALE: [&str; 7] =
@@ -65,8 +64,14 @@ fn refuses_logins(shell: &Path) -> bool {
 
 impl Setting {
     pub fn command(&self, line: &str, host: &Observer<'_>) -> Result<Command> {
-        let shell = self.shell.as_ref().map_or_else(default_shell, Into::into);
-        let mut command = Command::shell(shell, line);
+        self.apply(self.shell_command(line), host)
+    }
+
+    pub(crate) fn shell_command(&self, line: &str) -> Command {
+        Command::shell(self.shell.as_ref().map_or_else(default_shell, Into::into), line)
+    }
+
+    pub(crate) fn apply(&self, mut command: Command, host: &Observer<'_>) -> Result<Command> {
         command.umask = Mode::bits(self.umask);
         command.env.extend(LOCALE.map(|name| (name.to_owned(), "C".to_owned())));
         command.env.extend(self.env.iter().flat_map(|variables| variables.0.clone()));

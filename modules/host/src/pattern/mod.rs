@@ -6,10 +6,10 @@ mod syntax;
 use std::ops::Range;
 
 use fancy_regex::{Expr, Regex, RegexBuilder};
-use saltmarsh_host_modules::Result;
 use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Failure, Value};
 
+use crate::Result;
 use replacement::Replacement;
 
 /// Steps for one search. Each position of the text can cost one, so it lies above the size of

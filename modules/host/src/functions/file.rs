@@ -1,0 +1,251 @@
+//! `file.*`
+
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use base64::Engine;
+use saltmarsh_model::{Failure, Map, Value, arguments};
+
+use crate::files::{Algorithm, Entry, Kind, LastLink};
+use crate::pattern::{Flags, Pattern};
+use crate::{Observer, Result};
+
+arguments! {
+    pub(super) struct At {
+        path: PathBuf,
+    }
+}
+
+arguments! {
+    pub(super) struct Followed {
+        path: PathBuf,
+        follow_symlinks: bool = true,
+    }
+}
+
+impl Followed {
+    fn last(&self) -> LastLink {
+        if self.follow_symlinks { LastLink::Follow } else { LastLink::Keep }
+    }
+
+    /// A link that leads nowhere stands for itself.
+    pub fn entry(&self, host: &Observer<'_>) -> Result<Entry> {
+        match host.entry(&self.path, self.last())? {
+            Some(entry) => Ok(entry),
+            None => host.entry(&self.path, LastLink::Keep)?.ok_or_else(|| absent(&self.path)),
+        }
+    }
+}
+
+fn absent(path: &Path) -> Failure {
+    Failure::missing(format!("{} does not exist", path.display()))
+}
+
+/// As in Python, what cannot be looked at is not there.
+fn kind_of(path: &Path, last: LastLink, host: &Observer<'_>) -> Option<Kind> {
+    let named = Some(path).filter(|path| !path.as_os_str().is_empty())?;
+    Some(host.entry(named, last).ok()??.kind)
+}
+
+fn contents(path: &Path, host: &Observer<'_>) -> Result<Vec<u8>> {
+    host.read_file(path)?.ok_or_else(|| absent(path))
+}
+
+/// Nothing, for what is not a readable file.
+fn searchable_text(path: &Path, host: &Observer<'_>) -> Result<Option<String>> {
+    if kind_of(path, LastLink::Follow, host) != Some(Kind::File) {
+        return Ok(None);
+    }
+    Ok(Some(String::from_utf8_lossy(&contents(path, host)?).into_owned()))
+}
+
+pub(super) fn file_exists(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+    Ok(kind_of(&path, LastLink::Follow, host) == Some(Kind::File))
+}
+
+pub(super) fn directory_exists(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+    Ok(kind_of(&path, LastLink::Follow, host) == Some(Kind::Folder))
+}
+
+pub(super) fn is_link(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+    Ok(kind_of(&path, LastLink::Keep, host).is_some_and(|kind| kind.is_link()))
+}
+
+arguments! {
+    pub(super) struct ReadLink {
+        path: PathBuf,
+        canonicalize: bool = false,
+    }
+}
+
+pub(super) fn readlink(call: ReadLink, host: &Observer<'_>) -> Result<String> {
+    let Some(Kind::Link(target)) = kind_of(&call.path, LastLink::Keep, host) else {
+        return Err(Failure::new(format!("{} is not a symbolic link", call.path.display())));
+    };
+    let target =
+        if call.canonicalize { host.resolve(&call.path, LastLink::Follow)? } else { target };
+    Ok(target.display().to_string())
+}
+
+arguments! {
+    pub(super) struct Read {
+        path: PathBuf,
+        binary: bool = false,
+    }
+}
+
+pub(super) fn read(Read { path, binary }: Read, host: &Observer<'_>) -> Result<Value> {
+    let bytes = contents(&path, host)?;
+    if binary {
+        return Ok(Value::Bytes(bytes));
+    }
+    let not_text = |_| Failure::new(format!("{} is not UTF-8; use binary=True", path.display()));
+    String::from_utf8(bytes).map(Value::from).map_err(not_text)
+}
+
+pub(super) fn readdir(At { path }: At, host: &Observer<'_>) -> Result<Vec<String>> {
+    if kind_of(&path, LastLink::Follow, host) != Some(Kind::Folder) {
+        return Err(Failure::missing(format!("{} is not a folder", path.display())));
+    }
+    let below = host.walk(&host.resolve(&path, LastLink::Follow)?, Some(1))?;
+    let names = below.iter().filter_map(|(path, _)| Some(path.file_name()?.display().to_string()));
+    Ok([".".to_owned(), "..".to_owned()].into_iter().chain(names).collect())
+}
+
+arguments! {
+    pub(super) struct Contains {
+        path: PathBuf,
+        text: String,
+    }
+}
+
+pub(super) fn contains(Contains { path, text }: Contains, host: &Observer<'_>) -> Result<bool> {
+    Ok(searchable_text(&path, host)?.is_some_and(|all| all.contains(text.trim())))
+}
+
+arguments! {
+    pub(super) struct ContainsRegex {
+        path: PathBuf,
+        regex: String,
+        lchar: String = String::new(),
+    }
+}
+
+pub(super) fn contains_regex(call: ContainsRegex, host: &Observer<'_>) -> Result<bool> {
+    let pattern = Pattern::new(&call.regex, Flags::NONE)?;
+    for line in searchable_text(&call.path, host)?.unwrap_or_default().lines() {
+        if pattern.is_match(line.trim_start_matches(|it| call.lchar.contains(it)))? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+arguments! {
+    pub(super) struct Search {
+        path: PathBuf,
+        pattern: String,
+        flags: Flags = Flags::MULTILINE,
+        ignore_if_missing: bool = false,
+        multiline: bool = false,
+    }
+}
+
+pub(super) fn search(call: Search, host: &Observer<'_>) -> Result<bool> {
+    let pattern = format!("{}{}", if call.multiline { "(?m)" } else { "" }, call.pattern);
+    match searchable_text(&call.path, host)? {
+        Some(text) => Pattern::new(&pattern, call.flags)?.is_match(&text),
+        None if call.ignore_if_missing => Ok(false),
+        None => Err(absent(&call.path)),
+    }
+}
+
+pub(super) fn get_mode(call: Followed, host: &Observer<'_>) -> Result<String> {
+    Ok(format!("{:04o}", call.entry(host)?.mode))
+}
+
+pub(super) fn get_user(call: Followed, host: &Observer<'_>) -> Result<Value> {
+    user_of(&call.entry(host)?, host)
+}
+
+pub(super) fn get_group(call: Followed, host: &Observer<'_>) -> Result<Value> {
+    group_of(&call.entry(host)?, host)
+}
+
+pub(super) fn user_of(entry: &Entry, host: &Observer<'_>) -> Result<Value> {
+    Ok(host.user(&entry.uid.to_string())?.map_or(entry.uid.into(), |user| user.name.into()))
+}
+
+pub(super) fn group_of(entry: &Entry, host: &Observer<'_>) -> Result<Value> {
+    Ok(host.group(&entry.gid.to_string())?.map_or(entry.gid.into(), |group| group.name.into()))
+}
+
+/// Salt's word for a kind of file, and `find`'s letter.
+pub(super) fn type_names(kind: &Kind) -> (&'static str, char) {
+    match kind {
+        Kind::File => ("file", 'f'),
+        Kind::Folder => ("dir", 'd'),
+        Kind::Link(_) => ("link", 'l'),
+        Kind::Special(name) if name.contains("FIFO") => ("pipe", 'p'),
+        Kind::Special(name) if name.contains("socket") => ("socket", 's'),
+        Kind::Special(_) => ("char", 'c'),
+    }
+}
+
+arguments! {
+    pub(super) struct Stats {
+        file: Followed,
+        hash_type: Option<String>,
+    }
+}
+
+pub(super) fn stats(Stats { file, hash_type }: Stats, host: &Observer<'_>) -> Result<Map> {
+    let entry = file.entry(host)?;
+    let target = host.resolve(&file.path, file.last())?;
+    // A file that a dry run has only planned is not on the disk.
+    let on_disk = target.symlink_metadata().ok();
+    let is_block = on_disk.as_ref().is_some_and(|it| it.file_type().is_block_device());
+    let kind = if is_block { "block" } else { type_names(&entry.kind).0 };
+    let (inode, changed) = on_disk.map_or((0, entry.modified), |it| (it.ino(), it.ctime()));
+    let mut stats = Map::new()
+        .with("inode", inode)
+        .with("uid", entry.uid)
+        .with("gid", entry.gid)
+        .with("group", group_of(&entry, host)?)
+        .with("user", user_of(&entry, host)?)
+        .with("atime", entry.accessed as f64)
+        .with("mtime", entry.modified as f64)
+        .with("ctime", changed as f64)
+        .with("size", entry.size)
+        .with("mode", format!("{:04o}", entry.mode));
+    if let Some(form) = hash_type {
+        stats.set("sum", get_hash(Hash { path: file.path, form }, host)?);
+    }
+    Ok(stats.with("type", kind).with("target", target.display().to_string()))
+}
+
+arguments! {
+    pub(super) struct Hash {
+        path: PathBuf,
+        form: String = "sha256".to_owned(),
+    }
+}
+
+pub(super) fn get_hash(Hash { path, form }: Hash, host: &Observer<'_>) -> Result<String> {
+    let algorithm = Algorithm::named(&form)
+        .ok_or_else(|| Failure::new(format!("`{form}` is not a hash that is supported")))?;
+    let contents = host.contents_of(&host.resolve(&path, LastLink::Follow)?)?;
+    algorithm.hex_of(|sink| host.stream(&contents, sink))
+}
+
+arguments! {
+    pub(super) struct Encode {
+        fname: PathBuf,
+    }
+}
+
+pub(super) fn base64_encodefile(Encode { fname }: Encode, host: &Observer<'_>) -> Result<String> {
+    const BYTES_PER_LINE: usize = 57;
+    let line = |bytes| base64::engine::general_purpose::STANDARD.encode(bytes) + "\n";
+    Ok(contents(&fname, host)?.chunks(BYTES_PER_LINE).map(line).collect())
+}

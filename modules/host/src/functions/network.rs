@@ -1,0 +1,165 @@
+//! `network.*` and `dig.*`
+
+use std::net::{IpAddr, SocketAddr, TcpStream};
+use std::time::Duration;
+
+use indexmap::IndexSet;
+use ipnet::IpNet;
+use saltmarsh_model::{Failure, Map, Value, arguments};
+
+use super::Nothing;
+use crate::network::{self, Address, Interface};
+use crate::process::Command;
+use crate::{Observer, Result, wildcard};
+
+arguments! {
+    pub(super) struct Addresses {
+        /// Names or wildcards.
+        interface: Vec<String>,
+        include_loopback: bool = false,
+        cidr: Option<String>,
+        /// `public` or `private`.
+        r#type: Option<String>,
+    }
+}
+
+pub(super) fn ip_addrs(call: Addresses, _: &Observer<'_>) -> Result<Vec<String>> {
+    call.list(IpAddr::is_ipv4)
+}
+
+pub(super) fn ip_addrs6(call: Addresses, _: &Observer<'_>) -> Result<Vec<String>> {
+    call.list(IpAddr::is_ipv6)
+}
+
+impl Addresses {
+    fn list(&self, family: fn(&IpAddr) -> bool) -> Result<Vec<String>> {
+        let subnet = self.cidr.as_deref().map(parse_subnet).transpose()?;
+        let private = match self.r#type.as_deref() {
+            None => None,
+            Some(kind @ ("private" | "public")) => Some(kind == "private"),
+            Some(_) => return Err(Failure::new("argument `type`: expected public or private")),
+        };
+        let patterns: Vec<_> = self.interface.iter().flat_map(|it| it.split(',')).collect();
+        let mut interfaces = network::interfaces()?;
+        interfaces.retain(|interface| {
+            patterns.is_empty()
+                || patterns.iter().any(|it| wildcard::matches(it.trim(), &interface.name))
+        });
+        let addresses = network::sorted_addresses(&interfaces).into_iter().filter(family);
+        Ok(addresses
+            .filter(|ip| self.include_loopback || !ip.is_loopback())
+            .filter(|ip| subnet.is_none_or(|subnet| subnet.contains(ip)))
+            .filter(|ip| private.is_none_or(|private| private == is_private(*ip)))
+            .map(|ip| ip.to_string())
+            .collect())
+    }
+}
+
+fn parse_subnet(text: &str) -> Result<IpNet> {
+    let subnet = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
+    subnet.map_err(|_| Failure::new(format!("argument `cidr`: `{text}` is not a network")))
+}
+
+fn is_private(ip: IpAddr) -> bool {
+    ip.is_loopback()
+        || match ip {
+            IpAddr::V4(ip) => ip.is_private() || ip.is_link_local() || ip.is_documentation(),
+            IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local(),
+        }
+}
+
+pub(super) fn interfaces(_: Nothing, _: &Observer<'_>) -> Result<Map> {
+    Ok(network::interfaces()?.iter().map(|it| (&it.name, describe_interface(it))).collect())
+}
+
+fn describe_interface(interface: &Interface) -> Map {
+    let mut described = Map::new().with("up", interface.up);
+    if let Some(hardware) = &interface.hardware {
+        described.set("hwaddr", hardware);
+    }
+    for address in &interface.addresses {
+        let (list, entry) = describe_address(address);
+        let list = described.entry(list.into()).or_insert(Value::List(Vec::new()));
+        if let Value::List(entries) = list {
+            entries.push(entry.into());
+        }
+    }
+    described
+}
+
+/// The list that an address goes in, and its entry there.
+fn describe_address(address: &Address) -> (&'static str, Map) {
+    let entry = Map::new().with("address", address.ip.to_string());
+    if let IpAddr::V6(ip) = address.ip {
+        let wider = if ip.is_unicast_link_local() { "link" } else { "global" };
+        let entry = entry.with("prefixlen", address.network.prefix_len().to_string());
+        return ("inet6", entry.with("scope", if ip.is_loopback() { "host" } else { wider }));
+    }
+    let entry = entry
+        .with("netmask", address.network.netmask().to_string())
+        .with("broadcast", address.broadcast.map(|ip| ip.to_string()))
+        .with("label", &address.label);
+    if address.secondary { ("secondary", entry.with("type", "inet")) } else { ("inet", entry) }
+}
+
+arguments! {
+    pub(super) struct OneInterface {
+        iface: String,
+    }
+}
+
+pub(super) fn interface_ip(
+    OneInterface { iface }: OneInterface,
+    _: &Observer<'_>,
+) -> Result<String> {
+    let interface = (network::interfaces()?.into_iter().find(|it| it.name == iface))
+        .ok_or_else(|| Failure::missing(format!("there is no interface `{iface}`")))?;
+    let first = interface.addresses.iter().find(|address| address.ip.is_ipv4());
+    Ok(first.map(|address| address.ip.to_string()).unwrap_or_default())
+}
+
+arguments! {
+    pub(super) struct Connect {
+        host: String,
+        port: u16,
+        timeout: Duration = Duration::from_secs(5),
+    }
+}
+
+pub(super) fn connect(call: Connect, observer: &Observer<'_>) -> Result<Map> {
+    let Connect { host, port, timeout } = call;
+    let answer = |result, comment| Ok(Map::new().with("result", result).with("comment", comment));
+    let Some(ip) = resolve(&host, "ahosts", observer)?.first().copied() else {
+        return answer(false, format!("Unable to resolve host {host} on tcp port {port}"));
+    };
+    let timeout = timeout.min(observer.attempt.remaining());
+    let connected = TcpStream::connect_timeout(&SocketAddr::new(ip, port), timeout).is_ok();
+    let verdict = if connected { "Successfully connected" } else { "Unable to connect" };
+    answer(connected, format!("{verdict} to {host} ({ip}) on tcp port {port}"))
+}
+
+arguments! {
+    pub(super) struct Lookup {
+        host: String,
+    }
+}
+
+pub(super) fn a_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
+    let found = resolve(&host, "ahostsv4", observer)?;
+    Ok(found.iter().filter(|ip| ip.is_ipv4()).map(IpAddr::to_string).collect())
+}
+
+pub(super) fn aaaa_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
+    // getent makes up IPv6 forms of IPv4 addresses for a name that has no others.
+    let found = resolve(&host, "ahostsv6", observer)?;
+    Ok(found.iter().filter(|ip| ip.to_canonical().is_ipv6()).map(IpAddr::to_string).collect())
+}
+
+/// Asks `getent`, as a static program cannot use the name service itself.
+fn resolve(name: &str, database: &str, host: &Observer<'_>) -> Result<IndexSet<IpAddr>> {
+    if let Ok(ip) = name.parse() {
+        return Ok(IndexSet::from([ip]));
+    }
+    let listing = host.probe(&Command::new("getent").args(["--", database, name]))?.stdout_text();
+    Ok(listing.lines().filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect())
+}
