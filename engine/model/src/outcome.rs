@@ -35,6 +35,14 @@ pub enum Status {
 }
 
 impl Status {
+    pub fn forecast(undecided: bool, changes: bool) -> Self {
+        match (undecided, changes) {
+            (true, _) => Self::Undecided,
+            (false, true) => Self::WouldChange,
+            (false, false) => Self::Unchanged,
+        }
+    }
+
     /// Salt's `result`.
     pub fn result(self) -> Option<bool> {
         match self {
@@ -92,6 +100,12 @@ impl Outcome {
             caveat: None,
             duration: Duration::ZERO,
         }
+    }
+
+    /// A success, which counts as a change if there are any.
+    pub fn applied(comment: impl Into<String>, changes: Map) -> Self {
+        let status = if changes.is_empty() { Status::Unchanged } else { Status::Changed };
+        Self { changes, ..Self::new(status, comment) }
     }
 
     pub fn standing(&self) -> Standing {

@@ -1,0 +1,186 @@
+//! The stream to the controller. No caller ever blocks on it, even when the link is frozen.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufReader, Read, Write};
+use std::os::fd::AsFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use saltmarsh_host_modules::{Attempt, Result};
+use saltmarsh_model::Failure;
+use saltmarsh_model::wire::{self, FromRunner, Greeting, Notice, Reply, Request, ToRunner};
+
+use crate::locked;
+
+/// How long news that nobody waits for is held back, to share a packet with what follows.
+const LINGER: Duration = Duration::from_millis(20);
+const CANCEL_POLL: Duration = Duration::from_millis(50);
+
+enum Outgoing {
+    Message { message: FromRunner, urgent: bool },
+    Flush(Sender<()>),
+}
+
+pub struct Link {
+    outbox: Sender<Outgoing>,
+    requests: Mutex<HashMap<u64, Sender<Result<Reply>>>>,
+    next_request: AtomicU64,
+    last_heard: Mutex<Instant>,
+}
+
+/// A request on its way. Dropping it withdraws the request.
+pub struct Pending<'a> {
+    link: &'a Link,
+    id: u64,
+    reply: Receiver<Result<Reply>>,
+}
+
+impl Link {
+    /// Greets the controller. `deliver` gets each of its messages, and `None` at the end.
+    pub fn open(
+        greeting: &Greeting,
+        deliver: impl Fn(Option<ToRunner>) + Send + 'static,
+    ) -> io::Result<Arc<Self>> {
+        let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
+        let mut output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
+        let mut opening = format!("\n{} ready\n", wire::MARKER).into_bytes();
+        wire::encode(greeting, &mut opening)?;
+        output.write_all(&opening)?;
+
+        let (outbox, outgoing) = channel();
+        let link = Arc::new(Self {
+            outbox,
+            requests: Mutex::default(),
+            next_request: AtomicU64::new(0),
+            last_heard: Mutex::new(Instant::now()),
+        });
+        std::thread::spawn(move || write_frames(output, &outgoing));
+        let listener = Arc::clone(&link);
+        std::thread::spawn(move || {
+            // However the stream ends, the controller is gone.
+            let _ = listener.read_frames(input, &deliver);
+            deliver(None);
+        });
+        Ok(link)
+    }
+
+    pub fn silence(&self) -> Duration {
+        locked(&self.last_heard).elapsed()
+    }
+
+    pub fn send(&self, message: FromRunner) {
+        self.post(Outgoing::Message { message, urgent: true });
+    }
+
+    pub fn notify(&self, notice: Notice, urgent: bool) {
+        self.post(Outgoing::Message { message: FromRunner::Notice(notice), urgent });
+    }
+
+    /// Waits briefly for everything so far to be written.
+    pub fn flush(&self) {
+        let (written, confirmation) = channel();
+        self.post(Outgoing::Flush(written));
+        let _ = confirmation.recv_timeout(Duration::from_secs(1));
+    }
+
+    pub fn request(&self, request: Request) -> Pending<'_> {
+        let id = self.next_request.fetch_add(1, Ordering::Relaxed);
+        let (sender, reply) = channel();
+        locked(&self.requests).insert(id, sender);
+        self.notify(Notice::Request { id, request }, true);
+        Pending { link: self, id, reply }
+    }
+
+    fn post(&self, outgoing: Outgoing) {
+        // The writer is gone only when the controller is, which the reader reports.
+        let _ = self.outbox.send(outgoing);
+    }
+
+    fn read_frames(&self, input: File, deliver: &impl Fn(Option<ToRunner>)) -> io::Result<()> {
+        let mut input = BufReader::with_capacity(64 * 1024, Heard { input, link: self });
+        loop {
+            let mut length = [0; 4];
+            input.read_exact(&mut length)?;
+            let mut body = vec![0; u32::from_le_bytes(length) as usize];
+            input.read_exact(&mut body)?;
+            match wire::decode(&body)? {
+                ToRunner::Reply { id, reply } => {
+                    if let Some(waiter) = locked(&self.requests).remove(&id) {
+                        let _ = waiter.send(reply);
+                    }
+                }
+                message => deliver(Some(message)),
+            }
+        }
+    }
+}
+
+impl Pending<'_> {
+    pub fn wait(self, attempt: &Attempt) -> Result<Reply> {
+        loop {
+            match self.reply.recv_timeout(CANCEL_POLL) {
+                Ok(reply) => return reply,
+                Err(RecvTimeoutError::Timeout) => attempt.check()?,
+                Err(RecvTimeoutError::Disconnected) => return Err(wrong_reply()),
+            }
+        }
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        if locked(&self.link.requests).remove(&self.id).is_some() {
+            self.link.notify(Notice::Withdraw { id: self.id }, true);
+        }
+    }
+}
+
+pub fn wrong_reply() -> Failure {
+    Failure::new("the controller's reply does not fit the request")
+}
+
+/// Any byte is a sign of life, so that a long frame on a slow link is not taken for silence.
+struct Heard<'a> {
+    input: File,
+    link: &'a Link,
+}
+
+impl Read for Heard<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.input.read(buffer)?;
+        *locked(&self.link.last_heard) = Instant::now();
+        Ok(count)
+    }
+}
+
+fn write_frames(mut output: File, outgoing: &Receiver<Outgoing>) -> io::Result<()> {
+    loop {
+        let mut batch = Vec::new();
+        let mut confirmations = Vec::new();
+        let mut due = Instant::now() + wire::HEARTBEAT;
+        while batch.len() < 256 * 1024 {
+            match outgoing.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                Ok(Outgoing::Message { message, urgent }) => {
+                    wire::encode(&message, &mut batch)?;
+                    due = due.min(Instant::now() + if urgent { Duration::ZERO } else { LINGER });
+                }
+                Ok(Outgoing::Flush(written)) => {
+                    confirmations.push(written);
+                    due = Instant::now();
+                }
+                Err(RecvTimeoutError::Timeout) => break,
+                Err(RecvTimeoutError::Disconnected) => return Ok(()),
+            }
+        }
+        if batch.is_empty() {
+            wire::encode(&FromRunner::Heartbeat, &mut batch)?;
+        }
+        output.write_all(&batch)?;
+        for written in confirmations {
+            let _ = written.send(());
+        }
+    }
+}

@@ -1,0 +1,83 @@
+//! One changing run per host at a time.
+//!
+//! The lock is the kernel's, so it dies with its holder. The file only says who that is.
+
+use std::fs::{DirBuilder, File, OpenOptions, TryLockError};
+use std::io::{self, Write};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+pub struct HostLock {
+    path: PathBuf,
+    _file: File,
+}
+
+pub enum Refusal {
+    /// With the holder's own description.
+    Held(String),
+    Broken(io::Error),
+}
+
+impl From<io::Error> for Refusal {
+    fn from(error: io::Error) -> Self {
+        Self::Broken(error)
+    }
+}
+
+impl HostLock {
+    pub fn take(folder: &Path, holder: &str) -> Result<Self, Refusal> {
+        DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let path = folder.join("lock");
+        loop {
+            let mut options = OpenOptions::new();
+            options.read(true).write(true).create(true).mode(0o600);
+            let mut file = options
+                .custom_flags(rustix::fs::OFlags::NOFOLLOW.bits().cast_signed())
+                .open(&path)?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::WouldBlock) => return Err(Refusal::Held(read_holder(&file))),
+                Err(TryLockError::Error(error)) => return Err(error.into()),
+            }
+            // The last holder may have removed the file between our opening and locking it.
+            let locked = file.metadata()?.ino();
+            if path.symlink_metadata().is_ok_and(|current| current.ino() == locked) {
+                // A full disk must not keep out the run that would clear it.
+                let _ = file.set_len(0).and_then(|()| file.write_all(holder.as_bytes()));
+                return Ok(Self { path, _file: file });
+            }
+        }
+    }
+}
+
+fn read_holder(file: &File) -> String {
+    let read = || io::read_to_string(file).ok().filter(|holder| !holder.is_empty());
+    let holder = read().or_else(|| {
+        // A holder that has only just taken the lock is about to sign it.
+        std::thread::sleep(std::time::Duration::from_millis(100));
+        read()
+    });
+    holder.unwrap_or_else(|| "another run".to_owned())
+}
+
+impl Drop for HostLock {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.path);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_its_holder_and_leaves_nothing_behind() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("lock"), "a holder that was killed").unwrap();
+        let lock = HostLock::take(folder.path(), "first").ok().unwrap();
+        let second = HostLock::take(folder.path(), "second");
+        assert!(matches!(second, Err(Refusal::Held(holder)) if holder == "first"));
+        drop(lock);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
+}

@@ -1,0 +1,149 @@
+//! Answers the controller's questions, each on its own thread and within its deadline.
+
+use std::collections::HashMap;
+use std::io::{ErrorKind, Read, Write};
+use std::net::{Shutdown, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor, functions, net};
+use saltmarsh_model::program::Mode;
+use saltmarsh_model::wire::{Answer, FromRunner, Question};
+use saltmarsh_model::{Blob, Failure, Value};
+
+use crate::link::Link;
+use crate::run::{Errand, Stage};
+use crate::{bounded, locked};
+
+const LONGEST_READ: usize = 256 * 1024;
+const CANCEL_POLL: Duration = Duration::from_millis(200);
+
+pub struct Desk {
+    link: Arc<Link>,
+    /// The host as it is outside any run.
+    host: Arc<Host>,
+    open: Mutex<HashMap<u64, Attempt>>,
+    streams: Mutex<HashMap<u64, Arc<TcpStream>>>,
+}
+
+/// A question has no contents to fetch, and no line of its own on the admin's screen.
+struct Unsupervised;
+
+impl Supervisor for Unsupervised {
+    fn copy_blob(&self, _: Blob, _: &mut dyn Write, _: &Attempt) -> Result<()> {
+        Err(Failure::new("only a state can fetch a file from the controller"))
+    }
+
+    fn show_progress(&self, _: &str) {}
+}
+
+impl Desk {
+    pub fn new(link: Arc<Link>) -> Self {
+        Self { link, host: Arc::default(), open: Mutex::default(), streams: Mutex::default() }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        !locked(&self.open).is_empty()
+    }
+
+    pub fn withdraw(&self, id: u64) {
+        locked(&self.open).get(&id).map(Attempt::cancel);
+    }
+
+    pub fn withdraw_all(&self) {
+        locked(&self.open).values().for_each(Attempt::cancel);
+    }
+
+    /// During a run, `stage` makes the answers agree with what its states see.
+    pub fn answer(
+        self: &Arc<Self>,
+        id: u64,
+        timeout: Duration,
+        question: Question,
+        stage: Option<Arc<Stage>>,
+    ) {
+        let supervisor = match &stage {
+            Some(stage) => stage.supervisor(None),
+            None => Arc::new(Unsupervised),
+        };
+        let attempt = Attempt::new(timeout, supervisor);
+        locked(&self.open).insert(id, attempt.clone());
+        let desk = Arc::clone(self);
+        std::thread::spawn(move || {
+            let worker = Arc::clone(&desk);
+            let answer =
+                bounded::within(&attempt, move |attempt| worker.work(id, question, stage, attempt));
+            desk.link.send(FromRunner::Answer { id, answer });
+            locked(&desk.open).remove(&id);
+        });
+    }
+
+    fn work(
+        &self,
+        id: u64,
+        question: Question,
+        stage: Option<Arc<Stage>>,
+        attempt: &Attempt,
+    ) -> Result<Answer> {
+        let host = stage.as_ref().map_or(&self.host, |stage| &stage.host).observer(attempt);
+        let value = match question {
+            Question::Call { function, arguments, keywords } => {
+                functions::call(&function, &arguments, &keywords, &host)?
+            }
+            Question::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
+            Question::Perform { id, task, mode } => {
+                let allowed = |stage: &&Arc<Stage>| mode == Mode::DryRun || stage.mode == mode;
+                let stage = (stage.as_ref().filter(allowed))
+                    .ok_or_else(|| Failure::new("no run that may do this is in progress"))?;
+                return Errand::nested(stage, &id, &task, mode)
+                    .attempt(attempt)
+                    .map(Answer::Outcome);
+            }
+            Question::Dial { host, port } => {
+                let stream = net::connect(&host, port, attempt)?;
+                let tuned = (stream.set_nodelay(true))
+                    .and_then(|()| stream.set_read_timeout(Some(CANCEL_POLL)))
+                    .and_then(|()| stream.set_write_timeout(Some(CANCEL_POLL)));
+                tuned.map_err(|error| Failure::io("cannot set up the connection", &error))?;
+                locked(&self.streams).insert(id, Arc::new(stream));
+                return Ok(Answer::Stream(id));
+            }
+            Question::Receive { stream } => {
+                let mut bytes = vec![0; LONGEST_READ];
+                let count = self.transfer(stream, attempt, |mut stream| stream.read(&mut bytes))?;
+                bytes.truncate(count);
+                Value::Bytes(bytes)
+            }
+            Question::Send { stream, bytes } => {
+                let mut rest = bytes.as_slice();
+                while !rest.is_empty() {
+                    rest =
+                        &rest[self.transfer(stream, attempt, |mut stream| stream.write(rest))?..];
+                }
+                Value::Null
+            }
+            Question::Hangup { stream } => {
+                locked(&self.streams).remove(&stream).map(|stream| stream.shutdown(Shutdown::Both));
+                Value::Null
+            }
+            Question::ReleaseLock => Value::Null,
+        };
+        Ok(Answer::Value(value))
+    }
+
+    fn transfer(
+        &self,
+        stream: u64,
+        attempt: &Attempt,
+        mut operation: impl FnMut(&TcpStream) -> std::io::Result<usize>,
+    ) -> Result<usize> {
+        let stream = locked(&self.streams).get(&stream).cloned();
+        let stream = stream.ok_or_else(|| Failure::new("the connection is closed"))?;
+        loop {
+            match operation(&stream) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => attempt.check()?,
+                result => return result.map_err(|error| Failure::new(error.to_string())),
+            }
+        }
+    }
+}

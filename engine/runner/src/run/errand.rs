@@ -1,0 +1,177 @@
+//! One attempt at one state: guards, observe, diff, and then apply or forecast.
+
+use std::borrow::Cow;
+
+use saltmarsh_host_modules::{Attempt, Observer, Result};
+use saltmarsh_host_states::{Diff, Loaded};
+use saltmarsh_model::program::{Mode, Supply, Task};
+use saltmarsh_model::wire::{Reply, Request};
+use saltmarsh_model::{Failure, FailureKind, Map, Outcome, Status};
+
+use super::{Call, Stage, guards};
+use crate::link::wrong_reply;
+use crate::locked;
+
+pub struct Errand<'a> {
+    stage: &'a Stage,
+    id: &'a str,
+    task: &'a Task,
+    mode: Mode,
+    /// `None` for a state that runs as part of one in the controller.
+    call: Option<&'a Call>,
+}
+
+impl<'a> Errand<'a> {
+    pub fn step(stage: &'a Stage, call: &'a Call) -> Self {
+        let step = &stage.steps[call.step];
+        let mode = if call.peek { Mode::DryRun } else { stage.mode };
+        Self { stage, id: &step.id, task: &step.task, mode, call: Some(call) }
+    }
+
+    pub fn nested(stage: &'a Stage, id: &'a str, task: &'a Task, mode: Mode) -> Self {
+        Self { stage, id, task, mode, call: None }
+    }
+
+    pub fn attempt(&self, attempt: &Attempt) -> Result<Outcome> {
+        if let Supply::Refused(reason) = &self.task.supply {
+            return Err(Failure::new(reason));
+        }
+        let host = self.stage.host.observer(attempt);
+        let result = self.guarded(&host);
+        match self.mode {
+            Mode::Apply => self.checked(result, &host),
+            Mode::DryRun => self.qualified(result),
+        }
+    }
+
+    fn guarded(&self, host: &Observer<'_>) -> Result<Outcome> {
+        if let Some(guards) = &self.task.guards
+            && let Some(objection) = guards::objection(guards, host)?
+        {
+            return Ok(Outcome::new(Status::Unchanged, objection));
+        }
+        match (&self.task.supply, self.call) {
+            (Supply::Delegated { reacts }, Some(call)) => {
+                self.delegate(call, *reacts, host.attempt)
+            }
+            _ => self.converge(host),
+        }
+    }
+
+    fn converge(&self, host: &Observer<'_>) -> Result<Outcome> {
+        let name = &self.task.function;
+        let function = saltmarsh_host_states::find(name)
+            .ok_or_else(|| Failure::new(format!("there is no state function `{name}`")))?;
+        let state = (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?;
+        let react = function.reacts && self.call.is_some_and(|call| call.react);
+        let diff = if react { state.plan_reaction(host)? } else { state.plan(host)? };
+        match self.mode {
+            Mode::Apply => self.apply(&*state, diff, host.attempt),
+            Mode::DryRun => Ok(self.forecast(diff)),
+        }
+    }
+
+    fn supplied(&self, attempt: &Attempt) -> Result<Cow<'a, [u8]>> {
+        match (&self.task.supply, self.call) {
+            (Supply::Ready(supplied), _) => Ok(Cow::Borrowed(supplied)),
+            (Supply::Late, Some(&Call { step, .. })) => {
+                match self.stage.link.request(Request::Supply { step }).wait(attempt)? {
+                    Reply::Supplied(supplied) => Ok(Cow::Owned(supplied.into_vec())),
+                    _ => Err(wrong_reply()),
+                }
+            }
+            _ => Err(Failure::new("the controller did not supply this state")),
+        }
+    }
+
+    fn apply(&self, state: &dyn Loaded, diff: Diff, attempt: &Attempt) -> Result<Outcome> {
+        if !diff.is_empty() {
+            self.announce_change()?;
+        }
+        let destructive = diff.destructive;
+        let report = state.apply(diff, &self.stage.host.actor(attempt))?;
+        Ok(Outcome { destructive, ..Outcome::applied(report.comment, report.changes) })
+    }
+
+    /// Whatever happens next, the controller knows which state was at work, and the journal
+    /// knows who must react.
+    fn announce_change(&self) -> Result<()> {
+        let Some(&Call { step, .. }) = self.call else { return Ok(()) };
+        self.stage.link.flush();
+        let watchers = &self.stage.steps[step].watchers;
+        if !watchers.is_empty() {
+            let new = (locked(&self.stage.journal).record(watchers, self.id))
+                .map_err(|error| Failure::new(format!("cannot write the journal: {error}")))?;
+            locked(&self.stage.indebted).entry(step).or_default().extend(new);
+        }
+        Ok(())
+    }
+
+    fn forecast(&self, diff: Diff) -> Outcome {
+        if self.counts_for_later_states() {
+            self.stage.host.forecast(&diff.actions, self.id);
+        }
+        let status = Status::forecast(diff.undecided, !diff.is_empty());
+        let Diff { comment, changes, destructive, .. } = diff;
+        Outcome { changes, destructive, ..Outcome::new(status, comment) }
+    }
+
+    fn counts_for_later_states(&self) -> bool {
+        self.stage.mode == Mode::DryRun && !self.call.is_some_and(|call| call.peek || call.unlikely)
+    }
+
+    fn delegate(&self, call: &Call, reacts: bool, attempt: &Attempt) -> Result<Outcome> {
+        if self.mode == Mode::Apply {
+            self.announce_change()?;
+        }
+        let (step, mode, timeout) = (call.step, self.mode, attempt.remaining());
+        let request = Request::Delegate { step, mode, react: reacts && call.react, timeout };
+        match self.stage.link.request(request).wait(attempt)? {
+            Reply::Outcome(outcome) => Ok(outcome),
+            _ => Err(wrong_reply()),
+        }
+    }
+
+    /// Lets `check_cmd` decide the result.
+    fn checked(&self, result: Result<Outcome>, host: &Observer<'_>) -> Result<Outcome> {
+        let guards = self.task.guards.as_ref().filter(|guards| !guards.check_cmd.is_empty());
+        let (guards, outcome) = match (guards, result) {
+            (Some(guards), Ok(outcome)) => (guards, outcome),
+            (Some(guards), Err(Failure { kind, message, changes }))
+                if kind != FailureKind::Stopped =>
+            {
+                let comment = format!("{message}, but check_cmd accepted the result");
+                (guards, Outcome::applied(comment, changes))
+            }
+            (_, result) => return result,
+        };
+        match guards::failed_check(guards, host) {
+            Ok(None) => Ok(outcome),
+            Ok(Some(complaint)) => Err(Failure::new(complaint).with_changes(outcome.changes)),
+            Err(failure) => Err(failure.with_changes(outcome.changes)),
+        }
+    }
+
+    /// Says what a dry run's forecast hangs on.
+    fn qualified(&self, result: Result<Outcome>) -> Result<Outcome> {
+        let mut outcome = match (result, self.stage.host.unknown_after()) {
+            (Err(failure), Some(earlier)) if failure.kind == FailureKind::Missing => Outcome {
+                caveat: Some(format!("known after {earlier}")),
+                changes: Map::new().with("known after", earlier),
+                ..Outcome::new(Status::Undecided, failure.message)
+            },
+            (result, _) => result?,
+        };
+        let pending = outcome.status.result().is_none();
+        let mut last_pending = locked(&self.stage.last_pending);
+        let blind = self.task.guards.as_deref().is_some_and(guards::is_blind_to_plan);
+        let recheck = (last_pending.as_ref().filter(|_| blind))
+            .map(|earlier| format!("its guard is checked again after {earlier}"));
+        let requisite = self.call.and_then(|call| call.caveat.clone()).filter(|_| pending);
+        outcome.caveat = outcome.caveat.or(requisite).or(recheck);
+        if pending && !outcome.changes.is_empty() && self.counts_for_later_states() {
+            *last_pending = Some(self.id.to_owned());
+        }
+        Ok(outcome)
+    }
+}

@@ -1,0 +1,150 @@
+//! The runner's life: greet, serve the controller, and stop the work when it goes silent.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, channel};
+use std::time::Duration;
+
+use saltmarsh_host_modules::grains;
+use saltmarsh_model::program::{Mode, Program};
+use saltmarsh_model::wire::{self, Answer, FromRunner, Greeting, Notice, Question, ToRunner};
+use saltmarsh_model::{Outcome, Value};
+
+use crate::journal::Journal;
+use crate::link::Link;
+use crate::lock::{HostLock, Refusal};
+use crate::questions::Desk;
+use crate::run::Run;
+
+const TICK: Duration = Duration::from_millis(500);
+
+pub enum Input {
+    Controller(ToRunner),
+    ControllerGone,
+    Finished { step: usize, outcome: Outcome },
+    Peeked { step: usize, outcome: Outcome },
+}
+
+struct Session {
+    folder: PathBuf,
+    link: Arc<Link>,
+    inbox: Sender<Input>,
+    desk: Arc<Desk>,
+    lock: Option<HostLock>,
+    run: Option<Run>,
+    /// Whether the run is still going. A finished one is kept for its journal.
+    running: bool,
+    alone: bool,
+}
+
+pub fn serve(folder: &Path) -> io::Result<()> {
+    let (inbox, inputs) = channel();
+    let from_controller = inbox.clone();
+    let link = Link::open(&greeting(folder), move |message| {
+        let _ = from_controller.send(message.map_or(Input::ControllerGone, Input::Controller));
+    })?;
+    let desk = Arc::new(Desk::new(Arc::clone(&link)));
+    let folder = folder.to_owned();
+    let mut session =
+        Session { folder, link, inbox, desk, lock: None, run: None, running: false, alone: false };
+
+    while !session.alone || session.running || session.desk.is_busy() {
+        if let Ok(input) = inputs.recv_timeout(TICK) {
+            session.take(input);
+        }
+        if session.link.silence() > wire::RUNNER_PATIENCE {
+            session.take(Input::ControllerGone);
+        }
+        session.advance();
+    }
+    Ok(())
+}
+
+fn greeting(folder: &Path) -> Greeting {
+    let custom_grains = Some(Path::new("/etc/salt/grains")).filter(|path| path.is_file());
+    // A journal that cannot be read is reported when a program needs it.
+    let debts = Journal::open(folder).map(|journal| journal.debts().to_vec()).unwrap_or_default();
+    Greeting {
+        grains: grains::collect(),
+        custom_grains: custom_grains.and_then(|path| std::fs::read(path).ok()).map(Into::into),
+        debts: debts.into_iter().filter(|debt| debt.watcher.host.is_some()).collect(),
+    }
+}
+
+impl Session {
+    fn take(&mut self, input: Input) {
+        match (input, &mut self.run) {
+            (Input::ControllerGone, run) => {
+                self.alone = true;
+                self.desk.withdraw_all();
+                run.iter_mut().for_each(Run::cancel);
+            }
+            // A link that thaws too late must not start anything.
+            (Input::Controller(_), _) if self.alone => {}
+            (Input::Controller(message), _) => self.obey(message),
+            (Input::Finished { step, outcome }, Some(run)) => run.finished(step, outcome, None),
+            (Input::Peeked { step, outcome }, Some(run)) => run.peeked(step, outcome),
+            (_, None) => {}
+        }
+    }
+
+    fn obey(&mut self, message: ToRunner) {
+        match (message, &mut self.run) {
+            (ToRunner::Run(program), _) => {
+                if let Err(refusal) = self.start(program) {
+                    self.link.notify(refusal, true);
+                }
+            }
+            (ToRunner::Ask { id, question: Question::ReleaseLock, .. }, _) => {
+                self.lock = None;
+                self.link.send(FromRunner::Answer { id, answer: Ok(Answer::Value(Value::Null)) });
+            }
+            (ToRunner::Ask { id, timeout, question }, run) => {
+                let stage = run.as_ref().filter(|_| self.running).map(Run::stage);
+                self.desk.answer(id, timeout, question, stage);
+            }
+            (ToRunner::Withdraw { id }, _) => self.desk.withdraw(id),
+            (ToRunner::Gate { gate, standing, reason }, Some(run)) => {
+                run.open(gate, standing, reason)
+            }
+            (ToRunner::Drain, Some(run)) => run.drain(),
+            (ToRunner::Cancel, Some(run)) => run.cancel(),
+            (ToRunner::Settle(watcher), Some(run)) => run.settle(&watcher),
+            _ => {}
+        }
+    }
+
+    #[allow(clippy::result_large_err)]
+    fn start(&mut self, program: Program) -> Result<(), Notice> {
+        let refuse = |locked, reason| Notice::Refused { locked, reason };
+        if let (Some(holder), None) = (&program.holder, &self.lock) {
+            let folder = self.folder.display();
+            self.lock =
+                Some(HostLock::take(&self.folder, holder).map_err(|refusal| match refusal {
+                    Refusal::Held(holder) => refuse(true, holder),
+                    Refusal::Broken(error) => {
+                        refuse(false, format!("cannot lock {folder}: {error}"))
+                    }
+                })?);
+        }
+        if program.mode == Mode::Apply && self.lock.is_none() {
+            return Err(refuse(false, "a changing run needs the host's lock".into()));
+        }
+        let journal = Journal::open(&self.folder).map_err(|reason| refuse(false, reason))?;
+        self.run = Some(Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone()));
+        self.running = true;
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        let Some(run) = self.run.as_mut().filter(|_| self.running) else { return };
+        if run.advance() {
+            self.running = false;
+            if !run.keeps_lock() {
+                self.lock = None;
+            }
+            self.link.notify(Notice::Done, true);
+        }
+    }
+}
