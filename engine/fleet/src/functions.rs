@@ -1,0 +1,58 @@
+//! Every state function, wherever it runs.
+
+use saltmarsh_model::Map;
+use saltmarsh_model::arguments::{ArgumentError, Parameter};
+
+#[derive(Clone, Copy)]
+pub enum Function {
+    Host(&'static saltmarsh_host_states::Function),
+    /// Runs in the controller, and dials through the host.
+    Network(&'static saltmarsh_network_states::Function),
+}
+
+macro_rules! either {
+    ($function:expr, $inner:ident => $field:expr) => {
+        match $function {
+            Function::Host($inner) => $field,
+            Function::Network($inner) => $field,
+        }
+    };
+}
+
+impl Function {
+    pub fn all() -> impl Iterator<Item = Self> {
+        let network = saltmarsh_network_states::FUNCTIONS.iter().map(Self::Network);
+        saltmarsh_host_states::FUNCTIONS.iter().map(Self::Host).chain(network)
+    }
+
+    pub fn find(name: &str) -> Option<Self> {
+        Self::all().find(|function| function.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        either!(self, function => function.name)
+    }
+
+    pub fn doc(self) -> &'static str {
+        either!(self, function => function.doc)
+    }
+
+    /// Whether it reacts to `watch` and `listen`.
+    pub fn reacts(self) -> bool {
+        either!(self, function => function.reacts)
+    }
+
+    pub fn parameters(self) -> Vec<Parameter> {
+        either!(self, function => (function.parameters)())
+    }
+
+    pub fn declares(self, argument: &str) -> bool {
+        self.parameters()
+            .iter()
+            .any(|known| known.name == argument || known.aliases.contains(&argument))
+    }
+
+    pub fn validate(self, arguments: &Map) -> Result<(), Vec<ArgumentError>> {
+        either!(self, function => (function.validate)(arguments))
+    }
+}

@@ -1,0 +1,132 @@
+//! Cuts each host's program out of the graph.
+
+use std::collections::HashMap;
+
+use saltmarsh_model::program::{Condition, Flow, Source, Step, Supply, Watcher};
+use saltmarsh_model::{Chunk, RequisiteKind};
+
+use super::prepare::Work;
+use super::{Job, Prepared};
+use crate::graph::{Role, Rule, StateRef};
+
+/// How states are tied to those of other hosts.
+#[derive(Default)]
+pub struct Ties {
+    /// For each state that a gate waits for, its watchers beyond that gate.
+    pub watchers: HashMap<StateRef, Vec<(StateRef, Watcher)>>,
+    /// What journals say that a host's state owes: to which host, and for which state's change.
+    pub debts: HashMap<(usize, String), Vec<(usize, Watcher, String)>>,
+}
+
+impl Job {
+    /// The state's chunk and work. A state exists only on a prepared host.
+    pub(crate) fn state(&self, state: StateRef) -> Option<(&Prepared, &Chunk, &Work)> {
+        let prepared = self.hosts.get(state.host)?.prepared.as_deref()?;
+        let chunk = *self.graph.orders[state.host].get(state.step)?;
+        Some((prepared, &prepared.chunks[chunk], &prepared.works[chunk]))
+    }
+
+    /// The name of a state in journals. It has the `name` only if it must, so that mending a
+    /// command loses no debt.
+    pub(crate) fn identity(&self, state: StateRef) -> String {
+        match self.state(state) {
+            Some((_, chunk, work)) if work.shares_id => {
+                format!("{}:{}:{}", chunk.module, chunk.id, chunk.name)
+            }
+            Some((_, chunk, _)) => format!("{}:{}", chunk.module, chunk.id),
+            None => String::new(),
+        }
+    }
+
+    pub(crate) fn ties(&self) -> Ties {
+        let mut ties = Ties::default();
+        for gate in &self.graph.gates {
+            let watches = |waiter: &StateRef| match gate.rule {
+                Rule::Requisite { kind, .. } => Some((*waiter, self.watcher(*waiter, kind)?)),
+                Rule::Turn { .. } => None,
+            };
+            let watching: Vec<(StateRef, Watcher)> =
+                gate.waiters.iter().filter_map(watches).collect();
+            for member in &gate.members {
+                let seen_from_member = watching.iter().map(|(waiter, watcher)| {
+                    let host = (waiter.host != member.host)
+                        .then(|| self.fleet.host(waiter.host).id.clone());
+                    (*waiter, Watcher { host, ..watcher.clone() })
+                });
+                for &step in &member.steps {
+                    let state = StateRef { host: member.host, step };
+                    ties.watchers.entry(state).or_default().extend(seen_from_member.clone());
+                }
+            }
+        }
+
+        // A debt can be struck out only on a host that this run may change.
+        let targets = (0..self.hosts.len()).filter(|&host| self.hosts[host].role() == Role::Target);
+        let places: HashMap<&String, usize> =
+            targets.clone().map(|host| (&self.fleet.host(host).id, host)).collect();
+        for creditor in targets {
+            for debt in self.fleet.reached(creditor).map_or(&[][..], |contact| &contact.debts) {
+                if let Some(&debtor) = debt.watcher.host.as_ref().and_then(|id| places.get(id)) {
+                    let cause = format!("{} on {}", debt.cause, self.fleet.host(creditor).id);
+                    let owed =
+                        ties.debts.entry((debtor, debt.watcher.identity.clone())).or_default();
+                    owed.push((creditor, debt.watcher.clone(), cause));
+                }
+            }
+        }
+        ties
+    }
+
+    pub(crate) fn steps(&self, host: usize, ties: &Ties) -> Vec<Step> {
+        let conditions = &self.graph.conditions[host];
+        let mut steps: Vec<Step> = (0..conditions.len())
+            .filter_map(|step| self.step(StateRef { host, step }, ties))
+            .collect();
+        for (step, conditions) in conditions.iter().enumerate() {
+            for condition in conditions {
+                if let Condition::Requisite(kind, Source::Step(watched)) = *condition {
+                    steps[watched].watchers.extend(self.watcher(StateRef { host, step }, kind));
+                }
+            }
+        }
+        steps
+    }
+
+    fn step(&self, state: StateRef, ties: &Ties) -> Option<Step> {
+        let (_, chunk, work) = self.state(state)?;
+        let identity = self.identity(state);
+        let debts = ties.debts.get(&(state.host, identity.clone()));
+        let beyond = ties.watchers.get(&state);
+        let mut task = work.task.clone();
+        if let Supply::Delegated { .. } = task.supply {
+            task.arguments.clear();
+        }
+        Some(Step {
+            id: chunk.id.clone(),
+            identity,
+            flow: Flow {
+                conditions: self.graph.conditions[state.host][state.step].clone(),
+                parallel: work.parallel,
+                failhard: work.failhard,
+                listener: chunk.listener,
+            },
+            task,
+            watchers: beyond.into_iter().flatten().map(|(_, watcher)| watcher.clone()).collect(),
+            owed: debts.and_then(|debts| debts.first()).map(|(_, _, cause)| cause.clone()),
+            awaited: beyond.is_some(),
+        })
+    }
+
+    /// `state` as a watcher, if a requisite of this kind makes it react.
+    fn watcher(&self, state: StateRef, kind: RequisiteKind) -> Option<Watcher> {
+        use RequisiteKind::{Listen, OnChanges, OnChangesAny, Watch, WatchAny};
+        let onchanges = matches!(kind, OnChanges | OnChangesAny);
+        let reacts =
+            matches!(kind, Watch | WatchAny | Listen) && self.state(state)?.2.function?.reacts();
+        (onchanges || reacts).then(|| Watcher {
+            host: None,
+            identity: self.identity(state),
+            onchanges,
+        })
+    }
+}

@@ -1,0 +1,124 @@
+//! The controller as one state of one host sees it.
+
+use std::cell::RefCell;
+use std::path::Path;
+use std::time::Duration;
+
+use saltmarsh_host_modules::Result;
+use saltmarsh_host_states::{Controller, Format, Template, TreeEntry};
+use saltmarsh_model::program::Expected;
+use saltmarsh_model::wire::{Piece, Question};
+use saltmarsh_model::{Blob, Chunk, Diagnostic, Failure, FailureKind, Map, RequisiteKind, Value};
+use saltmarsh_sls::{Scope, Tree, json, yaml};
+
+use super::Contents;
+use crate::members::HostEnvironment;
+
+const READ_TIMEOUT: Duration = Duration::from_secs(60);
+/// A state reads a source whole only to render or edit it.
+const LONGEST_READ: u64 = 64 * 1024 * 1024;
+
+pub struct Supplier<'a> {
+    pub tree: &'a Tree,
+    pub scope: &'a Scope,
+    pub environment: &'a HostEnvironment,
+    pub contents: &'a Contents,
+    pub chunks: &'a [Chunk],
+    pub chunk: &'a Chunk,
+    pub expected: RefCell<Vec<Expected>>,
+    /// The last template error, which shows more than a failure's message can.
+    pub fault: RefCell<Option<Diagnostic>>,
+}
+
+impl Supplier<'_> {
+    pub fn supply(
+        &self,
+        function: &saltmarsh_host_states::Function,
+        arguments: &Map,
+    ) -> Result<Vec<u8>> {
+        // No earlier state can bring what the controller lacks.
+        (function.supply)(arguments, self)
+            .map_err(|failure| Failure { kind: FailureKind::Other, ..failure })
+    }
+}
+
+fn failure(fault: impl ToString) -> Failure {
+    Failure::new(fault.to_string())
+}
+
+impl Controller for Supplier<'_> {
+    fn file(&self, url: &str) -> Result<Option<Blob>> {
+        self.contents.grant_file(self.tree, url)
+    }
+
+    fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>> {
+        let convert = |entry: saltmarsh_sls::Entry| TreeEntry {
+            path: entry.path,
+            is_folder: entry.is_folder,
+            mode: entry.mode,
+            link: entry.link,
+        };
+        Ok(self
+            .tree
+            .list(url)
+            .map_err(failure)?
+            .map(|entries| entries.into_iter().map(convert).collect()))
+    }
+
+    fn store(&self, contents: Vec<u8>) -> Blob {
+        self.contents.grant_bytes(contents)
+    }
+
+    fn read(&self, blob: Blob) -> Result<Vec<u8>> {
+        if blob.size > LONGEST_READ {
+            return Err(Failure::new("a source of more than 64 MiB can only be copied as it is"));
+        }
+        self.contents.read(Piece { digest: blob.digest, offset: 0, length: blob.size })
+    }
+
+    fn expect(&self, blob: Blob, path: Option<&Path>) {
+        self.expected.borrow_mut().push(Expected { blob, path: path.map(Path::to_owned) });
+    }
+
+    fn render(&self, template: Template<'_>, context: &Map) -> Result<String> {
+        let template = match template {
+            Template::File(url) => saltmarsh_sls::Template::File(url),
+            Template::Text(text) => saltmarsh_sls::Template::Text(text),
+        };
+        let rendered = self.tree.render(self.scope, template, context, self.chunk);
+        rendered.map_err(|fault| failure(self.fault.borrow_mut().insert(fault)))
+    }
+
+    fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value> {
+        self.tree.call(self.scope, function, arguments, keywords).map_err(failure)
+    }
+
+    fn serialize(&self, format: Format, data: &Value, options: &Map) -> Result<String> {
+        match format {
+            Format::Json => json::dump(data, options).map_err(failure),
+            Format::Yaml => yaml::dump(data, options).map_err(failure),
+        }
+    }
+
+    fn deserialize(&self, format: Format, text: &str) -> Result<Value> {
+        match format {
+            Format::Json => json::load(text).map_err(failure),
+            Format::Yaml => yaml::load(text, &self.chunk.name).map_err(failure),
+        }
+    }
+
+    fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
+        match self.environment.ask(Question::ReadFile(path.to_owned()), READ_TIMEOUT)? {
+            Value::Bytes(contents) => Ok(Some(contents)),
+            _ => Ok(None),
+        }
+    }
+
+    fn required_files(&self) -> Vec<String> {
+        let required = self.chunk.requisites.iter();
+        let required =
+            required.filter(|r| matches!(r.kind, RequisiteKind::Require | RequisiteKind::Watch));
+        let files = required.map(|r| &self.chunks[r.target]).filter(|chunk| chunk.module == "file");
+        files.map(|chunk| chunk.name.clone()).collect()
+    }
+}

@@ -1,0 +1,246 @@
+//! The hosts of an inventory, each reached at most once and only when something needs it.
+
+mod environment;
+mod mine;
+mod offline;
+mod targeting;
+
+use std::sync::Arc;
+
+pub(crate) use environment::{HostEnvironment, Phase};
+use futures_util::future::join_all;
+use saltmarsh_host_modules::grains;
+use saltmarsh_model::program::Debt;
+use saltmarsh_model::wire::Greeting;
+use saltmarsh_model::{Diagnostic, Map};
+use saltmarsh_sls::{Facts, Scope, Tree};
+use tokio::sync::{OnceCell, Semaphore};
+
+use crate::inventory::{Host, Inventory};
+use crate::link::Link;
+use crate::transport::Transport;
+use crate::{Faults, HostProblem, blocking, joined};
+
+pub struct Settings {
+    /// Without one no host is touched: this machine's grains stand in for theirs.
+    pub transport: Option<Box<dyn Transport>>,
+    /// How many hosts may be in the middle of connecting.
+    pub connections: usize,
+    /// Replace top-level grains.
+    pub grains: Map,
+    /// Merged over the pillar.
+    pub pillar: Map,
+    /// What templates see as `opts['test']`.
+    pub test: bool,
+}
+
+pub struct Fleet {
+    pub tree: Tree,
+    settings: Settings,
+    members: Vec<Member>,
+    connecting: Semaphore,
+    // A template may wait for another host's pillar, so the two never compete for a permit.
+    rendering_pillar: Semaphore,
+    rendering_states: Semaphore,
+    mine: mine::Cache,
+}
+
+struct Member {
+    host: Host,
+    contact: OnceCell<Result<Contact, Setback>>,
+    facts: OnceCell<Result<Facts, Setback>>,
+}
+
+pub(crate) struct Contact {
+    pub link: Option<Arc<Link>>,
+    /// With inventory variables in place of the pillar.
+    pub facts: Facts,
+    pub debts: Vec<Debt>,
+}
+
+/// Why a host has no result.
+#[derive(Clone, Debug)]
+pub(crate) enum Setback {
+    Problem(HostProblem),
+    Faults(Vec<Diagnostic>),
+}
+
+/// Something worked out for each of several hosts, in inventory order.
+pub struct Gathered<T> {
+    pub found: Vec<(usize, T)>,
+    pub problems: Vec<(usize, HostProblem)>,
+    pub faults: Faults,
+}
+
+impl Fleet {
+    pub fn new(inventory: Inventory, tree: Tree, settings: Settings) -> Arc<Self> {
+        let member = |host| Member { host, contact: OnceCell::new(), facts: OnceCell::new() };
+        // More than there are cores, as a template may be waiting for its host.
+        let renderers = 4 * std::thread::available_parallelism().map_or(1, usize::from).min(32);
+        Arc::new(Self {
+            tree,
+            members: inventory.hosts.into_iter().map(member).collect(),
+            connecting: Semaphore::new(settings.connections.clamp(1, Semaphore::MAX_PERMITS)),
+            rendering_pillar: Semaphore::new(renderers),
+            rendering_states: Semaphore::new(renderers),
+            mine: mine::Cache::default(),
+            settings,
+        })
+    }
+
+    pub fn host(&self, host: usize) -> &Host {
+        &self.members[host].host
+    }
+
+    pub fn size(&self) -> usize {
+        self.members.len()
+    }
+
+    pub async fn grains(self: &Arc<Self>, hosts: &[usize]) -> Gathered<Arc<Map>> {
+        self.gather(hosts, |fleet, host| async move {
+            Ok(fleet.contact(host).await?.facts.grains.clone())
+        })
+        .await
+    }
+
+    /// Renders something for each host, with its grains and pillar, on a thread that may block.
+    pub async fn render<T: Send + 'static>(
+        self: &Arc<Self>,
+        hosts: &[usize],
+        work: impl Fn(&Arc<Self>, usize, &Scope) -> Result<T, Vec<Diagnostic>> + Clone + Send + 'static,
+    ) -> Gathered<T> {
+        self.gather(hosts, |fleet, host| {
+            let work = work.clone();
+            async move {
+                let facts = fleet.facts(host).await?;
+                let _permit = fleet.rendering_states.acquire().await;
+                fleet.render_one(host, facts, Phase::States, work).await
+            }
+        })
+        .await
+    }
+
+    /// Ends every connection.
+    pub async fn close(&self) {
+        join_all((0..self.size()).filter_map(|host| self.link(host)).map(|link| link.close()))
+            .await;
+    }
+
+    pub(crate) fn link(&self, host: usize) -> Option<&Arc<Link>> {
+        self.reached(host)?.link.as_ref()
+    }
+
+    pub(crate) fn reached(&self, host: usize) -> Option<&Contact> {
+        self.members[host].contact.get()?.as_ref().ok()
+    }
+
+    pub(crate) fn scope(&self, facts: Facts, environment: Arc<HostEnvironment>) -> Scope {
+        Scope { facts, environment, test: self.settings.test }
+    }
+
+    async fn gather<
+        T: Send + 'static,
+        Work: Future<Output = Result<T, Setback>> + Send + 'static,
+    >(
+        self: &Arc<Self>,
+        hosts: &[usize],
+        work: impl Fn(Arc<Self>, usize) -> Work,
+    ) -> Gathered<T> {
+        let tasks: Vec<_> =
+            hosts.iter().map(|&host| tokio::spawn(work(Arc::clone(self), host))).collect();
+        let mut gathered =
+            Gathered { found: Vec::new(), problems: Vec::new(), faults: Faults::default() };
+        for (&host, task) in hosts.iter().zip(tasks) {
+            match joined(task).await {
+                Ok(found) => gathered.found.push((host, found)),
+                Err(Setback::Problem(problem)) => gathered.problems.push((host, problem)),
+                Err(Setback::Faults(faults)) => gathered.faults.add(&self.host(host).id, faults),
+            }
+        }
+        gathered
+    }
+
+    async fn render_one<T: Send + 'static>(
+        self: &Arc<Self>,
+        host: usize,
+        facts: Facts,
+        phase: Phase,
+        work: impl FnOnce(&Arc<Self>, usize, &Scope) -> Result<T, Vec<Diagnostic>> + Send + 'static,
+    ) -> Result<T, Setback> {
+        let environment = HostEnvironment::new(self, host, phase);
+        let (fleet, scope) = (Arc::clone(self), self.scope(facts, Arc::clone(&environment)));
+        let result = blocking(move || work(&fleet, host, &scope)).await;
+        // A template that failed for want of a host is not at fault, and stops only its own host.
+        result.map_err(|faults| {
+            environment.problem().map_or(Setback::Faults(faults), Setback::Problem)
+        })
+    }
+
+    async fn contact(self: &Arc<Self>, host: usize) -> Result<&Contact, Setback> {
+        // ssh dies with the thread that started it, so that must be one of the runtime's own.
+        let connect = || joined(tokio::spawn(Arc::clone(self).connect(host)));
+        self.members[host].contact.get_or_init(connect).await.as_ref().map_err(Setback::clone)
+    }
+
+    async fn connect(self: Arc<Self>, host: usize) -> Result<Contact, Setback> {
+        let (greeting, link) = match &self.settings.transport {
+            None => (Greeting { grains: grains::collect(), ..Greeting::default() }, None),
+            Some(transport) => {
+                let _permit = self.connecting.acquire().await;
+                let mut connection =
+                    transport.connect(self.host(host)).await.map_err(Setback::Problem)?;
+                (std::mem::take(&mut connection.greeting), Some(Link::open(connection)))
+            }
+        };
+        let mut grains = greeting.grains;
+        if let Some(custom) = greeting.custom_grains {
+            grains.extend(custom_grains(&custom).map_err(Setback::Problem)?);
+        }
+        Ok(Contact { link, facts: self.declared_facts(host, grains), debts: greeting.debts })
+    }
+
+    /// What the inventory and the command line say of a host, laid over `grains`.
+    fn declared_facts(&self, host: usize, mut grains: Map) -> Facts {
+        let host = self.host(host);
+        grains.set("id", &host.id);
+        grains.set("server_id", grains::server_id(&host.id));
+        grains.extend(host.grains.clone().into_iter().chain(self.settings.grains.clone()));
+        Facts {
+            id: host.id.clone(),
+            groups: host.groups.clone(),
+            grains: Arc::new(grains),
+            pillar: Arc::new(host.variables.clone()),
+        }
+    }
+
+    pub(crate) async fn facts(self: &Arc<Self>, host: usize) -> Result<Facts, Setback> {
+        let render = || async {
+            let facts = self.contact(host).await?.facts.clone();
+            self.with_pillar(host, facts).await
+        };
+        self.members[host].facts.get_or_init(render).await.clone()
+    }
+
+    async fn with_pillar(self: &Arc<Self>, host: usize, facts: Facts) -> Result<Facts, Setback> {
+        let _permit = self.rendering_pillar.acquire().await;
+        let work =
+            |fleet: &Arc<Self>, _, scope: &Scope| fleet.tree.pillar(scope, &fleet.settings.pillar);
+        let pillar = self.render_one(host, facts.clone(), Phase::Pillar, work).await?;
+        Ok(Facts { pillar: Arc::new(pillar), ..facts })
+    }
+}
+
+fn custom_grains(contents: &[u8]) -> Result<Map, HostProblem> {
+    const FILE: &str = "/etc/salt/grains";
+    let loaded = saltmarsh_sls::text::decode(contents, FILE)
+        .and_then(|text| saltmarsh_sls::yaml::load(&text, FILE))
+        .map_err(|fault| fault.to_string());
+    let grains = loaded.and_then(|loaded| match loaded {
+        saltmarsh_model::Value::Map(grains) => Ok(grains),
+        saltmarsh_model::Value::Null => Ok(Map::new()),
+        other => Err(format!("{FILE} holds {}, not a mapping", other.kind())),
+    });
+    grains.map_err(|cause| {
+        HostProblem::new(crate::ProblemKind::Unready, cause, "mend that file on the host")
+    })
+}

@@ -1,0 +1,53 @@
+//! A TCP connection that the host's runner makes for us, carried over its one stream.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltmarsh_model::wire::{Answer, Question};
+use saltmarsh_model::{Failure, Value};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
+
+use crate::link::Link;
+
+const BUFFER: usize = 256 * 1024;
+const HANGUP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// The connection ends when the stream is dropped, or after `lifetime` without traffic.
+pub async fn dial(
+    link: Arc<Link>,
+    host: String,
+    port: u16,
+    lifetime: Duration,
+) -> Result<DuplexStream, Failure> {
+    let Answer::Stream(stream) = link.ask(Question::Dial { host, port }, lifetime).await? else {
+        return Err(Failure::new("the host's answer does not fit the question"));
+    };
+    let (ours, theirs) = tokio::io::duplex(BUFFER);
+    tokio::spawn(async move {
+        let (mut reader, mut writer) = tokio::io::split(ours);
+        let receive = async {
+            while let Ok(Answer::Value(Value::Bytes(bytes))) =
+                link.ask(Question::Receive { stream }, lifetime).await
+                && !bytes.is_empty()
+                && writer.write_all(&bytes).await.is_ok()
+            {}
+        };
+        let send = async {
+            let mut buffer = vec![0; BUFFER];
+            while let Ok(count @ 1..) = reader.read(&mut buffer).await {
+                let bytes = buffer[..count].to_vec().into();
+                // The peer may have closed after a last word, which is still to be received.
+                if link.ask(Question::Send { stream, bytes }, lifetime).await.is_err() {
+                    std::future::pending::<()>().await;
+                }
+            }
+        };
+        tokio::select! {
+            () = receive => {}
+            () = send => {}
+        }
+        drop((reader, writer));
+        link.ask(Question::Hangup { stream }, HANGUP_TIMEOUT).await
+    });
+    Ok(theirs)
+}

@@ -1,0 +1,300 @@
+//! Runs a job: hands each host its program, opens gates as news arrives, and emits the events.
+
+mod dial;
+mod gates;
+mod requests;
+mod vantage;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use saltmarsh_model::program::{Mode, Program, Source};
+use saltmarsh_model::wire::{Notice, Question, ToRunner};
+use saltmarsh_model::{Outcome, Status};
+use tokio::sync::mpsc;
+use tokio::task::AbortHandle;
+
+use crate::event::{Cause, Event, Stop};
+use crate::graph::{Role, StateRef};
+use crate::job::Ties;
+use crate::link::News;
+use crate::schedule::Scheduler;
+use crate::{HostProblem, Job, ProblemKind};
+
+const NEWS_BACKLOG: usize = 64;
+const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub struct RunOptions {
+    pub mode: Mode,
+    /// Who is running this and since when, for anyone who finds a host locked.
+    pub holder: String,
+    pub deadline: Option<Duration>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Progress {
+    #[default]
+    Ahead,
+    Waiting,
+    Running,
+    Finished,
+}
+
+#[derive(Default)]
+struct HostRun {
+    active: bool,
+    keeps_lock: bool,
+    steps: Vec<Progress>,
+    /// The requests of its runner that are being served.
+    serving: HashMap<u64, AbortHandle>,
+}
+
+struct Run<'a> {
+    job: &'a Arc<Job>,
+    scheduler: Scheduler<'a>,
+    ties: Ties,
+    hosts: Vec<HostRun>,
+    active_hosts: usize,
+    news: mpsc::Sender<(usize, News)>,
+    emit: &'a mut dyn FnMut(Event),
+}
+
+impl Job {
+    /// Returns when every host has finished, or is lost.
+    pub async fn run(
+        self: &Arc<Self>,
+        options: &RunOptions,
+        stops: &mut mpsc::Receiver<Stop>,
+        emit: &mut dyn FnMut(Event),
+    ) {
+        emit(Event::Began { mode: options.mode, hosts: self.outline() });
+        let (news, mut inbox) = mpsc::channel(NEWS_BACKLOG);
+        let mut run = Run {
+            job: self,
+            scheduler: Scheduler::new(&self.graph.gates),
+            ties: self.ties(),
+            hosts: Vec::new(),
+            active_hosts: 0,
+            news,
+            emit,
+        };
+        run.begin(options);
+
+        let mut deadline = options.deadline.map(|deadline| tokio::time::Instant::now() + deadline);
+        while run.active_hosts > 0 {
+            let passed = async { tokio::time::sleep_until(deadline?).await.into() };
+            tokio::select! {
+                biased;
+                Some(stop) = stops.recv() => run.stop(stop),
+                Some(()) = passed => {
+                    deadline = None;
+                    run.stop(Stop::Deadline);
+                }
+                Some((host, news)) = inbox.recv() => run.hear(host, news),
+            }
+        }
+        drop(inbox);
+        let holding = (0..run.hosts.len()).filter(|&host| run.hosts[host].keeps_lock);
+        let links = holding.filter_map(|host| self.fleet.link(host));
+        join_all(links.map(|link| link.ask(Question::ReleaseLock, RELEASE_TIMEOUT))).await;
+    }
+}
+
+impl Run<'_> {
+    fn begin(&mut self, options: &RunOptions) {
+        let job = self.job;
+        for (host, problem) in job.problems() {
+            (self.emit)(Event::HostFailed { host, problem: problem.clone() });
+        }
+        let mut lost = Vec::new();
+        for (host, order) in job.graph.orders.iter().enumerate() {
+            self.hosts
+                .push(HostRun { steps: vec![Progress::Ahead; order.len()], ..HostRun::default() });
+            let Some(link) = job.fleet.link(host).filter(|_| !order.is_empty()) else { continue };
+            self.hosts[host].active = true;
+            self.active_hosts += 1;
+            match link.listen((host, self.news.clone())) {
+                Ok(()) => link.send(&ToRunner::Run(self.program(host, options))),
+                Err(problem) => lost.push((host, problem)),
+            }
+        }
+        let opened = self.scheduler.begin();
+        self.announce(opened);
+        for (host, problem) in lost {
+            self.give_up(host, HostProblem { kind: ProblemKind::Unreachable, ..problem });
+        }
+    }
+
+    fn program(&mut self, host: usize, options: &RunOptions) -> Program {
+        let job = self.job;
+        let mode = if job.hosts[host].role() == Role::Target { options.mode } else { Mode::DryRun };
+        let steps = job.steps(host, &self.ties);
+        // Its journal is written again when watchers on other hosts have reacted.
+        let is_watched =
+            steps.iter().flat_map(|step| &step.watchers).any(|watcher| watcher.host.is_some());
+        let is_owed = job.fleet.reached(host).is_some_and(|contact| !contact.debts.is_empty());
+        let keep_lock = mode == Mode::Apply && (is_watched || is_owed);
+        self.hosts[host].keeps_lock = keep_lock;
+        let works = (0..steps.len()).filter_map(|step| job.state(StateRef { host, step }));
+        let expected = works.flat_map(|(_, _, work)| work.expected.iter().cloned()).collect();
+        Program {
+            mode,
+            holder: (mode == Mode::Apply).then(|| options.holder.clone()),
+            keep_lock,
+            steps,
+            expected,
+        }
+    }
+
+    fn stop(&mut self, stop: Stop) {
+        (self.emit)(Event::Stopping(stop));
+        let message = if stop == Stop::Drain { ToRunner::Drain } else { ToRunner::Cancel };
+        for host in (0..self.hosts.len()).filter(|&host| self.hosts[host].active) {
+            self.send(host, &message);
+        }
+    }
+
+    fn send(&self, host: usize, message: &ToRunner) {
+        if let Some(link) = self.job.fleet.link(host) {
+            link.send(message);
+        }
+    }
+
+    fn hear(&mut self, host: usize, news: News) {
+        match news {
+            _ if !self.hosts[host].active => {}
+            News::Lost(problem) => self.give_up(host, problem),
+            News::Notice(notice) => {
+                if self.notice(host, notice).is_none() {
+                    let cause = "its runner sent news that does not fit its program";
+                    self.send(host, &ToRunner::Cancel);
+                    self.give_up(
+                        host,
+                        HostProblem::new(ProblemKind::Lost, cause, "please report this"),
+                    );
+                }
+            }
+        }
+    }
+
+    /// `None` if the notice makes no sense: a host is not trusted to name only what exists.
+    fn notice(&mut self, host: usize, notice: Notice) -> Option<()> {
+        match notice {
+            Notice::Started { step } => {
+                let state = self.mark(host, step, Progress::Running)?;
+                (self.emit)(Event::Started(state));
+            }
+            Notice::Waiting { step, gate } => {
+                let state = self.mark(host, step, Progress::Waiting)?;
+                self.job.graph.gates.get(gate)?;
+                self.show_wait(state, gate);
+            }
+            Notice::Progress { step, text } => {
+                // Work that was given up may speak after its state has finished.
+                if *self.hosts[host].steps.get(step)? == Progress::Running {
+                    (self.emit)(Event::Progress { state: StateRef { host, step }, text });
+                }
+            }
+            Notice::Finished { step, outcome, blocked_by } => {
+                let cause = match blocked_by {
+                    None => None,
+                    Some(Source::Gate(gate)) => self.scheduler.opened(gate)?.culprit,
+                    Some(Source::Step(step)) => {
+                        (*self.hosts[host].steps.get(step)? == Progress::Finished).then_some(())?;
+                        Some(Cause::State(StateRef { host, step }))
+                    }
+                };
+                let state = self.mark(host, step, Progress::Finished)?;
+                self.finish(state, outcome, cause);
+            }
+            Notice::Request { id, request } => {
+                let task =
+                    requests::serve(Arc::clone(self.job), host, id, request, self.news.clone());
+                self.hosts[host].serving.retain(|_, task| !task.is_finished());
+                self.hosts[host].serving.insert(id, tokio::spawn(task).abort_handle());
+            }
+            Notice::Withdraw { id } => {
+                self.hosts[host].serving.remove(&id).iter().for_each(AbortHandle::abort)
+            }
+            Notice::Refused { locked: true, reason } => {
+                let remedy = "wait for that run to end; the lock goes with it";
+                self.give_up(
+                    host,
+                    HostProblem::new(
+                        ProblemKind::Locked,
+                        format!("the lock is held by {reason}"),
+                        remedy,
+                    ),
+                );
+            }
+            Notice::Refused { reason, .. } => {
+                self.give_up(
+                    host,
+                    HostProblem::new(ProblemKind::Unready, reason, "mend that, and run again"),
+                );
+            }
+            Notice::Done => {
+                self.hosts[host]
+                    .steps
+                    .iter()
+                    .all(|step| *step == Progress::Finished)
+                    .then_some(())?;
+                self.retire(host);
+            }
+        }
+        Some(())
+    }
+
+    fn mark(&mut self, host: usize, step: usize, progress: Progress) -> Option<StateRef> {
+        *self.hosts[host].steps.get_mut(step).filter(|now| **now != Progress::Finished)? = progress;
+        Some(StateRef { host, step })
+    }
+
+    fn finish(&mut self, state: StateRef, outcome: Outcome, cause: Option<Cause>) {
+        self.settle_debts(state, &outcome);
+        let opened = self.scheduler.finish(state, outcome.standing());
+        (self.emit)(Event::Finished { state, outcome, cause });
+        self.announce(opened);
+    }
+
+    fn retire(&mut self, host: usize) {
+        self.hosts[host].active = false;
+        self.hosts[host].serving.drain().for_each(|(_, task)| task.abort());
+        self.active_hosts -= 1;
+    }
+
+    /// Gives every state that the host has not reported an outcome, so that no other host waits.
+    fn give_up(&mut self, host: usize, problem: HostProblem) {
+        let was_lost = problem.kind == ProblemKind::Lost;
+        (self.emit)(Event::HostFailed { host, problem: problem.clone() });
+        self.retire(host);
+        self.hosts[host].keeps_lock = false;
+        let mut steps = std::mem::take(&mut self.hosts[host].steps);
+        // Unless it was held at a gate, its next state may have started unheard.
+        if was_lost
+            && !steps.iter().any(|step| matches!(step, Progress::Running | Progress::Waiting))
+        {
+            steps
+                .iter_mut()
+                .filter(|step| **step == Progress::Ahead)
+                .take(1)
+                .for_each(|step| *step = Progress::Running);
+        }
+        for (step, progress) in steps.into_iter().enumerate() {
+            let outcome = match progress {
+                Progress::Finished => continue,
+                Progress::Running => {
+                    Outcome::new(Status::Unknown, format!("outcome unknown: {}", problem.cause))
+                }
+                _ if was_lost => {
+                    Outcome::new(Status::NotRun, "the host was lost before it reported this state")
+                }
+                _ => Outcome::new(Status::NotRun, problem.to_string()),
+            };
+            let cause = (outcome.status == Status::NotRun).then_some(Cause::Host(host));
+            self.finish(StateRef { host, step }, outcome, cause);
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! This machine: the same runner, as a child process.
+
+use std::ffi::OsString;
+use std::process::Stdio;
+use std::time::Duration;
+
+use saltmarsh_runner::RUNNER_ARGUMENT;
+use tokio::io::BufReader;
+use tokio::process::Command;
+
+use super::bootstrap::{self, Setback};
+use super::{Connection, LastWords, System, explain, settle};
+use crate::HostProblem;
+use crate::inventory::Access;
+
+/// Long enough for a runner to end its commands.
+const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+
+pub async fn connect(system: &System, access: &Access) -> Result<Connection, HostProblem> {
+    let failed = |error: std::io::Error| explain::runner_failure(&error.to_string());
+    let mut words: Vec<OsString> =
+        bootstrap::escalation(system, access).into_iter().map(Into::into).collect();
+    words.push(std::env::current_exe().map_err(failed)?.into());
+    let folder = access.runner_folder.as_ref().map_or(system.local_folder.clone(), Into::into);
+    words.extend([RUNNER_ARGUMENT.into(), folder.into()]);
+
+    // In a process group of its own, Ctrl-C reaches it only as a message from us.
+    let mut child = Command::new(&words[0])
+        .args(&words[1..])
+        .process_group(0)
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .map_err(failed)?;
+    let (Some(mut output), Some(input), Some(errors)) =
+        (child.stdin.take(), child.stdout.take(), child.stderr.take())
+    else {
+        return Err(explain::runner_failure("it has no pipes"));
+    };
+    let mut input = BufReader::new(input);
+    let last_words = LastWords::default();
+    let follower = last_words.follow(errors);
+
+    match bootstrap::greet(&mut input, &mut output, &[], &last_words).await {
+        Ok(greeting) => {
+            let closing =
+                Box::pin(
+                    async move { drop(tokio::time::timeout(EXIT_PATIENCE, child.wait()).await) },
+                );
+            Ok(Connection {
+                greeting,
+                input: Box::new(input),
+                output: Box::new(output),
+                last_words,
+                closing,
+            })
+        }
+        Err(Setback::Problem(problem)) => Err(problem),
+        Err(Setback::Ended) => {
+            settle(follower).await;
+            let said = last_words.text();
+            Err(explain::login_failure(&said, access)
+                .unwrap_or_else(|| explain::runner_failure(&said)))
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! One connection to a host, through the system's `ssh`.
+//!
+//! We start the master ourselves: `openssh` would override the user's host-key policy, and leave
+//! the process behind if we were killed.
+
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::Duration;
+
+use openssh::Session;
+use rustix::process::{Pid, Signal, kill_process_group};
+use tempfile::TempDir;
+use tokio::io::BufReader;
+use tokio::process::{Child, Command};
+use tokio::time::{sleep, timeout};
+
+use super::bootstrap::{self, Setback};
+use super::{Connection, LastWords, System, explain, settle};
+use crate::HostProblem;
+use crate::inventory::Access;
+
+/// Leaves room in a socket's address for our names and ssh's temporary suffix.
+const LONGEST_TEMP_PATH: usize = 60;
+const SOCKET_POLL: Duration = Duration::from_millis(1);
+
+/// These override the user's configuration; everything else is theirs.
+const FIXED_OPTIONS: [&str; 5] = [
+    "BatchMode=yes",
+    "ControlPersist=no",
+    "ClearAllForwardings=yes",
+    "RequestTTY=no",
+    "RemoteCommand=none",
+];
+
+/// Dropping it ends ssh, and any proxy that ssh started.
+struct Master(Child);
+
+impl Drop for Master {
+    fn drop(&mut self) {
+        if let Some(pid) = self.0.id().and_then(|id| Pid::from_raw(id.cast_signed())) {
+            let _ = kill_process_group(pid, Signal::TERM);
+        }
+    }
+}
+
+pub async fn connect(system: &System, access: &Access) -> Result<Connection, HostProblem> {
+    refuse_unsafe_names(access)?;
+    // Nothing needs the socket once the runner is up, so even a killed run leaves no folder.
+    let folder = socket_folder()?;
+    let socket = folder.path().join("ssh");
+    let mut master = spawn_master(system, access, &socket)?;
+    let ssh_words = LastWords::default();
+    let follower = master.0.stderr.take().map(|errors| ssh_words.follow(errors));
+
+    let patience = access.connect_timeout.unwrap_or(system.connect_timeout);
+    let listening = async {
+        while !socket.exists() {
+            sleep(SOCKET_POLL).await;
+        }
+    };
+    tokio::select! {
+        ready = timeout(patience, listening) => ready.map_err(|_| explain::timed_out(access))?,
+        _ = master.0.wait() => {
+            if let Some(follower) = follower {
+                settle(follower).await;
+            }
+            return Err(explain::ssh_failure(&ssh_words.text(), access));
+        }
+    }
+
+    let session = Arc::new(Session::resume_mux(socket.into(), None));
+    let mut started = start_runner(system, access, &session, false).await;
+    if let Err(Failed::Unexplained(_)) = started {
+        // The host's copy may be damaged, as after a power cut.
+        started = start_runner(system, access, &session, true).await;
+    }
+    let mut connection = started.map_err(|failed| match failed {
+        Failed::Explained(problem) => problem,
+        Failed::Unexplained(said) => explain::runner_failure(&said),
+    })?;
+    let channel = connection.closing;
+    connection.closing = Box::pin(async move {
+        drop(master);
+        drop(channel);
+    });
+    Ok(connection)
+}
+
+enum Failed {
+    Explained(HostProblem),
+    Unexplained(String),
+}
+
+async fn start_runner(
+    system: &System,
+    access: &Access,
+    session: &Arc<Session>,
+    force_upload: bool,
+) -> Result<Connection, Failed> {
+    let mut command =
+        Arc::clone(session).arc_raw_command(bootstrap::command_line(system, access, force_upload));
+    command.stdin(openssh::Stdio::piped());
+    command.stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
+    let spawned = timeout(saltmarsh_model::wire::CONTROLLER_PATIENCE, command.spawn()).await;
+    let mut channel = (spawned.map_err(|_| Failed::Explained(explain::timed_out(access)))?)
+        .map_err(|error| Failed::Unexplained(error.to_string()))?;
+    let (Some(mut output), Some(input), Some(errors)) =
+        (channel.stdin().take(), channel.stdout().take(), channel.stderr().take())
+    else {
+        return Err(Failed::Unexplained("ssh gave it no pipes".into()));
+    };
+    let mut input = BufReader::new(input);
+    let (skipped, last_words) = (LastWords::default(), LastWords::default());
+    let follower = last_words.follow(errors);
+
+    match bootstrap::greet(&mut input, &mut output, system.runners, &skipped).await {
+        Ok(greeting) => Ok(Connection {
+            greeting,
+            input: Box::new(input),
+            output: Box::new(output),
+            last_words,
+            closing: Box::pin(async move { drop(channel) }),
+        }),
+        Err(Setback::Problem(problem)) => Err(Failed::Explained(problem)),
+        Err(Setback::Ended) => {
+            settle(follower).await;
+            let said = format!("{}\n{}", skipped.text(), last_words.text());
+            Err(explain::login_failure(&said, access)
+                .map_or(Failed::Unexplained(said), Failed::Explained))
+        }
+    }
+}
+
+/// ssh pastes these into `ProxyCommand` and `Match exec` lines, which a shell reads.
+fn refuse_unsafe_names(access: &Access) -> Result<(), HostProblem> {
+    let is_plain = |name: &str| {
+        let is_allowed = |c: char| c.is_alphanumeric() || "._-:@%+/=[]".contains(c);
+        !name.is_empty() && !name.starts_with('-') && name.chars().all(is_allowed)
+    };
+    // A directory account is written DOMAIN\user, and a machine account ends in `$`.
+    let user = access.user.as_ref().map(|user| user.trim_end_matches('$').replacen('\\', "", 1));
+    match std::iter::once(&access.destination).chain(&user).find(|name| !is_plain(name)) {
+        Some(name) => Err(HostProblem::unreachable(
+            format!("{name:?} is not a name that can be given to ssh"),
+            "give the host a plain `host` and `user` in the inventory",
+        )),
+        None => Ok(()),
+    }
+}
+
+fn socket_folder() -> Result<TempDir, HostProblem> {
+    // ssh expands `%` and `$` in a control path.
+    let suits = |path: &PathBuf| {
+        path.to_str()
+            .is_some_and(|path| path.len() <= LONGEST_TEMP_PATH && !path.contains(['%', '$']))
+    };
+    let parent = Some(std::env::temp_dir()).filter(suits).unwrap_or_else(|| "/tmp".into());
+    let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);
+    tempfile::Builder::new().prefix("saltmarsh-").permissions(private).tempdir_in(&parent).map_err(
+        |error| {
+            let cause =
+                format!("cannot make a folder for ssh's socket in {}: {error}", parent.display());
+            HostProblem::unreachable(cause, "set TMPDIR to a folder that you can write")
+        },
+    )
+}
+
+fn spawn_master(system: &System, access: &Access, socket: &Path) -> Result<Master, HostProblem> {
+    let mut ssh = Command::new("ssh");
+    ssh.args(["-M", "-N", "-S"]).arg(socket);
+    let options = FIXED_OPTIONS.into_iter().chain(access.ssh_options.iter().map(String::as_str));
+    ssh.args(options.flat_map(|option| ["-o", option]));
+    if let Some(config) = &system.ssh_config {
+        ssh.arg("-F").arg(config);
+    }
+    if let Some(key) = &access.identity_file {
+        ssh.arg("-i").arg(key);
+    }
+    ssh.args(access.user.iter().flat_map(|user| ["-l", user]));
+    ssh.args(access.port.iter().flat_map(|port| ["-p".to_owned(), port.to_string()]));
+    ssh.arg("--").arg(&access.destination).env("SSH_ASKPASS_REQUIRE", "never");
+    ssh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
+    detach(&mut ssh);
+    ssh.spawn().map(Master).map_err(|error| {
+        HostProblem::unreachable(format!("cannot run ssh: {error}"), "install the OpenSSH client")
+    })
+}
+
+/// Without a terminal, not even a jump host can prompt, and Ctrl-C stays ours to handle.
+#[allow(unsafe_code)]
+fn detach(ssh: &mut Command) {
+    let setup = || {
+        rustix::process::setsid()?;
+        #[cfg(target_os = "linux")]
+        rustix::process::set_parent_process_death_signal(Some(Signal::TERM))?;
+        Ok(())
+    };
+    // SAFETY: the closure only makes system calls; it neither allocates nor takes a lock.
+    unsafe { ssh.pre_exec(setup) };
+}

@@ -1,0 +1,126 @@
+//! Random fleets. Every host has the same states, in an order of its own.
+
+use std::collections::HashMap;
+
+use fastrand::Rng;
+use saltmarsh_fleet::Faults;
+use saltmarsh_fleet::graph::{Batching, Graph, HostStates, Role};
+use saltmarsh_model::options::{Rollout, Share};
+use saltmarsh_model::{Chunk, Need, Reference, RemoteRequisite, Requisite, RequisiteKind as Kind};
+
+pub struct Host {
+    pub id: String,
+    pub role: Role,
+    pub chunks: Vec<Chunk>,
+    pub rollouts: Vec<(usize, Rollout)>,
+}
+
+pub struct Fleet {
+    pub hosts: Vec<Host>,
+    pub matches: HashMap<String, Vec<usize>>,
+    /// For the group `web`, and for `--batch`.
+    pub rollout: Batching,
+    pub batching: Option<Batching>,
+}
+
+impl Fleet {
+    pub fn random(rng: &mut Rng) -> Self {
+        let (size, states) = (rng.usize(1..=7), rng.usize(1..=6));
+        let batching = |rng: &mut Rng| Batching {
+            batch: if rng.bool() {
+                Share::Hosts(rng.usize(1..=3))
+            } else {
+                Share::Percent(rng.usize(1..=100))
+            },
+            max_fail: Share::Hosts(rng.usize(0..=2)),
+        };
+        let rollout = batching(rng);
+        let section = rng.usize(0..states)..rng.usize(0..=states);
+        let mut matches = HashMap::new();
+        for group in ["a", "b", "c"] {
+            let one = rng.usize(0..size);
+            matches.insert(
+                group.to_owned(),
+                (0..size).filter(|&host| host == one || rng.bool()).collect(),
+            );
+        }
+        let host = |number| {
+            let role = [Role::Absent, Role::Observed]
+                .get(rng.usize(0..14))
+                .copied()
+                .unwrap_or(Role::Target);
+            let mut ranks: Vec<usize> =
+                (0..if role == Role::Absent { 0 } else { states }).collect();
+            if rng.bool() {
+                rng.shuffle(&mut ranks);
+            }
+            let settings = Rollout {
+                group: "web".into(),
+                batch: Some(rollout.batch),
+                max_fail: Some(rollout.max_fail),
+            };
+            let in_section = (0..ranks.len()).filter(|&chunk| section.contains(&ranks[chunk]));
+            let rollouts = in_section.map(|chunk| (chunk, settings.clone())).collect();
+            Host { id: format!("h{number}"), role, chunks: chunks(rng, &ranks), rollouts }
+        };
+        let hosts = (0..size).map(host).collect();
+        Self { hosts, matches, rollout, batching: (rng.usize(0..8) == 0).then(|| batching(rng)) }
+    }
+
+    pub fn graph(&self) -> Result<Graph, Faults> {
+        let states = self.hosts.iter().map(|Host { id, role, chunks, rollouts }| HostStates {
+            id,
+            role: *role,
+            chunks,
+            rollouts,
+        });
+        Graph::build(&states.collect::<Vec<_>>(), &self.matches, self.batching)
+    }
+}
+
+/// Requisites point to states of lower rank, so that only rollouts and prereqs make cycles.
+fn chunks(rng: &mut Rng, ranks: &[usize]) -> Vec<Chunk> {
+    let chunk = |rank| Chunk { id: format!("s{rank}"), module: "test".into(), ..Chunk::default() };
+    let mut chunks: Vec<Chunk> = ranks.iter().map(chunk).collect();
+    let edge = |kind, target| Requisite { kind, target, location: Default::default() };
+    for (place, &rank) in ranks.iter().enumerate() {
+        for target in (0..place).filter(|&target| ranks[target] < rank) {
+            let kinds = [
+                Kind::Require,
+                Kind::Watch,
+                Kind::OnChanges,
+                Kind::OnFail,
+                Kind::RequireAny,
+                Kind::Prerequired,
+            ];
+            let Some(&kind) = kinds.get(rng.usize(0..18)) else { continue };
+            chunks[place].requisites.push(edge(kind, target));
+            if kind == Kind::Prerequired {
+                chunks[target].requisites.push(edge(Kind::Prereq, place));
+            }
+        }
+        let inverted = rng.usize(0..5) == 0;
+        let named = if inverted { rank + 1..ranks.len() } else { 0..rank };
+        if !named.is_empty() && rng.usize(0..3) == 0 {
+            chunks[place].remote_requisites.push(RemoteRequisite {
+                kind: [Kind::Require, Kind::Require, Kind::Watch, Kind::OnChanges, Kind::OnFail]
+                    [rng.usize(0..5)],
+                inverted,
+                reference: Reference {
+                    module: "test".into(),
+                    pattern: format!("s{}", rng.usize(named)),
+                },
+                hosts: ["a", "b", "c"][rng.usize(0..3)].into(),
+                need: [
+                    None,
+                    Some(Need::All),
+                    Some(Need::Any),
+                    Some(Need::Majority),
+                    Some(Need::Count(1)),
+                ][rng.usize(0..5)],
+                location: Default::default(),
+            });
+        }
+    }
+    chunks
+}

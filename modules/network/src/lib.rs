@@ -1,0 +1,10 @@
+//! How saltmarsh talks to servers, through a host's connection.
+//!
+//! This code runs in the controller, so the runner stays small. It still sees the network as the
+//! host does.
+
+mod vantage;
+
+pub use vantage::{Hands, Stream, Vantage};
+
+pub type Result<T> = std::result::Result<T, saltmarsh_model::Failure>;

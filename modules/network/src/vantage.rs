@@ -1,0 +1,42 @@
+//! The handles through which a state in the controller reaches its host.
+
+use std::path::Path;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use saltmarsh_model::{Map, Outcome, Value};
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::Result;
+
+pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
+
+impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
+
+/// Looks out from the host. The engine drops a state's future when its deadline passes.
+#[async_trait]
+pub trait Vantage: Send + Sync {
+    /// A TCP connection from the host, which also resolves the name.
+    async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Stream>>;
+
+    /// Calls a template function, such as `pillar.get`, `mine.get` or `cmd.run_all`.
+    async fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value>;
+
+    /// A file of the host. In a dry run, as the planned effects would leave it.
+    async fn read_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
+
+    /// What a host state such as `file.managed` would do.
+    async fn forecast(&self, function: &str, arguments: Map) -> Result<Outcome>;
+
+    fn remaining(&self) -> Duration;
+
+    /// Says what the state is waiting for. If it then times out, this is the reason given.
+    fn report_waiting(&self, text: String);
+}
+
+/// Changes the host too. A dry run never gets one.
+#[async_trait]
+pub trait Hands: Vantage {
+    /// Applies a host state such as `service.running`.
+    async fn perform(&self, function: &str, arguments: Map) -> Result<Outcome>;
+}

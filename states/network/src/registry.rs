@@ -1,0 +1,5 @@
+//! Every state function that runs in the controller.
+
+use crate::Function;
+
+pub static FUNCTIONS: &[Function] = &[];
