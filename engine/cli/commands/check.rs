@@ -1,0 +1,112 @@
+//! `check`: every problem in a tree, found without touching a host.
+
+use std::collections::HashSet;
+
+use saltmarsh_fleet::{Faults, Job, Request};
+use saltmarsh_model::{Diagnostic, Location, Map, Severity};
+use saltmarsh_sls::Selection;
+
+use super::{Context, Halt};
+use crate::arguments::{Format, States};
+use crate::exit::Exit;
+use crate::output::summary::count;
+use crate::output::{Style, json};
+use crate::project::Project;
+
+pub async fn run(context: &mut Context<'_>, names: Vec<String>) -> Result<Exit, Halt> {
+    let (project, output) = (context.project, context.output);
+    let format = project.format(&[Format::Text, Format::Json, Format::Yaml])?;
+    let faults = context.abandonable(examine(project, names)).await?;
+
+    let errors = faults.0.keys().filter(|fault| fault.severity == Severity::Error).count();
+    output.faults(&faults, Some(&project.fleet.tree));
+    if format == Format::Text {
+        let (style, warnings) =
+            (if errors == 0 { Style::Good } else { Style::Bad }, faults.0.len() - errors);
+        let mut text = output.text();
+        text.put(style, &format!("{}, {}", count(errors, "error"), count(warnings, "warning")))
+            .end_line();
+        output.result(&text);
+    } else {
+        output.data(format, &Map::new().with("problems", json::problems(&faults)));
+    }
+    Ok(if errors == 0 { Exit::Done } else { Exit::BadInput })
+}
+
+async fn examine(project: &Project, names: Vec<String>) -> Result<Faults, Faults> {
+    let tree = &project.fleet.tree;
+    let whole_tree = names.is_empty();
+    let selection = if whole_tree { Selection::Highstate } else { States { names }.selection() };
+    let request = project.request(selection).await?;
+    let has_top = matches!(tree.file("salt://top.sls"), Ok(Some(_)));
+    let mut faults = Faults::from(tree.unsupported());
+    let mut seen = HashSet::new();
+    if has_top || !whole_tree {
+        add_new(&mut faults, compile(project, &request, &mut seen).await);
+    }
+    if !whole_tree {
+        return Ok(faults);
+    }
+    if project.settings.states.is_empty() {
+        faults.add_general(
+            Diagnostic::error("there are no state files").help("name their folder with --states"),
+        );
+    }
+
+    let tops =
+        project.fleet.render(&request.targets, |fleet, _, scope| fleet.tree.top(scope)).await;
+    seen.extend(tops.found.into_iter().flat_map(|(_, names)| names));
+    for name in tree.sls_names() {
+        if seen.contains(&name) || name == "top" || is_shipped(project, &name) {
+            continue;
+        }
+        let alone = Request {
+            selection: Selection::Sls(vec![name]),
+            targets: vec![request.targets[0]],
+            batching: None,
+        };
+        let found = compile(project, &alone, &mut seen).await.0.into_keys();
+        // Out of its place, an SLS may lack the pillar and the other states that it counts on.
+        let unused = |fault: Diagnostic| match has_top {
+            true => Diagnostic { severity: Severity::Warning, ..fault }
+                .note("the top file gives this SLS to no host here, so it was compiled alone"),
+            false => fault,
+        };
+        add_new(&mut faults, found.map(unused).collect::<Vec<_>>().into());
+    }
+    Ok(faults)
+}
+
+/// Adds the SLS that took part to `seen`.
+async fn compile(project: &Project, request: &Request, seen: &mut HashSet<String>) -> Faults {
+    match Job::compile(&project.fleet, request).await {
+        Ok(job) => {
+            seen.extend(
+                job.outline()
+                    .iter()
+                    .flat_map(|host| &host.states)
+                    .map(|state| state.sls.to_string()),
+            );
+            job.remarks
+        }
+        Err(faults) => faults,
+    }
+}
+
+/// The same fault may be met again through another include.
+fn add_new(faults: &mut Faults, mut found: Faults) {
+    let essence = |fault: &Diagnostic| -> (String, Option<Location>) {
+        (fault.message.clone(), fault.labels.first().map(|label| label.location.clone()))
+    };
+    let known: HashSet<_> = faults.0.keys().map(essence).collect();
+    found.0.retain(|fault, _| !known.contains(&essence(fault)));
+    faults.merge(found);
+}
+
+fn is_shipped(project: &Project, sls: &str) -> bool {
+    let path = sls.replace('.', "/");
+    let files = [format!("salt://{path}.sls"), format!("salt://{path}/init.sls")];
+    files.iter().any(|url| {
+        matches!(project.fleet.tree.file(url), Ok(Some(saltmarsh_sls::SourceFile::Shipped(_))))
+    })
+}

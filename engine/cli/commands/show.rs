@@ -1,0 +1,113 @@
+//! `show`: what saltmarsh knows of hosts, or has compiled for them.
+
+use saltmarsh_fleet::inventory::Host;
+use saltmarsh_fleet::{Gathered, Job};
+use saltmarsh_model::{Map, Value};
+
+use super::{Context, Halt};
+use crate::arguments::{Format, Show, States};
+use crate::exit::Exit;
+use crate::output::{graph, json, summary};
+
+const DATA_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Yaml];
+
+pub async fn run(context: &mut Context<'_>, what: Show) -> Result<Exit, Halt> {
+    let fleet = &context.project.fleet;
+    match what {
+        Show::Hosts => hosts(context).await,
+        Show::Graph(states) => fleet_graph(context, &states).await,
+        Show::Grains => {
+            let gather = async |hosts: &[usize]| fleet.grains(hosts).await;
+            per_host(context, gather).await
+        }
+        Show::Pillar => {
+            let gather = async |hosts: &[usize]| {
+                fleet.render(hosts, |_, _, scope| Ok(scope.facts.pillar.clone())).await
+            };
+            per_host(context, gather).await
+        }
+        Show::Top => {
+            let top = |names: Vec<String>| Map::new().with("base", names);
+            let gather = async |hosts: &[usize]| {
+                fleet.render(hosts, move |fleet, _, scope| fleet.tree.top(scope).map(top)).await
+            };
+            per_host(context, gather).await
+        }
+        Show::Lowstate(states) => {
+            let gather = async |hosts: &[usize]| {
+                let selection = states.selection();
+                fleet
+                    .render(hosts, move |fleet, _, scope| fleet.tree.lowstate(scope, &selection))
+                    .await
+            };
+            per_host(context, gather).await
+        }
+    }
+}
+
+async fn per_host<T: serde::Serialize>(
+    context: &mut Context<'_>,
+    gather: impl AsyncFnOnce(&[usize]) -> Gathered<T>,
+) -> Result<Exit, Halt> {
+    let (project, output) = (context.project, context.output);
+    let format = project.format(DATA_FORMATS)?;
+    let targets = context.abandonable(project.targets()).await?;
+    let Gathered { found, problems, faults } =
+        context.abandonable(async { Ok(gather(&targets).await) }).await?;
+
+    let id = |host: usize| project.fleet.host(host).id.as_str();
+    for (host, problem) in &problems {
+        output.message(&summary::problem(output, id(*host), problem));
+    }
+    if !faults.is_empty() {
+        if format != Format::Text {
+            output.data(format, &json::errors(&faults, targets.into_iter().map(id)));
+        }
+        return Err(faults.into());
+    }
+    let found: indexmap::IndexMap<&str, T> =
+        found.into_iter().map(|(host, data)| (id(host), data)).collect();
+    output.data(format, &found);
+    Ok(if problems.is_empty() { Exit::Done } else { Exit::Unreachable })
+}
+
+async fn hosts(context: &mut Context<'_>) -> Result<Exit, Halt> {
+    let (project, output) = (context.project, context.output);
+    let format = project.format(DATA_FORMATS)?;
+    let targets = context.abandonable(project.targets()).await?;
+    let hosts = targets.into_iter().map(|host| project.fleet.host(host));
+    output.data(format, &hosts.map(|host| (&host.id, describe(host))).collect::<Map>());
+    Ok(Exit::Done)
+}
+
+fn describe(host: &Host) -> Map {
+    let access = &host.access;
+    let mut description = Map::new()
+        .with("host", &access.destination)
+        .with("user", access.user.clone())
+        .with("port", access.port)
+        .with("sudo", access.sudo.then_some(true))
+        .with("groups", host.groups.clone())
+        .with("grains", host.grains.clone());
+    description.retain(|_, value| Value::is_truthy(value));
+    description
+}
+
+async fn fleet_graph(context: &mut Context<'_>, states: &States) -> Result<Exit, Halt> {
+    let (project, output) = (context.project, context.output);
+    let format = project.format(&[Format::Text, Format::Dot, Format::Mermaid, Format::Json])?;
+    let compile =
+        async { Job::compile(&project.fleet, &project.request(states.selection()).await?).await };
+    let job = context.abandonable(compile).await?;
+    let picture = graph::Picture::of(&job.graph, &job.outline());
+    match format {
+        Format::Json => output.data(format, &picture),
+        Format::Dot => output.result(&picture.dot(output)),
+        Format::Mermaid => output.result(&picture.mermaid(output)),
+        _ => output.result(&picture.text(output)),
+    }
+    for (host, problem) in job.problems() {
+        output.message(&summary::problem(output, &project.fleet.host(host).id, problem));
+    }
+    Ok(if job.problems().next().is_none() { Exit::Done } else { Exit::Unreachable })
+}

@@ -1,0 +1,165 @@
+//! The closing summary: root failures first, each with what it blocked, and then the counts.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use saltmarsh_fleet::event::{Cause, Stop};
+use saltmarsh_fleet::graph::StateRef;
+use saltmarsh_fleet::report::{HostReport, Report, RootCause};
+use saltmarsh_fleet::{HostProblem, list_hosts};
+use saltmarsh_model::duration::describe;
+use saltmarsh_model::program::Mode;
+use saltmarsh_model::{Outcome, Status};
+
+use super::{Output, Style, Text};
+
+const CHAIN_SHOWN: usize = 8;
+const COUNTED: [&[Status]; 10] = [
+    &[Status::Failed],
+    &[Status::TimedOut],
+    &[Status::Cancelled],
+    &[Status::Unknown],
+    &[Status::Blocked],
+    &[Status::NotRun, Status::Abandoned],
+    &[Status::Changed],
+    &[Status::WouldChange],
+    &[Status::Undecided],
+    &[Status::Unchanged, Status::Skipped],
+];
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+pub fn problem(output: &Output, hosts: &str, problem: &HostProblem) -> Text {
+    let mut text = output.text();
+    text.put(Style::Bad, &format!("{hosts}: {}", problem.kind))
+        .plain(": ")
+        .plain(&problem.cause)
+        .end_line();
+    text.block(4, Style::Plain, &problem.remedy);
+    text
+}
+
+pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
+    let mut text = output.text();
+    let title = if report.mode == Mode::DryRun { "Summary of the dry run" } else { "Summary" };
+    text.put(Style::Strong, title).end_line();
+    write_root_causes(&mut text, output, report);
+
+    let mut tallies: IndexMap<Text, Vec<&str>> = IndexMap::new();
+    for host in report.targets() {
+        tallies.entry(tally(output, host)).or_default().push(&host.outline.id);
+    }
+    let rows: Vec<(String, Text)> =
+        tallies.into_iter().map(|(tally, hosts)| (list_hosts(hosts), tally)).collect();
+    let width =
+        rows.iter().map(|(hosts, _)| hosts.chars().count()).max().unwrap_or_default().min(40);
+    for (hosts, tally) in rows {
+        text.plain(&format!("  {hosts:width$}  ")).append(&tally).end_line();
+    }
+
+    let states = report.targets().map(|host| host.states().count()).sum();
+    let (states, hosts) = (count(states, "state"), count(report.targets().count(), "host"));
+    text.put(Style::Faint, &format!("  {states} on {hosts} in {}", describe(elapsed)));
+    match report.stop {
+        Some(Stop::Deadline) => text.put(Style::Bad, "; stopped by the deadline"),
+        Some(_) => text.put(Style::Bad, "; interrupted"),
+        None => &mut text,
+    }
+    .end_line();
+    text
+}
+
+fn write_root_causes(text: &mut Text, output: &Output, report: &Report) {
+    // The same failure on many hosts is one entry.
+    let mut groups: IndexMap<Text, (Vec<&str>, RootCause)> = IndexMap::new();
+    for cause in report.root_causes() {
+        let (Cause::State(StateRef { host, .. }) | Cause::Host(host)) = cause.root;
+        let id = report.hosts[host].outline.id.as_str();
+        let group = groups.entry(describe_root(output, report, cause.root, ""));
+        let (hosts, all) = group
+            .or_insert_with(|| (Vec::new(), RootCause { blocked: Vec::new(), ..cause.clone() }));
+        hosts.push(id);
+        all.blocked.extend(cause.blocked);
+        if all.chain.len() < cause.chain.len() {
+            (all.root, all.chain) = (cause.root, cause.chain);
+        }
+    }
+    for (hosts, cause) in groups.into_values() {
+        text.plain("  ").append(&describe_root(output, report, cause.root, &list_hosts(hosts)));
+        write_blocked(text, report, &cause);
+    }
+}
+
+fn describe_root(output: &Output, report: &Report, root: Cause, hosts: &str) -> Text {
+    let mut text = output.text();
+    match root {
+        Cause::Host(host) => {
+            report.hosts[host].problem.iter().for_each(|found| text = problem(output, hosts, found))
+        }
+        Cause::State(state) => {
+            let (outline, outcome) =
+                (report.outline(state), report.result(state).map(|result| &result.outcome));
+            let word = outcome.map(|outcome| outcome.status).filter(|status| status.is_failure());
+            let word = word.map_or("does not hold, and is outside the target", Status::word);
+            text.put(Style::Bad, &format!("{hosts}: {} {word}", outline.id));
+            text.put(Style::Faint, &format!("  {}  {}", outline.function, outline.location))
+                .end_line();
+            text.block(4, Style::Plain, &outcome.map(gist).unwrap_or_default());
+        }
+    }
+    text
+}
+
+/// The start of the comment, and a command's last complaint.
+fn gist(outcome: &Outcome) -> String {
+    let stderr = outcome.changes.field("stderr").and_then(|stderr| stderr.as_str()?.lines().last());
+    let lines = outcome
+        .comment
+        .lines()
+        .take(3)
+        .chain(stderr.filter(|line| !outcome.comment.contains(line)));
+    lines.map(|line| console::truncate_str(line, 400, "…")).collect::<Vec<_>>().join("\n")
+}
+
+fn write_blocked(text: &mut Text, report: &Report, cause: &RootCause) {
+    if cause.blocked.is_empty() {
+        return;
+    }
+    let name = |state: &StateRef| {
+        format!("{} on {}", report.outline(*state).id, report.hosts[state.host].outline.id)
+    };
+    let root = match &cause.root {
+        Cause::State(state) => name(state),
+        Cause::Host(host) => report.hosts[*host].outline.id.clone(),
+    };
+    let mut chain: Vec<String> =
+        std::iter::once(root).chain(cause.chain.iter().map(name)).collect();
+    if chain.len() > CHAIN_SHOWN {
+        chain.splice(CHAIN_SHOWN / 2..chain.len() - CHAIN_SHOWN / 2, ["…".to_owned()]);
+    }
+    let hosts = cause.blocked.iter().map(|state| state.host).collect::<HashSet<_>>().len();
+    let blocked =
+        format!("blocked {} on {}: ", count(cause.blocked.len(), "state"), count(hosts, "host"));
+    text.plain("    ").put(Style::Wait, &blocked).plain(&chain.join(" → ")).end_line();
+}
+
+fn tally(output: &Output, host: &HostReport) -> Text {
+    let problem = host.problem.iter().map(|problem| (Style::Bad, problem.kind.to_string()));
+    let counts = COUNTED.iter().filter_map(|statuses| {
+        let number =
+            host.states().filter(|(_, result)| statuses.contains(&result.outcome.status)).count();
+        (number > 0).then(|| (Style::of(statuses[0]), format!("{number} {}", statuses[0].word())))
+    });
+    let mut text = output.text();
+    for (style, part) in problem.chain(counts) {
+        let separator = if text.is_empty() { "" } else { ", " };
+        text.plain(separator).put(style, &part);
+    }
+    if text.is_empty() {
+        text.put(Style::Faint, "no states");
+    }
+    text
+}

@@ -1,0 +1,122 @@
+//! Styled text. Whatever is put in is made harmless to a terminal, so no caller can forget to.
+
+use std::borrow::Cow;
+use std::fmt::Write;
+
+use anstyle::AnsiColor;
+use saltmarsh_model::Status;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Style {
+    Plain,
+    Strong,
+    Faint,
+    Good,
+    Change,
+    Bad,
+    Added,
+    Removed,
+    Wait,
+}
+
+impl Style {
+    pub fn of(status: Status) -> Self {
+        match status {
+            Status::Unchanged | Status::Skipped | Status::Dormant => Self::Faint,
+            Status::Changed | Status::WouldChange => Self::Change,
+            Status::Undecided | Status::Blocked | Status::NotRun | Status::Abandoned => Self::Wait,
+            Status::Failed | Status::TimedOut | Status::Cancelled | Status::Unknown => Self::Bad,
+        }
+    }
+
+    fn ansi(self) -> anstyle::Style {
+        match self {
+            Self::Plain => anstyle::Style::new(),
+            Self::Strong => anstyle::Style::new().bold(),
+            Self::Faint => anstyle::Style::new().dimmed(),
+            Self::Good => AnsiColor::Green.on_default().bold(),
+            Self::Change => AnsiColor::Yellow.on_default(),
+            Self::Bad => AnsiColor::Red.on_default().bold(),
+            Self::Added => AnsiColor::Green.on_default(),
+            Self::Removed => AnsiColor::Red.on_default(),
+            Self::Wait => AnsiColor::Cyan.on_default(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Text(Vec<(Style, String)>);
+
+impl Text {
+    /// Adds to the current line; even a newline in `text` is escaped.
+    pub fn put(&mut self, style: Style, text: &str) -> &mut Self {
+        self.0.push((style, harmless(text).into_owned()));
+        self
+    }
+
+    pub fn plain(&mut self, text: &str) -> &mut Self {
+        self.put(Style::Plain, text)
+    }
+
+    pub fn end_line(&mut self) -> &mut Self {
+        self.0.push((Style::Plain, "\n".into()));
+        self
+    }
+
+    /// Adds each line of `text`, indented.
+    pub fn block(&mut self, indent: usize, style: Style, text: &str) -> &mut Self {
+        for line in text.lines() {
+            self.plain(&" ".repeat(indent)).put(style, line).end_line();
+        }
+        self
+    }
+
+    pub fn append(&mut self, other: &Self) -> &mut Self {
+        self.0.extend_from_slice(&other.0);
+        self
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub(super) fn render(&self, colour: bool) -> String {
+        self.0.iter().fold(String::new(), |mut rendered, (style, text)| {
+            let ansi = if colour { style.ansi() } else { anstyle::Style::new() };
+            let _ = write!(rendered, "{ansi}{text}{ansi:#}");
+            rendered
+        })
+    }
+}
+
+/// Control characters, and those that reorder what is shown.
+pub fn is_harmful(character: char) -> bool {
+    character.is_control() && character != '\t'
+        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+pub fn harmless(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_harmful) {
+        return text.into();
+    }
+    let escape = |character: char| match character {
+        '\n' | '\r' | '\u{100}'.. if is_harmful(character) => {
+            character.escape_default().to_string()
+        }
+        _ if is_harmful(character) => format!("\\x{:02x}", u32::from(character)),
+        _ => character.into(),
+    };
+    text.chars().map(escape).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn control_characters_are_shown_not_obeyed() {
+        let mut text = Text::default();
+        text.plain("a\x1b[2J\u{9b}\r\n\u{202e}é\t");
+        assert_eq!(text.render(false), "a\\x1b[2J\\x9b\\r\\n\\u{202e}é\t");
+    }
+}
