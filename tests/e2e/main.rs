@@ -4,4 +4,10 @@
 
 pub mod support;
 
+mod convergence;
+mod host_facts;
+mod inventory;
 mod lab;
+mod odd_names;
+mod output;
+mod transport;

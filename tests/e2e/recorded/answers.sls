@@ -1,0 +1,4 @@
+/tmp/answers.json:
+  file.managed:
+    - source: salt://answers.jinja
+    - template: jinja
