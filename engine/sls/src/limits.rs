@@ -14,11 +14,13 @@ pub const ALIAS_BYTES: usize = 64 << 20;
 pub const TEMPLATE_STEPS: u64 = 20_000_000;
 /// In the engine's units: a macro call costs about 6 and an include about 11.
 pub const TEMPLATE_DEPTH: usize = 500;
-/// In one tag. The engine recurses once for each operator in a chain.
-pub const CHAINED_OPERATORS: usize = 1000;
+/// Operators in a row, or `elif`s.
+pub const CHAIN_LENGTH: usize = 1000;
 /// Of `slsutil.renderer` within itself.
 pub const NESTED_RENDERS: usize = 10;
-/// For all of one host's files. Only `salt[...]` calls can take this long.
+/// For one template, not counting its calls to the host.
+pub const TEMPLATE_TIME: Duration = Duration::from_secs(60);
+/// For all of one host's files, with their calls to the host.
 pub const RENDER_TIME: Duration = Duration::from_secs(600);
 pub const INCLUDE_DEPTH: usize = 200;
 pub const REGEX_BACKTRACKS: usize = 1_000_000;
@@ -26,6 +28,8 @@ pub const REGEX_BACKTRACKS: usize = 1_000_000;
 pub const STATES: usize = 250_000;
 /// On one host, after globs and `sls:` have been expanded.
 pub const REQUISITES: usize = 5_000_000;
+/// From `log.warning` and above, on one host. Later ones are dropped.
+pub const LOGGED_WARNINGS: usize = 100;
 /// Words in a target expression.
 pub const TARGET_WORDS: usize = 10_000;
 

@@ -49,9 +49,14 @@ impl Pattern {
     pub fn replace(&self, text: &str, replacement: &str) -> Result<String, String> {
         let pieces = self.parse_replacement(replacement)?;
         let (mut result, mut copied) = (String::new(), 0);
-        for found in self.0.captures_iter(text) {
-            let found = found.map_err(gave_up)?;
-            let Some(whole) = found.get(0) else { continue };
+        // Unlike the crate's own iterator, Python takes an empty match right after another match.
+        let mut from = 0;
+        while from <= text.len() {
+            let Some(found) = self.0.captures_from_pos(text, from).map_err(gave_up)? else { break };
+            let Some(whole) = found.get(0) else { break };
+            let next = text.get(whole.end()..).and_then(|rest| rest.chars().next());
+            from = whole.end()
+                + if whole.range().is_empty() { next.map_or(1, char::len_utf8) } else { 0 };
             result.push_str(text.get(copied..whole.start()).unwrap_or_default());
             copied = whole.end();
             for piece in &pieces {

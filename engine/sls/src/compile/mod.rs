@@ -97,6 +97,7 @@ fn compile(
         problems.warnings.push(Diagnostic::warning("no entry of top.sls matches this host"));
     }
     let mut high = gather::gather(session, &wanted, &mut problems);
+    problems.warnings.extend(session.take_warnings());
     // The states of a file that did not load would all be reported as missing.
     let complete = high.complete;
     let mut unsure = Problems::default();

@@ -7,6 +7,7 @@ use minijinja::value::{Enumerator, Object};
 use minijinja::{Error, ErrorKind, State};
 
 use crate::jinja::call::{Call, Outcome};
+use crate::jinja::clock;
 use crate::jinja::value::Value;
 use crate::render::Session;
 
@@ -27,6 +28,12 @@ impl fmt::Debug for Salt {
 }
 
 impl Salt {
+    fn run(&self, state: &mut State<'_, '_>, call: &Call<'_>) -> Outcome {
+        clock::check(state)?;
+        let run = || super::call(&self.session, call);
+        if super::is_built_in(call.name) { run() } else { clock::pause(state, run) }
+    }
+
     fn child(&self, key: &str) -> String {
         if self.name.is_empty() { key.to_owned() } else { format!("{}.{key}", self.name) }
     }
@@ -43,13 +50,13 @@ impl Object for Salt {
         Enumerator::NonEnumerable
     }
 
-    fn call(self: &Arc<Self>, _: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
-        super::call(&self.session, &Call::new(&self.name, arguments))
+    fn call(self: &Arc<Self>, state: &mut State<'_, '_>, arguments: &[Value]) -> Outcome {
+        self.run(state, &Call::new(&self.name, arguments))
     }
 
     fn call_method(
         self: &Arc<Self>,
-        _: &mut State<'_, '_>,
+        state: &mut State<'_, '_>,
         method: &str,
         arguments: &[Value],
     ) -> Outcome {
@@ -62,7 +69,7 @@ impl Object for Salt {
                 Ok(function.flatten().unwrap_or_else(|| default.value()))
             }
             _ if self.name.is_empty() => Err(Error::from(ErrorKind::UnknownMethod)),
-            _ => super::call(&self.session, &call),
+            _ => self.run(state, &call),
         }
     }
 

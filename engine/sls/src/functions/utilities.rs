@@ -1,9 +1,12 @@
 //! Functions of their arguments alone.
 
+use saltmarsh_model::Diagnostic;
+
 use super::Table;
-use crate::jinja::call::{Call, Outcome, fail, none};
+use crate::jinja::call::{Call, Outcome, fail};
 use crate::jinja::filters::{encoding, network, random, serializers, text};
 use crate::jinja::value::{self, Value};
+use crate::render::Session;
 use crate::yaml;
 
 pub const FUNCTIONS: Table = &[
@@ -42,14 +45,21 @@ pub const FUNCTIONS: Table = &[
     }),
     ("log.debug", |_, call| log(call)),
     ("log.info", |_, call| log(call)),
-    ("log.warning", |_, call| log(call)),
-    ("log.error", |_, call| log(call)),
-    ("log.critical", |_, call| log(call)),
-    ("log.exception", |_, call| log(call)),
+    ("log.warning", |session, call| warn(session, call)),
+    ("log.error", |session, call| warn(session, call)),
+    ("log.critical", |session, call| warn(session, call)),
+    ("log.exception", |session, call| warn(session, call)),
 ];
 
+/// Salt does not show these levels either, unless asked to.
 fn log(call: &Call<'_>) -> Outcome {
-    call.bind(["message"]).map(none).map(|_| true.into())
+    call.bind(["message"]).map(|_| true.into())
+}
+
+fn warn(session: &Session, call: &Call<'_>) -> Outcome {
+    let [message] = call.bind(["message"])?;
+    session.warn(Diagnostic::warning(format!("{}: {}", call.name, message.printed()?)));
+    Ok(true.into())
 }
 
 /// Python's `os.path.split`.

@@ -7,7 +7,7 @@ use saltmarsh_model::Diagnostic;
 
 use super::{Templates, filters, predicates};
 use crate::files::Source;
-use crate::limits;
+use crate::{functions, limits};
 
 pub fn fail(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::InvalidOperation, message.into())
@@ -75,6 +75,14 @@ fn describe(error: &Error) -> Diagnostic {
             .suggest(unknown, filters::names()),
         ErrorKind::UnknownTest => Diagnostic::error(format!("there is no test `{unknown}`"))
             .suggest(unknown, predicates::names()),
-        _ => Diagnostic::error(detail),
+        _ => match missing_function(&detail) {
+            Some(name) => Diagnostic::error(functions::unknown(name)),
+            None => Diagnostic::error(detail),
+        },
     }
+}
+
+/// An unknown `salt['a.b']` is just undefined, so that templates can test for it.
+fn missing_function(detail: &str) -> Option<&str> {
+    detail.split_once("is not callable (`salt['")?.1.split('\'').next()
 }

@@ -1,9 +1,12 @@
 //! Functions that every template has.
 
-use minijinja::value::{Rest, ValueOrKwargs};
-use minijinja::{Environment, Error};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::call::{Argument, Call, Function, Outcome, fail};
+use minijinja::value::{Object, Rest, ValueOrKwargs};
+use minijinja::{Environment, Error, ErrorKind, State};
+
+use super::call::{Argument, Call, Function, Outcome, fail, none};
 use super::value::{self, Dict, List, Value};
 
 const GLOBALS: &[(&str, Function)] = &[
@@ -19,8 +22,9 @@ pub fn register(environment: &mut Environment<'static>) {
         let call = |all: Rest<ValueOrKwargs>| function(&Call::new(name, &all.into_values()));
         environment.add_function(*name, call);
     }
-    environment
-        .add_function("cycler", |items: Rest<Value>| minijinja_contrib::globals::cycler(items.0));
+    environment.add_function("cycler", |items: Rest<Value>| {
+        Value::from_object(Cycler { items: items.0, position: AtomicUsize::new(0) })
+    });
     environment.add_function("joiner", minijinja_contrib::globals::joiner);
     environment.remove_global("debug");
 }
@@ -67,4 +71,32 @@ fn ifelse(call: &Call<'_>) -> Outcome {
         return Err(fail("`ifelse` takes pairs of a test and a value, and then a default"));
     };
     Ok(cases.iter().find(|[test, _]| test.is_true()).map_or(default, |[_, value]| value).clone())
+}
+
+#[derive(Debug)]
+struct Cycler {
+    items: Vec<Value>,
+    position: AtomicUsize,
+}
+
+impl Cycler {
+    fn at(&self, position: usize) -> Option<Value> {
+        self.items.get(position.checked_rem(self.items.len())?).cloned()
+    }
+}
+
+impl Object for Cycler {
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.at(self.position.load(Ordering::Relaxed)).filter(|_| key.as_str() == Some("current"))
+    }
+
+    fn call_method(self: &Arc<Self>, _: &mut State<'_, '_>, method: &str, _: &[Value]) -> Outcome {
+        match method {
+            "next" => {
+                Ok(self.at(self.position.fetch_add(1, Ordering::Relaxed)).unwrap_or_default())
+            }
+            "reset" => Ok(none(self.position.swap(0, Ordering::Relaxed))),
+            _ => Err(Error::from(ErrorKind::UnknownMethod)),
+        }
+    }
 }

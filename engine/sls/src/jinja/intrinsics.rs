@@ -2,16 +2,19 @@
 
 use std::sync::Arc;
 
-use minijinja::formatting::{FormatStyle, format};
 use minijinja::value::{Kwargs, Object};
 use minijinja::{Environment, Error, State};
 
 use super::call::{Call, Outcome, defined, fail};
-use super::methods;
+use super::formatting::printf;
 use super::value::{self, Dict, Value};
+use super::{clock, methods};
 
 pub fn register(environment: &mut Environment<'static>) {
-    environment.add_function("__own", |value: &Value| value::own(value));
+    environment.add_function("__own", |state: &mut State<'_, '_>, value: &Value| {
+        clock::check(state).and_then(|()| value::own(value))
+    });
+    environment.add_filter("__compare", compare);
     environment.add_function("__iterate", iterate);
     environment.add_function("__variadic", |inner: Value, varargs: bool, kwargs: bool| {
         Value::from_object(Variadic { inner, varargs, kwargs })
@@ -20,7 +23,8 @@ pub fn register(environment: &mut Environment<'static>) {
     environment.add_filter("__attribute", attribute);
 }
 
-fn iterate(iterable: &Value) -> Outcome {
+fn iterate(state: &mut State<'_, '_>, iterable: &Value) -> Outcome {
+    clock::check(state)?;
     if iterable.is_none() {
         return Err(fail("cannot loop over None"));
     }
@@ -48,11 +52,24 @@ fn percent(state: &State<'_, '_>, left: &Value, right: &Value) -> Outcome {
         .ok_or_else(failed)
 }
 
-pub fn printf(text: &str, arguments: &[Value]) -> Outcome {
-    if arguments.iter().any(Value::is_undefined) {
-        return Err(fail("a value to format is undefined"));
+/// `left < right` and its kin. minijinja would put any two values in some order, where Python
+/// refuses: `'9' < 10` is a mistake, not an answer.
+fn compare(state: &State<'_, '_>, left: &Value, operator: &str, right: &Value) -> Outcome {
+    let (left, right) = (value::own(&defined(state, left)?)?, value::own(&defined(state, right)?)?);
+    let both = |is: fn(&Value) -> bool| is(&left) && is(&right);
+    if !both(|it| value::to_float(it).is_some())
+        && !both(|it| it.as_bytes().is_some())
+        && !both(value::is_sequence)
+    {
+        let (left, right) = (value::describe(&left), value::describe(&right));
+        return Err(fail(format!("cannot compare {left} with {right}")));
     }
-    format(FormatStyle::Printf, text, arguments).map(Value::from)
+    Ok(Value::from(match operator {
+        "<" => left < right,
+        "<=" => left <= right,
+        ">" => left > right,
+        _ => left >= right,
+    }))
 }
 
 /// `value.name`, where Python would find a method: templates test for one to tell types apart.

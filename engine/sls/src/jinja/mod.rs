@@ -5,9 +5,11 @@
 //! `globals` supply what Salt, Jinja and Python have built in.
 
 pub mod call;
+pub mod clock;
 mod context;
 mod errors;
 pub mod filters;
+mod formatting;
 mod globals;
 mod imports;
 mod intrinsics;

@@ -1,5 +1,5 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use saltmarsh_model::{Diagnostic, Location, Map};
@@ -9,7 +9,7 @@ use crate::files::{Roots, Source, path};
 use crate::jinja::value::{Dict, Value};
 use crate::jinja::{Templates, Variables};
 use crate::yaml::Node;
-use crate::{Scope, limits};
+use crate::{Scope, limits, lock};
 
 /// One host's pass over one set of roots.
 ///
@@ -23,6 +23,7 @@ pub struct Session {
     grains: OnceLock<Value>,
     opts: OnceLock<Value>,
     nested_renders: AtomicUsize,
+    warnings: Mutex<Vec<Diagnostic>>,
 }
 
 impl Session {
@@ -35,6 +36,7 @@ impl Session {
             grains: OnceLock::new(),
             opts: OnceLock::new(),
             nested_renders: AtomicUsize::new(0),
+            warnings: Mutex::default(),
         })
     }
 
@@ -52,6 +54,18 @@ impl Session {
 
     pub fn opts(&self) -> &Value {
         self.opts.get_or_init(|| Dict::lazy(Arc::new(variables::opts(&self.scope)), false))
+    }
+
+    pub fn warn(&self, warning: Diagnostic) {
+        let mut warnings = lock(&self.warnings);
+        if warnings.len() < limits::LOGGED_WARNINGS {
+            warnings.push(warning);
+        }
+    }
+
+    /// What templates have logged.
+    pub fn take_warnings(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut lock(&self.warnings))
     }
 
     /// `depth` counts the includes that led here.

@@ -3,6 +3,7 @@
 pub mod encoding;
 mod lists;
 mod mappings;
+mod markup;
 pub mod network;
 mod numbers;
 pub mod random;
@@ -17,13 +18,14 @@ use minijinja::value::{Rest, ValueOrKwargs};
 use minijinja::{Environment, State};
 
 use super::call::{Call, Function, Outcome, defined};
-use super::methods;
 use super::value::{self, Value};
+use super::{clock, methods};
 
-const TABLES: [&[(&str, Function)]; 12] = [
+const TABLES: [&[(&str, Function)]; 13] = [
     encoding::FILTERS,
     lists::FILTERS,
     mappings::FILTERS,
+    markup::FILTERS,
     network::FILTERS,
     numbers::FILTERS,
     random::FILTERS,
@@ -36,8 +38,8 @@ const TABLES: [&[(&str, Function)]; 12] = [
 ];
 
 /// Those that need the engine's state, and minijinja's own that need no change.
-const OTHERS: &str = "default method_call abs attr capitalize count escape first items last length \
-    lower map reject rejectattr reverse safe select selectattr striptags upper urlencode";
+const OTHERS: &str = "default method_call abs attr capitalize count first items last length \
+    lower map reject rejectattr reverse safe select selectattr striptags upper";
 
 pub fn names() -> impl Iterator<Item = &'static str> {
     TABLES.into_iter().flatten().map(|(name, _)| *name).chain(OTHERS.split(' '))
@@ -45,7 +47,8 @@ pub fn names() -> impl Iterator<Item = &'static str> {
 
 pub fn register(environment: &mut Environment<'static>) {
     for (name, filter) in TABLES.into_iter().flatten() {
-        environment.add_filter(*name, |state: &State<'_, '_>, all: Rest<ValueOrKwargs>| {
+        environment.add_filter(*name, |state: &mut State<'_, '_>, all: Rest<ValueOrKwargs>| {
+            clock::check(state)?;
             let mut arguments = all.into_values();
             if let Some(subject) = arguments.first_mut() {
                 *subject = defined(state, subject)?;

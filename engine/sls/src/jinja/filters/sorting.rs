@@ -5,7 +5,7 @@ use minijinja::value::{Enumerator, Object, ObjectRepr};
 
 use crate::jinja::call::{Argument, Call, Function, Outcome, fail};
 use crate::jinja::globals::pairs;
-use crate::jinja::value::{List, Value, tuple};
+use crate::jinja::value::{List, Value, key_of, tuple};
 
 pub const FILTERS: &[(&str, Function)] = &[
     ("sort", sort),
@@ -25,8 +25,7 @@ pub fn attribute_of(item: &Value, attribute: Argument<'_>) -> Outcome {
 
 fn follow(item: &Value, path: &str) -> Outcome {
     path.split('.').try_fold(item.clone(), |item, part| {
-        let key = part.parse::<u64>().map_or_else(|_| Value::from(part), Value::from);
-        let found = item.get_item(&key).ok().filter(|it| !it.is_undefined());
+        let found = item.get_item(&key_of(part)).ok().filter(|it| !it.is_undefined());
         found.ok_or_else(|| fail(format!("an item has no attribute `{path}`")))
     })
 }

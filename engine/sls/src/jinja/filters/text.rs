@@ -1,7 +1,7 @@
 use minijinja::value::Kwargs;
 
 use crate::jinja::call::{Call, Function, Outcome};
-use crate::jinja::intrinsics::printf;
+use crate::jinja::formatting::printf;
 use crate::jinja::methods::text::{center, lines, replaced, title_after};
 use crate::jinja::value::{self, Dict, Value, check_size};
 

@@ -11,7 +11,7 @@ use super::call::{Call, Function, Outcome, find};
 use super::value::{self, Dict, Value};
 
 /// Methods of text that minijinja-contrib has just as Python does.
-const BORROWED: [&str; 5] = ["upper", "lower", "capitalize", "format", "isascii"];
+const BORROWED: [&str; 4] = ["upper", "lower", "capitalize", "isascii"];
 
 fn table(receiver: &Value) -> &'static [(&'static str, Function)] {
     match receiver.kind() {
@@ -37,15 +37,13 @@ pub fn call(
     name: &str,
     arguments: &[Value],
 ) -> Outcome {
+    super::clock::check(state)?;
     let receiver = value::own(receiver)?;
     if let Some(method) = find(table(&receiver), name) {
         return method(&Call::new(name, &[&[receiver], arguments].concat()));
     }
     if !exists(&receiver, name) {
         return Err(Error::from(ErrorKind::UnknownMethod));
-    }
-    if arguments.iter().any(Value::is_undefined) {
-        return Err(super::errors::fail(format!("an argument of `{name}` is undefined")));
     }
     minijinja_contrib::pycompat::unknown_method_callback(state, &receiver, name, arguments)
 }

@@ -1,6 +1,7 @@
 use minijinja::Error;
 
 use crate::jinja::call::{Argument, Call, Function, Outcome, fail};
+use crate::jinja::formatting::format_method;
 use crate::jinja::value::{self, List, Value, check_size, tuple};
 
 pub const METHODS: &[(&str, Function)] = &[
@@ -23,6 +24,7 @@ pub const METHODS: &[(&str, Function)] = &[
     ("count", count),
     ("replace", replace),
     ("join", join),
+    ("format", format_method),
     ("ljust", |call| pad(call, |_, _| 0)),
     ("rjust", |call| pad(call, |gap, _| gap)),
     ("center", center),

@@ -1,5 +1,7 @@
 //! Passes over expressions, in any tag.
 
+use std::ops::Range;
+
 use minijinja::machinery::Token;
 
 use super::edits::Edits;
@@ -76,41 +78,92 @@ pub fn method_names(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
     }
 }
 
-/// `a % b` becomes `(a)|__percent(b)`, which also formats text.
-pub fn percent(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
-    for (tag, at, _) in positions(tags).filter(|(_, _, token)| matches!(token, Token::Mod)) {
-        let mut start = at;
-        while let Some(previous) = start.checked_sub(1) {
-            match tag.partner(previous) {
-                Some(opener) if opener < previous => start = opener,
-                None if !binds_looser(tag, previous) => start = previous,
-                _ => break,
-            }
-        }
-        let ends_operand = |next: &usize| {
-            matches!(tag.token(*next), Some(Token::Mul | Token::Div | Token::FloorDiv | Token::Mod))
-                || tag.partner(*next).is_some_and(|opener| opener < *next)
-                || binds_looser(tag, *next)
-        };
-        let end = tag.outermost(at + 1..tag.len()).find(ends_operand).unwrap_or(tag.len());
-        if start < at && at + 1 < end {
-            edits.insert(tag.span(start..at).start, "(");
-            edits.replace(tag.span(at..at + 1), ")|__percent(");
-            edits.insert(tag.span(at..end).end, ")");
+/// minijinja has no `+` before a number.
+pub fn unary_plus(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
+    for (tag, at, token) in positions(tags) {
+        if matches!(token, Token::Plus) && !tag.follows_value(at) {
+            edits.replace(tag.span(at..at + 1), " ");
         }
     }
 }
 
-/// Whether the token separates the operands of `*` and `%` from what is around them.
-fn binds_looser(tag: &Tag<'_>, at: usize) -> bool {
-    let in_test = |at: usize| at > 0 && tag.word(at - 1) == Some("is");
-    match tag.token(at) {
-        Some(Token::Minus) => tag.follows_value(at),
-        Some(Token::Ident(word)) => tag.is_reserved(at) && *word != "is" && !in_test(at),
-        Some(Token::Plus | Token::Tilde | Token::Comma | Token::Colon | Token::Assign) => true,
-        Some(Token::Eq | Token::Ne | Token::Lt | Token::Lte | Token::Gt | Token::Gte) => true,
-        _ => false,
+/// `a % b` becomes `(a)|__percent(b)`, which also formats text.
+pub fn percent(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
+    for (tag, at, _) in positions(tags).filter(|(_, _, token)| matches!(token, Token::Mod)) {
+        into_filter(tag, operands(tag, at), at, "__percent(", edits);
     }
+}
+
+/// `a < b` becomes `(a)|__compare('<', b)`, which checks the types. A chain is left as it is.
+pub fn ordering(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
+    for (tag, at, token) in positions(tags) {
+        if !matches!(token, Token::Lt | Token::Lte | Token::Gt | Token::Gte) {
+            continue;
+        }
+        let both = operands(tag, at);
+        let mut neighbours = both.start.checked_sub(1).into_iter().chain([both.end]);
+        if neighbours.all(|it| level(tag, it) != Level::Comparison) {
+            let call = format!("__compare('{}', ", edits.read(tag.span(at..at + 1)));
+            into_filter(tag, both, at, &call, edits);
+        }
+    }
+}
+
+fn into_filter(
+    tag: &Tag<'_>,
+    both: Range<usize>,
+    operator: usize,
+    call: &str,
+    edits: &mut Edits<'_>,
+) {
+    if both.start < operator && operator + 1 < both.end {
+        edits.wrap(tag.span(both), "(", ")");
+        edits.replace(tag.span(operator..operator + 1), &format!(")|{call}"));
+    }
+}
+
+/// How tightly a token holds its neighbours, loosest first.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Level {
+    Separator,
+    Comparison,
+    Sum,
+    Product,
+    Operand,
+}
+
+fn level(tag: &Tag<'_>, at: usize) -> Level {
+    let in_test = at > 0 && tag.word(at - 1) == Some("is");
+    match tag.token(at) {
+        None | Some(Token::Comma | Token::Colon | Token::Assign) => Level::Separator,
+        Some(Token::Ident(word)) if tag.is_reserved(at) && *word != "is" && !in_test => {
+            let compares = *word == "in" || *word == "not" && tag.follows_value(at);
+            if compares { Level::Comparison } else { Level::Separator }
+        }
+        Some(Token::Eq | Token::Ne | Token::Lt | Token::Lte | Token::Gt | Token::Gte) => {
+            Level::Comparison
+        }
+        Some(Token::Minus) if !tag.follows_value(at) => Level::Operand,
+        Some(Token::Plus | Token::Minus | Token::Tilde) => Level::Sum,
+        Some(Token::Mul | Token::Div | Token::FloorDiv | Token::Mod) => Level::Product,
+        _ => Level::Operand,
+    }
+}
+
+/// The tokens of a binary operator with both of its operands. Products group from the left.
+fn operands(tag: &Tag<'_>, operator: usize) -> Range<usize> {
+    let own = level(tag, operator);
+    let belongs = |at| level(tag, at) > own || level(tag, at) == Level::Product;
+    let mut start = operator;
+    while let Some(previous) = start.checked_sub(1) {
+        match tag.partner(previous) {
+            Some(opener) if opener < previous => start = opener,
+            None if belongs(previous) => start = previous,
+            _ => break,
+        }
+    }
+    let ends = |at: &usize| level(tag, *at) <= own || tag.partner(*at).is_some_and(|it| it < *at);
+    start..tag.outermost(operator + 1..tag.len()).find(ends).unwrap_or(tag.len())
 }
 
 /// `[...]` and `{...}` make containers that can change.

@@ -3,6 +3,7 @@
 //! Each pass splices text at token boundaries, within tags, and keeps every line break. What it
 //! inserts calls the functions of `intrinsics` and `imports`.
 
+mod depth;
 mod edits;
 mod expressions;
 mod macros;
@@ -13,16 +14,17 @@ mod tests;
 
 use std::ops::Range;
 
-use crate::limits;
 use edits::{Edits, OffsetMap};
 use tags::Tag;
 
 type Pass = fn(&[Tag<'_>], &mut Edits<'_>);
 
-const PASSES: [Pass; 9] = [
+const PASSES: [Pass; 11] = [
     expressions::escapes,
     expressions::method_names,
+    expressions::unary_plus,
     expressions::percent,
+    expressions::ordering,
     expressions::literals,
     statements::salt_tags,
     macros::parameters,
@@ -46,13 +48,7 @@ impl Rewritten {
                 edits.append("+#}");
             }
         });
-        if let Some(tag) = tags::scan(original).iter().find(|tag| tag.is_overlong()) {
-            let limit = limits::CHAINED_OPERATORS;
-            return Err((
-                format!("this chains more than the limit of {limit} operators"),
-                tag.start(),
-            ));
-        }
+        depth::check(&tags::scan(original))?;
         PASSES.into_iter().for_each(|pass| rewritten.apply(pass));
         Ok(rewritten)
     }

@@ -6,7 +6,8 @@ use super::edits::Edits;
 use super::tags::Tag;
 use crate::jinja::imports::IMPORTER;
 
-/// `import_yaml`, `load_yaml` and their kin become plain statements with a filter.
+/// `import_yaml`, `load_yaml` and their kin become plain statements with a filter. `print` and
+/// `profile`, which minijinja lacks too, go here as well.
 pub fn salt_tags(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
     for tag in tags {
         let keyword = tag.span(0..1);
@@ -20,6 +21,10 @@ pub fn salt_tags(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
             (filter @ ("load_yaml" | "load_json" | "load_text"), Some(_)) => {
                 edits.replace(tag.span(0..2), "set");
                 edits.insert(tag.end(), format!("|{filter}"));
+            }
+            ("print", _) => {
+                edits.replace(keyword, "if true %}{{ ");
+                edits.insert(tag.end(), " }}{% endif");
             }
             ("endload", _) => edits.replace(keyword, "endset"),
             ("profile", _) => edits.replace(tag.span(0..tag.len()), "if true"),

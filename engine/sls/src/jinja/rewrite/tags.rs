@@ -5,8 +5,6 @@ use std::ops::Range;
 use minijinja::machinery::{Token, tokenize};
 use minijinja::syntax::SyntaxConfig;
 
-use crate::limits;
-
 const OPERATOR_WORDS: [&str; 7] = ["and", "or", "not", "in", "is", "if", "else"];
 
 pub struct Lexeme<'a> {
@@ -140,24 +138,5 @@ impl<'a> Tag<'a> {
             Some(Token::Int(_) | Token::Int128(_) | Token::Float(_)) => true,
             _ => false,
         }
-    }
-
-    /// Whether the syntax tree could be too deep. Commas start new branches, so data may be long.
-    pub fn is_overlong(&self) -> bool {
-        let (mut outer, mut chain) = (Vec::new(), 0);
-        self.tokens.iter().enumerate().any(|(at, lexeme)| {
-            match (&lexeme.token, lexeme.partner) {
-                (Token::Comma, _) => chain = outer.last().copied().unwrap_or(0),
-                (_, Some(partner)) if partner > at => {
-                    chain += 1;
-                    outer.push(chain);
-                }
-                (_, Some(_)) => chain = outer.pop().unwrap_or(0),
-                (Token::Ident(_), _) => chain += usize::from(self.is_reserved(at)),
-                (Token::Str(_) | Token::String(_) | Token::Int(_) | Token::Float(_), _) => {}
-                _ => chain += 1,
-            }
-            chain > limits::CHAINED_OPERATORS
-        })
     }
 }

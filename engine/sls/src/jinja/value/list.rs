@@ -75,7 +75,7 @@ impl Object for List {
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.items())
+        Enumerator::Iter(Box::new(Live { list: self.clone(), next: 0 }))
     }
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
@@ -84,5 +84,25 @@ impl Object for List {
 
     fn render(self: &Arc<Self>, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         print::display(&Value::from_dyn_object(self.clone()), out)
+    }
+}
+
+/// As in Python, a loop also meets the items that its body appends.
+struct Live {
+    list: Arc<List>,
+    next: usize,
+}
+
+impl Iterator for Live {
+    type Item = Value;
+
+    fn next(&mut self) -> Option<Value> {
+        self.next += 1;
+        lock(&self.list.items).get(self.next - 1).cloned()
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.list.count().saturating_sub(self.next);
+        (left, Some(left))
     }
 }

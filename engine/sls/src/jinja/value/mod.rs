@@ -19,13 +19,18 @@ pub use convert::{
 };
 pub use dict::Dict;
 pub use list::List;
-pub use print::{print, to_text};
+pub use print::{print, to_repr, to_text};
 
 use super::errors::{fail, too_large};
 use crate::limits;
 
 pub fn tuple(items: impl IntoIterator<Item = impl Into<Value>>) -> Value {
     Tuple::new(items.into_iter().map(Into::into).collect()).into()
+}
+
+/// One part of a path such as `users.0.name`.
+pub fn key_of(part: &str) -> Value {
+    part.parse::<u64>().map_or_else(|_| Value::from(part), Value::from)
 }
 
 /// What `value` is, for a message.

@@ -29,7 +29,7 @@ pub fn to_text(value: &Value) -> Result<String, Error> {
     }
 }
 
-fn to_repr(value: &Value) -> Result<String, Error> {
+pub fn to_repr(value: &Value) -> Result<String, Error> {
     Printer::run(value, false)
 }
 

@@ -1,0 +1,114 @@
+use saltmarsh_sls::limits;
+
+use crate::support::{Project, assert_refused, main_sls};
+
+#[test]
+fn file_size() {
+    assert_refused(&"#".repeat(limits::FILE_BYTES + 1), "larger than the limit of 16 MiB");
+}
+
+#[test]
+fn nesting_in_yaml() {
+    let nested =
+        |depth| format!("a: {{test.nop: [x: {}{}]}}", "[".repeat(depth), "]".repeat(depth));
+    assert_eq!(main_sls(&nested(90)).ids(), ["a"]);
+    assert_refused(&nested(200), "limit of 100 levels");
+    assert_refused(&nested(100_000), "limit");
+    let chained: String = (1..200).map(|n| format!("a{n}: &a{n} [*a{}]\n", n - 1)).collect();
+    assert_refused(&format!("a0: &a0 x\n{chained}"), "limit of 100 levels");
+}
+
+#[test]
+fn alias_expansion() {
+    let level = |n: usize| format!("a{n}: &a{n} [{}]\n", format!("*a{}, ", n - 1).repeat(9));
+    let text = format!("a0: &a0 lol\n{}", (1..12).map(level).collect::<String>());
+    assert_refused(&text, "aliases expand to more than the limit");
+}
+
+#[test]
+fn recursion_in_templates() {
+    for text in [
+        "{% macro m() %}{{ m() }}{% endmacro %}{{ m() }}",
+        "{% include 'main.sls' %}",
+        "{% import 'main.sls' as again %}",
+        "{{ salt.slsutil.renderer('salt://main.sls') }}",
+        &format!("{{{{ {}1{} }}}}", "(".repeat(500), ")".repeat(500)),
+    ] {
+        assert_refused(text, "deeper than the limit");
+    }
+    for link in ["- ", "not ", "1 + ", "a.", "a | "] {
+        assert_refused(&format!("{{{{ {}a }}}}", link.repeat(2000)), "limit of 1000 operators");
+    }
+    assert_refused(&format!("{{% if a %}}{}{{% endif %}}", "{% elif a %}".repeat(2000)), "limit");
+}
+
+#[test]
+fn includes_of_sls_files() {
+    let project = main_sls("include: [s0]");
+    for n in 0..=limits::INCLUDE_DEPTH {
+        project.write(&format!("states/s{n}.sls"), format!("include: [s{}]", n + 1));
+    }
+    assert!(project.errors()[0].contains("includes nest deeper than the limit"));
+}
+
+#[test]
+fn loops() {
+    assert_refused("{% for n in range(10**12) %}{% endfor %}", "limit of 2000000 values");
+    let body = "{% set discarded %}{{ text }}{% endset %}";
+    let text =
+        format!("{{% set text = 'x' * 1000000 %}}{{% for n in range(9999) %}}{body}{{% endfor %}}");
+    assert_refused(&text, "limit of 20000000 steps");
+}
+
+#[test]
+fn rendered_size() {
+    for text in [
+        "{% for n in range(70) %}{{ 'x' * 1000000 }}{% endfor %}",
+        "{% set n = namespace(s='x') %}{% for _ in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
+        "{{ 'x'.ljust(10**12) }}",
+        "{{ '%999999999999s' % 1 }}",
+        "{{ '{:999999999999}'.format(1) }}",
+        "{{ ('x' * 99999).replace('x', 'y' * 99999) }}",
+    ] {
+        assert_refused(text, "larger than the limit of 64 MiB");
+    }
+}
+
+#[test]
+fn values_built_by_templates() {
+    let repeat = |step| {
+        format!("{{% set n = namespace(l=[]) %}}{{% for _ in range(999) %}}{step}{{% endfor %}}")
+    };
+    assert_refused("{% set l = [] %}{% do l.append({'a': l}) %}", "cannot be put inside itself");
+    assert_refused(&repeat("{% set n.l = [n.l] %}"), "limit of 100 levels");
+    assert_refused(&repeat("{% do n.l.append([]) %}{% set n.l = n.l[0] %}"), "limit of 100 levels");
+    assert_refused(&repeat("{% set n.l = [n.l] * 40 %}"), "limit of 2000000 values");
+    assert_refused("{{ range(30) | permutations | list }}", "limit of 2000000 values");
+}
+
+#[test]
+fn regex_backtracking() {
+    assert_refused(
+        r"{{ ('a' * 60 ~ 'b') | regex_match('(a|aa)+\\1c') }}",
+        "limit of 1000000 backtracks",
+    );
+    let linear = Project::new(&[]).render("{{ ('a' * 60 ~ 'b') | regex_match('(a+)+$') }}");
+    assert_eq!(linear.unwrap(), "None");
+}
+
+#[test]
+fn number_of_states() {
+    let text = format!("a: {{test.nop: [names: {{{{ range({}) | list }}}}]}}", limits::STATES + 1);
+    assert_refused(&text, "limit of 250000 states");
+}
+
+#[test]
+fn the_longest_chains_fit_the_stack() {
+    let length = limits::CHAIN_LENGTH - 1;
+    let branches = "{% elif false %}".repeat(length);
+    let sum = "n + ".repeat(length);
+    let text = format!(
+        "{{% set n = 1 %}}{{% if false %}}{branches}{{% else %}}s{{{{ {sum}n }}}}{{% endif %}}: test.nop"
+    );
+    assert_eq!(main_sls(&text).ids(), ["s1000"]);
+}
