@@ -16,7 +16,8 @@ fn a_windows_roster_with_short_forms_reaches_its_hosts() {
     let project = Project::new();
     project.write("roster", "\u{feff}---\r\nbüro: admin@h1  \r\nh2:\r\n");
     project.state("main.sls", "who: {cmd.run: [name: 'echo $(whoami)@$(hostname)']}");
-    let apply = project.on(&lab, &["apply", "main", "--ssh-config"]).args([lab.path("ssh_config")]);
+    let apply =
+        project.on(&lab, &["apply", "main"]).args(["--ssh-config".into(), lab.path("ssh_config")]);
     let run = apply.json().run();
     assert_eq!(run.assert_exit(0).state("büro", "who")["changes"]["stdout"], "admin@h1");
     assert_eq!(run.state("h2", "who")["changes"]["stdout"], "root@h2");
