@@ -10,4 +10,5 @@ mod inventory;
 mod lab;
 mod odd_names;
 mod output;
+mod states;
 mod transport;

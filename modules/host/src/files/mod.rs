@@ -14,6 +14,8 @@ mod place;
 mod replace;
 mod resolve;
 mod staged;
+#[cfg(test)]
+mod tests;
 
 use std::io;
 use std::path::{Path, PathBuf};

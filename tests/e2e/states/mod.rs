@@ -1,0 +1,60 @@
+//! The state functions on real hosts. What Salt's records cover is in the conformance cases.
+
+mod accounts;
+mod archives;
+mod edits;
+mod files;
+mod packages;
+mod services;
+mod waits;
+
+use crate::support::{Finished, Lab, Project};
+
+const HOST: &str = "h1";
+
+/// One lab host, and a project whose only SLS is rewritten for each step.
+struct Bench {
+    lab: Lab,
+    project: Project,
+}
+
+impl Bench {
+    fn new(lab: Option<Lab>) -> Option<Self> {
+        lab.map(|lab| Self { lab, project: Project::new() })
+    }
+
+    #[track_caller]
+    fn sh(&self, script: &str) -> String {
+        self.lab.sh(HOST, script).trim_end().to_owned()
+    }
+
+    #[track_caller]
+    fn run(&self, sls: &str, arguments: &[&str]) -> Finished {
+        self.project.state("main.sls", sls).on(&self.lab, arguments).json().run()
+    }
+
+    #[track_caller]
+    fn apply(&self, sls: &str) -> Finished {
+        self.run(sls, &["apply", "main"])
+    }
+
+    /// Checks that a dry run and then a real one change just `ids`, and a further one nothing.
+    #[track_caller]
+    fn converge(&self, sls: &str, ids: &[&str]) -> Finished {
+        self.run(sls, &["apply", "main", "--test"]).assert_exit(0).assert_changed(HOST, ids);
+        let applied = self.apply(sls);
+        applied.assert_exit(0).assert_changed(HOST, ids);
+        self.apply(sls).assert_exit(0).assert_changed(HOST, &[]);
+        applied
+    }
+
+    /// Checks that each state fails, with a comment that holds its text.
+    #[track_caller]
+    fn refuse(&self, sls: &str, failures: &[(&str, &str)]) {
+        let run = self.apply(sls);
+        run.assert_failed(HOST, &Vec::from_iter(failures.iter().map(|(id, _)| *id)));
+        for (id, text) in failures {
+            run.assert_comment(HOST, id, text);
+        }
+    }
+}
