@@ -39,7 +39,11 @@ impl Extraction {
         for member in &self.members {
             let path = files.resolve(&self.into.join(&member.path), member.last_link())?;
             let kind = match &member.kind {
-                MemberKind::Folder if files.entry(&path)?.is_some() => continue,
+                MemberKind::Folder if files.entry(&path)?.is_some() => {
+                    let access = Access::default().with_mode(member.mode);
+                    files.forecast(&FileAction::SetAccess { path, access })?;
+                    continue;
+                }
                 MemberKind::Folder => Kind::Folder,
                 MemberKind::Link(target) => Kind::Link(target.clone()),
                 MemberKind::File | MemberKind::HardLink(_) => Kind::File,
@@ -66,7 +70,14 @@ impl Extraction {
                 MemberKind::File => write(&path, &access, modified, contents, host),
                 MemberKind::Link(target) => FileAction::Link { path, target, access }.perform(host),
                 MemberKind::HardLink(original) => self.link_hard(&original, &path, host),
-                MemberKind::Folder if target.entry.is_some() => Ok(()),
+                MemberKind::Folder if target.entry.is_some() => {
+                    let access = Access::default().with_mode(member.mode);
+                    // The target itself can be reached through a link, and is not the archive's.
+                    folders.extend(
+                        (path != self.into).then_some(FileAction::SetAccess { path, access }),
+                    );
+                    Ok(())
+                }
                 MemberKind::Folder => {
                     let writable = access.with_mode(access.mode.map(|mode| mode | 0o700));
                     folders.push(FileAction::SetAccess { path: path.clone(), access });

@@ -135,7 +135,7 @@ fn tool(program: &str) -> Command {
         .args(["-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout=0"])
 }
 
-/// Does not even bring apt's binary cache up to date.
+/// Keeps apt from saving its view of the installed packages, and from logging.
 fn query(program: &str) -> Command {
     tool(program).args(["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Log::Planner="])
 }

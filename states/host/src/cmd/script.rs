@@ -59,32 +59,46 @@ impl State for Script {
     const NAME: &'static str = "cmd.script";
     const REACTS: bool = true;
     type Supplied = Sources;
-    type Observed = StagedCommand;
+    /// Nothing, if the file roots lack the script.
+    type Observed = Option<StagedCommand>;
 
     fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
         let template = (&self.templating, &Map::new());
-        // Salt reports a script that it cannot fetch as a command that failed.
-        Sources::supply(&[self.source()], &SourceHash::none(), Some(template), controller)
-            .map_err(|failure| failure.with_changes(Map::new().with("retcode", 1)))
+        let source = self.source();
+        // As in Salt, a script that is not there fails only when it is to run.
+        if source.host_path()?.is_none() && controller.file(&source.url)?.is_none() {
+            return Ok(Sources::default());
+        }
+        Sources::supply(&[source], &SourceHash::none(), Some(template), controller)
     }
 
-    fn observe(&self, sources: &Sources, host: &Observer<'_>) -> Result<StagedCommand> {
+    fn observe(&self, sources: &Sources, host: &Observer<'_>) -> Result<Self::Observed> {
+        if sources.is_empty() {
+            return Ok(None);
+        }
         let command = self.setting.command(&format!("\"$0\" {}", self.arguments()?), host)?;
         let source = self.source();
         let extension = source.file_name().rsplit_once('.').map(|(_, end)| format!(".{end}"));
-        Ok(StagedCommand {
+        Ok(Some(StagedCommand {
             command: command.stdin(self.stdin.clone().unwrap_or_default()),
             contents: sources.find(host)?.contents,
             suffix: extension.unwrap_or_default(),
             folder: None,
-        })
+        }))
     }
 
-    fn diff(&self, script: StagedCommand) -> Result<Diff> {
+    fn diff(&self, script: Self::Observed) -> Result<Diff> {
+        let Some(script) = script else {
+            let comment = format!("cannot run {}: it does not exist", self.source().url);
+            return Ok(Diff { undecided: true, ..Diff::unchanged(comment) });
+        };
         Ok(self.verdict.diff(&self.source().url, Action::Script(script)))
     }
 
     fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
+        if diff.undecided && diff.actions.is_empty() {
+            return Err(Failure::new(diff.comment).with_changes(Map::new().with("retcode", 1)));
+        }
         self.verdict.apply(diff, host)
     }
 }

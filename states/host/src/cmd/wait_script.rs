@@ -29,7 +29,7 @@ impl State for WaitScript {
     const REACTS: bool = true;
     type Supplied = Sources;
     /// What is missing matters only if the script is to run.
-    type Observed = Result<StagedCommand>;
+    type Observed = Result<Option<StagedCommand>>;
 
     fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
         self.script.supply(controller)

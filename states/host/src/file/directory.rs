@@ -32,7 +32,7 @@ arguments! {
         /// What to set on everything inside too, and what to pass over. `silent` does not list
         /// each change.
         recurse: Vec<Recurse>,
-        /// How far `recurse` descends: 0 is only what lies in the folder itself.
+        /// How far `recurse` descends: 1 is only what lies in the folder itself.
         max_depth: Option<usize>,
         /// Leaves the owner and mode of the folder itself alone.
         children_only: bool = false,
@@ -137,11 +137,9 @@ impl State for Directory {
                 link = Some(std::mem::replace(&mut folder, end));
             }
         }
-        let looks_inside = self.clean || !self.recurse.is_empty();
+        let looks_inside = self.clean || (!self.recurse.is_empty() && self.max_depth != Some(0));
         let inside = match folder.kind() {
-            Some(Kind::Folder) if looks_inside => {
-                host.walk(&folder.path, self.max_depth.map(|depth| depth.saturating_add(1)))?
-            }
+            Some(Kind::Folder) if looks_inside => host.walk(&folder.path, self.max_depth)?,
             _ => Vec::new(),
         };
         let backup = self.backupname.as_ref().map(|path| host.locate(path, LastLink::Keep));
