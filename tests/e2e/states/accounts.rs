@@ -69,6 +69,9 @@ fn users_and_groups_through_their_life() {
         ops: group.absent
         ";
     bench.converge(remove, &["ann", "service-user", "ops"]);
-    assert_eq!(bench.sh("getent passwd ann; getent group ann ops; ls /srv/ann 2>&-; true"), "");
+    assert_eq!(
+        bench.sh("set +e; getent passwd ann; getent group ann ops; ls /srv/ann 2>&-; true"),
+        ""
+    );
     bench.lab.assert_clean();
 }

@@ -24,7 +24,7 @@ fn web(word: &str, setting: &str, options: &str) -> String {
 #[test]
 fn a_service_through_its_life() {
     let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
-    let status = || bench.sh("systemctl is-active web; systemctl is-enabled web; true");
+    let status = || bench.sh("systemctl is-active web || true; systemctl is-enabled web || true");
     bench.converge(&web("one", "a", ""), &["unit", "setting", "web"]);
     assert_eq!(status(), "active\ndisabled");
     // Enabling it must not take the place of the restart, which must use the new unit.

@@ -1,4 +1,5 @@
 use saltmarsh_host_modules::accounts::{AccountAction, User};
+use saltmarsh_host_modules::files::{Entry, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
@@ -27,24 +28,28 @@ arguments! {
 impl State for Absent {
     const NAME: &'static str = "user.absent";
     type Supplied = ();
-    type Observed = Option<User>;
+    /// With its home, if that exists.
+    type Observed = Option<(User, Option<Entry>)>;
 
-    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Option<User>> {
-        host.user(&self.name.0)
+    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Self::Observed> {
+        let Some(user) = host.user(&self.name.0)? else { return Ok(None) };
+        let looks = self.purge && user.home.is_absolute();
+        let home = if looks { host.entry(&user.home, LastLink::Follow)? } else { None };
+        Ok(Some((user, home)))
     }
 
-    fn diff(&self, user: Option<User>) -> Result<Diff> {
+    fn diff(&self, user: Self::Observed) -> Result<Diff> {
         let Self { name: AccountName(name), purge, force } = self.clone();
-        let Some(user) = user else { return Ok(Diff::unchanged(format!("user {name} is absent"))) };
+        let Some((user, home)) = user else {
+            return Ok(Diff::unchanged(format!("user {name} is absent")));
+        };
         let mut changes = Map::new().with(&name, "removed");
-        if purge {
-            // System accounts have homes such as /, /bin and /dev.
-            if user.home.components().count() < 3
-                && user.home.file_name() != Some(name.as_ref())
-                && user.home != *"/nonexistent"
-            {
+        if let Some(home) = home {
+            // System accounts have homes such as /, /bin and /dev, which not even `force` removes.
+            let is_system_folder = user.home.components().count() < 3;
+            if home.uid != user.uid && (is_system_folder || !force) {
                 let home = user.home.display();
-                return Err(Failure::new(format!("will not purge {home}, the home of {name}")));
+                return Err(Failure::new(format!("will not purge {home}: {name} does not own it")));
             }
             changes.set(shown(&user.home), "removed");
         }
