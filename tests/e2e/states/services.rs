@@ -40,7 +40,11 @@ fn a_service_through_its_life() {
     let from_package =
         "{package: {pkg.installed: [name: lab-daemon]}, lab-daemon: service.running}";
     let forecast = bench.run(from_package, &["apply", "main", "--test"]);
-    forecast.assert_exit(0).assert_comment(HOST, "lab-daemon", "package");
+    let service = forecast.assert_exit(0).state(HOST, "lab-daemon");
+    assert!(
+        service["result"].is_null() && service["caveat"].to_string().contains("package"),
+        "{service}"
+    );
     bench.apply(from_package).assert_changed(HOST, &["package", "lab-daemon"]);
     bench.converge("lab-daemon: service.masked", &["lab-daemon"]);
     bench.converge("lab-daemon: service.unmasked", &["lab-daemon"]);
