@@ -1,10 +1,10 @@
-//! Functions of their arguments alone.
+//! Small functions that need neither the roots nor the host.
 
 use saltmarsh_model::Diagnostic;
 
 use super::Table;
 use crate::jinja::call::{Call, Outcome, fail};
-use crate::jinja::filters::{encoding, network, random, serializers, text};
+use crate::jinja::filters::{encoding, network, random, serializers, text, time};
 use crate::jinja::value::{self, Value};
 use crate::render::Session;
 use crate::yaml;
@@ -36,6 +36,7 @@ pub const FUNCTIONS: Table = &[
     ("slsutil.serialize", |_, call| serialize(call)),
     ("slsutil.deserialize", |_, call| deserialize(call)),
     ("slsutil.boolstr", |_, call| boolstr(call)),
+    ("status.time", |_, call| time::now(call)),
     ("test.ping", |_, call| call.bind([]).map(|[]| true.into())),
     ("test.true", |_, call| call.bind([]).map(|[]| true.into())),
     ("test.false", |_, call| call.bind([]).map(|[]| false.into())),

@@ -40,7 +40,7 @@ impl Object for Root {
     fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
         Dict::of(&self.variables)?.get(key).or_else(|| match key.as_str()? {
             "salt" => Some(self.salt.clone()),
-            "pillar" => Some(self.session.pillar().clone()),
+            "pillar" => Some(self.session.pillar_variable().clone()),
             "grains" => Some(self.session.grains().clone()),
             "opts" => Some(self.session.opts().clone()),
             _ => None,

@@ -20,6 +20,7 @@ pub struct Session {
     pub scope: Scope,
     pub started: Instant,
     pillar: OnceLock<Value>,
+    pillar_variable: OnceLock<Value>,
     grains: OnceLock<Value>,
     opts: OnceLock<Value>,
     nested_renders: AtomicUsize,
@@ -33,6 +34,7 @@ impl Session {
             scope,
             started: Instant::now(),
             pillar: OnceLock::new(),
+            pillar_variable: OnceLock::new(),
             grains: OnceLock::new(),
             opts: OnceLock::new(),
             nested_renders: AtomicUsize::new(0),
@@ -44,8 +46,14 @@ impl Session {
         &self.templates.roots
     }
 
+    /// What `salt[...]` functions read.
     pub fn pillar(&self) -> &Value {
         self.pillar.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
+    }
+
+    /// In Salt the variable `pillar` is a copy of its own.
+    pub fn pillar_variable(&self) -> &Value {
+        self.pillar_variable.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
     }
 
     pub fn grains(&self) -> &Value {

@@ -65,6 +65,7 @@ pub fn opts(scope: &Scope) -> Map {
         .with("__cli", "salt-call")
         .with("__role", "minion")
         .with("cachedir", "/var/cache/salt/minion")
+        .with("config_dir", "/etc/salt")
         .with("hash_type", "sha256")
 }
 

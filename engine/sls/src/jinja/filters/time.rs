@@ -13,7 +13,16 @@ fn format(call: &Call<'_>) -> Outcome {
         None => Zoned::now(),
         Some(date) => parse(&date.value()).ok_or_else(|| date.invalid("is not a date"))?,
     };
-    let text = jiff::fmt::strtime::format(format.text_or("%Y-%m-%d")?, &time);
+    written(call, &time, format.text_or("%Y-%m-%d")?)
+}
+
+pub fn now(call: &Call<'_>) -> Outcome {
+    let [format] = call.bind(["format?"])?;
+    written(call, &Zoned::now(), format.text_or("%A, %d. %B %Y %I:%M%p")?)
+}
+
+fn written(call: &Call<'_>, time: &Zoned, format: &str) -> Outcome {
+    let text = jiff::fmt::strtime::format(format, time);
     text.map(Value::from).map_err(|error| fail(format!("`{}`: {error}", call.name)))
 }
 
