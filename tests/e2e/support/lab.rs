@@ -29,15 +29,14 @@ impl Lab {
         let hosts = (1..=count).map(|number| format!("h{number}")).collect();
         let lab = Self { folder: TempDir::with_prefix("lab-").unwrap(), hosts };
         fs::create_dir(lab.temporary_folder()).unwrap();
-        let mut up = lab.tool("up").args([count.to_string()]).args(flag);
-        for name in ["LAB_CACHE", "LAB_MIRROR"] {
-            if let Some(value) = std::env::var_os(name) {
-                up = up.env(name, value);
-            }
-        }
-        // The first lab on a machine builds the base image.
-        up.watchdog(Duration::from_secs(900)).run().assert_exit(0);
+        run_downloading(lab.tool("up").args([count.to_string()]).args(flag));
         Some(lab)
+    }
+
+    /// Lets apt on every host install these real Debian packages.
+    pub fn stock(&self, packages: &[&str]) {
+        let stock = Invocation::new(repository("tests/lab/stock"));
+        run_downloading(stock.args([self.directory()]).args(packages));
     }
 
     pub fn hosts(&self) -> impl Iterator<Item = &str> {
@@ -162,6 +161,16 @@ impl Lab {
     fn temporary_folder(&self) -> PathBuf {
         self.folder.path().join("tmp")
     }
+}
+
+/// The first such command on a machine fills the lab's cache from a mirror.
+fn run_downloading(mut command: Invocation) {
+    for name in ["LAB_CACHE", "LAB_MIRROR"] {
+        if let Some(value) = std::env::var_os(name) {
+            command = command.env(name, value);
+        }
+    }
+    command.watchdog(Duration::from_secs(900)).run().assert_exit(0);
 }
 
 impl Drop for Lab {
