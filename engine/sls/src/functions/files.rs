@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use minijinja::Error;
+use saltmarsh_model::{Diagnostic, Map, Value as Data};
 
 use super::Table;
 use super::lookup::check_environment;
@@ -11,6 +12,7 @@ use crate::jinja::call::{Call, Outcome, carry, fail};
 use crate::jinja::filters::encoding::base64_lines;
 use crate::jinja::value::{self, List, Value};
 use crate::render::{DEFAULT_PIPELINE, Session, variables};
+use crate::text;
 
 pub const FUNCTIONS: Table = &[
     ("cp.list_states", |session, call| list_states(session, call)),
@@ -64,6 +66,11 @@ fn find_up(session: &Session, call: &Call<'_>) -> Outcome {
     Err(fail("`slsutil.findup` found none of the files"))
 }
 
+fn ask_host(session: &Session, function: &str, path: &str) -> Result<Data, Error> {
+    let answer = super::call_outside(session, function, vec![path.into()], Map::new());
+    answer.unwrap_or_else(|| Err(super::unknown(function))).map_err(fail)
+}
+
 /// A `salt://` URL is read from the roots, and any other path on the host.
 fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
     if place.starts_with("salt://") {
@@ -71,9 +78,8 @@ fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
         let read = found.and_then(|it| it.map(|(shown, file)| file.read(&shown)).transpose());
         return read.map_err(carry);
     }
-    let read = super::call_outside(session, "file.read", vec![place.into()], Default::default());
-    match read.unwrap_or_else(|| Err(super::unknown("file.read"))).map_err(fail)? {
-        saltmarsh_model::Value::Bytes(bytes) => Ok(Some(bytes)),
+    match ask_host(session, "file.read", place)? {
+        Data::Bytes(bytes) => Ok(Some(bytes)),
         text => Ok(Some(text.to_string().into_bytes())),
     }
 }
@@ -92,11 +98,32 @@ fn encode_file(session: &Session, call: &Call<'_>) -> Outcome {
     ))
 }
 
+fn template_at(session: &Session, place: &str) -> Result<Option<Arc<Source>>, Error> {
+    if place.starts_with("salt://") {
+        return path::from_url(place).and_then(|path| session.roots().source(&path)).map_err(carry);
+    }
+    if !ask_host(session, "file.file_exists", place)?.is_truthy() {
+        return Ok(None);
+    }
+    let text = text::decode(&read(session, place)?.unwrap_or_default(), variables::INLINE);
+    Ok(Some(Source::inline(variables::INLINE, &text.map_err(|error| fail(error.message))?)))
+}
+
 fn render(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
     let ([url, text, pipeline], extra) =
         call.bind_some(["path?", "string?", "default_renderer?"])?;
     let source = match (url.flag(), text.flag()) {
-        (true, false) => session.find_url(url.text()?).map_err(carry)?,
+        (true, false) => match template_at(session, url.text()?)? {
+            Some(source) => source,
+            None => {
+                let message = format!(
+                    "`slsutil.renderer`: there is no `{}`, so it gives no data",
+                    url.text()?
+                );
+                session.warn(Diagnostic::warning(message));
+                return Ok(value::Dict::empty(true));
+            }
+        },
         (false, true) => Source::inline(variables::INLINE, text.text()?),
         _ => return Err(fail("`slsutil.renderer` takes either `path` or `string`")),
     };
