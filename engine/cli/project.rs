@@ -76,7 +76,7 @@ impl Project {
             ssh_config: settings.ssh_config.clone(),
             sudo: settings.sudo,
             connect_timeout: settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
-            local_folder: state_folder()?.join("local"),
+            state_folder: state_folder()?,
             runners: embedded::RUNNERS,
             runner_hash: embedded::RUNNER_HASH,
         };

@@ -5,6 +5,8 @@
 pub mod support;
 
 mod convergence;
+mod faults;
+mod fleet;
 mod host_facts;
 mod inventory;
 mod lab;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use saltmarsh_model::program::{Condition, Flow, Source, Step, Supply, Watcher};
+use saltmarsh_model::program::{Condition, Debt, Flow, Source, Step, Supply, Watcher};
 use saltmarsh_model::{Chunk, RequisiteKind};
 
 use super::prepare::Work;
@@ -14,8 +14,8 @@ use crate::graph::{Role, Rule, StateRef};
 pub struct Ties {
     /// For each state that a gate waits for, its watchers beyond that gate.
     pub watchers: HashMap<StateRef, Vec<(StateRef, Watcher)>>,
-    /// What journals say that a host's state owes: to which host, and for which state's change.
-    pub debts: HashMap<(usize, String), Vec<(usize, Watcher, String)>>,
+    /// By the host and identity of the state that owes them: each debt, and whose journal has it.
+    pub debts: HashMap<(usize, String), Vec<(usize, Debt)>>,
 }
 
 impl Job {
@@ -70,7 +70,7 @@ impl Job {
                     let cause = format!("{} on {}", debt.cause, self.fleet.host(creditor).id);
                     let owed =
                         ties.debts.entry((debtor, debt.watcher.identity.clone())).or_default();
-                    owed.push((creditor, debt.watcher.clone(), cause));
+                    owed.push((creditor, Debt { watcher: debt.watcher.clone(), cause }));
                 }
             }
         }
@@ -112,7 +112,7 @@ impl Job {
             },
             task,
             watchers: beyond.into_iter().flatten().map(|(_, watcher)| watcher.clone()).collect(),
-            owed: debts.and_then(|debts| debts.first()).map(|(_, _, cause)| cause.clone()),
+            owed: debts.and_then(|debts| debts.first()).map(|(_, debt)| debt.cause.clone()),
             awaited: beyond.is_some(),
         })
     }

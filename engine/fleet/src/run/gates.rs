@@ -1,5 +1,6 @@
 //! Tells hosts what they wait for across the fleet: open gates, and debts that are paid.
 
+use saltmarsh_model::program::Debt;
 use saltmarsh_model::wire::ToRunner;
 use saltmarsh_model::{Outcome, RequisiteKind};
 
@@ -41,7 +42,7 @@ impl Run<'_> {
             for (debtor, watcher) in self.ties.watchers.get(&state).into_iter().flatten() {
                 let debts =
                     self.ties.debts.entry((debtor.host, watcher.identity.clone())).or_default();
-                debts.push((state.host, watcher.clone(), String::new()));
+                debts.push((state.host, Debt { watcher: watcher.clone(), cause: String::new() }));
             }
         }
         if self.ties.debts.is_empty() {
@@ -49,7 +50,7 @@ impl Run<'_> {
         }
         let debts =
             self.ties.debts.remove(&(state.host, self.job.identity(state))).unwrap_or_default();
-        for (creditor, watcher, _) in debts {
+        for (creditor, Debt { watcher, .. }) in debts {
             if self.hosts[creditor].keeps_lock && watcher.is_settled_by(outcome.status) {
                 self.send(creditor, &ToRunner::Settle(watcher));
             }

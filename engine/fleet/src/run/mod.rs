@@ -9,7 +9,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::future::{OptionFuture, join_all};
 use saltmarsh_model::program::{Mode, Program, Source};
 use saltmarsh_model::wire::{Notice, Question, ToRunner};
 use saltmarsh_model::{Outcome, Status};
@@ -84,7 +84,7 @@ impl Job {
 
         let mut deadline = options.deadline.map(|deadline| tokio::time::Instant::now() + deadline);
         while run.active_hosts > 0 {
-            let passed = async { tokio::time::sleep_until(deadline?).await.into() };
+            let passed = OptionFuture::from(deadline.map(tokio::time::sleep_until));
             tokio::select! {
                 biased;
                 Some(stop) = stops.recv() => run.stop(stop),

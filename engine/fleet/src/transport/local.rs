@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::process::Stdio;
 use std::time::Duration;
 
+use saltmarsh_model::Digest;
 use saltmarsh_runner::RUNNER_ARGUMENT;
 use tokio::io::BufReader;
 use tokio::process::Command;
@@ -11,17 +12,20 @@ use tokio::process::Command;
 use super::bootstrap::{self, Setback};
 use super::{Connection, LastWords, System, explain, settle};
 use crate::HostProblem;
-use crate::inventory::Access;
+use crate::inventory::Host;
 
 /// Long enough for a runner to end its commands.
 const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
-pub async fn connect(system: &System, access: &Access) -> Result<Connection, HostProblem> {
+pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostProblem> {
+    let access = &host.access;
     let failed = |error: std::io::Error| explain::runner_failure(&error.to_string());
     let mut words: Vec<OsString> =
         bootstrap::escalation(system, access).into_iter().map(Into::into).collect();
     words.push(std::env::current_exe().map_err(failed)?.into());
-    let folder = access.runner_folder.as_ref().map_or(system.local_folder.clone(), Into::into);
+    // An inventory may have several hosts that are this machine, each with a lock of its own.
+    let own_folder = || system.state_folder.join("hosts").join(Digest::of(&host.id).to_string());
+    let folder = access.runner_folder.as_ref().map_or_else(own_folder, Into::into);
     words.extend([RUNNER_ARGUMENT.into(), folder.into()]);
 
     // In a process group of its own, Ctrl-C reaches it only as a message from us.

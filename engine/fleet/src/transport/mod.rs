@@ -45,7 +45,7 @@ pub struct System {
     pub sudo: bool,
     pub connect_timeout: Duration,
     /// Where this machine's lock and journal go.
-    pub local_folder: PathBuf,
+    pub state_folder: PathBuf,
     pub runners: &'static [RunnerImage],
     /// Tells this build's runners from all others.
     pub runner_hash: &'static str,
@@ -54,7 +54,7 @@ pub struct System {
 impl Transport for System {
     fn connect<'a>(&'a self, host: &'a Host) -> BoxFuture<'a, Result<Connection, HostProblem>> {
         if host.access.local {
-            Box::pin(local::connect(self, &host.access))
+            Box::pin(local::connect(self, host))
         } else {
             Box::pin(ssh::connect(self, &host.access))
         }
