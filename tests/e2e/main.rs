@@ -8,6 +8,7 @@ mod convergence;
 mod faults;
 mod fleet;
 mod host_facts;
+mod http;
 mod inventory;
 mod lab;
 mod odd_names;

@@ -3,6 +3,8 @@
 //! This code runs in the controller, so the runner stays small. It still sees the network as the
 //! host does.
 
+pub mod http;
+pub mod tls;
 mod vantage;
 
 pub use vantage::{Hands, Stream, Vantage};

@@ -28,6 +28,9 @@ pub trait Vantage: Send + Sync {
     /// What a host state such as `file.managed` would do.
     async fn forecast(&self, function: &str, arguments: Map) -> Result<Outcome>;
 
+    /// The state's `timeout`.
+    fn limit(&self) -> Duration;
+
     fn remaining(&self) -> Duration;
 
     /// Says what the state is waiting for. If it then times out, this is the reason given.

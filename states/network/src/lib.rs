@@ -2,6 +2,7 @@
 
 mod contract;
 mod function;
+mod http;
 mod registry;
 
 pub use contract::{Diff, Report, State};

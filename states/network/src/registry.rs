@@ -1,5 +1,8 @@
 //! Every state function that runs in the controller.
 
-use crate::Function;
+use crate::{Function, http};
 
-pub static FUNCTIONS: &[Function] = &[];
+pub static FUNCTIONS: &[Function] = &[
+    Function::of::<http::query::Query>(),
+    Function::of::<http::wait_for_successful_query::WaitForSuccessfulQuery>(),
+];

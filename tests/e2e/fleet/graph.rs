@@ -16,7 +16,7 @@ fn a_cycle_through_several_hosts_is_printed_whole() {
     let run = project.with_roots(&["apply", "main"]).run();
     run.assert_exit(3)
         .assert_says("turn on a -> turn on b -> turn on c -> turn on a")
-        .assert_says("main.sls:2");
+        .assert_says("main.sls:3");
     assert!(!project.path("root/touched").exists());
 }
 

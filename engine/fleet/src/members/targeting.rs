@@ -1,5 +1,6 @@
 //! Which hosts a target expression names.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use saltmarsh_model::Map;
@@ -20,45 +21,48 @@ impl Fleet {
         phase: Phase,
         target: &Arc<Target>,
     ) -> Result<Vec<usize>, Faults> {
-        // Of a grain that the inventory hands out, such as `roles`, it is taken to know all.
-        let is_declared = |grain: &String| {
-            let mut declared = self.members.iter().map(|member| &member.host.grains);
-            grain == "id" || declared.any(|grains| grains.field(grain).is_some())
-        };
-        let guessable = target.grains_read().iter().all(is_declared);
+        let declared = self.members.iter().flat_map(|member| member.host.grains.keys());
+        let handed_out = Arc::new(declared.map(ToString::to_string).collect());
         let all: Vec<usize> = (0..self.size()).collect();
-        let matches =
-            |fleet: Arc<Self>, host| fleet.matches(host, Arc::clone(target), phase, guessable);
+        let matches = |fleet: Arc<Self>, host| {
+            fleet.matches(host, Arc::clone(target), phase, Arc::clone(&handed_out))
+        };
         let gathered = self.gather(&all, matches).await;
         let found =
             gathered.found.into_iter().filter_map(|(host, matches)| matches.then_some(host));
         gathered.faults.or_else(found.collect())
     }
 
+    /// `handed_out` holds the grains that the inventory gives to any host, such as `roles`.
     async fn matches(
         self: Arc<Self>,
         host: usize,
         target: Arc<Target>,
         phase: Phase,
-        guessable: bool,
+        handed_out: Arc<HashSet<String>>,
     ) -> Result<bool, Setback> {
         let declared = self.declared_facts(host, Map::new());
-        let needs_pillar = target.reads_pillar() && phase != Phase::Pillar;
-        if !needs_pillar
-            && target.grains_read().iter().all(|grain| declared.grains.field(grain).is_some())
-        {
-            return Ok(target.matches(&declared));
+        let is_declared = |grain: &str| declared.grains.field(grain).is_some();
+        let has_pillar = phase == Phase::Pillar;
+        if let Some(matches) = target.decide(&declared, &is_declared, has_pillar) {
+            return Ok(matches);
         }
-        let facts = match needs_pillar {
-            true => self.facts(host).await,
-            false => self.contact(host).await.map(|contact| contact.facts.clone()),
+        let by_grains = self
+            .contact(host)
+            .await
+            .map(|contact| target.decide(&contact.facts, &|_| true, has_pillar));
+        let asked = match by_grains {
+            Ok(Some(matches)) => Ok(matches),
+            Ok(None) => self.facts(host).await.map(|facts| target.matches(&facts)),
+            Err(setback) => Err(setback),
         };
-        let guess = match facts {
-            Err(Setback::Problem(_)) if !guessable => None,
-            Err(Setback::Problem(_)) if needs_pillar => self.with_pillar(host, declared).await.ok(),
-            Err(Setback::Problem(_)) => Some(declared),
-            known => Some(known?),
-        };
-        Ok(guess.is_none_or(|facts| target.matches(&facts)))
+        let Err(Setback::Problem(_)) = asked else { return asked };
+
+        // The host cannot say. The inventory is taken to know all about the grains that it hands out.
+        let guessed =
+            if has_pillar { None } else { self.with_pillar(host, declared.clone()).await.ok() };
+        let knows_grain = |grain: &str| is_declared(grain) || handed_out.contains(grain);
+        let facts = guessed.as_ref().unwrap_or(&declared);
+        Ok(target.decide(facts, &knows_grain, has_pillar || guessed.is_some()).unwrap_or(true))
     }
 }

@@ -114,6 +114,10 @@ impl Vantage for HostVantage {
         self.host_state(function, arguments, Mode::DryRun).await
     }
 
+    fn limit(&self) -> Duration {
+        self.job.state(self.state).map_or(Duration::ZERO, |(_, _, work)| work.task.timeout)
+    }
+
     fn remaining(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
     }

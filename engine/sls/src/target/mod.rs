@@ -51,23 +51,23 @@ impl Target {
         self.0.matches(facts)
     }
 
-    /// The top-level grains that `matches` looks at. `*` stands for all of them.
-    pub fn grains_read(&self) -> Vec<String> {
-        let mut names = Vec::new();
-        self.0.for_each_term(&mut |term| match term {
-            Expression::Grain(query) => names.push(query.first_key().to_owned()),
-            Expression::Subnet(_) => names.extend(ADDRESS_GRAINS.map(String::from)),
-            _ => {}
-        });
-        names.sort();
-        names.dedup();
-        names
-    }
-
-    pub fn reads_pillar(&self) -> bool {
-        let mut reads = false;
-        self.0.for_each_term(&mut |term| reads |= matches!(term, Expression::Pillar(_)));
-        reads
+    /// For facts that are known only in part: `None` if the answer hangs on the rest.
+    /// `knows_grain` is asked of top-level names, and `*` stands for all of them.
+    pub fn decide(
+        &self,
+        facts: &Facts,
+        knows_grain: &dyn Fn(&str) -> bool,
+        knows_pillar: bool,
+    ) -> Option<bool> {
+        self.0.decide(&|term| {
+            let known = match term {
+                Expression::Grain(query) => knows_grain(query.first_key()),
+                Expression::Subnet(_) => ADDRESS_GRAINS.into_iter().all(knows_grain),
+                Expression::Pillar(_) => knows_pillar,
+                _ => true,
+            };
+            known.then(|| term.matches(facts))
+        })
     }
 }
 
@@ -93,13 +93,18 @@ impl Expression {
         }
     }
 
-    fn for_each_term(&self, visit: &mut impl FnMut(&Self)) {
+    fn decide(&self, term: &impl Fn(&Self) -> Option<bool>) -> Option<bool> {
+        // One decisive part settles it, whatever the unknown ones are.
+        let combine = |parts: &[Self], decisive: bool| {
+            let answers: Vec<Option<bool>> = parts.iter().map(|part| part.decide(term)).collect();
+            let found = answers.contains(&Some(decisive));
+            (found || !answers.contains(&None)).then_some(found == decisive)
+        };
         match self {
-            Self::All(parts) | Self::Any(parts) => {
-                parts.iter().for_each(|part| part.for_each_term(visit));
-            }
-            Self::Not(inner) => inner.for_each_term(visit),
-            term => visit(term),
+            Self::All(parts) => combine(parts, false),
+            Self::Any(parts) => combine(parts, true),
+            Self::Not(inner) => inner.decide(term).map(|matches| !matches),
+            _ => term(self),
         }
     }
 }

@@ -49,8 +49,14 @@ fn a_malformed_target_is_an_error_and_not_a_miss() {
 }
 
 #[test]
-fn a_target_says_what_it_reads() {
-    let target = Target::parse("G@os:a or not ( P@nic:eth0:b and S@::1 )").unwrap();
-    assert_eq!(target.grains_read(), ["ipv4", "ipv6", "nic", "os"]);
-    assert!(!target.reads_pillar() && Target::parse("a or I@b:c").unwrap().reads_pillar());
+fn a_target_is_decided_from_partial_facts_where_it_can_be() {
+    let facts = saltmarsh_sls::Facts { id: "web1".into(), ..Default::default() };
+    let decide =
+        |text| Target::parse(text).unwrap().decide(&facts, &|grain| grain == "roles", false);
+    assert_eq!(decide("db* and G@os:Debian"), Some(false));
+    assert_eq!(decide("web* or I@b:c"), Some(true));
+    assert_eq!(decide("web* and not G@roles:db"), Some(true));
+    for open in ["web* and G@os:Debian", "db* or not S@::1", "I@b:c"] {
+        assert_eq!(decide(open), None, "{open}");
+    }
 }

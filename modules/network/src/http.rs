@@ -1,0 +1,152 @@
+//! One HTTP request, made from a host.
+
+use std::path::PathBuf;
+
+use base64::Engine;
+use http_body_util::{BodyExt, Full};
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{
+    AUTHORIZATION, HOST, HeaderMap, HeaderName, HeaderValue, LOCATION, USER_AGENT,
+};
+pub use hyper::{Method, Uri};
+use hyper_util::rt::TokioIo;
+use saltmarsh_model::Failure;
+
+use crate::{Result, Stream, Vantage, tls};
+
+const MOST_REDIRECTS: usize = 10;
+/// The rest of a longer body is not read.
+const LONGEST_BODY: usize = 8 * 1024 * 1024;
+
+#[derive(Clone, Debug)]
+pub struct Request {
+    pub method: Method,
+    pub url: Uri,
+    pub headers: Vec<(String, String)>,
+    /// For basic authentication.
+    pub credentials: Option<(String, String)>,
+    pub body: Vec<u8>,
+    pub verify: bool,
+    /// A file of the host, in place of its system bundle.
+    pub ca_bundle: Option<PathBuf>,
+}
+
+pub struct Response {
+    pub status: u16,
+    pub body: Vec<u8>,
+}
+
+pub fn parse_url(text: &str) -> std::result::Result<Uri, String> {
+    let url = text.parse::<Uri>().ok().filter(|url| url.host().is_some());
+    let url = url.filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+    match url.ok_or("it is not an http or https URL")? {
+        url if url.authority().is_some_and(|authority| authority.as_str().contains('@')) => {
+            Err("give credentials as `username` and `password`, not in the URL".into())
+        }
+        url => Ok(url),
+    }
+}
+
+/// Follows the redirects of a GET or HEAD. Headers and credentials stay with the first server.
+pub async fn send(host: &dyn Vantage, mut request: Request) -> Result<Response> {
+    for _ in 0..=MOST_REDIRECTS {
+        let (response, location) = exchange(host, &request).await?;
+        let redirects =
+            matches!(response.status, 301..=303 | 307 | 308) && request.method.is_safe();
+        let Some(location) = location.filter(|_| redirects) else { return Ok(response) };
+        let next = parse_url(&resolve(&request.url, &location))
+            .map_err(|cause| Failure::new(format!("it redirects to {location}: {cause}")))?;
+        if (next.scheme(), next.authority()) != (request.url.scheme(), request.url.authority()) {
+            (request.headers, request.credentials) = (Vec::new(), None);
+        }
+        request.url = next;
+    }
+    Err(Failure::new(format!("it redirects more than {MOST_REDIRECTS} times")))
+}
+
+fn resolve(base: &Uri, location: &str) -> String {
+    let (scheme, authority) =
+        (base.scheme_str().unwrap_or_default(), base.authority().map_or("", |a| a.as_str()));
+    match location {
+        _ if location.starts_with("http://") || location.starts_with("https://") => {
+            location.to_owned()
+        }
+        _ if location.starts_with("//") => format!("{scheme}:{location}"),
+        _ if location.starts_with('/') => format!("{scheme}://{authority}{location}"),
+        _ if location.starts_with('?') => {
+            format!("{scheme}://{authority}{}{location}", base.path())
+        }
+        _ => format!(
+            "{scheme}://{authority}{}/{location}",
+            base.path().rsplit_once('/').unwrap_or_default().0
+        ),
+    }
+}
+
+async fn exchange(host: &dyn Vantage, request: &Request) -> Result<(Response, Option<String>)> {
+    let message = message(request)
+        .map_err(|error| Failure::new(format!("a header is not valid: {error}")))?;
+    let failed = |error: hyper::Error| Failure::new(format!("HTTP failed: {error}"));
+    let stream = TokioIo::new(connect(host, request).await?);
+    let (mut sender, connection) =
+        hyper::client::conn::http1::handshake(stream).await.map_err(failed)?;
+    let converse = async move {
+        let (head, body) = sender.send_request(message).await?.into_parts();
+        let location =
+            head.headers.get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
+        Ok((Response { status: head.status.as_u16(), body: read_body(body).await? }, location))
+    };
+    // The connection's own errors reach us through the request.
+    let drive = async {
+        let _ = connection.await;
+        std::future::pending().await
+    };
+    tokio::select! {
+        result = converse => result.map_err(failed),
+        never = drive => never,
+    }
+}
+
+async fn connect(host: &dyn Vantage, request: &Request) -> Result<Box<dyn Stream>> {
+    let name = request.url.host().unwrap_or_default().trim_matches(['[', ']']);
+    if request.url.scheme_str() != Some("https") {
+        return host.dial(name, request.url.port_u16().unwrap_or(80)).await;
+    }
+    let stream = host.dial(name, request.url.port_u16().unwrap_or(443)).await?;
+    let roots = match request.verify {
+        true => Some(tls::trusted_by(host, request.ca_bundle.as_deref()).await?),
+        false => None,
+    };
+    Ok(Box::new(tls::handshake(tls::config(roots)?, name, stream).await?))
+}
+
+fn message(
+    request: &Request,
+) -> std::result::Result<hyper::Request<Full<Bytes>>, hyper::http::Error> {
+    let mut headers = HeaderMap::new();
+    headers
+        .insert(HOST, request.url.authority().map_or("", |authority| authority.as_str()).parse()?);
+    headers.insert(USER_AGENT, HeaderValue::from_static("saltmarsh"));
+    if let Some((user, password)) = &request.credentials {
+        let encoded = base64::prelude::BASE64_STANDARD.encode(format!("{user}:{password}"));
+        headers.insert(AUTHORIZATION, format!("Basic {encoded}").parse()?);
+    }
+    for (name, value) in &request.headers {
+        headers.insert(name.parse::<HeaderName>()?, value.parse()?);
+    }
+    let path = request.url.path_and_query().map_or("/", |path| path.as_str());
+    let builder = hyper::Request::builder().method(&request.method).uri(path);
+    let mut message = builder.body(Full::from(request.body.clone()))?;
+    *message.headers_mut() = headers;
+    Ok(message)
+}
+
+async fn read_body(mut incoming: Incoming) -> hyper::Result<Vec<u8>> {
+    let mut body = Vec::new();
+    while body.len() < LONGEST_BODY
+        && let Some(frame) = incoming.frame().await
+    {
+        body.extend_from_slice(&frame?.into_data().unwrap_or_default());
+    }
+    Ok(body)
+}

@@ -1,0 +1,115 @@
+//! TLS from the controller, trusting what the host trusts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
+use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_signature};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
+use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use saltmarsh_model::Failure;
+use tokio_rustls::TlsConnector;
+use tokio_rustls::client::TlsStream;
+
+use crate::{Result, Stream, Vantage};
+
+const SYSTEM_BUNDLES: [&str; 4] = [
+    "/etc/ssl/certs/ca-certificates.crt",
+    "/etc/pki/tls/certs/ca-bundle.crt",
+    "/etc/ssl/ca-bundle.pem",
+    "/etc/ssl/cert.pem",
+];
+
+/// The certificates in `bundle` on the host, or else in its system bundle.
+pub async fn trusted_by(host: &dyn Vantage, bundle: Option<&Path>) -> Result<RootCertStore> {
+    let candidates =
+        bundle.map_or_else(|| SYSTEM_BUNDLES.map(Path::new).to_vec(), |bundle| vec![bundle]);
+    for path in &candidates {
+        if let Some(pem) = host.read_file(path).await? {
+            let mut roots = RootCertStore::empty();
+            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
+            if roots.is_empty() {
+                return Err(Failure::new(format!("{} holds no certificate", path.display())));
+            }
+            return Ok(roots);
+        }
+    }
+    Err(Failure::missing(format!("the host has no CA bundle at {}", candidates[0].display())))
+}
+
+/// With no `roots`, any certificate is accepted.
+pub fn config(roots: Option<RootCertStore>) -> Result<Arc<ClientConfig>> {
+    let provider = Arc::new(ring::default_provider());
+    let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
+        .with_safe_default_protocol_versions();
+    let builder = builder.map_err(|error| Failure::new(error.to_string()))?;
+    let builder = match roots {
+        Some(roots) => builder.with_root_certificates(roots),
+        None => {
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(provider)))
+        }
+    };
+    Ok(Arc::new(builder.with_no_client_auth()))
+}
+
+pub async fn handshake(
+    config: Arc<ClientConfig>,
+    name: &str,
+    stream: Box<dyn Stream>,
+) -> Result<TlsStream<Box<dyn Stream>>> {
+    let server = ServerName::try_from(name.to_owned())
+        .map_err(|_| Failure::new(format!("`{name}` is not a server name")))?;
+    let connected = TlsConnector::from(config).connect(server, stream).await;
+    connected.map_err(|error| Failure::new(format!("TLS with {name} failed: {error}")))
+}
+
+#[derive(Debug)]
+struct AnyCertificate(Arc<CryptoProvider>);
+
+type Verified<T> = std::result::Result<T, rustls::Error>;
+
+impl ServerCertVerifier for AnyCertificate {
+    fn verify_server_cert(
+        &self,
+        _: &CertificateDer<'_>,
+        _: &[CertificateDer<'_>],
+        _: &ServerName<'_>,
+        _: &[u8],
+        _: UnixTime,
+    ) -> Verified<ServerCertVerified> {
+        Ok(ServerCertVerified::assertion())
+    }
+
+    fn verify_tls12_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        verify_tls12_signature(
+            message,
+            certificate,
+            signed,
+            &self.0.signature_verification_algorithms,
+        )
+    }
+
+    fn verify_tls13_signature(
+        &self,
+        message: &[u8],
+        certificate: &CertificateDer<'_>,
+        signed: &DigitallySignedStruct,
+    ) -> Verified<HandshakeSignatureValid> {
+        verify_tls13_signature(
+            message,
+            certificate,
+            signed,
+            &self.0.signature_verification_algorithms,
+        )
+    }
+
+    fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
+        self.0.signature_verification_algorithms.supported_schemes()
+    }
+}
