@@ -6,7 +6,8 @@ use base64::Engine;
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{
-    AUTHORIZATION, HOST, HeaderMap, HeaderName, HeaderValue, LOCATION, USER_AGENT,
+    AUTHORIZATION, CONTENT_LENGTH, HOST, HeaderMap, HeaderName, HeaderValue, LOCATION,
+    TRANSFER_ENCODING, USER_AGENT,
 };
 pub use hyper::{Method, Uri};
 use hyper_util::rt::TokioIo;
@@ -94,7 +95,10 @@ async fn exchange(host: &dyn Vantage, request: &Request) -> Result<(Response, Op
         let (head, body) = sender.send_request(message).await?.into_parts();
         let location =
             head.headers.get(LOCATION).and_then(|value| value.to_str().ok()).map(str::to_owned);
-        Ok((Response { status: head.status.as_u16(), body: read_body(body).await? }, location))
+        Ok((
+            Response { status: head.status.as_u16(), body: read_body(body, &head.headers).await? },
+            location,
+        ))
     };
     // The connection's own errors reach us through the request.
     let drive = async {
@@ -141,12 +145,17 @@ fn message(
     Ok(message)
 }
 
-async fn read_body(mut incoming: Incoming) -> hyper::Result<Vec<u8>> {
+async fn read_body(mut incoming: Incoming, headers: &HeaderMap) -> hyper::Result<Vec<u8>> {
+    let ends_with_connection =
+        !headers.contains_key(CONTENT_LENGTH) && !headers.contains_key(TRANSFER_ENCODING);
     let mut body = Vec::new();
-    while body.len() < LONGEST_BODY
-        && let Some(frame) = incoming.frame().await
-    {
-        body.extend_from_slice(&frame?.into_data().unwrap_or_default());
+    while body.len() < LONGEST_BODY {
+        match incoming.frame().await {
+            None => break,
+            // Many servers close a TLS connection without saying so first.
+            Some(Err(_)) if ends_with_connection => break,
+            Some(frame) => body.extend_from_slice(&frame?.into_data().unwrap_or_default()),
+        }
     }
     Ok(body)
 }

@@ -38,9 +38,16 @@ pub async fn trusted_by(host: &dyn Vantage, bundle: Option<&Path>) -> Result<Roo
     Err(Failure::missing(format!("the host has no CA bundle at {}", candidates[0].display())))
 }
 
+// ring has no post-quantum key exchange, for which rustls deprecates it. The alternative, aws-lc,
+// would add minutes and a C toolchain's worth of prerequisites to every install.
+#[allow(deprecated)]
+pub fn provider() -> Arc<CryptoProvider> {
+    Arc::new(ring::default_provider())
+}
+
 /// With no `roots`, any certificate is accepted.
 pub fn config(roots: Option<RootCertStore>) -> Result<Arc<ClientConfig>> {
-    let provider = Arc::new(ring::default_provider());
+    let provider = provider();
     let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
         .with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| Failure::new(error.to_string()))?;
