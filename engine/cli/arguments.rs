@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use saltmarsh_model::options::Share;
-use saltmarsh_model::{Map, duration};
+use saltmarsh_model::{Diagnostic, Map, duration};
 use saltmarsh_sls::Selection;
 use serde::Deserialize;
 
@@ -15,6 +15,7 @@ const EXIT_CODES: &str = "Exit codes:
     2  plan only: there are changes
     3  bad usage, or the input did not compile; nothing was changed
     4  a host was unreachable or locked, and no state failed on its own account
+    5  the saved plan is stale
   130  interrupted";
 
 /// Applies Salt state files to a fleet over SSH, as one dependency graph.
@@ -30,15 +31,28 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Make the hosts match their states
+    #[command(mut_arg("names", |names| names.required(false).required_unless_present("plan")))]
     Apply {
         #[command(flatten)]
         states: States,
         /// A dry run, with apply's output and exit codes
         #[arg(long)]
         test: bool,
+        /// Apply exactly this saved plan, or nothing if anything has moved
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["names", "test", "confirm"])]
+        plan: Option<PathBuf>,
+        /// Show the plan and ask, then apply that plan
+        #[arg(long, conflicts_with = "test")]
+        confirm: bool,
     },
     /// Show what apply would change, and change nothing
-    Plan(States),
+    Plan {
+        #[command(flatten)]
+        states: States,
+        /// Save the plan, for `apply --plan` and `show plan`
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
     /// Show what saltmarsh knows, or has compiled
     #[command(subcommand)]
     Show(Show),
@@ -48,10 +62,50 @@ pub enum Command {
         #[arg(value_name = "SLS")]
         names: Vec<String>,
     },
+    /// The records of earlier runs
+    #[command(subcommand)]
+    Runs(Runs),
+    /// Encrypt, edit and re-key pillar values
+    #[command(subcommand)]
+    Secret(Secret),
+}
+
+#[derive(Subcommand)]
+pub enum Runs {
+    /// All of them, newest first
+    List,
+    /// One run, as text, JSON, Markdown, or HTML with a timeline
+    Show {
+        /// Its id, or the start of it [default: the last run]
+        id: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Secret {
+    /// Make your age identity if you have none, and print its public key
+    Keygen,
+    /// Encrypt standard input, and print the value to put in a pillar
+    Encrypt,
+    /// Open a pillar file in $EDITOR with its secrets in the clear, as DEC["..."]
+    Edit { file: PathBuf },
+    /// Encrypt every secret anew, for the keys now in age-recipients.txt
+    Rekey {
+        /// Files or folders [default: the pillar roots and the inventory]
+        paths: Vec<PathBuf>,
+    },
 }
 
 #[derive(Subcommand)]
 pub enum Show {
+    #[command(flatten)]
+    Fleet(ShowFleet),
+    /// A saved plan, as text, JSON, Markdown or HTML
+    Plan { file: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum ShowFleet {
     /// Each host's compiled states, as Salt's state.show_lowstate
     Lowstate(States),
     /// Each host's pillar
@@ -95,6 +149,9 @@ pub struct Settings {
     /// Salt's compound target syntax, and inventory groups [default: all]
     #[arg(short, long, global = true, value_name = "EXPR", allow_hyphen_values = true)]
     pub target: Option<String>,
+    /// Only the hosts that failed in the last run, or in this one
+    #[arg(long, global = true, value_name = "RUN", num_args = 0..=1, require_equals = true, default_missing_value = "last")]
+    pub failed: Option<String>,
     /// This machine, as host `local`, without SSH
     #[arg(long, global = true, conflicts_with = "inventory")]
     pub local: bool,
@@ -131,6 +188,12 @@ pub struct Settings {
     /// Cancel whatever is still running after this long
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
     pub deadline: Option<Duration>,
+    /// gpg's home folder, for pillars that use the gpg renderer [default: gpg's own]
+    #[arg(long, global = true, value_name = "DIR")]
+    pub gpg_keydir: Option<PathBuf>,
+    /// How many run records to keep; 0 records nothing [default: 200]
+    #[arg(long, global = true, value_name = "N")]
+    pub keep_runs: Option<usize>,
     /// The form of the results [default: text]
     #[arg(long, global = true, value_name = "FORMAT")]
     pub out: Option<Format>,
@@ -145,8 +208,42 @@ pub enum Format {
     Text,
     Json,
     Yaml,
+    Markdown,
+    Html,
     Dot,
     Mermaid,
+}
+
+impl Format {
+    pub const DATA: &[Self] = &[Self::Text, Self::Json, Self::Yaml];
+    pub const REPORT: &[Self] = &[Self::Text, Self::Json, Self::Yaml, Self::Markdown, Self::Html];
+}
+
+impl Settings {
+    /// The chosen output format, which must be one that the command has.
+    pub fn format(&self, offered: &[Format]) -> Result<Format, Diagnostic> {
+        let name = |format: &Format| format!("{format:?}").to_lowercase();
+        match self.out.unwrap_or(Format::Text) {
+            chosen if offered.contains(&chosen) => Ok(chosen),
+            chosen => {
+                Err(Diagnostic::error(format!("this command has no `--out {}`", name(&chosen)))
+                    .help(format!(
+                        "it has {}",
+                        offered.iter().map(name).collect::<Vec<_>>().join(", ")
+                    )))
+            }
+        }
+    }
+
+    pub fn make_paths_absolute(&mut self) {
+        let single =
+            [&mut self.config, &mut self.inventory, &mut self.ssh_config, &mut self.gpg_keydir];
+        for path in
+            single.into_iter().flatten().chain(&mut self.states).chain(&mut self.pillar_root)
+        {
+            *path = std::path::absolute(&*path).unwrap_or_else(|_| path.clone());
+        }
+    }
 }
 
 fn json_mapping(text: &str) -> Result<Map, String> {

@@ -34,6 +34,10 @@ struct Config {
     #[serde(alias = "max-fail")]
     max_fail: Option<Lenient<Share>>,
     deadline: Option<Lenient<Duration>>,
+    #[serde(alias = "gpg-keydir")]
+    gpg_keydir: Option<PathBuf>,
+    #[serde(alias = "keep-runs")]
+    keep_runs: Option<usize>,
     out: Option<Format>,
     verbose: Lenient<bool>,
 }
@@ -48,14 +52,65 @@ impl<'de, T: FromArgument> Deserialize<'de> for Lenient<T> {
     }
 }
 
-/// Fills in what `flags` leave open. Paths in the file are relative to its folder, which is
-/// returned too.
-pub fn complete(flags: Settings) -> Result<(Settings, PathBuf), Diagnostic> {
-    let file =
-        flags.config.clone().or_else(|| Some(PathBuf::from(FILE)).filter(|file| file.exists()));
-    let Some(file) = file else { return Ok((flags, PathBuf::new())) };
-    let config = read(&file)?;
-    let folder = file.parent().unwrap_or(Path::new("")).to_owned();
+/// Fills in what `flags` leave open, from the file and then from the usual names. Paths in the
+/// file are relative to its folder, which is returned too.
+pub fn complete(mut flags: Settings) -> Result<(Settings, PathBuf), Diagnostic> {
+    flags.config = flags.config.or_else(|| Some(PathBuf::from(FILE)).filter(|file| file.exists()));
+    let folder = flags.config.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
+    let config = flags.config.as_deref().map(read).transpose()?.unwrap_or_default();
+    let mut settings = merge(flags, config, &folder);
+
+    let usual = |names: &[&str], fits: fn(&Path) -> bool| {
+        names.iter().map(|name| folder.join(name)).find(|path| fits(path))
+    };
+    if settings.states.is_empty() {
+        settings.states.extend(usual(&["states", "salt"], Path::is_dir));
+    }
+    if settings.pillar_root.is_empty() {
+        settings.pillar_root.extend(usual(&["pillar"], Path::is_dir));
+    }
+    if settings.inventory.is_none() {
+        settings.inventory =
+            usual(&["roster", "inventory", "inventory.yaml", "inventory.ini"], Path::is_file);
+    }
+    Ok((settings, folder))
+}
+
+/// The settings that decide what a run does, for a plan or a record to keep.
+pub fn to_map(settings: &Settings) -> Map {
+    let text = |path: &PathBuf| path.display().to_string();
+    let mut map = Map::new()
+        .with("config", settings.config.as_ref().map(text))
+        .with("inventory", settings.inventory.as_ref().filter(|_| !settings.local).map(text))
+        .with("target", settings.target.clone())
+        .with("failed", settings.failed.clone())
+        .with("local", settings.local)
+        .with("states", settings.states.iter().map(text).collect::<Value>())
+        .with("pillar_root", settings.pillar_root.iter().map(text).collect::<Value>())
+        .with("pillar", settings.pillar.clone())
+        .with("grains", settings.grains.clone())
+        .with("ssh_config", settings.ssh_config.as_ref().map(text))
+        .with("sudo", settings.sudo)
+        .with("gpg_keydir", settings.gpg_keydir.as_ref().map(text))
+        .with("batch", settings.batch.map(|share| share.to_string()))
+        .with("max_fail", settings.max_fail.map(|share| share.to_string()));
+    map.retain(|_, value| value.is_truthy());
+    map
+}
+
+/// Fills in what `flags` leave open from the settings that a plan kept.
+pub fn restore(mut flags: Settings, kept: &Map) -> Result<Settings, Diagnostic> {
+    let mut kept = kept.clone();
+    flags.config = flags.config.or(kept.take("config").map(|path| path.to_string().into()));
+    flags.failed = flags.failed.or(kept.take("failed").map(|run| run.to_string()));
+    kept.retain(|name, _| !matches!(name.as_str(), Some("config" | "failed")));
+    let config = serde_json::to_value(kept).and_then(serde_json::from_value);
+    let config = config
+        .map_err(|error| Diagnostic::error(format!("the plan's settings are damaged: {error}")))?;
+    Ok(merge(flags, config, Path::new("")))
+}
+
+fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
     let locate = |path: PathBuf| match (path.strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path),
@@ -66,7 +121,7 @@ pub fn complete(flags: Settings) -> Result<(Settings, PathBuf), Diagnostic> {
     let (mut pillar, mut grains) = (config.pillar, config.grains);
     saltmarsh_sls::merge(&mut pillar, &flags.pillar.unwrap_or_default());
     grains.extend(flags.grains.unwrap_or_default());
-    let settings = Settings {
+    Settings {
         // The file's target names hosts of the file's inventory.
         target: flags.target.or(config.target.map(|target| target.0).filter(|_| !flags.local)),
         local: flags.local || config.local.0 && flags.inventory.is_none(),
@@ -84,9 +139,11 @@ pub fn complete(flags: Settings) -> Result<(Settings, PathBuf), Diagnostic> {
         deadline: flags.deadline.or(config.deadline.map(|deadline| deadline.0)),
         out: flags.out.or(config.out),
         verbose: flags.verbose || config.verbose.0,
-        config: Some(file),
-    };
-    Ok((settings, folder))
+        gpg_keydir: flags.gpg_keydir.or(config.gpg_keydir.map(locate)),
+        keep_runs: flags.keep_runs.or(config.keep_runs),
+        failed: flags.failed,
+        config: flags.config,
+    }
 }
 
 fn read(file: &Path) -> Result<Config, Diagnostic> {

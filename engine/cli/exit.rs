@@ -17,15 +17,25 @@ pub enum Exit {
     BadInput = 3,
     /// A host was unreachable or locked, and no state failed on its own account.
     Unreachable = 4,
+    /// The plan is stale, or a state could not keep to it.
+    Stale = 5,
     Interrupted = 130,
 }
 
 impl Exit {
+    pub fn of_plan(report: &Report) -> Self {
+        match Self::of(report) {
+            Self::Done if report.any(|status| status.result().is_none()) => Self::Changes,
+            exit => exit,
+        }
+    }
+
     pub fn of(report: &Report) -> Self {
         let has_problem = report.hosts.iter().any(|host| host.problem.is_some());
         let failed = report.any(Status::is_failure);
         match report.stop {
             Some(Stop::Drain | Stop::Cancel) => Self::Interrupted,
+            _ if report.any(|status| status == Status::Drifted) => Self::Stale,
             Some(Stop::Deadline) if failed => Self::Failed,
             _ if report.any(Status::is_root_failure) => Self::Failed,
             // A host outside the target matters only if something was blocked for want of it.

@@ -4,8 +4,12 @@ mod arguments;
 mod commands;
 mod config;
 mod exit;
+mod history;
+mod origin;
 mod output;
+mod places;
 mod project;
+mod prompt;
 mod signals;
 
 use std::process::ExitCode;

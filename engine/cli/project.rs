@@ -1,19 +1,21 @@
 //! The settings, resolved once before any work starts, and the fleet that they describe.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_fleet::graph::Batching;
 use saltmarsh_fleet::inventory::Inventory;
+use saltmarsh_fleet::record::Records;
 use saltmarsh_fleet::transport::{System, Transport};
 use saltmarsh_fleet::{Faults, Fleet, Request};
 use saltmarsh_model::Diagnostic;
 use saltmarsh_model::options::Share;
-use saltmarsh_sls::{Selection, Target, Tree};
+use saltmarsh_secrets::{Secrets, Vault};
+use saltmarsh_sls::{Cipher, Decrypter, Selection, Target, Tree};
 
-use crate::arguments::{Format, Settings};
-use crate::config;
+use crate::arguments::Settings;
+use crate::{config, history, places};
 
 mod embedded {
     use saltmarsh_fleet::transport::RunnerImage;
@@ -34,25 +36,25 @@ pub enum Purpose {
 
 pub struct Project {
     pub settings: Settings,
+    /// Where saltmarsh.yaml is, or would be.
+    pub folder: PathBuf,
     pub fleet: Arc<Fleet>,
+    pub vault: Arc<Vault>,
+    /// With `--failed`, the only hosts that may be targets.
+    failed: Option<Vec<String>>,
 }
 
 impl Project {
-    pub fn open(flags: Settings, purpose: Purpose) -> Result<Self, Faults> {
+    pub fn open(flags: Settings, purpose: Purpose, secrets: &Arc<Secrets>) -> Result<Self, Faults> {
         let (mut settings, folder) = config::complete(flags)?;
-        let usual = |names: &[&str], fits: fn(&Path) -> bool| {
-            names.iter().map(|name| folder.join(name)).find(|path| fits(path))
-        };
-        if settings.states.is_empty() {
-            settings.states.extend(usual(&["states", "salt"], Path::is_dir));
-        }
-        if settings.pillar_root.is_empty() {
-            settings.pillar_root.extend(usual(&["pillar"], Path::is_dir));
-        }
-        if settings.inventory.is_none() {
-            settings.inventory =
-                usual(&["roster", "inventory", "inventory.yaml", "inventory.ini"], Path::is_file);
-        }
+        let state_folder = places::state_folder()?;
+        let earlier = settings
+            .failed
+            .as_deref()
+            .map(|run| history::find(&Records::in_folder(&state_folder), run))
+            .transpose()?;
+        // By its id, since "last" will mean another run when a saved plan is applied.
+        settings.failed = earlier.as_ref().map(|record| record.origin.id.clone());
         if let Some(missing) =
             settings.ssh_config.as_ref().filter(|file| !file.exists() && *file != "none")
         {
@@ -71,12 +73,19 @@ impl Project {
                 return Err(Diagnostic::error("there is no inventory").help(help).into());
             }
         };
-        let tree = Tree::new(&settings.states, &settings.pillar_root, embedded::FORMULAS)?;
+        let vault = Arc::new(vault(&settings, purpose, secrets)?);
+        let keys = Arc::new(Keys(Arc::clone(&vault))) as Arc<dyn Decrypter>;
+        let tree = Tree::with_decrypter(
+            &settings.states,
+            &settings.pillar_root,
+            embedded::FORMULAS,
+            &keys,
+        )?;
         let transport = System {
             ssh_config: settings.ssh_config.clone(),
             sudo: settings.sudo,
             connect_timeout: settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
-            state_folder: state_folder()?,
+            state_folder,
             runners: embedded::RUNNERS,
             runner_hash: embedded::RUNNER_HASH,
         };
@@ -87,27 +96,27 @@ impl Project {
             grains: settings.grains.clone().unwrap_or_default(),
             pillar: settings.pillar.clone().unwrap_or_default(),
             test: purpose == Purpose::DryRun,
+            secrets: Arc::clone(secrets),
         };
-        Ok(Self { fleet: Fleet::new(inventory, tree, fleet_settings), settings })
+        Ok(Self {
+            fleet: Fleet::new(inventory, tree, fleet_settings),
+            settings,
+            folder,
+            vault,
+            failed: earlier.as_ref().map(history::failed_hosts),
+        })
     }
 
-    /// The chosen output format, which must be one that the command has.
-    pub fn format(&self, offered: &[Format]) -> Result<Format, Diagnostic> {
-        let name = |format: &Format| format!("{format:?}").to_lowercase();
-        match self.settings.out.unwrap_or(Format::Text) {
-            chosen if offered.contains(&chosen) => Ok(chosen),
-            chosen => {
-                Err(Diagnostic::error(format!("this command has no `--out {}`", name(&chosen)))
-                    .help(format!(
-                        "it has {}",
-                        offered.iter().map(name).collect::<Vec<_>>().join(", ")
-                    )))
-            }
-        }
-    }
-
-    /// Places in the inventory; never none.
+    /// Places in the inventory. Only `--failed` can leave none.
     pub async fn targets(&self) -> Result<Vec<usize>, Faults> {
+        let mut targets = self.named_hosts().await?;
+        targets.retain(|&host| {
+            self.failed.as_ref().is_none_or(|failed| failed.contains(&self.fleet.host(host).id))
+        });
+        Ok(targets)
+    }
+
+    async fn named_hosts(&self) -> Result<Vec<usize>, Faults> {
         let all = 0..self.fleet.size();
         let Some(expression) = &self.settings.target else {
             return match all.is_empty() {
@@ -146,16 +155,31 @@ impl Project {
     }
 }
 
-/// Where saltmarsh keeps things on the controller.
-fn state_folder() -> Result<PathBuf, Diagnostic> {
-    let variable =
-        |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let standard =
-        variable("XDG_STATE_HOME").or_else(|| Some(std::env::home_dir()?.join(".local/state")));
-    let folder =
-        variable("SALTMARSH_STATE_DIR").or(standard.map(|folder| folder.join("saltmarsh")));
-    folder.and_then(|folder| std::path::absolute(folder).ok()).ok_or_else(|| {
-        Diagnostic::error("there is no home folder to keep state in")
-            .help("set SALTMARSH_STATE_DIR")
-    })
+/// `check` does without keys, so that it can run where there are none.
+pub fn vault(
+    settings: &Settings,
+    purpose: Purpose,
+    secrets: &Arc<Secrets>,
+) -> Result<Vault, Diagnostic> {
+    let identity_file = places::identity_file().unwrap_or_default();
+    let gpg_home = settings.gpg_keydir.clone();
+    match &gpg_home {
+        Some(home) if !home.is_dir() => {
+            Err(Diagnostic::error(format!("the gpg_keydir {} is not a folder", home.display())))
+        }
+        _ => {
+            Ok(Vault::new(identity_file, gpg_home, purpose == Purpose::Check, Arc::clone(secrets)))
+        }
+    }
+}
+
+struct Keys(Arc<Vault>);
+
+impl Decrypter for Keys {
+    fn decrypt(&self, cipher: Cipher, text: &str) -> Option<Result<String, String>> {
+        match cipher {
+            Cipher::Age => self.0.open_age(text),
+            Cipher::Gpg => self.0.open_gpg(text),
+        }
+    }
 }

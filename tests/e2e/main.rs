@@ -13,5 +13,6 @@ mod inventory;
 mod lab;
 mod odd_names;
 mod output;
+mod plans;
 mod states;
 mod transport;

@@ -15,7 +15,7 @@ use crate::project::Project;
 
 pub async fn run(context: &mut Context<'_>, names: Vec<String>) -> Result<Exit, Halt> {
     let (project, output) = (context.project, context.output);
-    let format = project.format(&[Format::Text, Format::Json, Format::Yaml])?;
+    let format = project.settings.format(Format::DATA)?;
     let faults = context.abandonable(examine(project, names)).await?;
 
     let errors = faults.0.keys().filter(|fault| fault.severity == Severity::Error).count();
@@ -62,7 +62,7 @@ async fn examine(project: &Project, names: Vec<String>) -> Result<Faults, Faults
         }
         let alone = Request {
             selection: Selection::Sls(vec![name]),
-            targets: vec![request.targets[0]],
+            targets: request.targets.iter().copied().take(1).collect(),
             batching: None,
         };
         let found = compile(project, &alone, &mut seen).await.0.into_keys();

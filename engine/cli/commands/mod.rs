@@ -2,23 +2,28 @@
 
 mod apply;
 mod check;
+mod plan;
+mod runs;
+mod secret;
+mod session;
 mod show;
 
 use saltmarsh_fleet::Faults;
 use saltmarsh_fleet::event::Stop;
+use saltmarsh_fleet::plan::Movement;
 use saltmarsh_model::Diagnostic;
-use saltmarsh_model::program::Mode;
 use tokio::sync::mpsc;
 
-use crate::arguments::{Cli, Command};
+use crate::arguments::{Cli, Command, Settings, Show};
 use crate::exit::Exit;
-use crate::output::Output;
+use crate::output::{Output, summary};
 use crate::project::{Project, Purpose};
 use crate::signals;
 
 /// Why a command ended before it could change anything.
 pub enum Halt {
     Faults(Faults),
+    Stale(Vec<Movement>),
     Interrupted,
 }
 
@@ -48,51 +53,80 @@ impl Context<'_> {
 }
 
 pub async fn run(cli: Cli, output: &Output) -> Exit {
-    let purpose = match cli.command {
-        Command::Apply { test: false, .. } => Purpose::Apply,
-        Command::Apply { .. } | Command::Plan(_) => Purpose::DryRun,
-        Command::Show(_) => Purpose::Show,
-        Command::Check { .. } => Purpose::Check,
-    };
-    let project = match Project::open(cli.settings, purpose) {
-        Ok(project) => project,
-        Err(faults) => {
-            output.faults(&faults, None);
-            return Exit::BadInput;
+    dispatch(cli, output).await.unwrap_or_else(|halt| explain(halt, output, None))
+}
+
+async fn dispatch(Cli { command, settings }: Cli, output: &Output) -> Result<Exit, Halt> {
+    match command {
+        Command::Apply { plan: Some(file), .. } => plan::apply_saved(&file, settings, output).await,
+        Command::Apply { states, confirm: true, .. } => {
+            in_project(settings, Purpose::Apply, output, async |context| {
+                plan::confirm(context, &states).await
+            })
+            .await
         }
-    };
-    let result = dispatch(cli.command, &project, output).await;
-    project.fleet.close().await;
-    match result {
-        Ok(exit) => exit,
-        Err(Halt::Interrupted) => {
-            output.error("interrupted; nothing was changed");
-            Exit::Interrupted
+        Command::Apply { states, test, .. } => {
+            let purpose = if test { Purpose::DryRun } else { Purpose::Apply };
+            in_project(settings, purpose, output, async |context| {
+                apply::run(context, &states, test).await
+            })
+            .await
         }
-        Err(Halt::Faults(faults)) => {
-            output.faults(&faults, Some(&project.fleet.tree));
-            Exit::BadInput
+        Command::Plan { states, output: file } => {
+            // A saved plan is compiled as its apply will be.
+            let purpose = if file.is_some() { Purpose::Apply } else { Purpose::DryRun };
+            in_project(settings, purpose, output, async |context| {
+                plan::make(context, &states, file.as_deref()).await
+            })
+            .await
         }
+        Command::Show(Show::Plan { file }) => plan::show(&file, &settings, output),
+        Command::Show(Show::Fleet(what)) => {
+            in_project(settings, Purpose::Show, output, async |context| {
+                show::run(context, what).await
+            })
+            .await
+        }
+        Command::Check { names } => {
+            in_project(settings, Purpose::Check, output, async |context| {
+                check::run(context, names).await
+            })
+            .await
+        }
+        Command::Runs(what) => runs::run(what, &settings, output),
+        Command::Secret(what) => secret::run(what, settings, output),
     }
 }
 
-async fn dispatch(command: Command, project: &Project, output: &Output) -> Result<Exit, Halt> {
+/// Runs `command` with the project's fleet, and then ends its connections.
+async fn in_project(
+    settings: Settings,
+    purpose: Purpose,
+    output: &Output,
+    command: impl AsyncFnOnce(&mut Context<'_>) -> Result<Exit, Halt>,
+) -> Result<Exit, Halt> {
+    let project = Project::open(settings, purpose, output.secrets())?;
     let stops = signals::listen()
         .map_err(|error| Diagnostic::error(format!("cannot handle signals: {error}")))?;
-    let context = &mut Context { project, output, stops };
-    match command {
-        Command::Apply { states, test } => {
-            let mode = if test { Mode::DryRun } else { Mode::Apply };
-            Ok(Exit::of(&apply::run(context, states.selection(), mode).await?))
+    let result = command(&mut Context { project: &project, output, stops }).await;
+    project.fleet.close().await;
+    Ok(result.unwrap_or_else(|halt| explain(halt, output, Some(&project))))
+}
+
+fn explain(halt: Halt, output: &Output, project: Option<&Project>) -> Exit {
+    match halt {
+        Halt::Interrupted => {
+            output.error("interrupted; nothing was changed");
+            Exit::Interrupted
         }
-        Command::Plan(states) => {
-            let report = apply::run(context, states.selection(), Mode::DryRun).await?;
-            Ok(match Exit::of(&report) {
-                Exit::Done if report.any(|status| status.result().is_none()) => Exit::Changes,
-                exit => exit,
-            })
+        Halt::Stale(moved) => {
+            output.error("the plan is stale; nothing was changed");
+            output.message(&summary::movements(output, &moved));
+            Exit::Stale
         }
-        Command::Show(what) => show::run(context, what).await,
-        Command::Check { names } => check::run(context, names).await,
+        Halt::Faults(faults) => {
+            output.faults(&faults, project.map(|project| &project.fleet.tree));
+            Exit::BadInput
+        }
     }
 }

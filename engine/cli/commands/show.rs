@@ -5,35 +5,33 @@ use saltmarsh_fleet::{Gathered, Job};
 use saltmarsh_model::{Map, Value};
 
 use super::{Context, Halt};
-use crate::arguments::{Format, Show, States};
+use crate::arguments::{Format, ShowFleet, States};
 use crate::exit::Exit;
 use crate::output::{graph, json, summary};
 
-const DATA_FORMATS: &[Format] = &[Format::Text, Format::Json, Format::Yaml];
-
-pub async fn run(context: &mut Context<'_>, what: Show) -> Result<Exit, Halt> {
+pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Halt> {
     let fleet = &context.project.fleet;
     match what {
-        Show::Hosts => hosts(context).await,
-        Show::Graph(states) => fleet_graph(context, &states).await,
-        Show::Grains => {
+        ShowFleet::Hosts => hosts(context).await,
+        ShowFleet::Graph(states) => fleet_graph(context, &states).await,
+        ShowFleet::Grains => {
             let gather = async |hosts: &[usize]| fleet.grains(hosts).await;
             per_host(context, gather).await
         }
-        Show::Pillar => {
+        ShowFleet::Pillar => {
             let gather = async |hosts: &[usize]| {
                 fleet.render(hosts, |_, _, scope| Ok(scope.facts.pillar.clone())).await
             };
             per_host(context, gather).await
         }
-        Show::Top => {
+        ShowFleet::Top => {
             let top = |names: Vec<String>| Map::new().with("base", names);
             let gather = async |hosts: &[usize]| {
                 fleet.render(hosts, move |fleet, _, scope| fleet.tree.top(scope).map(top)).await
             };
             per_host(context, gather).await
         }
-        Show::Lowstate(states) => {
+        ShowFleet::Lowstate(states) => {
             let gather = async |hosts: &[usize]| {
                 let selection = states.selection();
                 fleet
@@ -50,7 +48,7 @@ async fn per_host<T: serde::Serialize>(
     gather: impl AsyncFnOnce(&[usize]) -> Gathered<T>,
 ) -> Result<Exit, Halt> {
     let (project, output) = (context.project, context.output);
-    let format = project.format(DATA_FORMATS)?;
+    let format = project.settings.format(Format::DATA)?;
     let targets = context.abandonable(project.targets()).await?;
     let Gathered { found, problems, faults } =
         context.abandonable(async { Ok(gather(&targets).await) }).await?;
@@ -73,7 +71,7 @@ async fn per_host<T: serde::Serialize>(
 
 async fn hosts(context: &mut Context<'_>) -> Result<Exit, Halt> {
     let (project, output) = (context.project, context.output);
-    let format = project.format(DATA_FORMATS)?;
+    let format = project.settings.format(Format::DATA)?;
     let targets = context.abandonable(project.targets()).await?;
     let hosts = targets.into_iter().map(|host| project.fleet.host(host));
     output.data(format, &hosts.map(|host| (&host.id, describe(host))).collect::<Map>());
@@ -95,7 +93,8 @@ fn describe(host: &Host) -> Map {
 
 async fn fleet_graph(context: &mut Context<'_>, states: &States) -> Result<Exit, Halt> {
     let (project, output) = (context.project, context.output);
-    let format = project.format(&[Format::Text, Format::Dot, Format::Mermaid, Format::Json])?;
+    let format =
+        project.settings.format(&[Format::Text, Format::Dot, Format::Mermaid, Format::Json])?;
     let compile =
         async { Job::compile(&project.fleet, &project.request(states.selection()).await?).await };
     let job = context.abandonable(compile).await?;

@@ -4,16 +4,22 @@
 mod changes;
 mod diagnostics;
 pub mod graph;
+mod html;
 pub mod json;
+mod listing;
+mod markdown;
 mod progress;
-pub mod results;
+mod report;
 pub mod summary;
 mod text;
 
 use std::io::{IsTerminal, Write};
+use std::sync::Arc;
 
 pub use progress::Progress;
 use saltmarsh_fleet::Faults;
+use saltmarsh_model::Value;
+use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::Tree;
 use serde::Serialize;
 pub use text::{Style, Text};
@@ -25,6 +31,8 @@ pub struct Output {
     colour_messages: bool,
     /// Standard error is a terminal on which lines can be redrawn.
     live: bool,
+    /// Events arrive redacted. Everything else is redacted here, on its way out.
+    secrets: Arc<Secrets>,
 }
 
 /// A line on the terminal that goes away when this is dropped.
@@ -40,8 +48,13 @@ impl Output {
         Self {
             colour_results: colour(std::io::stdout().is_terminal()),
             colour_messages: colour(std::io::stderr().is_terminal()),
+            secrets: Arc::default(),
             live: capable && std::io::stderr().is_terminal(),
         }
+    }
+
+    pub fn secrets(&self) -> &Arc<Secrets> {
+        &self.secrets
     }
 
     pub fn text(&self) -> Text {
@@ -49,31 +62,57 @@ impl Output {
     }
 
     pub fn result(&self, text: &Text) {
-        self.write_stdout(&text.render(self.colour_results));
+        self.write_stdout(&text.render(self.colour_results, &self.secrets));
     }
 
     pub fn message(&self, text: &Text) {
-        self.write_stderr(&text.render(self.colour_messages));
+        self.write_stderr(&text.render(self.colour_messages, &self.secrets));
     }
 
     pub fn error(&self, message: &str) {
         self.message(
             self.text()
                 .put(Style::Bad, "error")
-                .put(Style::Strong, ": ")
-                .put(Style::Strong, message)
+                .put(Style::Strong, &format!(": {message}"))
                 .end_line(),
+        );
+    }
+
+    pub fn warning(&self, message: &str) {
+        self.message(
+            self.text().put(Style::Change, "warning").plain(&format!(": {message}")).end_line(),
         );
     }
 
     pub fn faults(&self, faults: &Faults, tree: Option<&Tree>) {
         for (fault, hosts) in &faults.0 {
-            self.write_stderr(&diagnostics::render(fault, hosts, tree, self.colour_messages));
+            let mut fault = fault.clone();
+            self.secrets.diagnostic(&mut fault);
+            self.write_stderr(&self.secrets.text(&diagnostics::render(
+                &fault,
+                hosts,
+                tree,
+                self.colour_messages,
+            )));
         }
     }
 
     /// JSON, or else YAML, which is also the text form of data.
     pub fn data(&self, format: Format, data: &impl Serialize) {
+        if self.secrets.is_empty() {
+            return self.write_data(format, data);
+        }
+        // Redacting the text could break its syntax, so the values are redacted instead.
+        match serde_json::to_value(data).and_then(serde_json::from_value::<Value>) {
+            Ok(mut data) => {
+                self.secrets.value(&mut data);
+                self.write_data(format, &data);
+            }
+            Err(error) => self.error(&format!("cannot write the results: {error}")),
+        }
+    }
+
+    fn write_data(&self, format: Format, data: &impl Serialize) {
         let written = match format {
             Format::Json => json::to_string(data).map_err(|error| error.to_string()),
             _ => serde_yaml::to_string(data).map_err(|error| error.to_string()),

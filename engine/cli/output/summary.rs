@@ -6,6 +6,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use saltmarsh_fleet::event::{Cause, Stop};
 use saltmarsh_fleet::graph::StateRef;
+use saltmarsh_fleet::plan::Movement;
 use saltmarsh_fleet::report::{HostReport, Report, RootCause};
 use saltmarsh_fleet::{HostProblem, list_hosts};
 use saltmarsh_model::duration::describe;
@@ -15,11 +16,12 @@ use saltmarsh_model::{Outcome, Status};
 use super::{Output, Style, Text};
 
 const CHAIN_SHOWN: usize = 8;
-const COUNTED: [&[Status]; 10] = [
+const COUNTED: [&[Status]; 11] = [
     &[Status::Failed],
     &[Status::TimedOut],
     &[Status::Cancelled],
     &[Status::Unknown],
+    &[Status::Drifted],
     &[Status::Blocked],
     &[Status::NotRun, Status::Abandoned],
     &[Status::Changed],
@@ -39,6 +41,21 @@ pub fn problem(output: &Output, hosts: &str, problem: &HostProblem) -> Text {
         .plain(&problem.cause)
         .end_line();
     text.block(4, Style::Plain, &problem.remedy);
+    text
+}
+
+/// Each once, with the hosts that it is true of.
+pub fn movements(output: &Output, moved: &[Movement]) -> Text {
+    let mut grouped: IndexMap<&str, Vec<&str>> = IndexMap::new();
+    moved.iter().for_each(|movement| {
+        grouped.entry(&movement.what).or_default().extend(movement.host.as_deref())
+    });
+    let mut text = output.text();
+    for (what, hosts) in grouped {
+        let hosts = if hosts.is_empty() { String::new() } else { list_hosts(hosts) + ": " };
+        text.plain("  ").put(Style::Strong, &hosts).plain(what).end_line();
+    }
+    text.put(Style::Faint, "  make a new plan, and review it").end_line();
     text
 }
 
@@ -65,6 +82,7 @@ pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
     text.put(Style::Faint, &format!("  {states} on {hosts} in {}", describe(elapsed)));
     match report.stop {
         Some(Stop::Deadline) => text.put(Style::Bad, "; stopped by the deadline"),
+        Some(Stop::Drift) => text.put(Style::Bad, "; stopped, as the plan no longer holds"),
         Some(_) => text.put(Style::Bad, "; interrupted"),
         None => &mut text,
     }
@@ -153,8 +171,10 @@ fn tally(output: &Output, host: &HostReport) -> Text {
             host.states().filter(|(_, result)| statuses.contains(&result.outcome.status)).count();
         (number > 0).then(|| (Style::of(statuses[0]), format!("{number} {}", statuses[0].word())))
     });
+    let destructive = host.states().filter(|(_, result)| result.outcome.destructive).count();
+    let destructive = (destructive > 0).then(|| (Style::Bad, format!("{destructive} destructive")));
     let mut text = output.text();
-    for (style, part) in problem.chain(counts) {
+    for (style, part) in problem.chain(counts).chain(destructive) {
         let separator = if text.is_empty() { "" } else { ", " };
         text.plain(separator).put(style, &part);
     }

@@ -5,6 +5,7 @@ use std::fmt::Write;
 
 use anstyle::AnsiColor;
 use saltmarsh_model::Status;
+use saltmarsh_secrets::Secrets;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Style {
@@ -25,7 +26,11 @@ impl Style {
             Status::Unchanged | Status::Skipped | Status::Dormant => Self::Faint,
             Status::Changed | Status::WouldChange => Self::Change,
             Status::Undecided | Status::Blocked | Status::NotRun | Status::Abandoned => Self::Wait,
-            Status::Failed | Status::TimedOut | Status::Cancelled | Status::Unknown => Self::Bad,
+            Status::Failed
+            | Status::TimedOut
+            | Status::Cancelled
+            | Status::Unknown
+            | Status::Drifted => Self::Bad,
         }
     }
 
@@ -80,10 +85,17 @@ impl Text {
         self.0.is_empty()
     }
 
-    pub(super) fn render(&self, colour: bool) -> String {
+    pub(super) fn lines(&self) -> impl Iterator<Item = &[(Style, String)]> {
+        let lines = self.0.split_inclusive(|(_, piece)| piece == "\n");
+        lines.map(|line| {
+            line.split_last().filter(|(last, _)| last.1 == "\n").map_or(line, |(_, rest)| rest)
+        })
+    }
+
+    pub(super) fn render(&self, colour: bool, secrets: &Secrets) -> String {
         self.0.iter().fold(String::new(), |mut rendered, (style, text)| {
             let ansi = if colour { style.ansi() } else { anstyle::Style::new() };
-            let _ = write!(rendered, "{ansi}{text}{ansi:#}");
+            let _ = write!(rendered, "{ansi}{}{ansi:#}", secrets.text(text));
             rendered
         })
     }
@@ -117,6 +129,6 @@ mod tests {
     fn control_characters_are_shown_not_obeyed() {
         let mut text = Text::default();
         text.plain("a\x1b[2J\u{9b}\r\n\u{202e}é\t");
-        assert_eq!(text.render(false), "a\\x1b[2J\\x9b\\r\\n\\u{202e}é\t");
+        assert_eq!(text.render(false, &Secrets::default()), "a\\x1b[2J\\x9b\\r\\n\\u{202e}é\t");
     }
 }

@@ -1,18 +1,23 @@
 //! The one stream of events behind all output.
 
 use saltmarsh_model::program::Mode;
+use saltmarsh_model::promise::Promise;
 use saltmarsh_model::{Location, Outcome};
+use saltmarsh_secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
 use crate::HostProblem;
 use crate::graph::{Role, StateRef};
 
-#[derive(Clone, Debug)]
+/// Run records store these, so their serialized form is a format that must stay readable.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Event {
     /// Always first. Later events name hosts and states by their places in it.
     Began {
         mode: Mode,
         hosts: Vec<HostOutline>,
+        gates: Vec<GateOutline>,
     },
     Started(StateRef),
     /// The state cannot start until other hosts have got further.
@@ -29,12 +34,43 @@ pub enum Event {
         state: StateRef,
         outcome: Outcome,
         cause: Option<Cause>,
+        /// Its hashes could give a secret away, so it is never stored.
+        #[serde(skip)]
+        promise: Promise,
     },
     HostFailed {
         host: usize,
         problem: HostProblem,
     },
     Stopping(Stop),
+}
+
+impl Event {
+    pub(crate) fn redact(&mut self, secrets: &Secrets) {
+        let texts: Vec<&mut String> = match self {
+            _ if secrets.is_empty() => return,
+            Self::Began { hosts, gates, .. } => {
+                let states = hosts.iter_mut().flat_map(|host| &mut host.states);
+                let names = states.flat_map(|state| [&mut state.id, &mut state.name]);
+                names.chain(gates.iter_mut().map(|gate| &mut gate.label)).collect()
+            }
+            Self::Waiting { what: text, .. } | Self::Progress { text, .. } => vec![text],
+            Self::Finished { outcome, .. } => return secrets.outcome(outcome),
+            Self::HostFailed { problem, .. } => vec![&mut problem.cause, &mut problem.remedy],
+            Self::Started(_) | Self::Stopping(_) => return,
+        };
+        texts.into_iter().for_each(|text| secrets.string(text));
+    }
+}
+
+/// Where some states wait for states of other hosts.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct GateOutline {
+    pub label: String,
+    /// The rollout whose batches it separates, if it is not a requisite's.
+    pub rollout: Option<String>,
+    pub members: Vec<StateRef>,
+    pub waiters: Vec<StateRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +89,8 @@ pub struct StateOutline {
     pub function: String,
     pub sls: std::sync::Arc<str>,
     pub location: Location,
+    /// The earlier states of the same host that it depends on.
+    pub requisites: Vec<usize>,
 }
 
 impl StateOutline {
@@ -80,4 +118,6 @@ pub enum Stop {
     Cancel,
     /// As `Cancel`, because the run's deadline has passed.
     Deadline,
+    /// As `Drain`, because a state could not keep to the plan.
+    Drift,
 }

@@ -10,10 +10,13 @@ pub mod inventory;
 mod job;
 mod link;
 mod members;
+pub mod plan;
 mod problem;
+pub mod record;
 pub mod report;
 mod run;
 pub mod schedule;
+pub mod stored;
 pub mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,7 +24,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use job::{Job, Request};
 pub use members::{Fleet, Gathered, Settings};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
-pub use run::RunOptions;
+pub use run::{Intent, RunOptions};
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)

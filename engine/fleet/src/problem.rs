@@ -22,6 +22,8 @@ pub enum ProblemKind {
     Lost,
     /// It was reached, but could not start.
     Unready,
+    /// The saved plan has been applied to it before.
+    Replay,
 }
 
 impl HostProblem {
@@ -40,7 +42,7 @@ impl fmt::Display for ProblemKind {
             Self::Unreachable => "unreachable",
             Self::Locked => "locked",
             Self::Lost => "lost",
-            Self::Unready => "not run",
+            Self::Unready | Self::Replay => "not run",
         })
     }
 }

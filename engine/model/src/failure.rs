@@ -20,6 +20,8 @@ pub enum FailureKind {
     Missing,
     /// The deadline passed or the run was cancelled.
     Stopped,
+    /// It would make a change that the plan did not announce.
+    Drifted,
 }
 
 impl Failure {

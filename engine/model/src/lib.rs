@@ -9,6 +9,7 @@ mod failure;
 pub mod options;
 mod outcome;
 pub mod program;
+pub mod promise;
 mod value;
 pub mod wire;
 

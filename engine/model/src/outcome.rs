@@ -26,6 +26,8 @@ pub enum Status {
     Cancelled,
     /// It was running when its host was lost.
     Unknown,
+    /// It was not run, as it would have made a change that the plan did not announce.
+    Drifted,
     /// A requisite failed, or its rollout stopped.
     Blocked,
     /// The run ended, or its host was lost, before its turn.
@@ -58,7 +60,10 @@ impl Status {
 
     /// It failed on its own account, not because something else did.
     pub fn is_root_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::TimedOut | Self::Cancelled | Self::Unknown)
+        matches!(
+            self,
+            Self::Failed | Self::TimedOut | Self::Cancelled | Self::Unknown | Self::Drifted
+        )
     }
 
     pub fn word(self) -> &'static str {
@@ -72,6 +77,7 @@ impl Status {
             Self::TimedOut => "timed out",
             Self::Cancelled => "cancelled",
             Self::Unknown => "outcome unknown",
+            Self::Drifted => "not as planned",
             Self::Blocked => "blocked",
             Self::NotRun | Self::Abandoned => "not run",
         }
@@ -115,8 +121,7 @@ impl Outcome {
             changed: !self.changes.is_empty(),
             ran: !matches!(status, Status::Skipped | Status::Dormant | Status::Blocked),
             pending: status.result().is_none(),
-            doubtful: status == Status::Undecided
-                || status == Status::WouldChange && self.caveat.is_some(),
+            doubtful: self.caveat.is_some() || status == Status::Undecided,
         }
     }
 }

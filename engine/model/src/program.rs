@@ -6,9 +6,11 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use crate::options::{Guard, Retry};
+use crate::promise::Promise;
 use crate::{Blob, Map, RequisiteKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Mode {
     DryRun,
     Apply,
@@ -21,6 +23,8 @@ pub struct Program {
     pub holder: Option<String>,
     /// Keep the lock after the last step, until the controller releases it.
     pub keep_lock: bool,
+    /// The id of the saved plan that this checks or applies. A host takes each only once.
+    pub plan: Option<String>,
     /// In the order in which they run.
     pub steps: Vec<Step>,
     /// Contents that the steps may ask for, in that order.
@@ -47,6 +51,8 @@ pub struct Step {
     pub owed: Option<String>,
     /// Another host waits for it, so its outcome is sent at once.
     pub awaited: bool,
+    /// When a plan is applied: all that the step may do.
+    pub promise: Option<Promise>,
 }
 
 /// When a step runs.

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
 use crate::program::{Debt, Mode, Program, Source, Task, Watcher};
+use crate::promise::Promise;
 use crate::{Digest, Failure, Map, Outcome, Standing, Value};
 
 /// Starts each line of the bootstrap, to tell it from banners and profiles.
@@ -90,6 +91,8 @@ pub enum Notice {
         step: usize,
         outcome: Outcome,
         blocked_by: Option<Source>,
+        /// In a dry run, what it would do.
+        promise: Promise,
     },
     Request {
         id: u64,
@@ -99,11 +102,18 @@ pub enum Notice {
         id: u64,
     },
     /// The program did not start.
-    Refused {
-        locked: bool,
-        reason: String,
-    },
+    Refused(Refusal),
     Done,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Refusal {
+    Locked {
+        holder: String,
+    },
+    /// The plan has been applied here before.
+    Replay,
+    Unready(String),
 }
 
 /// What the controller asks of a host.
@@ -159,6 +169,7 @@ pub enum Request {
         mode: Mode,
         react: bool,
         timeout: Duration,
+        promise: Option<Promise>,
     },
 }
 

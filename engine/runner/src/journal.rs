@@ -2,14 +2,16 @@
 //!
 //! A debt is written before the change that causes it, and struck out after the reaction.
 
-use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Write};
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use saltmarsh_model::program::{Debt, Watcher};
 use serde::{Deserialize, Serialize};
 
+use crate::store;
+
+const FILE: &str = "journal";
 const VERSION: u32 = 1;
 
 #[derive(Serialize, Deserialize)]
@@ -25,7 +27,7 @@ pub struct Journal {
 
 impl Journal {
     pub fn open(folder: &Path) -> Result<Self, String> {
-        let path = folder.join("journal");
+        let path = folder.join(FILE);
         let debts = match fs::read(&path) {
             Ok(stored) => parse(&stored),
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
@@ -58,26 +60,20 @@ impl Journal {
     }
 
     fn replace(&mut self, debts: Vec<Debt>) -> io::Result<()> {
-        let (path, draft) = (self.folder.join("journal"), self.folder.join("journal.new"));
         if debts == self.debts {
             return Ok(());
         } else if debts.is_empty() {
-            fs::remove_file(path)?;
+            fs::remove_file(self.folder.join(FILE))?;
         } else {
-            let written = write(&draft, &debts).and_then(|()| fs::rename(&draft, path));
-            written.inspect_err(|_| drop(fs::remove_file(&draft)))?;
-            File::open(&self.folder)?.sync_all()?;
+            store::replace(
+                &self.folder,
+                FILE,
+                &serde_json::to_vec(&Stored { version: VERSION, debts: &debts })?,
+            )?;
         }
         self.debts = debts;
         Ok(())
     }
-}
-
-fn write(path: &Path, debts: &[Debt]) -> io::Result<()> {
-    let _ = fs::remove_file(path);
-    let mut file = OpenOptions::new().write(true).create_new(true).mode(0o600).open(path)?;
-    file.write_all(&serde_json::to_vec(&Stored { version: VERSION, debts })?)?;
-    file.sync_all()
 }
 
 fn parse(stored: &[u8]) -> Result<Vec<Debt>, String> {

@@ -3,6 +3,7 @@
 //! It talks to the controller over its standard input and output, decides the host's own
 //! requisites, and holds every deadline itself.
 
+mod applied;
 mod bounded;
 mod journal;
 mod link;
@@ -11,6 +12,7 @@ mod questions;
 mod run;
 mod session;
 mod startup;
+mod store;
 pub mod walk;
 
 use std::path::Path;

@@ -7,25 +7,22 @@ use std::io::{self, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
+use saltmarsh_model::wire::Refusal;
+
 pub struct HostLock {
     path: PathBuf,
     _file: File,
 }
 
-pub enum Refusal {
-    /// With the holder's own description.
-    Held(String),
-    Broken(io::Error),
-}
-
-impl From<io::Error> for Refusal {
-    fn from(error: io::Error) -> Self {
-        Self::Broken(error)
-    }
-}
-
 impl HostLock {
     pub fn take(folder: &Path, holder: &str) -> Result<Self, Refusal> {
+        let taken = Self::try_take(folder, holder);
+        taken.map_err(|error| {
+            Refusal::Unready(format!("cannot lock {}: {error}", folder.display()))
+        })?
+    }
+
+    fn try_take(folder: &Path, holder: &str) -> io::Result<Result<Self, Refusal>> {
         DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
         let path = folder.join("lock");
         loop {
@@ -36,15 +33,17 @@ impl HostLock {
                 .open(&path)?;
             match file.try_lock() {
                 Ok(()) => {}
-                Err(TryLockError::WouldBlock) => return Err(Refusal::Held(read_holder(&file))),
-                Err(TryLockError::Error(error)) => return Err(error.into()),
+                Err(TryLockError::WouldBlock) => {
+                    return Ok(Err(Refusal::Locked { holder: read_holder(&file) }));
+                }
+                Err(TryLockError::Error(error)) => return Err(error),
             }
             // The last holder may have removed the file between our opening and locking it.
             let locked = file.metadata()?.ino();
             if path.symlink_metadata().is_ok_and(|current| current.ino() == locked) {
                 // A full disk must not keep out the run that would clear it.
                 let _ = file.set_len(0).and_then(|()| file.write_all(holder.as_bytes()));
-                return Ok(Self { path, _file: file });
+                return Ok(Ok(Self { path, _file: file }));
             }
         }
     }
@@ -76,7 +75,7 @@ mod tests {
         std::fs::write(folder.path().join("lock"), "a holder that was killed").unwrap();
         let lock = HostLock::take(folder.path(), "first").ok().unwrap();
         let second = HostLock::take(folder.path(), "second");
-        assert!(matches!(second, Err(Refusal::Held(holder)) if holder == "first"));
+        assert!(matches!(second, Err(Refusal::Locked { holder }) if holder == "first"));
         drop(lock);
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);
     }

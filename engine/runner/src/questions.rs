@@ -6,10 +6,10 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor, functions, net};
+use saltmarsh_host_modules::{Attempt, Host, Result, functions, net};
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{Answer, FromRunner, Question};
-use saltmarsh_model::{Blob, Failure, Value};
+use saltmarsh_model::{Failure, Value};
 
 use crate::link::Link;
 use crate::run::{Errand, Stage};
@@ -24,17 +24,6 @@ pub struct Desk {
     host: Arc<Host>,
     open: Mutex<HashMap<u64, Attempt>>,
     streams: Mutex<HashMap<u64, Arc<TcpStream>>>,
-}
-
-/// A question has no contents to fetch, and no line of its own on the admin's screen.
-struct Unsupervised;
-
-impl Supervisor for Unsupervised {
-    fn copy_blob(&self, _: Blob, _: &mut dyn Write, _: &Attempt) -> Result<()> {
-        Err(Failure::new("only a state can fetch a file from the controller"))
-    }
-
-    fn show_progress(&self, _: &str) {}
 }
 
 impl Desk {
@@ -62,11 +51,10 @@ impl Desk {
         question: Question,
         stage: Option<Arc<Stage>>,
     ) {
-        let supervisor = match &stage {
-            Some(stage) => stage.supervisor(None),
-            None => Arc::new(Unsupervised),
+        let attempt = match &stage {
+            Some(stage) => Attempt::new(timeout, stage.supervisor(None)),
+            None => Attempt::unsupervised(timeout),
         };
-        let attempt = Attempt::new(timeout, supervisor);
         locked(&self.open).insert(id, attempt.clone());
         let desk = Arc::clone(self);
         std::thread::spawn(move || {

@@ -8,12 +8,15 @@ use std::time::Duration;
 
 use saltmarsh_host_modules::grains;
 use saltmarsh_model::program::{Mode, Program};
-use saltmarsh_model::wire::{self, Answer, FromRunner, Greeting, Notice, Question, ToRunner};
+use saltmarsh_model::wire::{
+    self, Answer, FromRunner, Greeting, Notice, Question, Refusal, ToRunner,
+};
 use saltmarsh_model::{Outcome, Value};
 
+use crate::applied;
 use crate::journal::Journal;
 use crate::link::Link;
-use crate::lock::{HostLock, Refusal};
+use crate::lock::HostLock;
 use crate::questions::Desk;
 use crate::run::Run;
 
@@ -93,7 +96,7 @@ impl Session {
         match (message, &mut self.run) {
             (ToRunner::Run(program), _) => {
                 if let Err(refusal) = self.start(program) {
-                    self.link.notify(refusal, true);
+                    self.link.notify(Notice::Refused(refusal), true);
                 }
             }
             (ToRunner::Ask { id, question: Question::ReleaseLock, .. }, _) => {
@@ -115,23 +118,21 @@ impl Session {
         }
     }
 
-    #[allow(clippy::result_large_err)]
-    fn start(&mut self, program: Program) -> Result<(), Notice> {
-        let refuse = |locked, reason| Notice::Refused { locked, reason };
+    fn start(&mut self, program: Program) -> Result<(), Refusal> {
         if let (Some(holder), None) = (&program.holder, &self.lock) {
-            let folder = self.folder.display();
-            self.lock =
-                Some(HostLock::take(&self.folder, holder).map_err(|refusal| match refusal {
-                    Refusal::Held(holder) => refuse(true, holder),
-                    Refusal::Broken(error) => {
-                        refuse(false, format!("cannot lock {folder}: {error}"))
-                    }
-                })?);
+            self.lock = Some(HostLock::take(&self.folder, holder)?);
         }
         if program.mode == Mode::Apply && self.lock.is_none() {
-            return Err(refuse(false, "a changing run needs the host's lock".into()));
+            return Err(Refusal::Unready("a changing run needs the host's lock".into()));
         }
-        let journal = Journal::open(&self.folder).map_err(|reason| refuse(false, reason))?;
+        let journal = Journal::open(&self.folder).map_err(Refusal::Unready)?;
+        if let Some(plan) = &program.plan {
+            if applied::contains(&self.folder, plan).map_err(Refusal::Unready)? {
+                return Err(Refusal::Replay);
+            } else if program.mode == Mode::Apply {
+                applied::add(&self.folder, plan).map_err(Refusal::Unready)?;
+            }
+        }
         self.run = Some(Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone()));
         self.running = true;
         Ok(())

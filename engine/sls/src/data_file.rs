@@ -33,7 +33,10 @@ impl DataFile {
 
     /// Through the renderers, as for no host. Templates may import files from `folder`.
     pub fn render(text: &str, file: &str, folder: &Path) -> Result<Self, Diagnostic> {
-        let templates = Arc::new(Templates::new(Roots::new(&[folder.to_owned()], &[])?));
+        let templates = Arc::new(Templates::new(
+            Roots::new(&[folder.to_owned()], &[])?,
+            Arc::new(crate::decrypt::Keyless),
+        ));
         let scope = Scope { facts: Facts::default(), environment: Arc::new(NoHost), test: false };
         let source = Source::inline(file, text);
         let variables = variables::for_sls(&source, "", &Map::new());

@@ -5,6 +5,7 @@
 
 mod compile;
 mod data_file;
+mod decrypt;
 mod files;
 mod functions;
 mod glob;
@@ -24,6 +25,7 @@ pub mod yaml;
 
 pub use compile::{Compiled, Index, Selection};
 pub use data_file::{DataFile, Outline};
+pub use decrypt::{Cipher, Decrypter};
 pub use files::{Entry, SourceFile};
 pub use pillar::merge;
 pub use scope::{Environment, Facts, Scope};

@@ -8,7 +8,7 @@ use saltmarsh_model::{Diagnostic, Location, Map, Value};
 use crate::files::{Source, path};
 use crate::render::{Document, Session};
 use crate::yaml::{Kind, Node};
-use crate::{limits, top};
+use crate::{Cipher, decrypt, limits, top};
 
 /// Mappings merge at every depth. Anything else in `over` replaces what was there.
 pub fn merge(base: &mut Map, over: &Map) {
@@ -64,7 +64,8 @@ impl Files<'_> {
         wanted_at: &Location,
     ) -> Result<Map, Diagnostic> {
         let source = self.session.find_sls(name, self.depth, Some(wanted_at))?;
-        let (root, document) = self.session.load_sls(&source, name, defaults)?;
+        let (mut root, document) = self.session.load_sls(&source, name, defaults)?;
+        decrypt::node(&mut root, Cipher::Age, &*self.session.templates.decrypter, &document)?;
         let (mut included, mut own) = (Map::new(), Map::new());
         for (key, value) in document.top_level(root, "pillar keys")? {
             if key.as_str() != Some("include") {

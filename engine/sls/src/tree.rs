@@ -9,7 +9,7 @@ use crate::compile::{self, Compiled, Selection};
 use crate::files::{Entry, Roots, Shipped, Source, SourceFile, path};
 use crate::jinja::Templates;
 use crate::render::{Session, variables};
-use crate::{Scope, functions, pillar, unsupported};
+use crate::{Decrypter, Scope, decrypt, functions, pillar, unsupported};
 
 /// The state and pillar roots. Hosts share one, and may use it from many threads.
 pub struct Tree {
@@ -31,17 +31,32 @@ impl Tree {
         pillar: &[PathBuf],
         shipped: Shipped,
     ) -> Result<Self, Diagnostic> {
-        let open =
-            |folders, shipped| Roots::new(folders, shipped).map(Templates::new).map(Arc::new);
+        Self::with_decrypter(states, pillar, shipped, &(Arc::new(decrypt::Keyless) as _))
+    }
+
+    pub fn with_decrypter(
+        states: &[PathBuf],
+        pillar: &[PathBuf],
+        shipped: Shipped,
+        decrypter: &Arc<dyn Decrypter>,
+    ) -> Result<Self, Diagnostic> {
+        let open = |folders, shipped| {
+            Roots::new(folders, shipped)
+                .map(|roots| Arc::new(Templates::new(roots, decrypter.clone())))
+        };
         Ok(Self { states: open(states, shipped)?, pillar: open(pillar, &[])? })
     }
 
     /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
     pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
-        let mut scope = scope.clone();
-        pillar::merge(Arc::make_mut(&mut scope.facts.pillar), overrides);
+        let (mut scope, mut overrides) = (scope.clone(), overrides.clone());
+        let base = Arc::make_mut(&mut scope.facts.pillar);
+        for given in [&mut *base, &mut overrides] {
+            decrypt::map(given, &*self.pillar.decrypter).map_err(|fault| vec![fault])?;
+        }
+        pillar::merge(base, &overrides);
         let mut pillar = pillar::compile(&Session::new(self.pillar.clone(), scope))?;
-        pillar::merge(&mut pillar, overrides);
+        pillar::merge(&mut pillar, &overrides);
         Ok(pillar)
     }
 
@@ -137,6 +152,11 @@ impl Tree {
     /// The decoded text behind a location's file.
     pub fn source_text(&self, file: &str) -> Option<Arc<str>> {
         self.states.roots.text_of(file).or_else(|| self.pillar.roots.text_of(file))
+    }
+
+    /// The files of the user's roots that have been looked at so far, as locations name them.
+    pub fn files_used(&self) -> Vec<Arc<str>> {
+        self.states.roots.files_used().into_iter().chain(self.pillar.roots.files_used()).collect()
     }
 
     fn session(&self, scope: &Scope) -> Arc<Session> {

@@ -1,6 +1,5 @@
 //! Every change that a state can make, as plain data.
 
-use saltmarsh_model::Digest;
 use serde::Serialize;
 
 use crate::accounts::AccountAction;
@@ -26,19 +25,10 @@ pub enum Action {
     Service(ServiceAction),
 }
 
-/// What a plan announces about an action.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Effect {
-    /// Such as "file /etc/motd" or "service nginx".
-    pub subject: String,
-    pub verb: &'static str,
-    /// A hash of everything the action would do. It is the same in a plan and in its apply.
-    pub goal: Digest,
-}
-
 impl Action {
-    pub fn effect(&self) -> Effect {
-        let (subject, verb) = match self {
+    /// Its subject and its verb, as a plan announces them.
+    pub(crate) fn describe(&self) -> (String, &'static str) {
+        match self {
             Self::Run(command) => (describe(command), "run"),
             Self::Script(script) => (describe(&script.command), "run"),
             Self::Check(check) => (describe(&check.command), "check"),
@@ -47,18 +37,7 @@ impl Action {
             Self::Account(action) => action.describe(),
             Self::Package(action) => action.describe(),
             Self::Service(action) => action.describe(),
-        };
-        Effect { subject, verb, goal: self.goal() }
-    }
-
-    fn goal(&self) -> Digest {
-        let mut stable = self.clone();
-        // A plan can only guess the ids of a user it has yet to create. The name is in `env`.
-        if let Self::Run(command) | Self::Script(StagedCommand { command, .. }) = &mut stable {
-            command.identity = None;
         }
-        // Only a path that is not UTF-8 fails to serialize, and its debug form is exact.
-        postcard::to_stdvec(&stable).map_or_else(|_| Digest::of(format!("{stable:?}")), Digest::of)
     }
 }
 

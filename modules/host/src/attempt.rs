@@ -31,6 +31,7 @@ struct Shared {
 #[derive(Default)]
 struct Status {
     cancelled: bool,
+    saw_absence: bool,
     running_commands: usize,
     waiting_for: Option<String>,
 }
@@ -94,6 +95,24 @@ impl Attempt {
 
     pub fn copy_blob(&self, blob: Blob, sink: &mut dyn Write) -> Result<()> {
         self.0.supervisor.copy_blob(blob, sink, self)
+    }
+
+    /// Notes that something was looked for and not found. In a dry run, an earlier command or
+    /// package may yet bring it.
+    pub fn note_absence(&self) {
+        self.status().saw_absence = true;
+    }
+
+    /// Passes `found` on, noting it if it is nothing.
+    pub fn noting<T>(&self, found: Option<T>) -> Option<T> {
+        found.or_else(|| {
+            self.note_absence();
+            None
+        })
+    }
+
+    pub fn saw_absence(&self) -> bool {
+        self.status().saw_absence
     }
 
     /// Whether a keeper is at work, which will answer by itself once the attempt is over.

@@ -9,6 +9,7 @@ pub mod archive;
 mod attempt;
 mod cache;
 mod contended;
+mod effects;
 pub mod files;
 pub mod functions;
 pub mod grains;
@@ -22,7 +23,7 @@ pub mod services;
 mod unsupervised;
 pub mod wildcard;
 
-pub use action::{Action, Effect};
+pub use action::Action;
 pub use attempt::{Attempt, Supervisor};
 pub use host::{Actor, Host, Observer};
 

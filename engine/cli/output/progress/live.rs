@@ -26,7 +26,7 @@ impl Screen {
         let lines = &lines[..lines.len().min(usize::from(rows).saturating_sub(1))];
         let mut frame = self.eraser();
         for line in lines {
-            let line = line.render(output.colour_messages).replace('\t', " ");
+            let line = line.render(output.colour_messages, &output.secrets).replace('\t', " ");
             frame += &console::truncate_str(&line, usize::from(columns).saturating_sub(1), "…");
             frame.push('\n');
         }

@@ -118,6 +118,9 @@ fn stopping(stop: Stop) -> &'static str {
     match stop {
         Stop::Drain => "interrupted: running states will finish; press Ctrl-C again to cancel them",
         Stop::Cancel => "cancelling the running states; a package transaction is left to finish",
+        Stop::Drift => {
+            "a state cannot keep to the plan: running states will finish, and no more start"
+        }
         Stop::Deadline => "the deadline has passed: cancelling the running states",
     }
 }

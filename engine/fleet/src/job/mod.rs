@@ -2,6 +2,7 @@
 
 mod contents;
 mod observed;
+mod outline;
 mod prepare;
 mod programs;
 mod supplier;
@@ -13,11 +14,11 @@ pub(crate) use contents::Contents;
 use indexmap::IndexMap;
 pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::Ties;
+use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location};
 use saltmarsh_sls::{Selection, Target};
 pub(crate) use supplier::Supplier;
 
-use crate::event::{HostOutline, StateOutline};
 use crate::graph::{Batching, Graph, HostStates, Role};
 use crate::{Faults, Fleet, HostProblem};
 
@@ -93,26 +94,21 @@ impl Job {
         }
     }
 
-    pub fn outline(&self) -> Vec<HostOutline> {
-        let outline = |(index, host): (usize, &JobHost)| {
-            let chunks = host.prepared.as_ref().map_or(&[][..], |prepared| &prepared.chunks);
-            let states =
-                self.graph.orders[index].iter().map(|&chunk| &chunks[chunk]).map(|chunk| {
-                    StateOutline {
-                        id: chunk.id.clone(),
-                        name: chunk.name.clone(),
-                        function: match chunk.listener {
-                            true => format!("{}.mod_watch", chunk.module),
-                            false => chunk.full_function(),
-                        },
-                        sls: Arc::clone(&chunk.sls),
-                        location: chunk.location.clone(),
-                    }
-                });
-            let role = if host.targeted { Role::Target } else { host.role() };
-            HostOutline { id: self.fleet.host(index).id.clone(), role, states: states.collect() }
-        };
-        self.hosts.iter().enumerate().map(outline).collect()
+    /// Whether any state asks for its diff to be hidden, which marks its contents as secret.
+    pub fn hides_changes(&self) -> bool {
+        let mut works =
+            self.hosts.iter().flat_map(|host| &host.prepared).flat_map(|prepared| &prepared.works);
+        works.any(|work| {
+            let is_off = |name| {
+                work.task
+                    .arguments
+                    .field(name)
+                    .is_some_and(|value| bool::from_argument(value) == Ok(false))
+            };
+            is_off("show_changes")
+                || is_off("show_diff")
+                || work.task.arguments.field("password").is_some()
+        })
     }
 
     /// The hosts that were needed and could not be reached.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use saltmarsh_model::program::{Condition, Debt, Flow, Source, Step, Supply, Watcher};
-use saltmarsh_model::{Chunk, RequisiteKind};
+use saltmarsh_model::{Chunk, Digest, RequisiteKind};
 
 use super::prepare::Work;
 use super::{Job, Prepared};
@@ -31,7 +31,7 @@ impl Job {
     pub(crate) fn identity(&self, state: StateRef) -> String {
         match self.state(state) {
             Some((_, chunk, work)) if work.shares_id => {
-                format!("{}:{}:{}", chunk.module, chunk.id, chunk.name)
+                format!("{}:{}:{}", chunk.module, chunk.id, Digest::of(&chunk.name))
             }
             Some((_, chunk, _)) => format!("{}:{}", chunk.module, chunk.id),
             None => String::new(),
@@ -114,6 +114,7 @@ impl Job {
             watchers: beyond.into_iter().flatten().map(|(_, watcher)| watcher.clone()).collect(),
             owed: debts.and_then(|debts| debts.first()).map(|(_, debt)| debt.cause.clone()),
             awaited: beyond.is_some(),
+            promise: None,
         })
     }
 

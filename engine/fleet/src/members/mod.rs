@@ -13,6 +13,7 @@ use saltmarsh_host_modules::grains;
 use saltmarsh_model::program::Debt;
 use saltmarsh_model::wire::Greeting;
 use saltmarsh_model::{Diagnostic, Map};
+use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{Facts, Scope, Tree};
 use tokio::sync::{OnceCell, Semaphore};
 
@@ -32,6 +33,8 @@ pub struct Settings {
     pub pillar: Map,
     /// What templates see as `opts['test']`.
     pub test: bool,
+    /// Taken out of every event.
+    pub secrets: Arc<Secrets>,
 }
 
 pub struct Fleet {
@@ -90,6 +93,10 @@ impl Fleet {
 
     pub fn host(&self, host: usize) -> &Host {
         &self.members[host].host
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.settings.secrets
     }
 
     pub fn size(&self) -> usize {

@@ -11,7 +11,8 @@ use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all};
 use saltmarsh_model::program::{Mode, Program, Source};
-use saltmarsh_model::wire::{Notice, Question, ToRunner};
+use saltmarsh_model::promise::Promise;
+use saltmarsh_model::wire::{Notice, Question, Refusal, ToRunner};
 use saltmarsh_model::{Outcome, Status};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
@@ -26,8 +27,25 @@ use crate::{HostProblem, Job, ProblemKind};
 const NEWS_BACKLOG: usize = 64;
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
+pub enum Intent {
+    DryRun,
+    /// A dry run under the hosts' locks, which it keeps for the apply that follows.
+    Verify,
+    Apply,
+    /// Each step may do only what its promise says.
+    Keep(Vec<Vec<Promise>>),
+}
+
+impl Intent {
+    pub fn mode(&self) -> Mode {
+        if matches!(self, Self::Apply | Self::Keep(_)) { Mode::Apply } else { Mode::DryRun }
+    }
+}
+
 pub struct RunOptions {
-    pub mode: Mode,
+    pub intent: Intent,
+    /// The id of the saved plan that is being verified or kept.
+    pub plan: Option<String>,
     /// Who is running this and since when, for anyone who finds a host locked.
     pub holder: String,
     pub deadline: Option<Duration>,
@@ -57,6 +75,7 @@ struct Run<'a> {
     ties: Ties,
     hosts: Vec<HostRun>,
     active_hosts: usize,
+    stopping: bool,
     news: mpsc::Sender<(usize, News)>,
     emit: &'a mut dyn FnMut(Event),
 }
@@ -69,7 +88,15 @@ impl Job {
         stops: &mut mpsc::Receiver<Stop>,
         emit: &mut dyn FnMut(Event),
     ) {
-        emit(Event::Began { mode: options.mode, hosts: self.outline() });
+        let emit = &mut |mut event: Event| {
+            event.redact(self.fleet.secrets());
+            emit(event);
+        };
+        emit(Event::Began {
+            mode: options.intent.mode(),
+            hosts: self.outline(),
+            gates: self.gate_outlines(),
+        });
         let (news, mut inbox) = mpsc::channel(NEWS_BACKLOG);
         let mut run = Run {
             job: self,
@@ -77,6 +104,7 @@ impl Job {
             ties: self.ties(),
             hosts: Vec::new(),
             active_hosts: 0,
+            stopping: false,
             news,
             emit,
         };
@@ -129,8 +157,17 @@ impl Run<'_> {
 
     fn program(&mut self, host: usize, options: &RunOptions) -> Program {
         let job = self.job;
-        let mode = if job.hosts[host].role() == Role::Target { options.mode } else { Mode::DryRun };
-        let steps = job.steps(host, &self.ties);
+        let intent =
+            if job.hosts[host].role() == Role::Target { &options.intent } else { &Intent::DryRun };
+        let mode = intent.mode();
+        let mut steps = job.steps(host, &self.ties);
+        if let Intent::Keep(promises) = intent {
+            // A step that the plan does not know may do nothing.
+            let mut promises = promises.get(host).into_iter().flatten().cloned();
+            steps
+                .iter_mut()
+                .for_each(|step| step.promise = Some(promises.next().unwrap_or_default()));
+        }
         // Its journal is written again when watchers on other hosts have reacted.
         let is_watched =
             steps.iter().flat_map(|step| &step.watchers).any(|watcher| watcher.host.is_some());
@@ -139,18 +176,25 @@ impl Run<'_> {
         self.hosts[host].keeps_lock = keep_lock;
         let works = (0..steps.len()).filter_map(|step| job.state(StateRef { host, step }));
         let expected = works.flat_map(|(_, _, work)| work.expected.iter().cloned()).collect();
+        let locks = !matches!(intent, Intent::DryRun);
         Program {
             mode,
-            holder: (mode == Mode::Apply).then(|| options.holder.clone()),
-            keep_lock,
+            holder: locks.then(|| options.holder.clone()),
+            keep_lock: keep_lock || matches!(intent, Intent::Verify),
+            plan: options.plan.clone().filter(|_| locks),
             steps,
             expected,
         }
     }
 
     fn stop(&mut self, stop: Stop) {
+        self.stopping = true;
         (self.emit)(Event::Stopping(stop));
-        let message = if stop == Stop::Drain { ToRunner::Drain } else { ToRunner::Cancel };
+        let message = if matches!(stop, Stop::Drain | Stop::Drift) {
+            ToRunner::Drain
+        } else {
+            ToRunner::Cancel
+        };
         for host in (0..self.hosts.len()).filter(|&host| self.hosts[host].active) {
             self.send(host, &message);
         }
@@ -197,7 +241,7 @@ impl Run<'_> {
                     (self.emit)(Event::Progress { state: StateRef { host, step }, text });
                 }
             }
-            Notice::Finished { step, outcome, blocked_by } => {
+            Notice::Finished { step, outcome, blocked_by, promise } => {
                 let cause = match blocked_by {
                     None => None,
                     Some(Source::Gate(gate)) => self.scheduler.opened(gate)?.culprit,
@@ -207,7 +251,10 @@ impl Run<'_> {
                     }
                 };
                 let state = self.mark(host, step, Progress::Finished)?;
-                self.finish(state, outcome, cause);
+                if outcome.status == Status::Drifted && !self.stopping {
+                    self.stop(Stop::Drift);
+                }
+                self.finish(state, outcome, cause, promise);
             }
             Notice::Request { id, request } => {
                 let task =
@@ -218,23 +265,7 @@ impl Run<'_> {
             Notice::Withdraw { id } => {
                 self.hosts[host].serving.remove(&id).iter().for_each(AbortHandle::abort)
             }
-            Notice::Refused { locked: true, reason } => {
-                let remedy = "wait for that run to end; the lock goes with it";
-                self.give_up(
-                    host,
-                    HostProblem::new(
-                        ProblemKind::Locked,
-                        format!("the lock is held by {reason}"),
-                        remedy,
-                    ),
-                );
-            }
-            Notice::Refused { reason, .. } => {
-                self.give_up(
-                    host,
-                    HostProblem::new(ProblemKind::Unready, reason, "mend that, and run again"),
-                );
-            }
+            Notice::Refused(refusal) => self.give_up(host, refused(refusal)),
             Notice::Done => {
                 self.hosts[host]
                     .steps
@@ -252,10 +283,16 @@ impl Run<'_> {
         Some(StateRef { host, step })
     }
 
-    fn finish(&mut self, state: StateRef, outcome: Outcome, cause: Option<Cause>) {
+    fn finish(
+        &mut self,
+        state: StateRef,
+        outcome: Outcome,
+        cause: Option<Cause>,
+        promise: Promise,
+    ) {
         self.settle_debts(state, &outcome);
         let opened = self.scheduler.finish(state, outcome.standing());
-        (self.emit)(Event::Finished { state, outcome, cause });
+        (self.emit)(Event::Finished { state, outcome, cause, promise });
         self.announce(opened);
     }
 
@@ -294,7 +331,24 @@ impl Run<'_> {
                 _ => Outcome::new(Status::NotRun, problem.to_string()),
             };
             let cause = (outcome.status == Status::NotRun).then_some(Cause::Host(host));
-            self.finish(StateRef { host, step }, outcome, cause);
+            self.finish(StateRef { host, step }, outcome, cause, Promise::default());
         }
     }
+}
+
+fn refused(refusal: Refusal) -> HostProblem {
+    let (kind, cause, remedy) = match refusal {
+        Refusal::Locked { holder } => (
+            ProblemKind::Locked,
+            format!("the lock is held by {holder}"),
+            "wait for that run to end; the lock goes with it",
+        ),
+        Refusal::Replay => (
+            ProblemKind::Replay,
+            "this plan has already been applied to it".into(),
+            "make a new plan",
+        ),
+        Refusal::Unready(cause) => (ProblemKind::Unready, cause, "mend that, and run again"),
+    };
+    HostProblem::new(kind, cause, remedy)
 }

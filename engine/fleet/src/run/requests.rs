@@ -34,9 +34,9 @@ pub async fn serve(
             });
             supplied.await.map(|supplied| Reply::Supplied(supplied.into()))
         }
-        Request::Delegate { step, mode, react, timeout } => {
+        Request::Delegate { step, mode, react, timeout, promise } => {
             let vantage = HostVantage::new(own_job, StateRef { host, step }, timeout, news);
-            vantage.run(mode, react).await.map(Reply::Outcome)
+            vantage.run(mode, react, promise).await.map(Reply::Outcome)
         }
     };
     if let Some(link) = job.fleet.link(host) {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltmarsh_model::program::{Mode, Supply, Task};
+use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{Answer, Notice, Question};
 use saltmarsh_model::{Failure, Map, Outcome, Value};
 use saltmarsh_network_modules::{Hands, Result, Stream, Vantage};
@@ -43,7 +44,12 @@ impl HostVantage {
         Arc::new(Self { job, state, deadline, news, waiting_for: Mutex::default() })
     }
 
-    pub async fn run(self: Arc<Self>, mode: Mode, react: bool) -> Result<Outcome> {
+    pub async fn run(
+        self: Arc<Self>,
+        mode: Mode,
+        react: bool,
+        promise: Option<Promise>,
+    ) -> Result<Outcome> {
         let (_, _, work) = self.job.state(self.state).ok_or_else(no_such_step)?;
         let Some(Function::Network(function)) = work.function else { return Err(no_such_step()) };
         let state = (function.load)(&work.task.arguments)?;
@@ -51,7 +57,12 @@ impl HostVantage {
             let planned = state.plan(Arc::clone(&self) as Arc<dyn Vantage>, react).await?;
             match mode {
                 Mode::DryRun => Ok(planned.forecast()),
-                Mode::Apply => planned.apply(Arc::clone(&self) as Arc<dyn Hands>).await,
+                Mode::Apply => {
+                    promise.map_or(Ok(()), |promise| {
+                        promise.check(&Effect::of_changes(&planned.forecast().changes))
+                    })?;
+                    planned.apply(Arc::clone(&self) as Arc<dyn Hands>).await
+                }
             }
         };
         let result = tokio::time::timeout_at(self.deadline, converge).await;

@@ -116,7 +116,7 @@ impl<'a> Simulation<'a> {
                     self.runners[host].running.push((step, false));
                     self.starts += 1;
                 }
-                Next::Start { step, verdict: Verdict::Skip(_) } => {
+                Next::Start { step, verdict: Verdict::Skip { .. } } => {
                     self.finish(host, step, Status::Skipped)
                 }
                 Next::Start { step, verdict: Verdict::Block(_) } => {

@@ -5,20 +5,21 @@ use std::borrow::Cow;
 use saltmarsh_host_modules::{Attempt, Observer, Result};
 use saltmarsh_host_states::{Diff, Loaded};
 use saltmarsh_model::program::{Mode, Supply, Task};
+use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{Reply, Request};
-use saltmarsh_model::{Failure, FailureKind, Map, Outcome, Status};
+use saltmarsh_model::{Failure, FailureKind, Outcome, Status};
 
 use super::{Call, Stage, guards};
 use crate::link::wrong_reply;
 use crate::locked;
 
 pub struct Errand<'a> {
-    stage: &'a Stage,
-    id: &'a str,
-    task: &'a Task,
+    pub(super) stage: &'a Stage,
+    pub(super) id: &'a str,
+    pub(super) task: &'a Task,
     mode: Mode,
     /// `None` for a state that runs as part of one in the controller.
-    call: Option<&'a Call>,
+    pub(super) call: Option<&'a Call>,
 }
 
 impl<'a> Errand<'a> {
@@ -40,7 +41,7 @@ impl<'a> Errand<'a> {
         let result = self.guarded(&host);
         match self.mode {
             Mode::Apply => self.checked(result, &host),
-            Mode::DryRun => self.qualified(result),
+            Mode::DryRun => self.qualified(result, attempt),
         }
     }
 
@@ -66,8 +67,8 @@ impl<'a> Errand<'a> {
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let diff = if react { state.plan_reaction(host)? } else { state.plan(host)? };
         match self.mode {
-            Mode::Apply => self.apply(&*state, diff, host.attempt),
-            Mode::DryRun => Ok(self.forecast(diff)),
+            Mode::Apply => self.apply(&*state, diff, host),
+            Mode::DryRun => Ok(self.forecast(diff, host)),
         }
     }
 
@@ -84,12 +85,13 @@ impl<'a> Errand<'a> {
         }
     }
 
-    fn apply(&self, state: &dyn Loaded, diff: Diff, attempt: &Attempt) -> Result<Outcome> {
+    fn apply(&self, state: &dyn Loaded, diff: Diff, host: &Observer<'_>) -> Result<Outcome> {
         if !diff.is_empty() {
+            self.promise().map_or(Ok(()), |promise| promise.check(&host.effects(&diff.actions)))?;
             self.announce_change()?;
         }
         let destructive = diff.destructive;
-        let report = state.apply(diff, &self.stage.host.actor(attempt))?;
+        let report = state.apply(diff, &self.stage.host.actor(host.attempt))?;
         Ok(Outcome { destructive, ..Outcome::applied(report.comment, report.changes) })
     }
 
@@ -107,17 +109,8 @@ impl<'a> Errand<'a> {
         Ok(())
     }
 
-    fn forecast(&self, diff: Diff) -> Outcome {
-        if self.counts_for_later_states() {
-            self.stage.host.forecast(&diff.actions, self.id);
-        }
-        let status = Status::forecast(diff.undecided, !diff.is_empty());
-        let Diff { comment, changes, destructive, .. } = diff;
-        Outcome { changes, destructive, ..Outcome::new(status, comment) }
-    }
-
-    fn counts_for_later_states(&self) -> bool {
-        self.stage.mode == Mode::DryRun && !self.call.is_some_and(|call| call.peek || call.unlikely)
+    fn promise(&self) -> Option<&Promise> {
+        self.stage.steps[self.call?.step].promise.as_ref()
     }
 
     fn delegate(&self, call: &Call, reacts: bool, attempt: &Attempt) -> Result<Outcome> {
@@ -125,9 +118,16 @@ impl<'a> Errand<'a> {
             self.announce_change()?;
         }
         let (step, mode, timeout) = (call.step, self.mode, attempt.remaining());
-        let request = Request::Delegate { step, mode, react: reacts && call.react, timeout };
+        let (react, promise) = (reacts && call.react, self.promise().cloned());
+        let request = Request::Delegate { step, mode, react, timeout, promise };
         match self.stage.link.request(request).wait(attempt)? {
-            Reply::Outcome(outcome) => Ok(outcome),
+            Reply::Outcome(outcome) => {
+                self.note_promise(Promise {
+                    effects: Effect::of_changes(&outcome.changes),
+                    ..Promise::default()
+                });
+                Ok(outcome)
+            }
             _ => Err(wrong_reply()),
         }
     }
@@ -138,7 +138,7 @@ impl<'a> Errand<'a> {
         let (guards, outcome) = match (guards, result) {
             (Some(guards), Ok(outcome)) => (guards, outcome),
             (Some(guards), Err(Failure { kind, message, changes }))
-                if kind != FailureKind::Stopped =>
+                if matches!(kind, FailureKind::Other | FailureKind::Missing) =>
             {
                 let comment = format!("{message}, but check_cmd accepted the result");
                 (guards, Outcome::applied(comment, changes))
@@ -150,28 +150,5 @@ impl<'a> Errand<'a> {
             Ok(Some(complaint)) => Err(Failure::new(complaint).with_changes(outcome.changes)),
             Err(failure) => Err(failure.with_changes(outcome.changes)),
         }
-    }
-
-    /// Says what a dry run's forecast hangs on.
-    fn qualified(&self, result: Result<Outcome>) -> Result<Outcome> {
-        let mut outcome = match (result, self.stage.host.unknown_after()) {
-            (Err(failure), Some(earlier)) if failure.kind == FailureKind::Missing => Outcome {
-                caveat: Some(format!("known after {earlier}")),
-                changes: Map::new().with("known after", earlier),
-                ..Outcome::new(Status::Undecided, failure.message)
-            },
-            (result, _) => result?,
-        };
-        let pending = outcome.status.result().is_none();
-        let mut last_pending = locked(&self.stage.last_pending);
-        let blind = self.task.guards.as_deref().is_some_and(guards::is_blind_to_plan);
-        let recheck = (last_pending.as_ref().filter(|_| blind))
-            .map(|earlier| format!("its guard is checked again after {earlier}"));
-        let requisite = self.call.and_then(|call| call.caveat.clone()).filter(|_| pending);
-        outcome.caveat = outcome.caveat.or(requisite).or(recheck);
-        if pending && !outcome.changes.is_empty() && self.counts_for_later_states() {
-            *last_pending = Some(self.id.to_owned());
-        }
-        Ok(outcome)
     }
 }

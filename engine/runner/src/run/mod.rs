@@ -2,6 +2,7 @@
 
 mod blobs;
 mod errand;
+mod forecast;
 mod guards;
 mod retry;
 mod stage;
@@ -12,6 +13,7 @@ use std::sync::mpsc::Sender;
 
 pub use errand::Errand;
 use saltmarsh_model::program::{Flow, Mode, Program, Source, Watcher};
+use saltmarsh_model::promise::{Latitude, Promise};
 use saltmarsh_model::wire::Notice;
 use saltmarsh_model::{Outcome, RequisiteKind, Standing, Status};
 pub use stage::Stage;
@@ -131,8 +133,19 @@ impl Run {
             outcome.comment += &format!(" (still due from an earlier run's change to {cause})");
         }
         self.walker.finish(step, outcome.standing());
-        let urgent = self.stage.steps[step].awaited;
-        self.stage.link.notify(Notice::Finished { step, outcome, blocked_by }, urgent);
+        let drifted = outcome.status == Status::Drifted;
+        if drifted {
+            self.drain();
+        }
+        let mut promise = locked(&self.stage.promises).remove(&step).unwrap_or_default();
+        // What the plan marks as uncertain, without naming its changes, is left open.
+        let is_unnamed = outcome.status == Status::Undecided
+            || promise.effects.is_empty() && outcome.caveat.is_some();
+        if is_unnamed {
+            promise.latitude = Latitude::Open;
+        }
+        let urgent = drifted || self.stage.steps[step].awaited;
+        self.stage.link.notify(Notice::Finished { step, outcome, blocked_by, promise }, urgent);
     }
 
     pub fn peeked(&mut self, step: usize, outcome: Outcome) {
@@ -150,7 +163,9 @@ impl Run {
                 let unlikely = matches!(doubt, Some(Doubt::Fails(_)));
                 return self.spawn(Call { step, peek, react, caveat, unlikely });
             }
-            Verdict::Skip(kind) => (skipped(kind), None),
+            Verdict::Skip { kind, doubt } => {
+                (Outcome { caveat: doubt.map(|doubt| self.caveat(doubt)), ..skipped(kind) }, None)
+            }
             Verdict::Block(source) => self.blocked(step, source),
         };
         if peek {
@@ -211,7 +226,10 @@ impl Run {
         };
         for step in self.walker.unstarted() {
             let outcome = outcome.clone();
-            self.stage.link.notify(Notice::Finished { step, outcome, blocked_by: None }, false);
+            self.stage.link.notify(
+                Notice::Finished { step, outcome, blocked_by: None, promise: Promise::default() },
+                false,
+            );
         }
     }
 }

@@ -18,7 +18,10 @@ pub fn run(stage: &Arc<Stage>, call: &Call) -> Outcome {
     let mut outcome = attempt_once(stage, call);
     let mut made = 1;
     while let Some(retry) = step.task.retry.as_ref().filter(|_| real) {
-        if outcome.status.result() == Some(retry.until) || made >= retry.attempts {
+        if outcome.status.result() == Some(retry.until)
+            || made >= retry.attempts
+            || outcome.status == Status::Drifted
+        {
             break;
         }
         let pause = retry.pause(made, fastrand::f64());
@@ -59,6 +62,7 @@ fn attempt_once(stage: &Arc<Stage>, call: &Call) -> Outcome {
             (Status::Cancelled, format!("cancelled: {message}"))
         }
         FailureKind::Stopped => (Status::TimedOut, format!("timed out after {timeout}: {message}")),
+        FailureKind::Drifted => (Status::Drifted, message),
         FailureKind::Missing | FailureKind::Other => (Status::Failed, message),
     };
     Outcome { changes, ..Outcome::new(status, comment.trim_end_matches([':', ' '])) }
@@ -68,8 +72,8 @@ fn attempt_once(stage: &Arc<Stage>, call: &Call) -> Outcome {
 fn update_journal(stage: &Stage, step: usize, outcome: &Outcome) {
     let identity = &stage.steps[step].identity;
     let indebted = locked(&stage.indebted).remove(&step).unwrap_or_default();
-    let untouched =
-        outcome.changes.is_empty() && matches!(outcome.status, Status::Unchanged | Status::Failed);
+    let untouched = outcome.changes.is_empty()
+        && matches!(outcome.status, Status::Unchanged | Status::Failed | Status::Drifted);
     let failed = matches!(outcome.status, Status::Failed | Status::TimedOut);
     locked(&stage.journal).strike_out(|watcher| {
         let own = watcher.host.is_none() && watcher.identity == *identity;

@@ -8,6 +8,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_model::Blob;
 use saltmarsh_model::program::{Mode, Program, Step, Watcher};
+use saltmarsh_model::promise::Promise;
 use saltmarsh_model::wire::Notice;
 
 use super::blobs::Blobs;
@@ -25,6 +26,8 @@ pub struct Stage {
     pub indebted: Mutex<HashMap<usize, Vec<Watcher>>>,
     /// Dry run: the latest state that has work to do. A guard cannot see that work.
     pub last_pending: Mutex<Option<String>>,
+    /// Dry run: what each running step would do.
+    pub promises: Mutex<HashMap<usize, Promise>>,
     blobs: Blobs,
     control: Mutex<Control>,
     drained: Condvar,
@@ -52,6 +55,7 @@ impl Stage {
             journal: Mutex::new(journal),
             indebted: Mutex::default(),
             last_pending: Mutex::default(),
+            promises: Mutex::default(),
             blobs: Blobs::new(program.expected),
             control: Mutex::default(),
             drained: Condvar::new(),

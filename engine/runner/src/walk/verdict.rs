@@ -10,7 +10,10 @@ pub enum Verdict {
         doubt: Option<Doubt>,
     },
     /// Requisites of this kind did not call for it.
-    Skip(Kind),
+    Skip {
+        kind: Kind,
+        doubt: Option<Doubt>,
+    },
     Block(Source),
 }
 
@@ -67,10 +70,10 @@ impl Targets<'_> {
             || self.any(&[Kind::OnFailAll], |s| !fails(s))
     }
 
-    /// The doubt that remains if only doubtful targets among `kinds` change.
+    /// Unless one of these targets is sure to change, a doubtful one leaves the matter open.
     fn doubt_about_change(&self, kinds: &[Kind]) -> Option<Doubt> {
         let certain = self.any(kinds, |s| is_change(s) && !s.doubtful);
-        self.find(kinds, is_change).filter(|_| !certain).map(Doubt::Changes)
+        self.find(kinds, |s| s.doubtful && !s.failed).filter(|_| !certain).map(Doubt::Changes)
     }
 }
 
@@ -81,15 +84,16 @@ fn is_change(standing: Standing) -> bool {
 /// `owed` says that an earlier run changed a watched state and never got to this one.
 pub fn decide(targets: &[(Condition, Standing)], listener: bool, owed: bool) -> Verdict {
     let targets = Targets(targets);
+    let skip = |kind, triggers| Verdict::Skip { kind, doubt: targets.doubt_about_change(triggers) };
     let heard = targets.any(&[Kind::Listen], |s| s.changed);
     if listener && !heard && !owed {
-        return Verdict::Skip(Kind::Listen);
+        return skip(Kind::Listen, WATCH);
     }
     if let Some(source) = targets.blocker() {
         return Verdict::Block(source);
     }
     if targets.has(&[Kind::Prereq]) && !targets.any(&[Kind::Prereq], |s| s.pending) {
-        return Verdict::Skip(Kind::Prereq);
+        return skip(Kind::Prereq, &[Kind::Prereq]);
     }
 
     let owed_onchanges = owed && !targets.any(ONCHANGES, |s| s.failed);
@@ -99,10 +103,10 @@ pub fn decide(targets: &[(Condition, Standing)], listener: bool, owed: bool) -> 
     // As in Salt, a step that both `onchanges` and `watch` call for runs despite its `onfail`.
     let onfail_applies = !(onchanges_met && watched_change);
     if onfail_applies && targets.onfail_holds_back(|s| s.failed || s.pending) {
-        return Verdict::Skip(Kind::OnFail);
+        return skip(Kind::OnFail, &[]);
     }
     if targets.has(ONCHANGES) && !onchanges_met {
-        return Verdict::Skip(Kind::OnChanges);
+        return skip(Kind::OnChanges, ONCHANGES);
     }
 
     let needs_failure = onfail_applies && targets.onfail_holds_back(|s| s.failed);
@@ -132,7 +136,10 @@ mod tests {
 
     #[test]
     fn a_failed_onchanges_target_skips_rather_than_blocks() {
-        assert_eq!(verdict(&[(Kind::OnChanges, FAILED)], false), Verdict::Skip(Kind::OnChanges));
+        assert_eq!(
+            verdict(&[(Kind::OnChanges, FAILED)], false),
+            Verdict::Skip { kind: Kind::OnChanges, doubt: None }
+        );
         assert_eq!(verdict(&[(Kind::Watch, FAILED)], false), Verdict::Block(Source::Step(0)));
     }
 
@@ -149,6 +156,9 @@ mod tests {
         let doubt = Some(Doubt::Fails(Source::Step(1)));
         let planned = verdict(&[(Kind::OnFail, OK), (Kind::OnFail, PENDING)], false);
         assert_eq!(planned, Verdict::Run { watched_change: false, doubt });
-        assert_eq!(verdict(&[(Kind::OnFail, CHANGED)], false), Verdict::Skip(Kind::OnFail));
+        assert_eq!(
+            verdict(&[(Kind::OnFail, CHANGED)], false),
+            Verdict::Skip { kind: Kind::OnFail, doubt: None }
+        );
     }
 }

@@ -161,6 +161,15 @@ impl Roots {
         }
     }
 
+    pub fn files_used(&self) -> Vec<Arc<str>> {
+        let found = crate::lock(&self.found);
+        let found = found.values().filter_map(|found| found.as_ref().ok()?.as_ref());
+        found
+            .filter(|(_, file)| matches!(file, SourceFile::Disk(_)))
+            .map(|(shown, _)| shown.clone())
+            .collect()
+    }
+
     /// The text of the file that locations call `shown`.
     pub fn text_of(&self, shown: &str) -> Option<Arc<str>> {
         let folders = self.folders.iter().map(|folder| folder.given.as_path());

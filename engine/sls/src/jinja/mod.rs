@@ -27,6 +27,7 @@ use saltmarsh_model::{Diagnostic, Location};
 
 pub use context::Variables;
 
+use crate::Decrypter;
 use crate::files::{Roots, Source};
 use crate::render::Session;
 use crate::{limits, lock};
@@ -35,6 +36,7 @@ use prepared::{Prepared, Whitespace};
 /// The templates of one set of roots, each rewritten and parsed once.
 pub struct Templates {
     pub roots: Roots,
+    pub decrypter: Arc<dyn Decrypter>,
     /// By the name that minijinja knows each under.
     prepared: Mutex<HashMap<Arc<str>, Arc<Prepared>>>,
     /// The names given to templates that are in no file, by what they are shown as and their text.
@@ -70,9 +72,9 @@ impl Rendered {
 }
 
 impl Templates {
-    pub fn new(roots: Roots) -> Self {
+    pub fn new(roots: Roots, decrypter: Arc<dyn Decrypter>) -> Self {
         let (prepared, inline) = Default::default();
-        Self { roots, prepared, inline, environments: Default::default() }
+        Self { roots, decrypter, prepared, inline, environments: Default::default() }
     }
 
     /// `traced` keeps what `Rendered::locate` needs.

@@ -14,6 +14,7 @@ pub use session::Session;
 use crate::files::Source;
 use crate::jinja::Variables;
 use crate::yaml::{self, Fault, Node};
+use crate::{Cipher, decrypt};
 
 pub const DEFAULT_PIPELINE: &str = "jinja|yaml";
 
@@ -30,7 +31,8 @@ struct Job<'a> {
 
 type Renderer = fn(&Job<'_>, Stage) -> Result<Stage, Diagnostic>;
 
-const RENDERERS: [(&str, Renderer); 3] = [("jinja", jinja), ("yaml", yaml), ("json", json)];
+const RENDERERS: [(&str, Renderer); 4] =
+    [("jinja", jinja), ("yaml", yaml), ("json", json), ("gpg", gpg)];
 
 impl Stage {
     fn text(self, renderer: &str) -> Result<Document, Diagnostic> {
@@ -71,6 +73,26 @@ fn json(_: &Job<'_>, input: Stage) -> Result<Stage, Diagnostic> {
         document.fault(Fault::new(format!("invalid JSON: {cause}"), offset))
     })?;
     Ok(Stage::Data(Node::from_value(value), document.without_positions()))
+}
+
+fn gpg(job: &Job<'_>, input: Stage) -> Result<Stage, Diagnostic> {
+    let decrypter = &*job.session.templates.decrypter;
+    match input {
+        Stage::Data(mut root, document) => {
+            decrypt::node(&mut root, Cipher::Gpg, decrypter, &document)?;
+            Ok(Stage::Data(root, document))
+        }
+        Stage::Text(document) => match decrypter.decrypt(Cipher::Gpg, document.content()) {
+            None => Ok(Stage::Text(document)),
+            Some(Ok(plain)) => {
+                Ok(Stage::Text(Document::plain(Source::inline(&document.source().file, &plain))))
+            }
+            Some(Err(cause)) => {
+                Err(Diagnostic::error(format!("cannot decrypt this file: {cause}"))
+                    .at(document.source().whole()))
+            }
+        },
+    }
 }
 
 fn first_line(source: &Source) -> Location {

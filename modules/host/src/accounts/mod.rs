@@ -130,6 +130,7 @@ impl Observer<'_> {
     ) -> Result<Option<T>> {
         let accounts = &self.host.accounts;
         let local = find(&*accounts.current()?);
+        let local = self.attempt.noting(local);
         // One that is on the disk but not current is planned to be removed.
         if local.is_some() || find(&*accounts.on_disk()?).is_some() {
             return Ok(local);

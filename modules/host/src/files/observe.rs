@@ -99,6 +99,8 @@ impl Observer<'_> {
     /// Everything below a located folder, parents first, at most `depth` levels down. Links are
     /// not followed.
     pub fn walk(&self, folder: &Path, depth: Option<usize>) -> Result<Vec<(PathBuf, Entry)>> {
+        // What is done to a whole folder also rests on what the folder lacks.
+        self.attempt.note_absence();
         let mut found = Vec::new();
         let mut pending = vec![(folder.to_owned(), 1)];
         while let Some((folder, level)) = pending.pop() {
@@ -155,10 +157,11 @@ impl Observer<'_> {
     }
 
     fn node(&self, path: &Path, last: LastLink) -> Result<Option<Node>> {
-        match self.resolve(path, last) {
-            Err(failure) if failure.kind == FailureKind::Missing => Ok(None),
-            resolved => self.host.files.node(&resolved?),
-        }
+        let node = match self.resolve(path, last) {
+            Err(failure) if failure.kind == FailureKind::Missing => None,
+            resolved => self.host.files.node(&resolved?)?,
+        };
+        Ok(self.attempt.noting(node))
     }
 
     fn file_node(&self, resolved: &Path) -> Result<Node> {

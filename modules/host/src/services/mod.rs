@@ -166,6 +166,9 @@ impl Observer<'_> {
         }
         let unit = unit.map_or_else(|| query::show_one(&name, self), Ok)?;
         let unit = query::complete(&name, unit, self)?;
+        if !unit.exists {
+            self.attempt.note_absence();
+        }
         let planned = lock(&services.planned).get(&name).cloned().unwrap_or_default();
         Ok(planned.into_iter().fold(unit, |unit, operation| operation.applied_to(unit)))
     }

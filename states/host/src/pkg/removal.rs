@@ -30,6 +30,8 @@ impl Removal {
     }
 
     pub fn observe(&self, purge: bool, host: &Observer<'_>) -> Result<Doomed> {
+        // An earlier installation may bring any of them along.
+        host.attempt.note_absence();
         let inventory = host.packages()?;
         let mut names = Vec::new();
         for Request { name, version } in self.requests().map_err(|error| vec![error])? {

@@ -1,22 +1,29 @@
 //! A run's events, folded into what became of each host and state.
 
+mod soundness;
+mod timing;
+
 use std::time::SystemTime;
 
 use saltmarsh_model::program::Mode;
+use saltmarsh_model::promise::Promise;
 use saltmarsh_model::{Outcome, Status};
+use serde::{Deserialize, Serialize};
 
 use crate::HostProblem;
-use crate::event::{Cause, Event, HostOutline, StateOutline, Stop};
+use crate::event::{Cause, Event, GateOutline, HostOutline, StateOutline, Stop};
 use crate::graph::{Role, StateRef};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Report {
     pub mode: Mode,
     pub hosts: Vec<HostReport>,
+    pub gates: Vec<GateOutline>,
+    pub began: SystemTime,
     pub stop: Option<Stop>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HostReport {
     pub outline: HostOutline,
     pub problem: Option<HostProblem>,
@@ -24,11 +31,13 @@ pub struct HostReport {
     pub results: Vec<Option<StateResult>>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct StateResult {
     pub outcome: Outcome,
     pub cause: Option<Cause>,
     pub finished: SystemTime,
+    #[serde(skip)]
+    pub promise: Promise,
 }
 
 /// A failure on its own account, or a host's problem, with the states that it kept from running.
@@ -42,23 +51,35 @@ pub struct RootCause {
 
 impl Default for Report {
     fn default() -> Self {
-        Self { mode: Mode::DryRun, hosts: Vec::new(), stop: None }
+        Self {
+            mode: Mode::DryRun,
+            hosts: Vec::new(),
+            gates: Vec::new(),
+            began: SystemTime::UNIX_EPOCH,
+            stop: None,
+        }
     }
 }
 
 impl Report {
     pub fn absorb(&mut self, event: Event, now: SystemTime) {
         match event {
-            Event::Began { mode, hosts } => {
+            Event::Began { mode, hosts, gates } => {
                 let report = |outline: HostOutline| HostReport {
                     results: vec![None; outline.states.len()],
                     outline,
                     problem: None,
                 };
-                *self = Self { mode, hosts: hosts.into_iter().map(report).collect(), stop: None };
+                *self = Self {
+                    mode,
+                    hosts: hosts.into_iter().map(report).collect(),
+                    gates,
+                    began: now,
+                    stop: None,
+                };
             }
-            Event::Finished { state, outcome, cause } => {
-                let result = StateResult { outcome, cause, finished: now };
+            Event::Finished { state, outcome, cause, promise } => {
+                let result = StateResult { outcome, cause, finished: now, promise };
                 self.hosts[state.host].results[state.step] = Some(result);
             }
             Event::HostFailed { host, problem } => self.hosts[host].problem = Some(problem),

@@ -1,0 +1,73 @@
+//! `plan` and `show plan`: making a plan, and reading it.
+
+mod keep;
+
+use std::path::Path;
+
+pub use keep::{apply_saved, confirm};
+use saltmarsh_fleet::Intent;
+use saltmarsh_fleet::plan::{Key, Plan, Seal, Snapshot};
+use saltmarsh_fleet::report::Report;
+use saltmarsh_model::Diagnostic;
+
+use super::session::Session;
+use super::{Context, Halt};
+use crate::arguments::{Format, Settings, States};
+use crate::exit::Exit;
+use crate::output::{Output, Style};
+use crate::places;
+use crate::project::Project;
+
+pub async fn make(
+    context: &mut Context<'_>,
+    states: &States,
+    file: Option<&Path>,
+) -> Result<Exit, Halt> {
+    let session = Session::compile(context, states).await?;
+    let report = session.run(context, Intent::DryRun).await;
+    session.present(context, &report);
+    let exit = Exit::of_plan(&report);
+    if let Some(file) = file.filter(|_| report.stop.is_none()) {
+        let saved = assemble(context.project, &session, report)?.save(file);
+        saved.map_err(|error| {
+            Diagnostic::error(format!("cannot save the plan to {}: {error}", file.display()))
+        })?;
+        let hint =
+            format!("saved; apply exactly this with: saltmarsh apply --plan {}", file.display());
+        context.output.message(context.output.text().put(Style::Faint, &hint).end_line());
+    }
+    Ok(exit)
+}
+
+pub fn show(file: &Path, settings: &Settings, output: &Output) -> Result<Exit, Halt> {
+    let format = settings.format(Format::REPORT)?;
+    let plan = Plan::open(file).map_err(Diagnostic::error)?;
+    output.stored_report(format, &plan.report, &plan.origin, settings.verbose);
+    Ok(Exit::Done)
+}
+
+fn assemble(project: &Project, session: &Session, report: Report) -> Result<Plan, Diagnostic> {
+    let (seal, key) = seal(project, session)?;
+    let settings = &project.settings;
+    let named = [
+        &settings.config,
+        &settings.ssh_config,
+        &settings.inventory.clone().filter(|_| !settings.local),
+    ];
+    let named = named.into_iter().flatten().map(|path| path.display().to_string());
+    let used = project.fleet.tree.files_used().into_iter().map(|path| path.to_string());
+    let (files, snapshot) =
+        (Plan::hash_files(&key, named.chain(used)), Snapshot::take(&session.job, &report, &key));
+    Ok(Plan { origin: session.origin.clone(), seal, files, report, snapshot })
+}
+
+fn seal(project: &Project, session: &Session) -> Result<(Seal, Key), Diagnostic> {
+    let sealed = if project.vault.used_age() {
+        Seal::age(&places::recipients(&project.folder)?)
+    } else if project.fleet.secrets().is_empty() && !session.job.hides_changes() {
+        Seal::open()
+    } else {
+        Seal::controller(&places::state_folder()?)
+    };
+    sealed.map_err(Diagnostic::error)
+}

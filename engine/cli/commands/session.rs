@@ -1,0 +1,132 @@
+//! A compiled job, and the runs that a command makes of it.
+
+use std::cell::RefCell;
+use std::sync::Arc;
+use std::time::{Duration, Instant, SystemTime};
+
+use saltmarsh_fleet::record::{Recorder, Records};
+use saltmarsh_fleet::report::Report;
+use saltmarsh_fleet::stored::Origin;
+use saltmarsh_fleet::{Intent, Job, RunOptions};
+use saltmarsh_model::Diagnostic;
+use saltmarsh_model::program::Mode;
+
+use super::{Context, Halt};
+use crate::arguments::{Format, States};
+use crate::exit::Exit;
+use crate::output::{Progress, json, summary};
+use crate::{origin, places};
+
+const TICK: Duration = Duration::from_millis(100);
+const KEPT_RUNS: usize = 200;
+
+pub struct Session {
+    pub job: Arc<Job>,
+    pub origin: Origin,
+    pub format: Format,
+    /// The id of the saved plan that is being applied.
+    pub plan: Option<String>,
+    /// The deadline counts from here.
+    pub started: Instant,
+    holder: String,
+}
+
+impl Session {
+    /// As in Salt's JSON, each host has a list of errors if the input does not compile.
+    pub async fn compile(context: &mut Context<'_>, states: &States) -> Result<Self, Halt> {
+        let (project, output) = (context.project, context.output);
+        let format = project.settings.format(Format::REPORT)?;
+        let (started, holder) = (Instant::now(), origin::holder());
+        let mut targets = Vec::new();
+        let work = async {
+            let request = project.request(states.selection()).await?;
+            targets.clone_from(&request.targets);
+            let _status = output.status(&format!(
+                "connecting to {} and compiling",
+                summary::count(targets.len(), "host")
+            ));
+            let (job, origin) =
+                tokio::join!(Job::compile(&project.fleet, &request), origin::of(project, states));
+            Ok((job?, origin?))
+        };
+        let bounded = async {
+            let Some(deadline) = project.settings.deadline else { return work.await };
+            let late = Diagnostic::error("the deadline passed before any state could start");
+            tokio::time::timeout(deadline, work).await.unwrap_or(Err(late.into()))
+        };
+        let compiled = context.abandonable(bounded).await;
+        if let (Err(Halt::Faults(faults)), Format::Json | Format::Yaml) = (&compiled, format) {
+            let ids = targets.iter().map(|&host| project.fleet.host(host).id.as_str());
+            output.data(format, &json::errors(faults, ids));
+        }
+        let (job, mut origin) = compiled?;
+        output.faults(&job.remarks, Some(&project.fleet.tree));
+        output.secrets().map(&mut origin.settings);
+        Ok(Self { job: Arc::new(job), origin, format, plan: None, started, holder })
+    }
+
+    /// Shows the run's progress and, if it may change hosts, records it.
+    pub async fn run(&self, context: &mut Context<'_>, intent: Intent) -> Report {
+        let output = context.output;
+        let warn =
+            |error: String| output.warning(&format!("this run is not being recorded: {error}"));
+        let recorder = self.start_record(context, &intent).map_err(warn).ok().flatten();
+        let deadline = context
+            .project
+            .settings
+            .deadline
+            .map(|limit| limit.saturating_sub(self.started.elapsed()));
+        let options =
+            RunOptions { intent, plan: self.plan.clone(), holder: self.holder.clone(), deadline };
+
+        let seen = RefCell::new((Report::default(), Progress::new(output), recorder));
+        let mut emit = |event| {
+            let (report, progress, recorder) = &mut *seen.borrow_mut();
+            let now = SystemTime::now();
+            if let Some(Err(error)) = recorder.as_mut().map(|recorder| recorder.note(&event, now)) {
+                warn(error.to_string());
+                *recorder = None;
+            }
+            progress.show(&event, report);
+            report.absorb(event, now);
+        };
+        let tick = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                let (report, progress, _) = &mut *seen.borrow_mut();
+                progress.tick(report);
+            }
+        };
+        tokio::select! {
+            () = self.job.run(&options, &mut context.stops, &mut emit) => {}
+            () = tick => {}
+        }
+        let (report, _, recorder) = seen.into_inner();
+        if let Some(Err(error)) = recorder.map(|recorder| recorder.finish(Exit::of(&report) as u8))
+        {
+            warn(error.to_string());
+        }
+        report
+    }
+
+    pub fn present(&self, context: &Context<'_>, report: &Report) {
+        let verbose = context.project.settings.verbose;
+        context.output.report(self.format, report, &self.origin, self.started.elapsed(), verbose);
+    }
+
+    fn start_record(
+        &self,
+        context: &Context<'_>,
+        intent: &Intent,
+    ) -> Result<Option<Recorder>, String> {
+        let keep = context.project.settings.keep_runs.unwrap_or(KEPT_RUNS);
+        if intent.mode() == Mode::DryRun || keep == 0 {
+            return Ok(None);
+        }
+        let records = Records::in_folder(&places::state_folder().map_err(|fault| fault.message)?);
+        records
+            .start(&self.origin, self.plan.as_deref(), keep)
+            .map(Some)
+            .map_err(|error| error.to_string())
+    }
+}

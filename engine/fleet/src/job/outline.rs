@@ -1,0 +1,66 @@
+//! A job as its events and reports describe it.
+
+use std::sync::Arc;
+
+use saltmarsh_model::program::Source;
+
+use super::Job;
+use crate::event::{GateOutline, HostOutline, StateOutline};
+use crate::graph::{Gate, Member, Role, Rule, StateRef};
+
+impl Job {
+    pub fn outline(&self) -> Vec<HostOutline> {
+        let outline = |(host, order): (usize, &Vec<usize>)| HostOutline {
+            id: self.fleet.host(host).id.clone(),
+            role: if self.hosts[host].targeted { Role::Target } else { self.hosts[host].role() },
+            states: (0..order.len())
+                .filter_map(|step| self.state_outline(StateRef { host, step }))
+                .collect(),
+        };
+        self.graph.orders.iter().enumerate().map(outline).collect()
+    }
+
+    pub(crate) fn gate_outlines(&self) -> Vec<GateOutline> {
+        let states = |member: &Member| {
+            member
+                .steps
+                .iter()
+                .map(|&step| StateRef { host: member.host, step })
+                .collect::<Vec<_>>()
+        };
+        let outline = |gate: &Gate| GateOutline {
+            label: gate.label.clone(),
+            rollout: if let Rule::Turn { rollout, .. } = &gate.rule {
+                Some(rollout.clone())
+            } else {
+                None
+            },
+            members: gate.members.iter().flat_map(states).collect(),
+            waiters: gate.waiters.clone(),
+        };
+        self.graph.gates.iter().map(outline).collect()
+    }
+
+    fn state_outline(&self, state: StateRef) -> Option<StateOutline> {
+        let (_, chunk, _) = self.state(state)?;
+        let sources = self.graph.conditions[state.host][state.step]
+            .iter()
+            .map(|condition| condition.source());
+        let earlier = |source| match source {
+            Source::Step(step) if step < state.step => Some(step),
+            _ => None,
+        };
+        Some(StateOutline {
+            id: chunk.id.clone(),
+            name: chunk.name.clone(),
+            function: if chunk.listener {
+                format!("{}.mod_watch", chunk.module)
+            } else {
+                chunk.full_function()
+            },
+            sls: Arc::clone(&chunk.sls),
+            location: chunk.location.clone(),
+            requisites: sources.filter_map(earlier).collect(),
+        })
+    }
+}

@@ -1,0 +1,228 @@
+//! Hashes of all that a dry run rested on, and the comparison of two dry runs.
+
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use saltmarsh_model::promise::{Latitude, Promise};
+use saltmarsh_model::{Digest, Value};
+use serde::{Deserialize, Serialize};
+
+use super::Key;
+use crate::Job;
+use crate::graph::{Role, StateRef};
+use crate::report::{HostReport, Report, StateResult};
+
+/// One for each host of the report.
+#[derive(Serialize, Deserialize)]
+pub struct Snapshot(Vec<HostSnapshot>);
+
+#[derive(Serialize, Deserialize)]
+struct HostSnapshot {
+    /// Its entry in the inventory.
+    entry: Digest,
+    /// By top-level key.
+    pillar: IndexMap<String, Digest>,
+    states: Vec<StateSnapshot>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StateSnapshot {
+    /// Its arguments, sources and requisites.
+    definition: Digest,
+    /// What it would do, and to what.
+    forecast: Digest,
+    latitude: Latitude,
+}
+
+/// Something that is no longer as it was when the plan was made.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Movement {
+    pub host: Option<String>,
+    pub what: String,
+}
+
+impl Movement {
+    pub fn general(what: String) -> Self {
+        Self { host: None, what }
+    }
+}
+
+impl Snapshot {
+    /// `report` is from a dry run of `job`.
+    pub fn take(job: &Job, report: &Report, key: &Key) -> Self {
+        let host = |(host, seen): (usize, &HostReport)| {
+            let entry = job.fleet.host(host);
+            let (access, sudo) = (&entry.access, entry.access.sudo);
+            let reach = (
+                access.local,
+                &access.destination,
+                &access.user,
+                access.port,
+                sudo,
+                &access.sudo_user,
+            );
+            let pillar =
+                job.hosts[host].prepared.iter().flat_map(|prepared| prepared.facts.pillar.iter());
+            let state = |(step, result): (usize, &Option<StateResult>)| {
+                let definition = job.state(StateRef { host, step }).map(|(_, _, work)| {
+                    (&work.task, work.parallel, work.failhard, &job.graph.conditions[host][step])
+                });
+                let forecast = result
+                    .as_ref()
+                    .map(|result| (&result.promise.effects, result.outcome.status.is_failure()));
+                let latitude =
+                    result.as_ref().map(|result| result.promise.latitude).unwrap_or_default();
+                StateSnapshot {
+                    definition: key.hash(&definition),
+                    forecast: key.hash(&forecast),
+                    latitude,
+                }
+            };
+            HostSnapshot {
+                entry: key.hash(&(reach, &entry.groups, &entry.grains)),
+                pillar: pillar
+                    .map(|(name, value)| {
+                        (job.fleet.secrets().text(&name.to_string()).into(), key.hash(value))
+                    })
+                    .collect(),
+                states: seen.results.iter().enumerate().map(state).collect(),
+            }
+        };
+        Self(report.hosts.iter().enumerate().map(host).collect())
+    }
+
+    pub(super) fn fits(&self, report: &Report) -> bool {
+        self.0
+            .iter()
+            .map(|host| host.states.len())
+            .eq(report.hosts.iter().map(|host| host.results.len()))
+    }
+
+    /// What differs between the plan, which is `self` with `planned`, and a fresh dry run.
+    pub fn compare(&self, planned: &Report, fresh: &Self, now: &Report) -> Vec<Movement> {
+        let ids = |report: &Report| -> Vec<String> {
+            report.hosts.iter().map(|host| host.outline.id.clone()).collect()
+        };
+        let (before, after) = (ids(planned), ids(now));
+        if before != after {
+            let added = after
+                .iter()
+                .filter(|id| !before.contains(id))
+                .map(|id| format!("{id} has been added to the inventory"));
+            let removed = before
+                .iter()
+                .filter(|id| !after.contains(id))
+                .map(|id| format!("{id} has left the inventory"));
+            let moved: Vec<Movement> = added.chain(removed).map(Movement::general).collect();
+            return if moved.is_empty() {
+                vec![Movement::general("the inventory is in another order".into())]
+            } else {
+                moved
+            };
+        }
+        let mut moved = Vec::new();
+        for ((old, planned), (new, now)) in
+            self.0.iter().zip(&planned.hosts).zip(fresh.0.iter().zip(&now.hosts))
+        {
+            let found = compare_host((old, planned), (new, now));
+            moved.extend(
+                found.into_iter().map(|what| Movement { host: Some(now.outline.id.clone()), what }),
+            );
+        }
+        if moved.is_empty() && planned.gates != now.gates {
+            moved.push(Movement::general("the order between hosts has changed".into()));
+        }
+        moved
+    }
+
+    /// What each state may do: the effects of `now`, which equal the plan's, with the plan's latitude.
+    pub fn promises(&self, now: &Report) -> Vec<Vec<Promise>> {
+        let promise = |(state, result): (&StateSnapshot, &Option<StateResult>)| Promise {
+            effects: result
+                .as_ref()
+                .map(|result| result.promise.effects.clone())
+                .unwrap_or_default(),
+            latitude: state.latitude,
+        };
+        self.0
+            .iter()
+            .zip(&now.hosts)
+            .map(|(host, now)| host.states.iter().zip(&now.results).map(promise).collect())
+            .collect()
+    }
+}
+
+fn compare_host(
+    (old, planned): (&HostSnapshot, &HostReport),
+    (new, now): (&HostSnapshot, &HostReport),
+) -> Vec<String> {
+    let only = |what: &str| vec![what.to_owned()];
+    match (planned.outline.role == Role::Target, now.outline.role == Role::Target) {
+        (true, false) => return only("it is no longer in the target"),
+        (false, true) => return only("it was not in the target"),
+        _ if planned.problem.is_some() && now.problem.is_none() => {
+            return only("it could not be reached for the plan");
+        }
+        _ => {}
+    }
+    let mut moved = Vec::new();
+    if old.entry != new.entry {
+        moved.push("its entry in the inventory has changed".to_owned());
+    }
+    let names =
+        old.pillar.keys().chain(new.pillar.keys().filter(|name| !old.pillar.contains_key(*name)));
+    let changed = names.filter(|name| old.pillar.get(*name) != new.pillar.get(*name));
+    moved.extend(changed.map(|name| format!("the pillar `{name}` has changed")));
+
+    let keys = |host: &HostReport| -> Vec<String> {
+        host.outline.states.iter().map(|state| state.key()).collect()
+    };
+    let (before, after) = (keys(planned), keys(now));
+    if before != after {
+        let lone =
+            |host: &HostReport, own: &[String], other: &[String], verb: &str| -> Vec<String> {
+                let other: HashSet<&String> = other.iter().collect();
+                let states =
+                    host.outline.states.iter().zip(own).filter(|(_, key)| !other.contains(key));
+                states
+                    .map(|(state, _)| format!("the state {} ({}) {verb}", state.id, state.name))
+                    .collect()
+            };
+        let differing =
+            [lone(now, &after, &before, "is new"), lone(planned, &before, &after, "is gone")]
+                .concat();
+        moved.extend(if differing.is_empty() {
+            only("its states are in another order")
+        } else {
+            differing
+        });
+        return moved;
+    }
+    for (step, (old, new)) in old.states.iter().zip(&new.states).enumerate() {
+        let (id, before, after) =
+            (&now.outline.states[step].id, &planned.results[step], &now.results[step]);
+        if old.definition != new.definition {
+            moved.push(format!("the arguments, source or requisites of {id} have changed"));
+        } else if old.forecast != new.forecast || shown(before) != shown(after) {
+            moved.push(format!("{id} has drifted: {}", describe_drift(before, after)));
+        }
+    }
+    moved
+}
+
+/// The changes as a reviewer saw them, which is after a trip through JSON.
+fn shown(result: &Option<StateResult>) -> Option<String> {
+    serde_json::to_string(&Value::from(result.as_ref()?.outcome.changes.clone())).ok()
+}
+
+fn describe_drift(before: &Option<StateResult>, after: &Option<StateResult>) -> String {
+    let said = |result: &Option<StateResult>| -> String {
+        result.iter().flat_map(|result| result.outcome.comment.lines().next()).collect()
+    };
+    match (said(before), said(after)) {
+        (planned, now) if planned == now => {
+            format!("\"{now}\" would no longer make the change that was shown")
+        }
+        (planned, now) => format!("the plan said \"{planned}\", and now it is \"{now}\""),
+    }
+}

@@ -1,0 +1,33 @@
+//! Salt's `gpg` renderer, through the user's gpg.
+
+use std::path::Path;
+use std::time::Duration;
+
+use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::{Attempt, Host};
+use saltmarsh_model::FailureKind;
+
+pub const ARMOUR: (&str, &str) = ("-----BEGIN PGP MESSAGE-----", "-----END PGP MESSAGE-----");
+/// Long enough to touch a hardware key.
+const TIMEOUT: Duration = Duration::from_secs(60);
+
+pub fn decrypt(message: &str, home: Option<&Path>) -> Result<String, String> {
+    let mut gpg = Command::new("gpg").args(["--batch", "--no-tty", "--quiet"]);
+    if let Some(home) = home {
+        gpg = gpg.arg("--homedir").arg(home);
+    }
+    // As in Salt, a message may stand on one line, with its line breaks written out.
+    let gpg = gpg.arg("--decrypt").stdin(message.replace("\\n", "\n"));
+    let output = Host::default().observer(&Attempt::unsupervised(TIMEOUT)).probe(&gpg);
+    let output = output.map_err(|failure| match failure.kind {
+        FailureKind::Stopped => {
+            "gpg did not answer within a minute; unlock the key first".to_owned()
+        }
+        _ => failure.message,
+    })?;
+    if !output.success() {
+        return Err(output.stderr_text().lines().collect::<Vec<_>>().join("; "));
+    }
+    String::from_utf8(output.stdout)
+        .map_err(|_| "what gpg decrypted is not text; encode it in base64 first".into())
+}

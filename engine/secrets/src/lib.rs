@@ -1,0 +1,20 @@
+//! Encrypts, decrypts and redacts the secrets in a pillar.
+//!
+//! Whatever a [`Vault`] decrypts, its [`Secrets`] will redact.
+
+mod forms;
+mod gpg;
+mod keys;
+mod redact;
+pub mod token;
+mod vault;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use keys::{Identity, Recipients};
+pub use redact::{MASK, Secrets};
+pub use vault::Vault;
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

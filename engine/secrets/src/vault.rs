@@ -1,0 +1,77 @@
+//! Decrypts pillar values, each once for the whole fleet.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock};
+
+use crate::{Identity, MASK, Secrets, gpg, locked, token};
+
+pub struct Vault {
+    identity_file: PathBuf,
+    identity: OnceLock<Result<Identity, String>>,
+    gpg_home: Option<PathBuf>,
+    /// What cannot be decrypted stands as the mask, so that a tree can be checked without keys.
+    lenient: bool,
+    secrets: Arc<Secrets>,
+    opened: Mutex<HashMap<String, Result<String, String>>>,
+}
+
+impl Vault {
+    pub fn new(
+        identity_file: PathBuf,
+        gpg_home: Option<PathBuf>,
+        lenient: bool,
+        secrets: Arc<Secrets>,
+    ) -> Self {
+        Self {
+            identity_file,
+            identity: OnceLock::new(),
+            gpg_home,
+            lenient,
+            secrets,
+            opened: Mutex::default(),
+        }
+    }
+
+    pub fn identity(&self) -> Result<&Identity, String> {
+        self.identity
+            .get_or_init(|| Identity::load(&self.identity_file))
+            .as_ref()
+            .map_err(String::clone)
+    }
+
+    /// Whether a secret has needed the age identity.
+    pub fn used_age(&self) -> bool {
+        self.identity.get().is_some()
+    }
+
+    /// `text` with its age secrets decrypted, or `None` if it has none.
+    pub fn open_age(&self, text: &str) -> Option<Result<String, String>> {
+        let open = |token: &str| self.open(token, || self.identity()?.decrypt(token));
+        text.contains(token::OPENING)
+            .then(|| token::replace_tokens(text, open).map_err(|(_, cause)| cause))
+    }
+
+    /// The same for PGP messages. As in Salt, the result loses its last line breaks.
+    pub fn open_gpg(&self, text: &str) -> Option<Result<String, String>> {
+        let open =
+            |message: &str| self.open(message, || gpg::decrypt(message, self.gpg_home.as_deref()));
+        let opened =
+            text.contains(gpg::ARMOUR.0).then(|| token::replace_each(text, gpg::ARMOUR, open))?;
+        Some(
+            opened.map(|plain| plain.trim_end_matches('\n').to_owned()).map_err(|(_, cause)| cause),
+        )
+    }
+
+    fn open(
+        &self,
+        sealed: &str,
+        decrypt: impl FnOnce() -> Result<String, String>,
+    ) -> Result<String, String> {
+        let mut opened = locked(&self.opened);
+        let plain = opened
+            .entry(sealed.to_owned())
+            .or_insert_with(|| decrypt().inspect(|plain| self.secrets.add(plain)));
+        plain.clone().or_else(|cause| if self.lenient { Ok(MASK.into()) } else { Err(cause) })
+    }
+}
