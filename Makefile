@@ -1,7 +1,7 @@
 CARGO ?= cargo
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build demo test lint
+.PHONY: build docs demo test lint
 
 build:
 	tests/setup build
@@ -21,3 +21,7 @@ lint:
 	$(CARGO) check --locked --workspace
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	git grep -zlE '^#!(/usr)?/bin/(env )?(ba)?sh' -- ':!*.case' ':!*.md' ':!*.rs' ':!*.sls' ':!*.j2' ':!*.jinja' | xargs -0 shellcheck
+
+# The pages that come from the argument types.
+docs: build
+	WRITE_DOCS=1 $(CARGO) test --locked --workspace --test e2e reference::

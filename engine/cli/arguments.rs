@@ -62,12 +62,39 @@ pub enum Command {
         #[arg(value_name = "SLS")]
         names: Vec<String>,
     },
+    /// Run a shell command, or a function such as pkg.version, on every host
+    Run(AdHoc),
+    /// Write a small project to start from
+    Init {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Explain a state function, or list them
+    Doc {
+        /// A function such as file.managed, a module such as file, or `common`
+        topic: Option<String>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
     /// The records of earlier runs
     #[command(subcommand)]
     Runs(Runs),
     /// Encrypt, edit and re-key pillar values
     #[command(subcommand)]
     Secret(Secret),
+}
+
+#[derive(Args)]
+pub struct AdHoc {
+    /// A command line, or a function with its arguments. Put -- before one that has options.
+    #[arg(value_name = "COMMAND|FUNCTION", required = true)]
+    pub words: Vec<String>,
+    /// It is a command, even if it looks like a function
+    #[arg(long)]
+    pub shell: bool,
+    /// End it after this long
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, default_value = "10m")]
+    pub timeout: Duration,
 }
 
 #[derive(Subcommand)]
@@ -173,6 +200,12 @@ pub struct Settings {
     /// Become root on the hosts
     #[arg(long, global = true)]
     pub sudo: bool,
+    /// Ask for sudo's password; implies --sudo
+    #[arg(short = 'K', long, global = true)]
+    pub ask_sudo_password: bool,
+    /// Only in saltmarsh.yaml, as a command line is no place for it.
+    #[arg(skip)]
+    pub sudo_password: Option<String>,
     /// How many hosts may be connecting at once [default: 32]
     #[arg(long, global = true, value_name = "N")]
     pub connections: Option<std::num::NonZeroUsize>,

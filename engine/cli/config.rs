@@ -27,6 +27,10 @@ struct Config {
     #[serde(alias = "ssh-config")]
     ssh_config: Option<PathBuf>,
     sudo: Lenient<bool>,
+    #[serde(alias = "ask-sudo-password")]
+    ask_sudo_password: Lenient<bool>,
+    #[serde(alias = "sudo-password")]
+    sudo_password: Option<Lenient<String>>,
     connections: Option<NonZeroUsize>,
     #[serde(alias = "connect-timeout")]
     connect_timeout: Option<Lenient<Duration>>,
@@ -91,6 +95,7 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("grains", settings.grains.clone())
         .with("ssh_config", settings.ssh_config.as_ref().map(text))
         .with("sudo", settings.sudo)
+        .with("ask_sudo_password", settings.ask_sudo_password)
         .with("gpg_keydir", settings.gpg_keydir.as_ref().map(text))
         .with("batch", settings.batch.map(|share| share.to_string()))
         .with("max_fail", settings.max_fail.map(|share| share.to_string()));
@@ -131,7 +136,9 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
         pillar: Some(pillar),
         grains: Some(grains),
         ssh_config: flags.ssh_config.or(config.ssh_config.map(locate)),
-        sudo: flags.sudo || config.sudo.0,
+        sudo: flags.sudo || flags.ask_sudo_password || config.sudo.0 || config.ask_sudo_password.0,
+        ask_sudo_password: flags.ask_sudo_password || config.ask_sudo_password.0,
+        sudo_password: config.sudo_password.map(|password| password.0),
         connections: flags.connections.or(config.connections),
         connect_timeout: flags.connect_timeout.or(config.connect_timeout.map(|timeout| timeout.0)),
         batch: flags.batch.or(config.batch.map(|batch| batch.0)),

@@ -15,7 +15,7 @@ use saltmarsh_secrets::{Secrets, Vault};
 use saltmarsh_sls::{Cipher, Decrypter, Selection, Target, Tree};
 
 use crate::arguments::Settings;
-use crate::{config, history, places};
+use crate::{config, history, places, prompt};
 
 mod embedded {
     use saltmarsh_fleet::transport::RunnerImage;
@@ -84,6 +84,8 @@ impl Project {
         let transport = System {
             ssh_config: settings.ssh_config.clone(),
             sudo: settings.sudo,
+            sudo_password: sudo_password(&settings, purpose)?,
+            vault: Arc::clone(&vault),
             connect_timeout: settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
             state_folder,
             runners: embedded::RUNNERS,
@@ -142,17 +144,29 @@ impl Project {
         Ok(targets)
     }
 
-    pub async fn request(&self, selection: Selection) -> Result<Request, Faults> {
+    pub fn batching(&self) -> Result<Option<Batching>, Diagnostic> {
         let max_fail = self.settings.max_fail;
         if max_fail.is_some() && self.settings.batch.is_none() {
-            return Err(Diagnostic::error("--max-fail needs --batch").into());
+            return Err(Diagnostic::error("--max-fail needs --batch"));
         }
         let batch =
             self.settings.batch.map(Share::as_batch).transpose().map_err(Diagnostic::error)?;
-        let batching =
-            batch.map(|batch| Batching { batch, max_fail: max_fail.unwrap_or(Share::Hosts(0)) });
-        Ok(Request { selection, targets: self.targets().await?, batching })
+        Ok(batch.map(|batch| Batching { batch, max_fail: max_fail.unwrap_or(Share::Hosts(0)) }))
     }
+
+    pub async fn request(&self, selection: Selection) -> Result<Request, Faults> {
+        Ok(Request { selection, batching: self.batching()?, targets: self.targets().await? })
+    }
+}
+
+fn sudo_password(settings: &Settings, purpose: Purpose) -> Result<Option<String>, Diagnostic> {
+    if !settings.ask_sudo_password || purpose == Purpose::Check {
+        return Ok(settings.sudo_password.clone());
+    }
+    prompt::hidden("sudo password: ").map(Some).map_err(|error| {
+        Diagnostic::error(format!("cannot ask for the sudo password: {error}"))
+            .help("keep it as a secret in `sudo_password` instead")
+    })
 }
 
 /// `check` does without keys, so that it can run where there are none.

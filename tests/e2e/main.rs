@@ -4,6 +4,7 @@
 
 pub mod support;
 
+mod commands;
 mod convergence;
 mod faults;
 mod fleet;
@@ -14,5 +15,6 @@ mod lab;
 mod odd_names;
 mod output;
 mod plans;
+mod reference;
 mod states;
 mod transport;

@@ -1,13 +1,17 @@
 //! One module for each command.
 
+mod adhoc;
 mod apply;
 mod check;
+mod doc;
+mod init;
 mod plan;
 mod runs;
 mod secret;
 mod session;
 mod show;
 
+use clap::CommandFactory;
 use saltmarsh_fleet::Faults;
 use saltmarsh_fleet::event::Stop;
 use saltmarsh_fleet::plan::Movement;
@@ -16,7 +20,7 @@ use tokio::sync::mpsc;
 
 use crate::arguments::{Cli, Command, Settings, Show};
 use crate::exit::Exit;
-use crate::output::{Output, summary};
+use crate::output::{Output, Style, summary};
 use crate::project::{Project, Purpose};
 use crate::signals;
 
@@ -92,6 +96,20 @@ async fn dispatch(Cli { command, settings }: Cli, output: &Output) -> Result<Exi
                 check::run(context, names).await
             })
             .await
+        }
+        Command::Run(what) => {
+            in_project(settings, Purpose::Show, output, async |context| {
+                adhoc::run(context, what).await
+            })
+            .await
+        }
+        Command::Init { folder } => init::run(&folder, output),
+        Command::Doc { topic } => doc::run(topic.as_deref(), &settings, output),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "saltmarsh", &mut script);
+            output.result(output.text().block(0, Style::Plain, &String::from_utf8_lossy(&script)));
+            Ok(Exit::Done)
         }
         Command::Runs(what) => runs::run(what, &settings, output),
         Command::Secret(what) => secret::run(what, settings, output),

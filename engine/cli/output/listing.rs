@@ -44,13 +44,11 @@ pub fn sections(report: &Report, verbose: bool) -> Vec<Section<'_>> {
     sections
 }
 
-impl Section<'_> {
-    pub fn heading(&self) -> String {
-        match self.hosts.len() {
-            1 => self.hosts.concat(),
-            many @ ..=20 => format!("{} ({many} hosts)", self.hosts.join(", ")),
-            many => format!("{} ({many} hosts)", list_hosts(self.hosts.iter().copied())),
-        }
+pub fn heading(hosts: &[&str]) -> String {
+    match hosts.len() {
+        1 => hosts.concat(),
+        many @ ..=20 => format!("{} ({many} hosts)", hosts.join(", ")),
+        many => format!("{} ({many} hosts)", list_hosts(hosts.iter().copied())),
     }
 }
 

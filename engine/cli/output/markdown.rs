@@ -35,7 +35,7 @@ pub fn write(report: &Report, origin: &Origin, summary: &Text, verbose: bool) ->
         let body = fenced(&section.body, room - 1000);
         page += &format!(
             "<details{open}><summary>{}</summary>\n\n{body}</details>\n\n",
-            code(&section.heading())
+            code(&listing::heading(&section.hosts))
         );
     }
     page + &format!("<p><sub>{}</sub></p>\n", code(&listing::byline(origin)))

@@ -16,6 +16,7 @@ mod text;
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
 
+pub use listing::heading;
 pub use progress::Progress;
 use saltmarsh_fleet::Faults;
 use saltmarsh_model::Value;

@@ -36,7 +36,10 @@ impl Output {
     pub fn report_text(&self, report: &Report, took: Duration, verbose: bool) -> Text {
         let mut text = self.text();
         for section in listing::sections(report, verbose) {
-            text.put(Style::Strong, &section.heading()).end_line().append(&section.body).end_line();
+            text.put(Style::Strong, &listing::heading(&section.hosts))
+                .end_line()
+                .append(&section.body)
+                .end_line();
         }
         let order = listing::order(report);
         if !order.is_empty() {

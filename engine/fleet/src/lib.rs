@@ -22,7 +22,7 @@ pub mod transport;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use job::{Job, Request};
-pub use members::{Fleet, Gathered, Settings};
+pub use members::{Call, Fleet, Gathered, Settings};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};
 

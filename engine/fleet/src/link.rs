@@ -25,6 +25,8 @@ const ANSWER_SLACK: Duration = Duration::from_secs(8);
 pub enum News {
     Notice(Notice),
     Lost(HostProblem),
+    /// The host is back from a reboot, or the reason why it is not.
+    Returned(Result<(), String>),
 }
 
 /// Where a run listens, and its number for this host. The channel is bounded, so a noisy host
@@ -32,7 +34,6 @@ pub enum News {
 pub type Listener = (usize, mpsc::Sender<(usize, News)>);
 
 pub struct Link {
-    outbox: mpsc::UnboundedSender<Vec<u8>>,
     state: Mutex<State>,
     next_question: AtomicU64,
     hang_up: CancellationToken,
@@ -40,6 +41,7 @@ pub struct Link {
 
 #[derive(Default)]
 struct State {
+    outbox: Option<mpsc::UnboundedSender<Vec<u8>>>,
     questions: HashMap<u64, oneshot::Sender<Result<Answer, Failure>>>,
     listener: Option<Listener>,
     lost: Option<HostProblem>,
@@ -48,23 +50,28 @@ struct State {
 
 impl Link {
     pub fn open(connection: Connection) -> Arc<Self> {
-        let (outbox, outgoing) = mpsc::unbounded_channel();
         let link = Arc::new(Self {
-            outbox,
             state: Mutex::default(),
             next_question: AtomicU64::new(0),
             hang_up: CancellationToken::new(),
         });
-        let task = tokio::spawn(Arc::clone(&link).converse(connection, outgoing));
-        locked(&link.state).task = Some(task);
+        link.attach(connection);
         link
+    }
+
+    /// Starts afresh on `connection`. Any earlier one must be lost already.
+    pub fn attach(self: &Arc<Self>, connection: Connection) {
+        let (outbox, outgoing) = mpsc::unbounded_channel();
+        let mut state = locked(&self.state);
+        let task = tokio::spawn(Arc::clone(self).converse(connection, outgoing));
+        *state = State { outbox: Some(outbox), task: Some(task), ..State::default() };
     }
 
     /// If the link is gone, the listener hears of it; so a sender need not.
     pub fn send(&self, message: &ToRunner) {
         let mut frame = Vec::new();
         match wire::encode(message, &mut frame) {
-            Ok(()) => drop(self.outbox.send(frame)),
+            Ok(()) => drop(locked(&self.state).outbox.as_ref().map(|outbox| outbox.send(frame))),
             Err(_) => self.hang_up.cancel(),
         }
     }

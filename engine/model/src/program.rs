@@ -27,6 +27,8 @@ pub struct Program {
     pub plan: Option<String>,
     /// In the order in which they run.
     pub steps: Vec<Step>,
+    /// After a reboot, how the steps before it stand.
+    pub finished: Vec<(usize, crate::Standing)>,
     /// Contents that the steps may ask for, in that order.
     pub expected: Vec<Expected>,
 }

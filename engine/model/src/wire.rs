@@ -66,6 +66,8 @@ pub enum FromRunner {
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Greeting {
     pub grains: Map,
+    /// Differs after each reboot.
+    pub boot: String,
     /// The contents of /etc/salt/grains.
     pub custom_grains: Option<ByteBuf>,
     /// What states of other hosts still owe to changes made here.
@@ -100,6 +102,11 @@ pub enum Notice {
     },
     Withdraw {
         id: u64,
+    },
+    /// The step is about to end this boot, and the link with it.
+    Rebooting {
+        step: usize,
+        boot: String,
     },
     /// The program did not start.
     Refused(Refusal),

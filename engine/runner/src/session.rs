@@ -70,6 +70,7 @@ fn greeting(folder: &Path) -> Greeting {
     let debts = Journal::open(folder).map(|journal| journal.debts().to_vec()).unwrap_or_default();
     Greeting {
         grains: grains::collect(),
+        boot: crate::startup::boot(),
         custom_grains: custom_grains.and_then(|path| std::fs::read(path).ok()).map(Into::into),
         debts: debts.into_iter().filter(|debt| debt.watcher.host.is_some()).collect(),
     }

@@ -11,6 +11,14 @@ pub fn prepare_process() {
     keep_nss_to_files();
 }
 
+/// The kernel's id for this boot, and when init started, which is all that a container renews.
+pub fn boot() -> String {
+    let read = |path| std::fs::read_to_string(path).unwrap_or_default();
+    let init = read("/proc/1/stat");
+    let started = init.rsplit(')').next().and_then(|fields| fields.split_whitespace().nth(19));
+    format!("{} {}", read("/proc/sys/kernel/random/boot_id").trim(), started.unwrap_or_default())
+}
+
 /// sshd and sudo often leave the `sbin` folders out.
 fn complete_path() {
     let path = std::env::var("PATH").unwrap_or_default();

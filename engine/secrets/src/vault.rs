@@ -52,7 +52,12 @@ impl Vault {
             .then(|| token::replace_tokens(text, open).map_err(|(_, cause)| cause))
     }
 
-    /// The same for PGP messages. As in Salt, the result loses its last line breaks.
+    /// A password that may be written in the clear or as a secret. Either way it is redacted.
+    pub fn reveal(&self, written: &str) -> Result<String, String> {
+        self.open_age(written).unwrap_or_else(|| self.open(written, || Ok(written.to_owned())))
+    }
+
+    /// `text` with its PGP messages decrypted. As in Salt, the result loses its last line breaks.
     pub fn open_gpg(&self, text: &str) -> Option<Result<String, String>> {
         let open =
             |message: &str| self.open(message, || gpg::decrypt(message, self.gpg_home.as_deref()));

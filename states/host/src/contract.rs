@@ -17,6 +17,8 @@ pub trait State: Arguments + Send + Sync + 'static {
     const NAME: &'static str;
     /// Whether it reacts to `watch` and `listen`. For other functions `watch` is `require`.
     const REACTS: bool = false;
+    /// Whether applying it takes the host down, so that the controller must reconnect.
+    const REBOOTS: bool = false;
 
     /// What only the controller has: sources, rendered templates, pillar values. Often `()`.
     type Supplied: Serialize + DeserializeOwned + Default + Send + Sync;

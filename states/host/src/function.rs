@@ -13,6 +13,7 @@ pub struct Function {
     pub name: &'static str,
     pub doc: &'static str,
     pub reacts: bool,
+    pub reboots: bool,
     pub parameters: fn() -> Vec<Parameter>,
     pub validate: fn(&Map) -> Checked<()>,
     /// On the controller: gathers what `load` needs besides the arguments.
@@ -34,6 +35,7 @@ impl Function {
             name: S::NAME,
             doc: S::DOC,
             reacts: S::REACTS,
+            reboots: S::REBOOTS,
             parameters: S::parameters,
             validate: |arguments| parse::<S>(arguments).map(drop),
             supply: |arguments, controller| {

@@ -13,6 +13,7 @@ mod pkg;
 mod registry;
 mod service;
 mod shared;
+mod system;
 mod test;
 mod user;
 mod wait;

@@ -43,6 +43,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::of::<service::masked::Masked>(),
     Function::of::<service::running::Running>(),
     Function::of::<service::unmasked::Unmasked>(),
+    Function::of::<crate::system::reboot::Reboot>(),
     Function::of::<test::check_pillar::CheckPillar>(),
     Function::of::<test::configurable::Configurable>(),
     Function::of::<test::fixed::FailWithChanges>(),

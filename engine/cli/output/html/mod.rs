@@ -20,8 +20,10 @@ pub fn write(report: &Report, origin: &Origin, summary: &Text, verbose: bool) ->
     let sections =
         listing::sections(report, verbose).into_iter().enumerate().map(|(number, section)| {
             let open = if number < OPEN_SECTIONS { " open" } else { "" };
-            let (hosts, heading) =
-                (hosts_attribute(section.hosts.iter().copied()), escape(&section.heading()));
+            let (hosts, heading) = (
+                hosts_attribute(section.hosts.iter().copied()),
+                escape(&listing::heading(&section.hosts)),
+            );
             format!(
                 "<details{open} {hosts}><summary>{heading}</summary>{}</details>\n",
                 styled(&section.body)

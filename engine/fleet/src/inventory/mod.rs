@@ -49,6 +49,8 @@ pub struct Access {
     pub sudo: bool,
     /// Whom to become; root by default.
     pub sudo_user: Option<String>,
+    /// As written: in the clear, or as a secret.
+    pub sudo_password: Option<String>,
     /// Where the runner may be kept, before the usual places are tried.
     pub runner_folder: Option<String>,
 }

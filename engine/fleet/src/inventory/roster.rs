@@ -20,6 +20,7 @@ arguments! {
         timeout: Option<Duration>,
         sudo: bool = false,
         sudo_user: Option<String>,
+        sudo_password: Option<String>,
         thin_dir: Option<String>,
         grains: Map,
         minion_opts: Map,
@@ -95,6 +96,7 @@ fn host(id: &str, entry: Entry, options: MinionOptions) -> Result<Host, String> 
         connect_timeout: entry.timeout,
         sudo: entry.sudo,
         sudo_user: entry.sudo_user,
+        sudo_password: entry.sudo_password,
         runner_folder: entry.thin_dir,
         ..Access::default()
     };

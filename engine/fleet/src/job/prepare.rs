@@ -74,7 +74,9 @@ pub fn prepare(
         let arguments = std::mem::take(&mut chunks[index].arguments);
         let chunk = &chunks[index];
         let mut work = Work::new(chunk, arguments);
-        match work.interpret(chunk, fleet, scope) {
+        match refuse_local_reboot(&work, chunk, fleet, host)
+            .and_then(|()| work.interpret(chunk, fleet, scope))
+        {
             Ok(rollout) => rollouts.extend(rollout.map(|rollout| (index, rollout))),
             Err(faults) => {
                 let reasons: Vec<String> = faults.iter().map(ToString::to_string).collect();
@@ -202,6 +204,21 @@ impl Work {
         }
         Ok(rollout)
     }
+}
+
+fn refuse_local_reboot(
+    work: &Work,
+    chunk: &Chunk,
+    fleet: &Fleet,
+    host: usize,
+) -> Result<(), Vec<Diagnostic>> {
+    let reboots = matches!(work.function, Some(Function::Host(function)) if function.reboots);
+    if reboots && fleet.host(host).access.local && fleet.touches_hosts() {
+        return Err(vec![
+            Diagnostic::error("a run cannot reboot its own controller").at(chunk.location.clone()),
+        ]);
+    }
+    Ok(())
 }
 
 /// Copies what the function shares with its guards, and moves what only they use.

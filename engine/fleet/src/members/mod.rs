@@ -1,5 +1,6 @@
 //! The hosts of an inventory, each reached at most once and only when something needs it.
 
+mod calls;
 mod environment;
 mod mine;
 mod offline;
@@ -7,6 +8,7 @@ mod targeting;
 
 use std::sync::Arc;
 
+pub use calls::Call;
 pub(crate) use environment::{HostEnvironment, Phase};
 use futures_util::future::join_all;
 use saltmarsh_host_modules::grains;
@@ -133,6 +135,10 @@ impl Fleet {
             .await;
     }
 
+    pub(crate) fn touches_hosts(&self) -> bool {
+        self.settings.transport.is_some()
+    }
+
     pub(crate) fn link(&self, host: usize) -> Option<&Arc<Link>> {
         self.reached(host)?.link.as_ref()
     }
@@ -204,6 +210,19 @@ impl Fleet {
             grains.extend(custom_grains(&custom).map_err(Setback::Problem)?);
         }
         Ok(Contact { link, facts: self.declared_facts(host, grains), debts: greeting.debts })
+    }
+
+    /// Carries on over a new connection, unless the host is still in `old_boot`.
+    pub(crate) async fn reconnect(&self, host: usize, old_boot: &str) -> Result<bool, HostProblem> {
+        let (Some(transport), Some(link)) = (&self.settings.transport, self.link(host)) else {
+            return Ok(false);
+        };
+        let connection = transport.connect(self.host(host)).await?;
+        let is_new = connection.greeting.boot != old_boot;
+        if is_new {
+            link.attach(connection);
+        }
+        Ok(is_new)
     }
 
     /// What the inventory and the command line say of a host, laid over `grains`.

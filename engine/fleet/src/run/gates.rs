@@ -1,6 +1,6 @@
 //! Tells hosts what they wait for across the fleet: open gates, and debts that are paid.
 
-use saltmarsh_model::program::Debt;
+use saltmarsh_model::program::{Debt, Source};
 use saltmarsh_model::wire::ToRunner;
 use saltmarsh_model::{Outcome, RequisiteKind};
 
@@ -22,6 +22,24 @@ impl Run<'_> {
                 .into_iter()
                 .filter(|&host| self.hosts[host].active)
                 .for_each(|host| self.send(host, &message));
+        }
+    }
+
+    /// Tells a new runner of the gates that had opened for the old one.
+    pub(super) fn repeat_gates(&self, host: usize) {
+        let gates =
+            self.job.graph.conditions[host].iter().flatten().map(|condition| condition.source());
+        for opened in gates.filter_map(|source| {
+            if let Source::Gate(gate) = source { self.scheduler.opened(gate) } else { None }
+        }) {
+            self.send(
+                host,
+                &ToRunner::Gate {
+                    gate: opened.gate,
+                    standing: opened.standing,
+                    reason: self.reason(&opened),
+                },
+            );
         }
     }
 

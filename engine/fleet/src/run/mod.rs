@@ -2,6 +2,7 @@
 
 mod dial;
 mod gates;
+mod reboots;
 mod requests;
 mod vantage;
 
@@ -13,7 +14,7 @@ use futures_util::future::{OptionFuture, join_all};
 use saltmarsh_model::program::{Mode, Program, Source};
 use saltmarsh_model::promise::Promise;
 use saltmarsh_model::wire::{Notice, Question, Refusal, ToRunner};
-use saltmarsh_model::{Outcome, Status};
+use saltmarsh_model::{Outcome, Standing, Status};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
@@ -65,6 +66,9 @@ struct HostRun {
     active: bool,
     keeps_lock: bool,
     steps: Vec<Progress>,
+    /// How its finished steps stand, for a runner that takes over after a reboot.
+    standings: Vec<(usize, Standing)>,
+    reboot: Option<reboots::Reboot>,
     /// The requests of its runner that are being served.
     serving: HashMap<u64, AbortHandle>,
 }
@@ -75,7 +79,9 @@ struct Run<'a> {
     ties: Ties,
     hosts: Vec<HostRun>,
     active_hosts: usize,
+    options: &'a RunOptions,
     stopping: bool,
+    cancelling: bool,
     news: mpsc::Sender<(usize, News)>,
     emit: &'a mut dyn FnMut(Event),
 }
@@ -104,11 +110,13 @@ impl Job {
             ties: self.ties(),
             hosts: Vec::new(),
             active_hosts: 0,
+            options,
             stopping: false,
+            cancelling: false,
             news,
             emit,
         };
-        run.begin(options);
+        run.begin();
 
         let mut deadline = options.deadline.map(|deadline| tokio::time::Instant::now() + deadline);
         while run.active_hosts > 0 {
@@ -131,7 +139,7 @@ impl Job {
 }
 
 impl Run<'_> {
-    fn begin(&mut self, options: &RunOptions) {
+    fn begin(&mut self) {
         let job = self.job;
         for (host, problem) in job.problems() {
             (self.emit)(Event::HostFailed { host, problem: problem.clone() });
@@ -144,7 +152,7 @@ impl Run<'_> {
             self.hosts[host].active = true;
             self.active_hosts += 1;
             match link.listen((host, self.news.clone())) {
-                Ok(()) => link.send(&ToRunner::Run(self.program(host, options))),
+                Ok(()) => link.send(&ToRunner::Run(self.program(host))),
                 Err(problem) => lost.push((host, problem)),
             }
         }
@@ -155,8 +163,8 @@ impl Run<'_> {
         }
     }
 
-    fn program(&mut self, host: usize, options: &RunOptions) -> Program {
-        let job = self.job;
+    fn program(&mut self, host: usize) -> Program {
+        let (job, options) = (self.job, self.options);
         let intent =
             if job.hosts[host].role() == Role::Target { &options.intent } else { &Intent::DryRun };
         let mode = intent.mode();
@@ -183,6 +191,7 @@ impl Run<'_> {
             keep_lock: keep_lock || matches!(intent, Intent::Verify),
             plan: options.plan.clone().filter(|_| locks),
             steps,
+            finished: Vec::new(),
             expected,
         }
     }
@@ -198,6 +207,10 @@ impl Run<'_> {
         for host in (0..self.hosts.len()).filter(|&host| self.hosts[host].active) {
             self.send(host, &message);
         }
+        if matches!(message, ToRunner::Cancel) {
+            self.cancelling = true;
+            self.abandon_reboots();
+        }
     }
 
     fn send(&self, host: usize, message: &ToRunner) {
@@ -209,7 +222,12 @@ impl Run<'_> {
     fn hear(&mut self, host: usize, news: News) {
         match news {
             _ if !self.hosts[host].active => {}
-            News::Lost(problem) => self.give_up(host, problem),
+            News::Lost(problem) => {
+                if !self.await_return(host) {
+                    self.give_up(host, problem);
+                }
+            }
+            News::Returned(result) => self.returned(host, result),
             News::Notice(notice) => {
                 if self.notice(host, notice).is_none() {
                     let cause = "its runner sent news that does not fit its program";
@@ -256,6 +274,16 @@ impl Run<'_> {
                 }
                 self.finish(state, outcome, cause, promise);
             }
+            Notice::Rebooting { step, boot } => {
+                let timeout = self.job.state(StateRef { host, step })?.2.task.timeout;
+                self.hosts[host].reboot = Some(reboots::Reboot {
+                    step,
+                    boot,
+                    began: tokio::time::Instant::now(),
+                    timeout,
+                    waiting: None,
+                });
+            }
             Notice::Request { id, request } => {
                 let task =
                     requests::serve(Arc::clone(self.job), host, id, request, self.news.clone());
@@ -290,6 +318,7 @@ impl Run<'_> {
         cause: Option<Cause>,
         promise: Promise,
     ) {
+        self.hosts[state.host].standings.push((state.step, outcome.standing()));
         self.settle_debts(state, &outcome);
         let opened = self.scheduler.finish(state, outcome.standing());
         (self.emit)(Event::Finished { state, outcome, cause, promise });

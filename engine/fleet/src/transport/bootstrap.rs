@@ -7,6 +7,7 @@ use saltmarsh_model::wire::{CONTROLLER_PATIENCE, Greeting, MARKER};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
+use super::sudo::Sudo;
 use super::{LastWords, RunnerImage, System};
 use crate::HostProblem;
 use crate::inventory::Access;
@@ -14,8 +15,6 @@ use crate::link::read_frame;
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(180);
 const LONGEST_LINE: u64 = 64 * 1024;
-/// Becomes root unless it is root already, in which case the host may have no sudo.
-const BECOME_ROOT: &str = r#"[ -O / ] && exec "$@"; exec sudo -n -H -- "$@""#;
 
 pub enum Setback {
     Problem(HostProblem),
@@ -23,25 +22,14 @@ pub enum Setback {
     Ended,
 }
 
-/// The words to put before a command so that it runs as the inventory says.
-pub fn escalation(system: &System, access: &Access) -> Vec<String> {
-    let words = match &access.sudo_user {
-        _ if !(system.sudo || access.sudo) => vec![],
-        Some(user) if user != "root" => vec!["sudo", "-n", "-H", "-u", user, "--"],
-        _ => vec!["sh", "-c", BECOME_ROOT, "sh"],
-    };
-    words.into_iter().map(str::to_owned).collect()
-}
-
 /// The line for the host's login shell.
-pub fn command_line(system: &System, access: &Access, force_upload: bool) -> String {
+pub fn command_line(system: &System, access: &Access, sudo: &Sudo, force_upload: bool) -> String {
     let lines = include_str!("bootstrap.sh").lines().map(str::trim);
     let script = lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
     let name = format!("runner-{}", system.runner_hash);
     let upload = if force_upload { "always" } else { "if-missing" };
     let folder = access.runner_folder.as_deref().unwrap_or_default();
-    let escalation = escalation(system, access);
-    let words = escalation.iter().map(String::as_str);
+    let words = sudo.words.iter().map(String::as_str);
     let words = words.chain(["sh", "-c", &script, "saltmarsh", MARKER, &name, upload, folder]);
     words.fold("exec".to_owned(), |line, word| format!("{line} '{}'", word.replace('\'', r"'\''")))
 }
@@ -51,8 +39,10 @@ pub async fn greet(
     input: &mut (impl AsyncBufRead + Unpin),
     output: &mut (impl AsyncWrite + Unpin),
     runners: &[RunnerImage],
+    sudo: &Sudo,
     skipped: &LastWords,
 ) -> Result<Greeting, Setback> {
+    let mut password = sudo.password.as_ref();
     let mut patience = CONTROLLER_PATIENCE;
     loop {
         let message = timeout(patience, next_message(input, skipped)).await;
@@ -69,6 +59,16 @@ pub async fn greet(
                 patience = UPLOAD_TIMEOUT;
                 continue;
             }
+            "password" => match password.take() {
+                Some(password) => {
+                    output
+                        .write_all(format!("{password}\n").as_bytes())
+                        .await
+                        .map_err(|_| Setback::Ended)?;
+                    continue;
+                }
+                None => ("sudo refused the password".to_owned(), "check it; it is not tried twice"),
+            },
             "homeless" => (format!("there is no place for the runner: {rest}"), elsewhere),
             _ => (format!("the runner could not be written to {rest}"), "free some space there"),
         };

@@ -50,9 +50,11 @@ const SSH: &[Clue] = &[
     ("Network is unreachable", "the network of {host} is unreachable", CHECK_NETWORK),
 ];
 
+const GIVE_PASSWORD: &str = "pass --ask-sudo-password, set `sudo_password`, or add `{user} ALL=(ALL) NOPASSWD: ALL` to its sudoers";
+
 const LOGIN: &[Clue] = &[
-    ("password is required", "sudo wants a password", ALLOW_SUDO),
-    ("authentication is required", "sudo wants a password", ALLOW_SUDO),
+    ("password is required", "sudo wants a password", GIVE_PASSWORD),
+    ("authentication is required", "sudo wants a password", GIVE_PASSWORD),
     (
         "must have a tty",
         "sudo wants a terminal",

@@ -10,6 +10,7 @@ use tokio::io::BufReader;
 use tokio::process::Command;
 
 use super::bootstrap::{self, Setback};
+use super::sudo::Sudo;
 use super::{Connection, LastWords, System, explain, settle};
 use crate::HostProblem;
 use crate::inventory::Host;
@@ -19,9 +20,9 @@ const EXIT_PATIENCE: Duration = Duration::from_secs(5);
 
 pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostProblem> {
     let access = &host.access;
+    let sudo = Sudo::of(system, access)?;
     let failed = |error: std::io::Error| explain::runner_failure(&error.to_string());
-    let mut words: Vec<OsString> =
-        bootstrap::escalation(system, access).into_iter().map(Into::into).collect();
+    let mut words: Vec<OsString> = sudo.words.iter().map(Into::into).collect();
     words.push(std::env::current_exe().map_err(failed)?.into());
     // An inventory may have several hosts that are this machine, each with a lock of its own.
     let own_folder = || system.state_folder.join("hosts").join(Digest::of(&host.id).to_string());
@@ -46,7 +47,7 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
     let last_words = LastWords::default();
     let follower = last_words.follow(errors);
 
-    match bootstrap::greet(&mut input, &mut output, &[], &last_words).await {
+    match bootstrap::greet(&mut input, &mut output, &[], &sudo, &last_words).await {
         Ok(greeting) => {
             let closing =
                 Box::pin(

@@ -4,6 +4,7 @@ mod bootstrap;
 mod explain;
 mod local;
 mod ssh;
+mod sudo;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -43,6 +44,9 @@ pub struct RunnerImage {
 pub struct System {
     pub ssh_config: Option<PathBuf>,
     pub sudo: bool,
+    /// For hosts that have none of their own. It may be a secret.
+    pub sudo_password: Option<String>,
+    pub vault: Arc<saltmarsh_secrets::Vault>,
     pub connect_timeout: Duration,
     /// Where this machine's lock and journal go.
     pub state_folder: PathBuf,

@@ -16,6 +16,7 @@ use tokio::process::{Child, Command};
 use tokio::time::{sleep, timeout};
 
 use super::bootstrap::{self, Setback};
+use super::sudo::Sudo;
 use super::{Connection, LastWords, System, explain, settle};
 use crate::HostProblem;
 use crate::inventory::Access;
@@ -98,8 +99,13 @@ async fn start_runner(
     session: &Arc<Session>,
     force_upload: bool,
 ) -> Result<Connection, Failed> {
-    let mut command =
-        Arc::clone(session).arc_raw_command(bootstrap::command_line(system, access, force_upload));
+    let sudo = Sudo::of(system, access).map_err(Failed::Explained)?;
+    let mut command = Arc::clone(session).arc_raw_command(bootstrap::command_line(
+        system,
+        access,
+        &sudo,
+        force_upload,
+    ));
     command.stdin(openssh::Stdio::piped());
     command.stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
     let spawned = timeout(saltmarsh_model::wire::CONTROLLER_PATIENCE, command.spawn()).await;
@@ -114,7 +120,7 @@ async fn start_runner(
     let (skipped, last_words) = (LastWords::default(), LastWords::default());
     let follower = last_words.follow(errors);
 
-    match bootstrap::greet(&mut input, &mut output, system.runners, &skipped).await {
+    match bootstrap::greet(&mut input, &mut output, system.runners, &sudo, &skipped).await {
         Ok(greeting) => Ok(Connection {
             greeting,
             input: Box::new(input),

@@ -6,7 +6,7 @@ use saltmarsh_host_modules::{Attempt, Observer, Result};
 use saltmarsh_host_states::{Diff, Loaded};
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
-use saltmarsh_model::wire::{Reply, Request};
+use saltmarsh_model::wire::{Notice, Reply, Request};
 use saltmarsh_model::{Failure, FailureKind, Outcome, Status};
 
 use super::{Call, Stage, guards};
@@ -67,7 +67,7 @@ impl<'a> Errand<'a> {
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let diff = if react { state.plan_reaction(host)? } else { state.plan(host)? };
         match self.mode {
-            Mode::Apply => self.apply(&*state, diff, host),
+            Mode::Apply => self.apply(&*state, diff, function.reboots, host),
             Mode::DryRun => Ok(self.forecast(diff, host)),
         }
     }
@@ -85,10 +85,24 @@ impl<'a> Errand<'a> {
         }
     }
 
-    fn apply(&self, state: &dyn Loaded, diff: Diff, host: &Observer<'_>) -> Result<Outcome> {
+    fn apply(
+        &self,
+        state: &dyn Loaded,
+        diff: Diff,
+        reboots: bool,
+        host: &Observer<'_>,
+    ) -> Result<Outcome> {
         if !diff.is_empty() {
             self.promise().map_or(Ok(()), |promise| promise.check(&host.effects(&diff.actions)))?;
             self.announce_change()?;
+        }
+        if let Some(&Call { step, .. }) = self.call.filter(|_| reboots) {
+            // This runner will not live to strike the debt out, and one reboot must not lead to another.
+            let identity = &self.stage.steps[step].identity;
+            locked(&self.stage.journal)
+                .strike_out(|watcher| watcher.host.is_none() && watcher.identity == *identity);
+            self.stage.link.notify(Notice::Rebooting { step, boot: crate::startup::boot() }, true);
+            self.stage.link.flush();
         }
         let destructive = diff.destructive;
         let report = state.apply(diff, &self.stage.host.actor(host.attempt))?;

@@ -66,8 +66,10 @@ impl Run {
             failhard: real && step.flow.failhard,
             ..step.flow.clone()
         });
+        let mut walker = Walker::new(flows.zip(owed.iter().map(Option::is_some)));
+        program.finished.iter().for_each(|&(step, standing)| walker.inherit(step, standing));
         Self {
-            walker: Walker::new(flows.zip(owed.iter().map(Option::is_some))),
+            walker,
             keep_lock: program.keep_lock,
             stage: Arc::new(Stage::new(program, journal, link)),
             inbox,

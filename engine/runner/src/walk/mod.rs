@@ -69,6 +69,11 @@ impl Walker {
         }
     }
 
+    /// Takes a step as finished by an earlier runner, before a reboot.
+    pub fn inherit(&mut self, step: usize, standing: Standing) {
+        self.runs[step] = Progress::Over(standing);
+    }
+
     pub fn advance(&mut self) -> Next {
         let next = if self.halted { self.idle() } else { self.choose() };
         match next {
@@ -124,6 +129,10 @@ impl Walker {
         }
         while let (None, Some(flow)) = (self.foreground, self.flows.get(self.cursor)) {
             let step = self.cursor;
+            if let Progress::Over(_) = self.runs[step] {
+                self.cursor += 1;
+                continue;
+            }
             if flow.listener && (self.busy > 0 || waiting.is_some()) {
                 break;
             }

@@ -36,6 +36,7 @@ pub(super) fn from_variables(
         connect_timeout: reader.get(&["ansible_ssh_timeout", "ansible_timeout"]),
         sudo: reader.get(&["ansible_become"]).unwrap_or(false),
         sudo_user: reader.get(&["ansible_become_user"]),
+        sudo_password: reader.get(&["ansible_become_pass", "ansible_become_password"]),
         ..Access::default()
     };
     let address: Option<String> = reader.get(&["ansible_ssh_host", "ansible_host"]);

@@ -1,0 +1,158 @@
+//! `run`: one command or function on every host, with equal answers grouped.
+
+use indexmap::IndexMap;
+use saltmarsh_fleet::graph::Batching;
+use saltmarsh_fleet::{Call, Gathered};
+use saltmarsh_model::{Diagnostic, Map, Value};
+
+use super::{Context, Halt};
+use crate::arguments::{AdHoc, Format};
+use crate::exit::Exit;
+use crate::output::summary::{self, count};
+use crate::output::{Style, Text, heading};
+
+const SHELL_FUNCTION: &str = "cmd.run_all";
+
+pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, Halt> {
+    let (project, output) = (context.project, context.output);
+    let format = project.settings.format(Format::DATA)?;
+    let is_shell = what.shell || what.words.first().is_none_or(|first| !project.fleet.knows(first));
+    let call = if is_shell { shell_call(&what) } else { function_call(&what)? };
+    let targets = context.abandonable(project.targets()).await?;
+    let (batch, max_fail) =
+        project.batching()?.map_or((usize::MAX, usize::MAX), |Batching { batch, max_fail }| {
+            (batch.of(targets.len()).max(1), max_fail.of(targets.len()))
+        });
+
+    let id = |host: usize| project.fleet.host(host).id.as_str();
+    let has_failed = |answer: &Result<Value, String>| {
+        answer
+            .as_ref()
+            .map_or(true, |value| call.function == SHELL_FUNCTION && exit_status(value) != Some(0))
+    };
+    let (mut answers, mut unreached, mut failed, mut asked) = (Vec::new(), Vec::new(), 0, 0);
+    let deadline =
+        project.settings.deadline.and_then(|limit| std::time::Instant::now().checked_add(limit));
+    for hosts in targets.chunks(batch) {
+        let left = deadline
+            .map_or(what.timeout, |at| at.saturating_duration_since(std::time::Instant::now()));
+        if failed > max_fail || left.is_zero() {
+            output.warning(&format!(
+                "stopped, with {} not run",
+                count(targets.len() - asked, "host")
+            ));
+            failed += 1;
+            break;
+        }
+        let _status = output.status(&format!("running on {}", count(hosts.len(), "host")));
+        let Gathered { found, problems, faults } = tokio::select! {
+            gathered = project.fleet.call(hosts, &call, what.timeout.min(left)) => gathered,
+            Some(_) = context.stops.recv() => return Ok(Exit::Interrupted),
+        };
+        faults.or_else(())?;
+        (asked, failed) = (
+            asked + hosts.len(),
+            failed + found.iter().filter(|(_, answer)| has_failed(answer)).count(),
+        );
+        answers.extend(found);
+        unreached.extend(problems);
+    }
+
+    // Secrets go before the answers are broken into lines.
+    answers
+        .iter_mut()
+        .filter_map(|(_, answer)| answer.as_mut().ok())
+        .for_each(|value| output.secrets().value(value));
+    if format == Format::Text {
+        let mut groups: IndexMap<Text, Vec<&str>> = IndexMap::new();
+        answers.iter().for_each(|(host, answer)| {
+            groups.entry(describe(answer, is_shell)).or_default().push(id(*host))
+        });
+        for (body, hosts) in groups {
+            output.result(
+                output.text().put(Style::Strong, &heading(&hosts)).end_line().append(&body),
+            );
+        }
+    } else {
+        let error = |message: String| Value::from(Map::new().with("error", message));
+        let answers =
+            answers.into_iter().map(|(host, answer)| (id(host), answer.unwrap_or_else(error)));
+        output.data(
+            format,
+            &answers
+                .chain(
+                    unreached.iter().map(|(host, problem)| (id(*host), error(problem.to_string()))),
+                )
+                .collect::<Map>(),
+        );
+    }
+    unreached
+        .iter()
+        .for_each(|(host, problem)| output.message(&summary::problem(output, id(*host), problem)));
+    Ok(match (failed, unreached.len()) {
+        (1.., _) => Exit::Failed,
+        (0, 1..) => Exit::Unreachable,
+        (0, 0) => Exit::Done,
+    })
+}
+
+/// As with ssh, the words are joined into one line.
+fn shell_call(what: &AdHoc) -> Call {
+    let keywords = Map::new().with("python_shell", true);
+    Call { function: SHELL_FUNCTION.into(), arguments: vec![what.words.join(" ").into()], keywords }
+}
+
+/// As on Salt's command line, `key=value` is a keyword, and values are read as YAML.
+fn function_call(what: &AdHoc) -> Result<Call, Diagnostic> {
+    let (function, words) =
+        what.words.split_first().ok_or_else(|| Diagnostic::error("there is nothing to run"))?;
+    let value = |word: &str| match saltmarsh_sls::yaml::load(word, "the command line") {
+        Ok(value @ (Value::Bool(_) | Value::Int(_)))
+            if value.to_string().eq_ignore_ascii_case(word) && !function.starts_with("cmd.") =>
+        {
+            value
+        }
+        Ok(value @ (Value::List(_) | Value::Map(_))) if word.starts_with(['[', '{']) => value,
+        _ => word.into(),
+    };
+    let is_name = |key: &str| {
+        !key.is_empty()
+            && key.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+    };
+    let mut call = Call { function: function.clone(), arguments: Vec::new(), keywords: Map::new() };
+    for word in words {
+        match word.split_once('=').filter(|(key, _)| is_name(key)) {
+            Some((key, given)) => call.keywords.set(key, value(given)),
+            None => call.arguments.push(value(word)),
+        }
+    }
+    // Salt's command line, unlike its templates, gives commands to a shell.
+    if function.starts_with("cmd.run") && call.keywords.field("python_shell").is_none() {
+        call.keywords.set("python_shell", true);
+    }
+    Ok(call)
+}
+
+fn exit_status(answer: &Value) -> Option<i128> {
+    answer.as_map()?.field("retcode")?.as_int()
+}
+
+fn describe(answer: &Result<Value, String>, is_shell: bool) -> Text {
+    let mut text = Text::default();
+    match answer {
+        Err(message) => text.block(2, Style::Bad, message),
+        Ok(result @ Value::Map(streams)) if is_shell => {
+            let stream = |name| streams.field(name).and_then(Value::as_str).unwrap_or_default();
+            let status = exit_status(result)
+                .filter(|status| *status != 0)
+                .map(|status| format!("exit status {status}"));
+            text.block(2, Style::Plain, stream("stdout")).block(2, Style::Change, stream("stderr"));
+            text.block(2, Style::Bad, &status.unwrap_or_default())
+        }
+        Ok(data @ (Value::Map(_) | Value::List(_))) => {
+            text.block(2, Style::Plain, &serde_yaml::to_string(data).unwrap_or_default())
+        }
+        Ok(scalar) => text.block(2, Style::Plain, &scalar.to_string()),
+    };
+    text
+}

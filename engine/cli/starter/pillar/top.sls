@@ -1,0 +1,4 @@
+# Which data each host gets.
+base:
+  '*':
+    - hello

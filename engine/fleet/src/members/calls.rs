@@ -1,0 +1,67 @@
+//! One function, called on many hosts at once.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltmarsh_host_modules::functions;
+use saltmarsh_model::duration::describe;
+use saltmarsh_model::wire::{Answer, Question};
+use saltmarsh_model::{FailureKind, Map, Value};
+
+use super::{Fleet, Gathered, HostEnvironment, Phase, Setback};
+use saltmarsh_sls::Environment;
+
+#[derive(Clone)]
+pub struct Call {
+    pub function: String,
+    pub arguments: Vec<Value>,
+    pub keywords: Map,
+}
+
+impl Fleet {
+    /// Whether templates can call `function`.
+    pub fn knows(self: &Arc<Self>, function: &str) -> bool {
+        self.tree.knows(function) || HostEnvironment::new(self, 0, Phase::Early).knows(function)
+    }
+
+    /// A function that runs on the host needs no pillar, so it works even while that is broken.
+    pub async fn call(
+        self: &Arc<Self>,
+        hosts: &[usize],
+        call: &Call,
+        timeout: Duration,
+    ) -> Gathered<Result<Value, String>> {
+        if functions::exists(&call.function) {
+            return self
+                .gather(hosts, |fleet, host| fleet.call_on_host(host, call.clone(), timeout))
+                .await;
+        }
+        let Call { function, arguments, keywords } = call.clone();
+        self.render(hosts, move |fleet, _, scope| {
+            Ok(fleet.tree.call(scope, &function, arguments.clone(), keywords.clone()))
+        })
+        .await
+    }
+
+    async fn call_on_host(
+        self: Arc<Self>,
+        host: usize,
+        call: Call,
+        timeout: Duration,
+    ) -> Result<Result<Value, String>, Setback> {
+        let Some(link) = &self.contact(host).await?.link else {
+            return Ok(Err("no host is connected".into()));
+        };
+        // With its pillar rendered, the host's secrets are known, and are masked in what it answers.
+        let _ = self.facts(host).await;
+        let Call { function, arguments, keywords } = call;
+        Ok(match link.ask(Question::Call { function, arguments, keywords }, timeout).await {
+            Ok(Answer::Value(value)) => Ok(value),
+            Ok(_) => Err("the host's answer does not fit the question".into()),
+            Err(failure) if failure.kind == FailureKind::Stopped => {
+                Err(format!("timed out after {}: {failure}", describe(timeout)))
+            }
+            Err(failure) => Err(failure.message),
+        })
+    }
+}

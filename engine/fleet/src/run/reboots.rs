@@ -1,0 +1,143 @@
+//! A host that goes down because a state rebooted it is waited for, and then goes on.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltmarsh_model::duration::describe;
+use saltmarsh_model::promise::Promise;
+use saltmarsh_model::wire::ToRunner;
+use saltmarsh_model::{Map, Outcome, Status};
+use tokio::task::AbortHandle;
+use tokio::time::Instant;
+
+use super::{Progress, Run};
+use crate::event::Event;
+use crate::graph::StateRef;
+use crate::link::News;
+use crate::{Fleet, HostProblem, ProblemKind};
+
+const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Reboot {
+    pub step: usize,
+    /// Tells the boot that is ending from the next.
+    pub boot: String,
+    pub began: Instant,
+    pub timeout: Duration,
+    /// Set once the host is down.
+    pub waiting: Option<AbortHandle>,
+}
+
+impl Run<'_> {
+    /// Returns false if the host's loss was not expected.
+    pub(super) fn await_return(&mut self, host: usize) -> bool {
+        let run = &mut self.hosts[host];
+        let is_due =
+            |reboot: &&mut Reboot| run.steps[reboot.step] == Progress::Running && !self.cancelling;
+        let Some(reboot) = run.reboot.as_mut().filter(is_due) else { return false };
+        let (fleet, news, boot) =
+            (Arc::clone(&self.job.fleet), self.news.clone(), reboot.boot.clone());
+        let deadline = reboot.began + reboot.timeout;
+        let task = tokio::spawn(async move {
+            news.send((host, News::Returned(reconnect(&fleet, host, &boot, deadline).await)))
+                .await
+                .is_ok()
+        });
+        reboot.waiting = Some(task.abort_handle());
+        let text = format!("waiting up to {} for the host to come back", describe(reboot.timeout));
+        (self.emit)(Event::Progress { state: StateRef { host, step: reboot.step }, text });
+        true
+    }
+
+    pub(super) fn returned(&mut self, host: usize, result: Result<(), String>) {
+        let Some(Reboot { step, began, timeout, .. }) = self.hosts[host].reboot.take() else {
+            return;
+        };
+        let outcome = match &result {
+            Ok(()) => Outcome {
+                destructive: true,
+                ..Outcome::applied("reboot the host", Map::new().with("reboot", true))
+            },
+            Err(cause) => Outcome::new(
+                Status::TimedOut,
+                format!("timed out after {}: {cause}", describe(timeout)),
+            ),
+        };
+        self.conclude(StateRef { host, step }, Outcome { duration: began.elapsed(), ..outcome });
+        for step in 0..self.hosts[host].steps.len() {
+            match self.hosts[host].steps[step] {
+                Progress::Running => self.conclude(
+                    StateRef { host, step },
+                    Outcome::new(Status::Unknown, "the host rebooted while it ran"),
+                ),
+                Progress::Ahead | Progress::Waiting if self.stopping => {
+                    self.conclude(
+                        StateRef { host, step },
+                        Outcome::new(Status::NotRun, "the run was stopped before its turn"),
+                    );
+                }
+                _ => {}
+            }
+        }
+        let listening =
+            self.job.fleet.link(host).map(|link| link.listen((host, self.news.clone())));
+        if !matches!((result, listening), (Ok(()), Some(Ok(())))) {
+            return self.give_up(
+                host,
+                HostProblem::unreachable(
+                    "it did not come back from its reboot",
+                    "look at its console",
+                ),
+            );
+        }
+        let mut program = self.program(host);
+        (program.plan, program.finished) = (None, self.hosts[host].standings.clone());
+        self.send(host, &ToRunner::Run(program));
+        self.repeat_gates(host);
+    }
+
+    /// Stops waiting for the hosts that are down.
+    pub(super) fn abandon_reboots(&mut self) {
+        for host in 0..self.hosts.len() {
+            if let Some(waiting) =
+                self.hosts[host].reboot.as_mut().and_then(|reboot| reboot.waiting.take())
+            {
+                waiting.abort();
+                self.give_up(
+                    host,
+                    HostProblem::new(
+                        ProblemKind::Lost,
+                        "it was still rebooting",
+                        "run again when it is back",
+                    ),
+                );
+            }
+        }
+    }
+
+    fn conclude(&mut self, state: StateRef, outcome: Outcome) {
+        self.hosts[state.host].steps[state.step] = Progress::Finished;
+        self.finish(state, outcome, None, Promise::default());
+    }
+}
+
+/// sshd may still answer while the host goes down, so only a new boot counts.
+async fn reconnect(
+    fleet: &Fleet,
+    host: usize,
+    old_boot: &str,
+    deadline: Instant,
+) -> Result<(), String> {
+    let mut reason = "the host did not come back".to_owned();
+    let keep_trying = async {
+        loop {
+            match fleet.reconnect(host, old_boot).await {
+                Ok(true) => return,
+                Ok(false) => reason = "the host is reachable, but has not rebooted".into(),
+                Err(problem) => reason = format!("the host did not come back: {}", problem.cause),
+            }
+            tokio::time::sleep(RECONNECT_PAUSE).await;
+        }
+    };
+    tokio::time::timeout_at(deadline, keep_trying).await.map_err(|_| reason)
+}

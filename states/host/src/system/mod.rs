@@ -1,0 +1,3 @@
+//! `system.*`: the host as a whole.
+
+pub mod reboot;
