@@ -76,6 +76,9 @@ pub enum Command {
     },
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
     /// The records of earlier runs
     #[command(subcommand)]
     Runs(Runs),

@@ -42,7 +42,7 @@ opt-level = "s"
 strip = true
 package.sha2.opt-level = 3
 
-[dependencies.saltmarsh-runner]
+[dependencies]
 "#;
 
 fn main() -> Result<()> {
@@ -103,8 +103,15 @@ fn targets() -> Result<Vec<String>> {
 
 fn write_stub(stub: &Path, project: &Path) -> Result<()> {
     fs::create_dir_all(stub)?;
-    let source = env::var("DEP_SALTMARSH_RUNNER_SOURCE")?;
-    let manifest = format!("{STUB_MANIFEST}path = {source:?}\n");
+    let sources = env::var("DEP_SALTMARSH_RUNNER_SOURCES")?;
+    let mut crates: Vec<&str> = sources.split('\t').collect();
+    let mut manifest = format!("{STUB_MANIFEST}{}\n", crates.pop().unwrap_or_default());
+    // Packaged crates name each other by version, and must be the very ones that we are built with.
+    if project.join("Cargo.toml.orig").exists() {
+        crates.sort_unstable();
+        crates.dedup();
+        manifest += &format!("\n[patch.crates-io]\n{}\n", crates.join("\n"));
+    }
     for (name, text) in [("Cargo.toml", manifest.as_str()), ("main.rs", STUB_MAIN)] {
         // An unchanged file must keep its time, or the runner would be built again.
         if fs::read_to_string(stub.join(name)).ok().as_deref() != Some(text) {
@@ -119,10 +126,17 @@ fn write_stub(stub: &Path, project: &Path) -> Result<()> {
 
 fn build(stub: &Path, target: &str, release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(env::var("CARGO")?);
-    cargo.args(["build", "--target", target, "--target-dir"]).arg(stub.join("target"));
+    cargo.args(["build", "--target", target, "--target-dir"]).arg(stub.join(target));
     cargo.arg("--manifest-path").arg(stub.join("Cargo.toml")).args(release.then_some("--release"));
     cargo.env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static");
     cargo.env_remove("RUSTC_WORKSPACE_WRAPPER").env_remove("CARGO_BUILD_BUILD_DIR");
+    // Another toolchain may have the standard library that ours lacks.
+    println!("cargo::rerun-if-env-changed=SALTMARSH_CROSS_RUSTC");
+    if let Some(rustc) =
+        env::var_os("SALTMARSH_CROSS_RUSTC").filter(|_| env::var("TARGET").as_deref() != Ok(target))
+    {
+        cargo.env("RUSTC", rustc);
+    }
     if !cargo.status()?.success() {
         // The lockfile may pin versions that the outer cargo never fetched.
         let retried = fs::remove_file(stub.join("Cargo.lock")).is_ok() && cargo.status()?.success();
@@ -132,7 +146,7 @@ fn build(stub: &Path, target: &str, release: bool) -> Result<PathBuf> {
     }
 
     let binary = stub
-        .join("target")
+        .join(target)
         .join(target)
         .join(if release { "release" } else { "debug" })
         .join("runner");

@@ -111,6 +111,13 @@ async fn dispatch(Cli { command, settings }: Cli, output: &Output) -> Result<Exi
             output.result(output.text().block(0, Style::Plain, &String::from_utf8_lossy(&script)));
             Ok(Exit::Done)
         }
+        Command::Manual { folder } => {
+            let written = clap_mangen::generate_to(Cli::command(), &folder);
+            written.map_err(|error| {
+                Diagnostic::error(format!("cannot write to {}: {error}", folder.display()))
+            })?;
+            Ok(Exit::Done)
+        }
         Command::Runs(what) => runs::run(what, &settings, output),
         Command::Secret(what) => secret::run(what, settings, output),
     }

@@ -1,0 +1,1 @@
+../../engine/runner/build.rs
