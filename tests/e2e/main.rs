@@ -11,6 +11,7 @@ mod fleet;
 mod host_facts;
 mod http;
 mod inventory;
+mod kubernetes;
 mod lab;
 mod odd_names;
 mod output;

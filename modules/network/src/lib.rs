@@ -4,6 +4,7 @@
 //! host does.
 
 pub mod http;
+pub mod kubernetes;
 pub mod tls;
 mod vantage;
 

@@ -3,6 +3,7 @@
 mod contract;
 mod function;
 mod http;
+mod kubernetes;
 mod registry;
 
 pub use contract::{Diff, Report, State};

@@ -1,0 +1,77 @@
+//! A Kubernetes cluster, reached from a host with that host's kubeconfig.
+
+mod connection;
+mod eviction;
+mod kubeconfig;
+mod readiness;
+mod replacement;
+mod selection;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{Node, Pod};
+use kube::{Api, Client};
+use saltmarsh_model::Failure;
+
+pub use eviction::{Progress, Removal};
+pub use readiness::{Subject, Workload};
+pub use selection::{DrainRules, Evictee};
+
+use crate::{Result, Vantage};
+
+pub struct Cluster {
+    client: Client,
+}
+
+impl Cluster {
+    /// Reads the kubeconfig. Nothing is dialled until the first request.
+    pub async fn open(
+        host: Arc<dyn Vantage>,
+        kubeconfig: Option<&Path>,
+        context: Option<&str>,
+    ) -> Result<Self> {
+        let access = kubeconfig::load(&*host, kubeconfig, context).await?;
+        Ok(Self { client: connection::client(host, access) })
+    }
+
+    pub async fn is_cordoned(&self, node: &str) -> Result<bool> {
+        let found = self.nodes().get_opt(node).await.map_err(cannot("read the node"))?;
+        let found = found.ok_or_else(|| Failure::missing(format!("there is no node {node}")))?;
+        Ok(found.spec.and_then(|spec| spec.unschedulable).unwrap_or(false))
+    }
+
+    pub async fn set_cordoned(&self, node: &str, cordoned: bool) -> Result<()> {
+        match cordoned {
+            true => self.nodes().cordon(node).await.map_err(cannot("cordon the node"))?,
+            false => self.nodes().uncordon(node).await.map_err(cannot("uncordon the node"))?,
+        };
+        Ok(())
+    }
+
+    fn nodes(&self) -> Api<Node> {
+        Api::all(self.client.clone())
+    }
+
+    fn pods(&self, namespace: &str) -> Api<Pod> {
+        Api::namespaced(self.client.clone(), namespace)
+    }
+}
+
+/// Whether `text` can name an object. Names become parts of URLs and selectors.
+pub fn is_name(text: &str) -> bool {
+    let fits = |letter: char| matches!(letter, 'a'..='z' | '0'..='9' | '-' | '.');
+    text.chars().all(fits) && text.starts_with(|first: char| first.is_ascii_alphanumeric())
+}
+
+fn explain(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.trim().to_owned(),
+        kube::Error::Service(cause) => cause.to_string(),
+        other => other.to_string(),
+    }
+}
+
+fn cannot(doing: &str) -> impl FnOnce(kube::Error) -> Failure {
+    move |error| Failure::new(format!("cannot {doing}: {}", explain(&error)))
+}

@@ -1,0 +1,5 @@
+//! The `kubernetes` states, against a real API server and real controllers.
+
+mod cluster;
+mod drains;
+mod nodes;
