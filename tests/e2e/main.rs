@@ -6,6 +6,7 @@ pub mod support;
 
 mod commands;
 mod convergence;
+mod downloads;
 mod faults;
 mod fleet;
 mod host_facts;

@@ -10,6 +10,7 @@ pub mod options;
 mod outcome;
 pub mod program;
 pub mod promise;
+pub mod url;
 mod value;
 pub mod wire;
 

@@ -15,7 +15,7 @@ use saltmarsh_model::Failure;
 
 use crate::{Result, Stream, Vantage, tls};
 
-const MOST_REDIRECTS: usize = 10;
+pub(crate) const MOST_REDIRECTS: usize = 10;
 /// The rest of a longer body is not read.
 const LONGEST_BODY: usize = 8 * 1024 * 1024;
 
@@ -65,7 +65,7 @@ pub async fn send(host: &dyn Vantage, mut request: Request) -> Result<Response> 
     Err(Failure::new(format!("it redirects more than {MOST_REDIRECTS} times")))
 }
 
-fn resolve(base: &Uri, location: &str) -> String {
+pub(crate) fn resolve(base: &Uri, location: &str) -> String {
     let (scheme, authority) =
         (base.scheme_str().unwrap_or_default(), base.authority().map_or("", |a| a.as_str()));
     match location {

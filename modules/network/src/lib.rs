@@ -3,6 +3,7 @@
 //! This code runs in the controller, so the runner stays small. It still sees the network as the
 //! host does.
 
+pub mod download;
 pub mod http;
 pub mod kubernetes;
 pub mod tls;

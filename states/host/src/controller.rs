@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use saltmarsh_host_modules::Result;
+use saltmarsh_host_modules::archive::Member;
+use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::{Blob, Map, Value};
 
 /// The controller, for one state of one host.
@@ -11,7 +13,8 @@ use saltmarsh_model::{Blob, Map, Value};
 /// `read_host_file` or a template's call, it is supplied again when its turn comes. So pass every
 /// error on.
 pub trait Controller {
-    /// A `salt://` file, or `None` if there is none.
+    /// A `salt://` file or a download, or `None` if there is none. A download waits for the
+    /// state's turn.
     fn file(&self, url: &str) -> Result<Option<Blob>>;
 
     /// Everything below a `salt://` folder, parents first, or `None` if there is none.
@@ -21,6 +24,11 @@ pub trait Controller {
     fn store(&self, contents: Vec<u8>) -> Blob;
 
     fn read(&self, blob: Blob) -> Result<Vec<u8>>;
+
+    /// In hex. Like `list_archive`, it streams, and is worked out once for the whole fleet.
+    fn hash(&self, blob: Blob, algorithm: Algorithm) -> Result<String>;
+
+    fn list_archive(&self, archive: Blob, strip: usize) -> Result<Vec<Member>>;
 
     /// Says that the host will need `blob` unless `path` already holds it; with no path, that it
     /// may need it anyway. The runner then asks for all small files at once, not one by one.

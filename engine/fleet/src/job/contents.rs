@@ -2,14 +2,20 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::hash::Hash;
+use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
 
+use saltmarsh_host_modules::archive::{self, Member};
+use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::wire::Piece;
 use saltmarsh_model::{Blob, Digest, Failure};
 use saltmarsh_sls::{SourceFile, Tree};
 
+use super::downloads::Downloads;
 use crate::locked;
 
 #[derive(Clone)]
@@ -21,9 +27,33 @@ enum Origin {
 
 type Found = Result<Option<(Blob, Origin)>, Failure>;
 
-/// The tree's files by URL, each hashed once for the whole fleet.
+/// What is worked out once for the whole fleet.
 #[derive(Default)]
-pub struct Files(Mutex<HashMap<String, Arc<OnceLock<Found>>>>);
+pub struct Files {
+    by_url: Memo<String, Found>,
+    hashes: Memo<(Digest, Algorithm), Result<String, Failure>>,
+    listings: Memo<(Digest, usize), Result<Vec<Member>, Failure>>,
+    downloads: Downloads,
+}
+
+struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+
+impl<K, V> Default for Memo<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V: Clone> Memo<K, V> {
+    fn get(&self, key: K, work_out: impl FnOnce() -> V) -> V {
+        let slot = Arc::clone(locked(&self.0).entry(key).or_default());
+        slot.get_or_init(work_out).clone()
+    }
+}
+
+trait Input: Read + Seek {}
+
+impl<T: Read + Seek> Input for T {}
 
 pub struct Contents {
     files: Arc<Files>,
@@ -36,9 +66,29 @@ impl Contents {
     }
 
     pub fn grant_file(&self, tree: &Tree, url: &str) -> Result<Option<Blob>, Failure> {
-        let slot = Arc::clone(locked(&self.files.0).entry(url.to_owned()).or_default());
-        let found = slot.get_or_init(|| hash(tree, url)).clone()?;
+        let found = self.files.by_url.get(url.to_owned(), || hash(tree, url))?;
         Ok(found.map(|(blob, origin)| self.grant(blob, origin)))
+    }
+
+    pub fn grant_download(&self, url: &str, deadline: Instant) -> Result<Option<Blob>, Failure> {
+        let found = self.files.downloads.fetch(url, deadline)?;
+        Ok(found.map(|(blob, path)| self.grant(blob, Origin::Disk(Arc::new(path)))))
+    }
+
+    pub fn hash(&self, blob: Blob, algorithm: Algorithm) -> Result<String, Failure> {
+        if algorithm == Algorithm::Sha256 {
+            return Ok(blob.digest.to_string());
+        }
+        let origin = self.origin(blob.digest)?;
+        self.files.hashes.get((blob.digest, algorithm), || {
+            algorithm
+                .hex_of(|sink| io::copy(&mut origin.open()?, sink).map(drop).map_err(unreadable))
+        })
+    }
+
+    pub fn list_archive(&self, blob: Blob, strip: usize) -> Result<Vec<Member>, Failure> {
+        let origin = self.origin(blob.digest)?;
+        self.files.listings.get((blob.digest, strip), || archive::list(origin.open()?, strip))
     }
 
     pub fn grant_bytes(&self, bytes: Vec<u8>) -> Blob {
@@ -47,8 +97,7 @@ impl Contents {
 
     /// The host checks the hash, so a file that was edited meanwhile is refused there.
     pub fn read(&self, Piece { digest, offset, length }: Piece) -> Result<Vec<u8>, Failure> {
-        let refused = || Failure::new("the controller has no such contents for this host");
-        let origin = locked(&self.granted).get(&digest).cloned().ok_or_else(refused)?;
+        let origin = self.origin(digest)?;
         let (start, length) =
             usize::try_from(offset).ok().zip(usize::try_from(length).ok()).ok_or_else(refused)?;
         let slice = |bytes: &[u8]| Some(bytes.get(start..)?.get(..length)?.to_vec());
@@ -67,10 +116,32 @@ impl Contents {
         }
     }
 
+    fn origin(&self, digest: Digest) -> Result<Origin, Failure> {
+        locked(&self.granted).get(&digest).cloned().ok_or_else(refused)
+    }
+
     fn grant(&self, blob: Blob, origin: Origin) -> Blob {
         locked(&self.granted).insert(blob.digest, origin);
         blob
     }
+}
+
+impl Origin {
+    fn open(&self) -> Result<Box<dyn Input + '_>, Failure> {
+        Ok(match self {
+            Self::Disk(path) => Box::new(BufReader::new(File::open(&**path).map_err(unreadable)?)),
+            Self::Shipped(bytes) => Box::new(Cursor::new(*bytes)),
+            Self::Memory(bytes) => Box::new(Cursor::new(bytes.as_slice())),
+        })
+    }
+}
+
+fn refused() -> Failure {
+    Failure::new("the controller has no such contents for this host")
+}
+
+fn unreadable(error: io::Error) -> Failure {
+    Failure::io("cannot read the source", &error)
 }
 
 fn hash(tree: &Tree, url: &str) -> Found {

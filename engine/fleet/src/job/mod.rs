@@ -1,6 +1,7 @@
 //! A request compiled for the whole fleet: every host's states, and the graph that joins them.
 
 mod contents;
+mod downloads;
 mod observed;
 mod outline;
 mod prepare;

@@ -7,7 +7,7 @@ use saltmarsh_host_modules::functions;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
 use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout};
 use saltmarsh_model::program::{Expected, Guards, Supply, Task};
-use saltmarsh_model::{Chunk, Diagnostic, Map, Value, near_name};
+use saltmarsh_model::{Chunk, Diagnostic, Map, Value, near_name, url};
 use saltmarsh_sls::{Compiled, Facts, Scope};
 
 use super::contents::Files;
@@ -18,6 +18,7 @@ use crate::members::{HostEnvironment, Phase};
 
 /// A guard's command runs with these of its state's arguments.
 const GUARD_CONTEXT: [&str; 5] = ["cwd", "env", "runas", "shell", "prepend_path"];
+const SOURCES: [&str; 4] = ["name", "source", "sources", "source_hash"];
 const REQUISITES: [&str; 16] = [
     "require",
     "require_in",
@@ -73,6 +74,8 @@ pub fn prepare(
     for index in 0..chunks.len() {
         let arguments = std::mem::take(&mut chunks[index].arguments);
         let chunk = &chunks[index];
+        let sources = SOURCES.iter().filter_map(|name| arguments.field(name));
+        sources.for_each(|source| hide_credentials(source, fleet));
         let mut work = Work::new(chunk, arguments);
         match refuse_local_reboot(&work, chunk, fleet, host)
             .and_then(|()| work.interpret(chunk, fleet, scope))
@@ -93,6 +96,7 @@ pub fn prepare(
                 contents: &contents,
                 chunks: &chunks,
                 chunk,
+                deadline: None,
                 expected: Default::default(),
                 fault: Default::default(),
             };
@@ -219,6 +223,20 @@ fn refuse_local_reboot(
         ]);
     }
     Ok(())
+}
+
+/// Results and diagnostics quote states as they were written.
+fn hide_credentials(source: &Value, fleet: &Fleet) {
+    match source {
+        Value::String(text) => {
+            url::credentials(text).into_iter().for_each(|it| fleet.secrets().add(it))
+        }
+        Value::List(items) => items.iter().for_each(|item| hide_credentials(item, fleet)),
+        Value::Map(map) => {
+            map.keys().chain(map.values()).for_each(|it| hide_credentials(it, fleet))
+        }
+        _ => {}
+    }
 }
 
 /// Copies what the function shares with its guards, and moves what only they use.

@@ -2,13 +2,17 @@
 
 use std::cell::RefCell;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use saltmarsh_host_modules::Result;
+use saltmarsh_host_modules::archive::Member;
+use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_host_states::{Controller, Format, Template, TreeEntry};
 use saltmarsh_model::program::Expected;
 use saltmarsh_model::wire::{Piece, Question};
-use saltmarsh_model::{Blob, Chunk, Diagnostic, Failure, FailureKind, Map, RequisiteKind, Value};
+use saltmarsh_model::{
+    Blob, Chunk, Diagnostic, Failure, FailureKind, Map, RequisiteKind, Value, url,
+};
 use saltmarsh_sls::{Scope, Tree, json, yaml};
 
 use super::Contents;
@@ -25,6 +29,8 @@ pub struct Supplier<'a> {
     pub contents: &'a Contents,
     pub chunks: &'a [Chunk],
     pub chunk: &'a Chunk,
+    /// Bounds downloads. `None` ahead of the state's turn, when there are none.
+    pub deadline: Option<Instant>,
     pub expected: RefCell<Vec<Expected>>,
     /// The last template error, which shows more than a failure's message can.
     pub fault: RefCell<Option<Diagnostic>>,
@@ -37,8 +43,10 @@ impl Supplier<'_> {
         arguments: &Map,
     ) -> Result<Vec<u8>> {
         // No earlier state can bring what the controller lacks.
-        (function.supply)(arguments, self)
-            .map_err(|failure| Failure { kind: FailureKind::Other, ..failure })
+        (function.supply)(arguments, self).map_err(|failure| match failure.kind {
+            FailureKind::Missing => Failure { kind: FailureKind::Other, ..failure },
+            _ => failure,
+        })
     }
 }
 
@@ -48,7 +56,19 @@ fn failure(fault: impl ToString) -> Failure {
 
 impl Controller for Supplier<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
-        self.contents.grant_file(self.tree, url)
+        match (url::is_web(url), self.deadline) {
+            (false, _) => self.contents.grant_file(self.tree, url),
+            (true, Some(deadline)) => self.contents.grant_download(url, deadline),
+            (true, None) => Err(self.environment.postpone()),
+        }
+    }
+
+    fn hash(&self, blob: Blob, algorithm: Algorithm) -> Result<String> {
+        self.contents.hash(blob, algorithm)
+    }
+
+    fn list_archive(&self, archive: Blob, strip: usize) -> Result<Vec<Member>> {
+        self.contents.list_archive(archive, strip)
     }
 
     fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>> {

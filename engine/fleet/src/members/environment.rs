@@ -52,6 +52,12 @@ impl HostEnvironment {
         self.wanted_host.swap(false, Ordering::Relaxed)
     }
 
+    /// Refuses something that must wait for the state's turn.
+    pub fn postpone(&self) -> Failure {
+        self.wanted_host.store(true, Ordering::Relaxed);
+        Failure::new("the host cannot be asked now")
+    }
+
     /// Set if a call failed because a host could not be reached.
     pub fn problem(&self) -> Option<HostProblem> {
         self.problem.get().cloned()
@@ -60,10 +66,7 @@ impl HostEnvironment {
     /// Blocks, so it is for rendering threads only.
     pub fn ask(&self, question: Question, timeout: Duration) -> Result<Value, Failure> {
         let link = self.fleet.link(self.host).filter(|_| self.phase != Phase::Early);
-        let Some(link) = link else {
-            self.wanted_host.store(true, Ordering::Relaxed);
-            return Err(Failure::new("the host cannot be asked now"));
-        };
+        let link = link.ok_or_else(|| self.postpone())?;
         match self.runtime.block_on(link.ask(question, timeout)) {
             Ok(Answer::Value(value)) => Ok(value),
             Ok(_) => Err(Failure::new("the host's answer does not fit the question")),

@@ -6,7 +6,7 @@ use saltmarsh_model::wire::{ByteBuf, LONGEST_PIECE, Piece, Reply, Request, ToRun
 use saltmarsh_model::{Failure, Map};
 use tokio::sync::mpsc;
 
-use super::vantage::HostVantage;
+use super::vantage::{HostVantage, deadline_after};
 use crate::functions::Function;
 use crate::graph::StateRef;
 use crate::job::Supplier;
@@ -58,7 +58,8 @@ pub fn supply(
     function: Option<Function>,
     arguments: &Map,
 ) -> Result<Vec<u8>, Failure> {
-    let (Some((prepared, chunk, _)), Some(Function::Host(function))) = (job.state(state), function)
+    let (Some((prepared, chunk, work)), Some(Function::Host(function))) =
+        (job.state(state), function)
     else {
         return Err(no_such_step());
     };
@@ -70,6 +71,7 @@ pub fn supply(
         contents: &prepared.contents,
         chunks: &prepared.chunks,
         chunk,
+        deadline: Some(deadline_after(work.task.timeout).into_std()),
         expected: Default::default(),
         fault: Default::default(),
     };

@@ -23,6 +23,10 @@ use crate::{Job, blocking, locked};
 /// The runner holds the real deadline. We stop just before it, to say what we were waiting for.
 const HEAD_START: Duration = Duration::from_millis(250);
 
+pub fn deadline_after(allowed: Duration) -> Instant {
+    Instant::now() + allowed.saturating_sub(HEAD_START.min(allowed / 4))
+}
+
 pub struct HostVantage {
     job: Arc<Job>,
     state: StateRef,
@@ -40,7 +44,7 @@ impl HostVantage {
     ) -> Arc<Self> {
         let allowed =
             job.state(state).map_or(Duration::ZERO, |(_, _, work)| work.task.timeout.min(timeout));
-        let deadline = Instant::now() + allowed.saturating_sub(HEAD_START.min(allowed / 4));
+        let deadline = deadline_after(allowed);
         Arc::new(Self { job, state, deadline, news, waiting_for: Mutex::default() })
     }
 

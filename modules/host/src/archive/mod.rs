@@ -4,7 +4,7 @@ mod extract;
 mod read;
 
 use std::collections::{BTreeMap, HashSet};
-use std::io::Cursor;
+use std::io::{Cursor, Read, Seek};
 use std::path::{Component, PathBuf};
 
 use saltmarsh_model::Failure;
@@ -44,8 +44,8 @@ impl Member {
 
 /// What an archive holds, with the folders that it only implies, parents first. The first `strip`
 /// parts of each path are left out.
-pub fn list(archive: &[u8], strip: usize) -> Result<Vec<Member>> {
-    list_from(&mut Cursor::new(archive), strip, &|| Ok(()))
+pub fn list(mut archive: impl Read + Seek, strip: usize) -> Result<Vec<Member>> {
+    list_from(&mut archive, strip, &|| Ok(()))
 }
 
 impl Observer<'_> {
@@ -53,7 +53,7 @@ impl Observer<'_> {
     pub fn list_archive(&self, archive: &Contents, strip: usize) -> Result<Vec<Member>> {
         match self.open(archive)? {
             Some(mut file) => list_from(&mut file, strip, &|| self.attempt.check()),
-            None => list(&self.read(archive)?, strip),
+            None => list(Cursor::new(self.read(archive)?), strip),
         }
     }
 }

@@ -8,7 +8,7 @@ use sha2::digest::DynDigest;
 
 use crate::Result;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Algorithm {
     Md5,
     Sha1,
@@ -31,6 +31,10 @@ const ALGORITHMS: [(Algorithm, &str, usize); 6] = [
 impl Algorithm {
     pub fn named(wanted: &str) -> Option<Self> {
         ALGORITHMS.iter().find(|(_, name, _)| *name == wanted).map(|(algorithm, ..)| *algorithm)
+    }
+
+    pub fn name(self) -> &'static str {
+        ALGORITHMS.iter().find(|(algorithm, ..)| *algorithm == self).map_or("", |(_, name, _)| name)
     }
 
     /// The hash of what `feed` writes.
@@ -67,7 +71,10 @@ impl Checksum {
 
     /// Fails unless what `feed` writes has this hash.
     pub fn verify(&self, of: &str, feed: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
-        let found = self.algorithm.hex_of(feed)?;
+        self.compare(of, &self.algorithm.hex_of(feed)?)
+    }
+
+    pub fn compare(&self, of: &str, found: &str) -> Result<()> {
         if found != self.hex {
             let wanted = &self.hex;
             return Err(Failure::new(format!(

@@ -1,6 +1,6 @@
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::archive::{self, Extraction, Member, MemberKind};
+use saltmarsh_host_modules::archive::{Extraction, Member, MemberKind};
 use saltmarsh_host_modules::files::{Access, Contents, Entry, Kind, LastLink, Located};
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Digest, Failure, Value, arguments};
@@ -173,8 +173,14 @@ impl State for Extracted {
     }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
+        if let Some(path) = self.if_missing.as_deref().map(shown) {
+            let is = |function| Sources::are_needless(&self.source, function, &path, controller);
+            if is("file.directory_exists") || is("file.file_exists") {
+                return Ok(Self::Supplied::default());
+            }
+        }
         let sources = Sources::supply(&self.source, &self.hash, None, controller)?;
-        let list = |(_, blob)| archive::list(&controller.read(blob)?, self.options.strip);
+        let list = |(_, blob)| controller.list_archive(blob, self.options.strip);
         let members = sources.held.map(list).transpose()?;
         Ok((sources, members.unwrap_or_default()))
     }

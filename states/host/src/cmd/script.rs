@@ -48,7 +48,7 @@ impl Script {
             Some(text) => text.to_string(),
             // An ID with spaces is not a command line, unless it starts with the script.
             None => {
-                let rest = self.name.strip_prefix(&self.source().url);
+                let rest = self.name.strip_prefix(&self.source().address);
                 rest.filter(|rest| rest.starts_with(' ')).unwrap_or_default().to_owned()
             }
         })
@@ -66,7 +66,7 @@ impl State for Script {
         let template = (&self.templating, &Map::new());
         let source = self.source();
         // As in Salt, a script that is not there fails only when it is to run.
-        if source.host_path()?.is_none() && controller.file(&source.url)?.is_none() {
+        if source.host_path()?.is_none() && controller.file(&source.address)?.is_none() {
             return Ok(Sources::default());
         }
         Sources::supply(&[source], &SourceHash::none(), Some(template), controller)

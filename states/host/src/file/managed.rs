@@ -74,12 +74,21 @@ impl State for Managed {
 
     fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
         let sources = self.sources();
+        let exists =
+            || Sources::are_needless(&sources, "file.file_exists", &shown(&self.name), controller);
         let mut supplied = match self.inline.bytes(&self.templating, controller)? {
             Some(bytes) => Sources::of(controller.store(bytes)),
             None if sources.is_empty() => Sources::default(),
+            None if !self.replace && exists() => Sources::default(),
             None => {
                 let template = (&self.templating, &self.template_variables());
-                Sources::supply(&sources, &self.hash, Some(template), controller)?
+                Sources::supply_for(
+                    Some(&self.name),
+                    &sources,
+                    &self.hash,
+                    Some(template),
+                    controller,
+                )?
             }
         };
         let used = supplied.held.and_then(|(index, _)| sources.get(index));

@@ -78,12 +78,11 @@ impl State for Installed {
 
     fn supply(&self, controller: &dyn Controller) -> Result<Vec<Sources>> {
         let supply = |file: &PackageFile| {
-            Sources::supply(
-                std::slice::from_ref(&file.source),
-                &SourceHash::none(),
-                None,
-                controller,
-            )
+            let sources = std::slice::from_ref(&file.source);
+            if Sources::are_needless(sources, "pkg.version", &file.name, controller) {
+                return Ok(Sources::default());
+            }
+            Sources::supply(sources, &SourceHash::none(), None, controller)
         };
         self.sources.iter().map(supply).collect()
     }

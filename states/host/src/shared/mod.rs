@@ -6,6 +6,7 @@ mod contents;
 mod filter;
 mod ownership;
 mod source;
+mod source_hash;
 mod template;
 pub mod text;
 
@@ -18,7 +19,8 @@ pub use filter::PathPattern;
 pub use ownership::Ownership;
 pub use saltmarsh_host_modules::files::{FileMode, Mode};
 pub use saltmarsh_host_modules::pattern::{Flags, Pattern};
-pub use source::{Source, SourceHash, Sources};
+pub use source::{Source, Sources};
+pub use source_hash::SourceHash;
 pub use template::{Engine, Templating};
 
 pub type Validation = Result<(), ArgumentError>;

@@ -1,51 +1,58 @@
-//! Where a file comes from: the file roots, or the host itself.
+//! Where a file comes from: the file roots, a web server, or the host itself.
 
 use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Checksum, Contents, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, expected};
-use saltmarsh_model::{Blob, Failure, Map, Value, arguments};
+use saltmarsh_model::{Blob, Failure, Map, Value, url};
 use serde::{Deserialize, Serialize};
 
-use super::Templating;
+use super::{SourceHash, Templating};
 use crate::{Controller, Template};
 
 /// One place to look. In a list it may be written `{url: hash}`.
 #[derive(Clone, Debug)]
 pub struct Source {
+    /// Without the credentials that a download may have, so that messages can show it.
     pub url: String,
-    hash: Option<String>,
+    /// As it was written.
+    pub address: String,
+    pub(super) hash: Option<String>,
 }
 
 impl FromArgument for Source {
     fn kind() -> String {
-        "salt:// URL or path".into()
+        "URL or path".into()
     }
 
     fn from_argument(value: &Value) -> std::result::Result<Self, String> {
         match (value, value.as_map().and_then(|map| map.first().filter(|_| map.len() == 1))) {
             (Value::String(url), _) => Ok(Self::new(url)),
             (_, Some((url, hash))) => {
-                Ok(Self { url: url.to_string(), hash: Some(hash.to_string()) })
+                Ok(Self { hash: Some(hash.to_string()), ..Self::new(&url.to_string()) })
             }
-            _ => Err(expected("a salt:// URL or a path", value)),
+            _ => Err(expected("a URL or a path", value)),
         }
     }
 }
 
 impl Source {
-    pub fn new(url: &str) -> Self {
-        Self { url: url.to_owned(), hash: None }
+    pub fn new(address: &str) -> Self {
+        Self { url: url::without_secrets(address), address: address.to_owned(), hash: None }
     }
 
-    /// The path on the host, or `None` for a `salt://` URL.
+    pub fn is_web(&self) -> bool {
+        url::is_web(&self.url)
+    }
+
+    /// The path on the host, or `None` for what the controller provides.
     pub fn host_path(&self) -> Result<Option<&Path>> {
         match self.url.split_once("://") {
-            Some(("salt", _)) => Ok(None),
+            Some(("salt" | "http" | "https", _)) => Ok(None),
             Some(("file", path)) => Ok(Some(Path::new(path))),
             Some((scheme, _)) if !self.url.starts_with('/') => Err(Failure::new(format!(
-                "{scheme}:// sources are not supported; use salt:// or a path on the host"
+                "{scheme}:// sources are not supported; use salt://, https:// or a path on the host"
             ))),
             _ => Ok(Some(Path::new(&self.url))),
         }
@@ -59,7 +66,7 @@ impl Source {
     pub fn read(&self, controller: &dyn Controller) -> Result<Option<Vec<u8>>> {
         match self.host_path()? {
             Some(path) => controller.read_host_file(path),
-            None => controller.file(&self.url)?.map(|blob| controller.read(blob)).transpose(),
+            None => controller.file(&self.address)?.map(|blob| controller.read(blob)).transpose(),
         }
     }
 
@@ -76,8 +83,10 @@ impl Source {
         let variables = variables.clone().with("source", &self.url);
         let render = |template: Template<'_>| templating.render(template, variables, controller);
         let rendered = match self.host_path()? {
-            None => controller.file(&self.url)?.map(|_| render(Template::File(&self.url))),
-            Some(path) => controller.read_host_file(path)?.map(|bytes| {
+            None if !self.is_web() => {
+                controller.file(&self.url)?.map(|_| render(Template::File(&self.url)))
+            }
+            _ => self.read(controller)?.map(|bytes| {
                 let not_text = |_| Failure::new(format!("the template {} is not UTF-8", self.url));
                 render(Template::Text(std::str::from_utf8(&bytes).map_err(not_text)?))
             }),
@@ -87,55 +96,14 @@ impl Source {
 
     /// The permission bits of a `salt://` file.
     pub fn mode(&self, controller: &dyn Controller) -> Result<Option<u32>> {
-        let Some(folder) = self.url.rfind('/').and_then(|at| self.url.get(..=at)) else {
+        let Some(folder) =
+            self.url.rfind('/').filter(|_| !self.is_web()).and_then(|at| self.url.get(..=at))
+        else {
             return Ok(None);
         };
         let tree = controller.tree(folder)?.unwrap_or_default();
         Ok(tree.iter().find(|entry| entry.path == self.file_name()).map(|entry| entry.mode))
     }
-}
-
-arguments! {
-    pub struct SourceHash {
-        /// The hash that the source must have, as `sha256=HEX` or bare digits; or a file of hashes.
-        source_hash: Option<String>,
-        /// The name to look for in a file of hashes, if not the source's.
-        source_hash_name: Option<String>,
-        /// Does not check `source_hash`.
-        skip_verify: bool = false,
-        /// Has no effect: no copy of a source is ever kept on the host.
-        keep_source: bool = true,
-    }
-}
-
-impl SourceHash {
-    pub fn none() -> Self {
-        Self { source_hash: None, source_hash_name: None, skip_verify: true, keep_source: false }
-    }
-
-    fn checksum(&self, source: &Source, controller: &dyn Controller) -> Result<Option<Checksum>> {
-        let given = source.hash.as_ref().or(self.source_hash.as_ref());
-        let Some(given) = given.filter(|hash| !hash.is_empty() && !self.skip_verify) else {
-            return Ok(None);
-        };
-        if !given.contains('/') {
-            let malformed = || Failure::new(format!("`source_hash` is not a hash: {given}"));
-            return Checksum::parse(given).map(Some).ok_or_else(malformed);
-        }
-        let list = Source::new(given).read(controller)?;
-        let list = list.ok_or_else(|| Failure::missing(format!("{given} does not exist")))?;
-        let name = self.source_hash_name.as_deref().unwrap_or(source.file_name());
-        let unlisted = || Failure::new(format!("{given} has no hash for {name}"));
-        find_checksum(&String::from_utf8_lossy(&list), name).map(Some).ok_or_else(unlisted)
-    }
-}
-
-/// Reads the output of `sha256sum` and its kin, in GNU or BSD form, or a lone hash.
-fn find_checksum(list: &str, name: &str) -> Option<Checksum> {
-    let words = |line| str::split(line, [' ', '\t', '(', ')', '*']);
-    let names_it = |word: &str| word == name || word.rsplit('/').next() == Some(name);
-    let line = list.lines().find(|line| words(line).any(names_it));
-    line.map_or_else(|| Checksum::parse(list), |line| words(line).find_map(Checksum::parse))
 }
 
 /// What the controller made of a list of sources. The first that exists is used.
@@ -166,30 +134,61 @@ impl Sources {
         template: Option<(&Templating, &Map)>,
         controller: &dyn Controller,
     ) -> Result<Self> {
+        Self::supply_for(None, sources, hash, template, controller)
+    }
+
+    /// Downloads nothing if the host's file `target` already has the source's hash.
+    pub fn supply_for(
+        target: Option<&Path>,
+        sources: &[Source],
+        hash: &SourceHash,
+        template: Option<(&Templating, &Map)>,
+        controller: &dyn Controller,
+    ) -> Result<Self> {
         let template = template.filter(|(templating, _)| templating.is_on());
         let mut supplied = Self::default();
         for (index, source) in sources.iter().enumerate() {
+            // Before any download, so that `check` reports a hash that is missing or malformed.
+            let checksum =
+                source.is_web().then(|| hash.checksum(source, controller)).transpose()?;
+            if let (Some(target), Some(Some(checksum)), None) = (target, checksum, template)
+                && host_has(target, &checksum, controller)
+            {
+                supplied.on_host.push((target.to_owned(), Some(checksum)));
+                break;
+            }
             let blob = match (template, source.host_path()?) {
-                (Some((templating, variables)), _) => source
-                    .read_rendered(templating, variables, controller)?
-                    .map(|bytes| controller.store(bytes)),
-                (None, None) => controller.file(&source.url)?,
                 (None, Some(path)) => {
                     supplied.on_host.push((path.to_owned(), hash.checksum(source, controller)?));
-                    None
+                    continue;
                 }
+                (_, Some(path)) => controller.read_host_file(path)?.map(|it| controller.store(it)),
+                (_, None) => controller.file(&source.address)?,
             };
-            let Some(blob) = blob else { continue };
-            if let Some(checksum) = hash.checksum(source, controller)? {
-                let bytes = source.read(controller)?.unwrap_or_default();
-                checksum.verify(&source.url, |hasher| {
-                    hasher.write_all(&bytes).map_err(|error| Failure::new(error.to_string()))
-                })?;
+            let Some(mut blob) = blob else { continue };
+            hash.verify(source, controller)?;
+            if let Some((templating, variables)) = template {
+                let Some(rendered) = source.read_rendered(templating, variables, controller)?
+                else {
+                    continue;
+                };
+                blob = controller.store(rendered);
             }
             supplied.held = Some((index, blob));
             break;
         }
         if supplied.is_empty() { Err(Self::none_of(sources)) } else { Ok(supplied) }
+    }
+
+    /// Whether a download can be saved because the host's `function` says yes for `subject`.
+    pub fn are_needless(
+        sources: &[Source],
+        function: &str,
+        subject: &str,
+        controller: &dyn Controller,
+    ) -> bool {
+        let ask = || controller.call(function, vec![subject.into()], Map::new());
+        sources.iter().any(Source::is_web) && ask().is_ok_and(|answer| answer.is_truthy())
     }
 
     pub fn none_of(sources: &[Source]) -> Failure {
@@ -232,17 +231,9 @@ impl Sources {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn finds_a_hash_by_name_and_never_takes_another_files() {
-        let (a, b) = ("a".repeat(64), "B".repeat(32));
-        let list = format!("{a} *dist/app.tar\nMD5 (lib.tar) = {b}\n");
-        assert_eq!(find_checksum(&list, "app.tar").unwrap().hex, a);
-        assert_eq!(find_checksum(&list, "lib.tar").unwrap().hex, b.to_lowercase());
-        assert_eq!(find_checksum(&list, "other.tar"), None);
-        assert_eq!(find_checksum(&format!("{a}\n"), "other.tar").unwrap().hex, a);
-    }
+/// A file that cannot be hashed is simply fetched.
+fn host_has(path: &Path, checksum: &Checksum, controller: &dyn Controller) -> bool {
+    let arguments = vec![path.to_string_lossy().as_ref().into(), checksum.algorithm.name().into()];
+    let found = controller.call("file.get_hash", arguments, Map::new());
+    found.is_ok_and(|found| found.as_str() == Some(&checksum.hex))
 }

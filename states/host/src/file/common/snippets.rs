@@ -4,7 +4,9 @@ use saltmarsh_host_modules::Result;
 use saltmarsh_model::{Map, arguments};
 
 use crate::Controller;
-use crate::shared::{Engine, Source, Sources, Templating, Validation, at_most_one, text};
+use crate::shared::{
+    Engine, Source, SourceHash, Sources, Templating, Validation, at_most_one, text,
+};
 
 arguments! {
     pub struct SnippetSources {
@@ -12,6 +14,7 @@ arguments! {
         source: Option<Source>,
         /// Several such files.
         sources: Vec<Source>,
+        hash: SourceHash,
         /// Those files are Jinja templates, unless this is false.
         template: Engine = Engine::Jinja,
         /// Variables for the templates.
@@ -34,6 +37,7 @@ impl SnippetSources {
         let Self { template, context, defaults, .. } = self.clone();
         let templating = Templating { template, context, defaults };
         let read = |source: &Source| {
+            self.hash.verify(source, controller)?;
             let bytes = source.read_rendered(&templating, &Map::new(), controller)?;
             Ok(text::decode(&bytes.ok_or_else(|| Sources::none_of(std::slice::from_ref(source)))?))
         };
