@@ -7,6 +7,7 @@ pub mod support;
 mod commands;
 mod convergence;
 mod downloads;
+mod extensions;
 mod faults;
 mod fleet;
 mod host_facts;

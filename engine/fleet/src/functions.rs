@@ -1,7 +1,9 @@
 //! Every state function, wherever it runs.
 
+use saltmarsh_host_states::EXTENSION;
 use saltmarsh_model::Map;
 use saltmarsh_model::arguments::{ArgumentError, Parameter};
+use saltmarsh_sls::Tree;
 
 #[derive(Clone, Copy)]
 pub enum Function {
@@ -27,6 +29,15 @@ impl Function {
 
     pub fn find(name: &str) -> Option<Self> {
         Self::all().find(|function| function.name() == name)
+    }
+
+    /// As [`Self::find`], or else one that a program in the tree provides.
+    pub fn find_in(tree: &Tree, name: &str) -> Option<Self> {
+        Self::find(name).or_else(|| tree.custom_state(name).map(|_| Self::Host(&EXTENSION)))
+    }
+
+    pub fn is_extension(self) -> bool {
+        matches!(self, Self::Host(function) if std::ptr::eq(function, &EXTENSION))
     }
 
     pub fn name(self) -> &'static str {

@@ -131,6 +131,14 @@ pub enum Question {
         arguments: Vec<Value>,
         keywords: Map,
     },
+    /// Calls a function of `program`, which is `file` in the tree.
+    CallExtension {
+        file: String,
+        program: ByteBuf,
+        function: String,
+        arguments: Vec<Value>,
+        keywords: Map,
+    },
     ReadFile(PathBuf),
     /// Runs a host's state as part of one that runs in the controller.
     Perform {

@@ -6,6 +6,7 @@ use std::net::{Shutdown, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::{Attempt, Host, Result, functions, net};
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{Answer, FromRunner, Question};
@@ -77,6 +78,14 @@ impl Desk {
         let value = match question {
             Question::Call { function, arguments, keywords } => {
                 functions::call(&function, &arguments, &keywords, &host)?
+            }
+            Question::CallExtension { file, program, function, arguments, keywords } => {
+                Extension { file, function }.call(
+                    program.into_vec(),
+                    arguments,
+                    &keywords,
+                    &host,
+                )?
             }
             Question::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             Question::Perform { id, task, mode } => {

@@ -6,6 +6,7 @@
 mod compile;
 mod data_file;
 mod decrypt;
+mod extensions;
 mod files;
 mod functions;
 mod glob;

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use saltmarsh_model::{Chunk, Diagnostic, Map, Value};
 
 use crate::compile::{self, Compiled, Selection};
+use crate::extensions::{self, Extensions};
 use crate::files::{Entry, Roots, Shipped, Source, SourceFile, path};
 use crate::jinja::Templates;
 use crate::render::{Session, variables};
@@ -15,6 +16,8 @@ use crate::{Decrypter, Scope, decrypt, functions, pillar, unsupported};
 pub struct Tree {
     states: Arc<Templates>,
     pillar: Arc<Templates>,
+    custom_states: Extensions,
+    custom_modules: Extensions,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +47,12 @@ impl Tree {
             Roots::new(folders, shipped)
                 .map(|roots| Arc::new(Templates::new(roots, decrypter.clone())))
         };
-        Ok(Self { states: open(states, shipped)?, pillar: open(pillar, &[])? })
+        Ok(Self {
+            states: open(states, shipped)?,
+            custom_states: Extensions::new(extensions::STATES),
+            custom_modules: Extensions::new(extensions::MODULES),
+            pillar: open(pillar, &[])?,
+        })
     }
 
     /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
@@ -126,6 +134,16 @@ impl Tree {
     /// Whether the tree answers `salt[function]` itself, without an `Environment`.
     pub fn knows(&self, function: &str) -> bool {
         functions::is_built_in(function)
+    }
+
+    /// The path of the program in `_states` that is named after `function`'s module.
+    pub fn custom_state(&self, function: &str) -> Option<&str> {
+        self.custom_states.find(&self.states.roots, function)
+    }
+
+    /// The same for `_modules`.
+    pub fn custom_module(&self, function: &str) -> Option<&str> {
+        self.custom_modules.find(&self.states.roots, function)
     }
 
     pub fn file(&self, url: &str) -> Result<Option<SourceFile>, Diagnostic> {

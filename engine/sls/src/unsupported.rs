@@ -2,11 +2,11 @@
 
 use saltmarsh_model::{Diagnostic, Location};
 
+use crate::extensions::{MODULES, STATES, is_program};
 use crate::files::{Entry, Roots};
 use crate::render;
 
-/// Folders for Salt's Python plug-ins. In the first two, an executable is an extension of ours.
-const EXTENSION_FOLDERS: [&str; 2] = ["_states", "_modules"];
+/// Folders for Salt's Python plug-ins, besides the two that can hold extensions of ours.
 const PLUGIN_FOLDERS: &str = "_auth _beacons _cache _clouds _engines _executors _fileserver \
     _grains _log_handlers _matchers _output _pillar _proxy _queues _renderers _returners _roster \
     _runners _sdb _serializers _thorium _tokens _tops _utils _wheel _wrapper";
@@ -23,14 +23,13 @@ pub fn plugins(roots: &Roots) -> impl Iterator<Item = Diagnostic> {
 }
 
 fn plugin(roots: &Roots, entry: &Entry) -> Option<Diagnostic> {
-    let (folder, _) = entry.path.split_once('/').filter(|_| entry.path.ends_with(".py"))?;
-    let extensible = EXTENSION_FOLDERS.contains(&folder);
+    let (folder, _) = entry.path.split_once('/')?;
+    let extensible = [STATES, MODULES].contains(&folder);
     if !extensible && !PLUGIN_FOLDERS.split(' ').any(|known| known == folder) {
         return None;
     }
-    let (shown, file) = roots.find(&entry.path).ok()??;
-    let has_shebang = || file.read(&shown).is_ok_and(|bytes| bytes.starts_with(b"#!"));
-    if extensible && entry.mode & 0o111 != 0 && has_shebang() {
+    let (shown, _) = roots.find(&entry.path).ok()??;
+    if !entry.path.ends_with(".py") || extensible && is_program(roots, entry) {
         return None;
     }
     let help = match folder {

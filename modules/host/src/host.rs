@@ -87,6 +87,11 @@ impl Observer<'_> {
         command.run(self.attempt)
     }
 
+    /// The same, for a program that is first put in a temporary file.
+    pub fn probe_script(&self, script: &StagedCommand) -> Result<Output> {
+        script.run(self)
+    }
+
     /// Where states keep things on this host.
     pub fn state_folder(&self) -> Result<PathBuf> {
         Ok(match std::env::var_os("SALTMARSH_STATE_DIR") {

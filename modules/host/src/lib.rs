@@ -10,6 +10,7 @@ mod attempt;
 mod cache;
 mod contended;
 mod effects;
+pub mod extension;
 pub mod files;
 pub mod functions;
 pub mod grains;

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use saltmarsh_host_modules::Result;
 use saltmarsh_host_modules::archive::Member;
+use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::{Blob, Map, Value};
 
@@ -44,6 +45,9 @@ pub trait Controller {
     fn serialize(&self, format: Format, data: &Value, options: &Map) -> Result<String>;
 
     fn deserialize(&self, format: Format, text: &str) -> Result<Value>;
+
+    /// The program in `_states` that provides this state's function.
+    fn extension(&self) -> Option<Extension>;
 
     /// The names of the `file` states that this state requires or watches.
     fn required_files(&self) -> Vec<String>;

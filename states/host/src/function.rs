@@ -55,7 +55,7 @@ fn parse<S: State>(arguments: &Map) -> Checked<S> {
     Ok(state)
 }
 
-fn garbled(error: postcard::Error) -> Failure {
+pub(crate) fn garbled(error: postcard::Error) -> Failure {
     Failure::new(format!("cannot pass the state's data to the host: {error}"))
 }
 

@@ -8,7 +8,7 @@ use saltmarsh_model::arguments::{ArgumentError, Arguments};
 use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout};
 use saltmarsh_model::program::{Expected, Guards, Supply, Task};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Value, near_name, url};
-use saltmarsh_sls::{Compiled, Facts, Scope};
+use saltmarsh_sls::{Compiled, Facts, Scope, Tree};
 
 use super::contents::Files;
 use super::{Contents, Supplier};
@@ -76,7 +76,7 @@ pub fn prepare(
         let chunk = &chunks[index];
         let sources = SOURCES.iter().filter_map(|name| arguments.field(name));
         sources.for_each(|source| hide_credentials(source, fleet));
-        let mut work = Work::new(chunk, arguments);
+        let mut work = Work::new(chunk, arguments, &fleet.tree);
         match refuse_local_reboot(&work, chunk, fleet, host)
             .and_then(|()| work.interpret(chunk, fleet, scope))
         {
@@ -129,10 +129,10 @@ pub fn prepare(
 }
 
 impl Work {
-    fn new(chunk: &Chunk, arguments: Map) -> Self {
+    fn new(chunk: &Chunk, arguments: Map, tree: &Tree) -> Self {
         let name = chunk.full_function();
         Self {
-            function: Function::find(&name),
+            function: Function::find_in(tree, &name),
             task: Task {
                 function: name,
                 arguments,
@@ -243,7 +243,7 @@ fn hide_credentials(source: &Value, fleet: &Fleet) {
 fn guard_context(arguments: &mut Map, function: Function) -> Map {
     let entry = |name: &'static str| {
         let value = arguments.field(name)?.clone();
-        if !function.declares(name) {
+        if !function.declares(name) && !function.is_extension() {
             arguments.take(name);
         }
         Some((name, value))

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use saltmarsh_host_modules::Result;
 use saltmarsh_host_modules::archive::Member;
+use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_host_states::{Controller, Format, Template, TreeEntry};
 use saltmarsh_model::program::Expected;
@@ -132,6 +133,11 @@ impl Controller for Supplier<'_> {
             Value::Bytes(contents) => Ok(Some(contents)),
             _ => Ok(None),
         }
+    }
+
+    fn extension(&self) -> Option<Extension> {
+        let function = self.chunk.full_function();
+        Some(Extension { file: self.tree.custom_state(&function)?.to_owned(), function })
     }
 
     fn required_files(&self) -> Vec<String> {

@@ -8,7 +8,7 @@ use saltmarsh_host_modules::functions;
 use saltmarsh_model::duration::{self, describe};
 use saltmarsh_model::wire::{Answer, Question};
 use saltmarsh_model::{Failure, FailureKind, Map, Value};
-use saltmarsh_sls::Environment;
+use saltmarsh_sls::{Environment, SourceFile};
 use tokio::runtime::Handle;
 
 use super::{Fleet, mine, offline};
@@ -16,6 +16,8 @@ use crate::HostProblem;
 
 /// The deadline of a call that names no `timeout`.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A program in `_modules` travels with each call, in one frame.
+const LARGEST_PROGRAM: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
@@ -63,6 +65,20 @@ impl HostEnvironment {
         self.problem.get().cloned()
     }
 
+    fn read_program(&self, file: &str) -> Result<Vec<u8>, String> {
+        let found = self.fleet.tree.file(&format!("salt://{file}")).map_err(|it| it.to_string())?;
+        let program = match found.ok_or_else(|| format!("{file} is gone"))? {
+            SourceFile::Shipped(bytes) => bytes.to_vec(),
+            SourceFile::Disk(path) => {
+                std::fs::read(path).map_err(|error| format!("cannot read {file}: {error}"))?
+            }
+        };
+        match program.len() > LARGEST_PROGRAM {
+            true => Err(format!("{file} is larger than {} MiB", LARGEST_PROGRAM >> 20)),
+            false => Ok(program),
+        }
+    }
+
     /// Blocks, so it is for rendering threads only.
     pub fn ask(&self, question: Question, timeout: Duration) -> Result<Value, Failure> {
         let link = self.fleet.link(self.host).filter(|_| self.phase != Phase::Early);
@@ -83,7 +99,9 @@ impl HostEnvironment {
 
 impl Environment for HostEnvironment {
     fn knows(&self, function: &str) -> bool {
-        function == mine::FUNCTION || functions::exists(function)
+        function == mine::FUNCTION
+            || functions::exists(function)
+            || self.fleet.tree.custom_module(function).is_some()
     }
 
     fn call(
@@ -105,7 +123,22 @@ impl Environment for HostEnvironment {
             Some(timeout) => duration::parse(&timeout.to_string())?,
             None => CALL_TIMEOUT,
         };
-        let question = Question::Call { function: function.to_owned(), arguments, keywords };
+        let custom =
+            self.fleet.tree.custom_module(function).filter(|_| !functions::exists(function));
+        let function = function.to_owned();
+        let question = match custom {
+            Some(file) => {
+                let program = self.read_program(file)?.into();
+                Question::CallExtension {
+                    file: file.to_owned(),
+                    program,
+                    function,
+                    arguments,
+                    keywords,
+                }
+            }
+            None => Question::Call { function, arguments, keywords },
+        };
         self.ask(question, timeout).map_err(|failure| failure.message)
     }
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use saltmarsh_host_modules::{Attempt, Observer, Result};
-use saltmarsh_host_states::{Diff, Loaded};
+use saltmarsh_host_states::{Diff, EXTENSION, Loaded};
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{Notice, Reply, Request};
@@ -60,9 +60,8 @@ impl<'a> Errand<'a> {
     }
 
     fn converge(&self, host: &Observer<'_>) -> Result<Outcome> {
-        let name = &self.task.function;
-        let function = saltmarsh_host_states::find(name)
-            .ok_or_else(|| Failure::new(format!("there is no state function `{name}`")))?;
+        // The controller has refused the functions that are neither built in nor extensions.
+        let function = saltmarsh_host_states::find(&self.task.function).unwrap_or(&EXTENSION);
         let state = (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?;
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let diff = if react { state.plan_reaction(host)? } else { state.plan(host)? };
