@@ -33,6 +33,7 @@ path = "main.rs"
 [profile.dev]
 debug = false
 strip = true
+package.num-bigint-dig.opt-level = 3
 package.sha2.opt-level = 3
 
 [profile.release]

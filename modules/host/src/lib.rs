@@ -15,6 +15,7 @@ pub mod files;
 pub mod functions;
 pub mod grains;
 mod host;
+pub mod keys;
 pub mod net;
 pub mod network;
 pub mod packages;

@@ -1,7 +1,7 @@
 //! TLS from the controller, trusting what the host trusts.
 
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_signature};
@@ -47,14 +47,13 @@ pub fn provider() -> Arc<CryptoProvider> {
 
 /// With no `roots`, any certificate is accepted.
 pub fn config(roots: Option<RootCertStore>) -> Result<Arc<ClientConfig>> {
-    let provider = provider();
-    let builder = ClientConfig::builder_with_provider(Arc::clone(&provider))
-        .with_safe_default_protocol_versions();
+    let builder =
+        ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
     let builder = builder.map_err(|error| Failure::new(error.to_string()))?;
     let builder = match roots {
         Some(roots) => builder.with_root_certificates(roots),
         None => {
-            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate(provider)))
+            builder.dangerous().with_custom_certificate_verifier(Arc::new(AnyCertificate::new()))
         }
     };
     Ok(Arc::new(builder.with_no_client_auth()))
@@ -71,20 +70,63 @@ pub async fn handshake(
     connected.map_err(|error| Failure::new(format!("TLS with {name} failed: {error}")))
 }
 
+/// A handshake whose key may block, on a thread of its own. `block_in_place` will not do: it lets
+/// the runtime's thread end later, and any ssh that the thread started dies with it.
+pub async fn blocking_handshake(
+    config: Arc<ClientConfig>,
+    name: &str,
+    stream: Box<dyn Stream>,
+) -> Result<TlsStream<Box<dyn Stream>>> {
+    let (mut sender, shaken) = tokio::sync::oneshot::channel();
+    let (runtime, name) = (tokio::runtime::Handle::current(), name.to_owned());
+    tokio::task::spawn_blocking(move || {
+        runtime.block_on(async {
+            tokio::select! {
+                result = handshake(config, &name, stream) => drop(sender.send(result)),
+                () = sender.closed() => {}
+            }
+        });
+    });
+    shaken.await.unwrap_or_else(|_| Err(Failure::new("the run has ended")))
+}
+
+/// The chain that a server shows, even if it then refuses us for want of a certificate.
+pub async fn presented(
+    name: &str,
+    stream: Box<dyn Stream>,
+) -> Result<Vec<CertificateDer<'static>>> {
+    let witness = Arc::new(AnyCertificate::new());
+    let mut config = Arc::unwrap_or_clone(config(None)?);
+    config.dangerous().set_certificate_verifier(Arc::clone(&witness) as _);
+    let shaken = handshake(Arc::new(config), name, stream).await;
+    witness.shown.get().cloned().map_or_else(|| shaken.map(|_| Vec::new()), Ok)
+}
+
 #[derive(Debug)]
-struct AnyCertificate(Arc<CryptoProvider>);
+struct AnyCertificate {
+    provider: Arc<CryptoProvider>,
+    shown: OnceLock<Vec<CertificateDer<'static>>>,
+}
+
+impl AnyCertificate {
+    fn new() -> Self {
+        Self { provider: provider(), shown: OnceLock::new() }
+    }
+}
 
 type Verified<T> = std::result::Result<T, rustls::Error>;
 
 impl ServerCertVerifier for AnyCertificate {
     fn verify_server_cert(
         &self,
-        _: &CertificateDer<'_>,
-        _: &[CertificateDer<'_>],
+        own: &CertificateDer<'_>,
+        issuers: &[CertificateDer<'_>],
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
     ) -> Verified<ServerCertVerified> {
+        let chain = std::iter::once(own).chain(issuers).map(|it| it.clone().into_owned());
+        self.shown.get_or_init(|| chain.collect());
         Ok(ServerCertVerified::assertion())
     }
 
@@ -98,7 +140,7 @@ impl ServerCertVerifier for AnyCertificate {
             message,
             certificate,
             signed,
-            &self.0.signature_verification_algorithms,
+            &self.provider.signature_verification_algorithms,
         )
     }
 
@@ -112,11 +154,11 @@ impl ServerCertVerifier for AnyCertificate {
             message,
             certificate,
             signed,
-            &self.0.signature_verification_algorithms,
+            &self.provider.signature_verification_algorithms,
         )
     }
 
     fn supported_verify_schemes(&self) -> Vec<SignatureScheme> {
-        self.0.signature_verification_algorithms.supported_schemes()
+        self.provider.signature_verification_algorithms.supported_schemes()
     }
 }

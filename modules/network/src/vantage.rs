@@ -1,6 +1,7 @@
 //! The handles through which a state in the controller reaches its host.
 
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -16,11 +17,28 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 /// Looks out from the host. The engine drops a state's future when its deadline passes.
 #[async_trait]
 pub trait Vantage: Send + Sync {
+    /// The host's id in the inventory.
+    fn id(&self) -> &str;
+
+    /// The ids of all hosts, in inventory order.
+    fn inventory(&self) -> Vec<String>;
+
+    /// Looks out from another host, inside the target or not. It cannot `forecast`, and a dry
+    /// run's planned effects there cannot be relied on.
+    async fn peer(&self, id: &str) -> Result<Arc<dyn Vantage>>;
+
+    /// The host and arguments of every state of this function in the run, this one included.
+    fn counterparts(&self) -> Vec<(String, Map)>;
+
     /// A TCP connection from the host, which also resolves the name.
     async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Stream>>;
 
     /// Calls a template function, such as `pillar.get`, `mine.get` or `cmd.run_all`.
     async fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value>;
+
+    /// Calls a function that the host itself answers, such as `cmd.run_all`. Unlike with `call`,
+    /// a failure keeps its kind, and dropping the future ends the work.
+    async fn ask(&self, function: &str, keywords: Map) -> Result<Value>;
 
     /// A file of the host. In a dry run, as the planned effects would leave it.
     async fn read_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
@@ -42,4 +60,7 @@ pub trait Vantage: Send + Sync {
 pub trait Hands: Vantage {
     /// Applies a host state such as `service.running`.
     async fn perform(&self, function: &str, arguments: Map) -> Result<Outcome>;
+
+    /// Applies `file.managed` with these contents, which may be large.
+    async fn write_file(&self, arguments: Map, contents: Vec<u8>) -> Result<Outcome>;
 }

@@ -18,6 +18,7 @@ mod system;
 mod test;
 mod user;
 mod wait;
+mod x509;
 
 pub use cmd::guard_command;
 pub use contract::{Diff, Report, State};

@@ -1,6 +1,6 @@
 //! Every state function that runs on a host.
 
-use crate::{Function, archive, cmd, file, group, ini, pkg, service, test, user, wait};
+use crate::{Function, archive, cmd, file, group, ini, pkg, service, test, user, wait, x509};
 
 pub static FUNCTIONS: &[Function] = &[
     Function::of::<archive::extracted::Extracted>(),
@@ -57,6 +57,7 @@ pub static FUNCTIONS: &[Function] = &[
     Function::of::<wait::file::File>(),
     Function::of::<wait::port::Port>(),
     Function::of::<wait::until::Until>(),
+    Function::of::<x509::private_key_managed::PrivateKeyManaged>(),
 ];
 
 pub fn find(name: &str) -> Option<&'static Function> {

@@ -14,7 +14,7 @@ use futures_util::future::join_all;
 use saltmarsh_host_modules::grains;
 use saltmarsh_model::program::Debt;
 use saltmarsh_model::wire::Greeting;
-use saltmarsh_model::{Diagnostic, Map};
+use saltmarsh_model::{Diagnostic, Failure, Map};
 use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{Facts, Scope, Tree};
 use tokio::sync::{OnceCell, Semaphore};
@@ -141,6 +141,15 @@ impl Fleet {
 
     pub(crate) fn link(&self, host: usize) -> Option<&Arc<Link>> {
         self.reached(host)?.link.as_ref()
+    }
+
+    /// Connects to a host, if that has not been tried yet.
+    pub(crate) async fn reach(self: &Arc<Self>, host: usize) -> Result<(), Failure> {
+        match self.contact(host).await {
+            Ok(_) => Ok(()),
+            Err(Setback::Problem(problem)) => Err(Failure::new(problem.to_string())),
+            Err(Setback::Faults(_)) => Err(Failure::new("its facts cannot be read")),
+        }
     }
 
     pub(crate) fn reached(&self, host: usize) -> Option<&Contact> {

@@ -12,9 +12,13 @@ pub fn stand_in(function: &str) -> Value {
             .with("stdout", "")
             .with("stderr", "")
             .into(),
-        "info" | "interfaces" | "list_pkgs" | "stats" | "swaps" => Map::new().into(),
+        "describe_key" | "info" | "interfaces" | "list_pkgs" | "stats" | "swaps" => {
+            Map::new().into()
+        }
         // Templates take the first address without looking, so there is one, from RFC 5737 and 3849.
         "ip_addrs" | "A" => vec!["192.0.2.1"].into(),
+        "main_address" => "192.0.2.1".into(),
+        "data_owner" => Value::Null,
         "ip_addrs6" | "AAAA" => vec!["2001:db8::1"].into(),
         "find" | "list_groups" | "readdir" => Value::List(Vec::new()),
         "available" | "contains" | "contains_regex" | "directory_exists" | "enabled"

@@ -18,7 +18,7 @@ use crate::functions::Function;
 use crate::graph::StateRef;
 use crate::link::{Link, News};
 use crate::members::{HostEnvironment, Phase};
-use crate::{Job, blocking, locked};
+use crate::{Job, blocking, joined, locked};
 
 /// The runner holds the real deadline. We stop just before it, to say what we were waiting for.
 const HEAD_START: Duration = Duration::from_millis(250);
@@ -27,12 +27,15 @@ pub fn deadline_after(allowed: Duration) -> Instant {
     Instant::now() + allowed.saturating_sub(HEAD_START.min(allowed / 4))
 }
 
+#[derive(Clone)]
 pub struct HostVantage {
     job: Arc<Job>,
     state: StateRef,
+    /// The state's own host, or a peer.
+    host: usize,
     deadline: Instant,
     news: mpsc::Sender<(usize, News)>,
-    waiting_for: Mutex<String>,
+    waiting_for: Arc<Mutex<String>>,
 }
 
 impl HostVantage {
@@ -45,7 +48,7 @@ impl HostVantage {
         let allowed =
             job.state(state).map_or(Duration::ZERO, |(_, _, work)| work.task.timeout.min(timeout));
         let deadline = deadline_after(allowed);
-        Arc::new(Self { job, state, deadline, news, waiting_for: Mutex::default() })
+        Arc::new(Self { job, state, host: state.host, deadline, news, waiting_for: Arc::default() })
     }
 
     pub async fn run(
@@ -74,13 +77,29 @@ impl HostVantage {
     }
 
     fn link(&self) -> Result<&Arc<Link>> {
-        self.job.fleet.link(self.state.host).ok_or_else(no_such_step)
+        self.job.fleet.link(self.host).ok_or_else(no_such_step)
     }
 
     async fn host_state(&self, function: &str, arguments: Map, mode: Mode) -> Result<Outcome> {
+        let supplied = self.supply(function, arguments.clone()).await?;
+        self.send_state(function, arguments, supplied, mode).await
+    }
+
+    async fn supply(&self, function: &str, arguments: Map) -> Result<Vec<u8>> {
+        if self.host != self.state.host {
+            return Err(Failure::new("a state can only look at other hosts"));
+        }
         let (job, state, found) = (Arc::clone(&self.job), self.state, Function::find(function));
-        let own_arguments = arguments.clone();
-        let supplied = blocking(move || supply(&job, state, found, &own_arguments)).await?;
+        blocking(move || supply(&job, state, found, &arguments)).await
+    }
+
+    async fn send_state(
+        &self,
+        function: &str,
+        arguments: Map,
+        supplied: Vec<u8>,
+        mode: Mode,
+    ) -> Result<Outcome> {
         let timeout = self.remaining();
         let supply = Supply::Ready(supplied);
         let task = Box::new(Task {
@@ -91,7 +110,8 @@ impl HostVantage {
             retry: None,
             guards: None,
         });
-        let id = self.job.state(state).map(|(_, chunk, _)| chunk.id.clone()).unwrap_or_default();
+        let id =
+            self.job.state(self.state).map(|(_, chunk, _)| chunk.id.clone()).unwrap_or_default();
         match self.link()?.ask(Question::Perform { id, task, mode }, timeout).await? {
             Answer::Outcome(outcome) => Ok(outcome),
             _ => Err(Failure::new("the host's answer does not fit the question")),
@@ -101,6 +121,39 @@ impl HostVantage {
 
 #[async_trait]
 impl Vantage for HostVantage {
+    fn id(&self) -> &str {
+        &self.job.fleet.host(self.host).id
+    }
+
+    fn inventory(&self) -> Vec<String> {
+        (0..self.job.fleet.size()).map(|host| self.job.fleet.host(host).id.clone()).collect()
+    }
+
+    async fn peer(&self, id: &str) -> Result<Arc<dyn Vantage>> {
+        let fleet = Arc::clone(&self.job.fleet);
+        let host = (0..fleet.size()).find(|&host| fleet.host(host).id == id);
+        let host = host.ok_or_else(|| Failure::new(format!("`{id}` is not in the inventory")))?;
+        // In a task of its own, so that a host is tried once even if this state times out.
+        joined(tokio::spawn(async move { fleet.reach(host).await })).await?;
+        Ok(Arc::new(Self { host, ..self.clone() }))
+    }
+
+    fn counterparts(&self) -> Vec<(String, Map)> {
+        let Some((_, _, own)) = self.job.state(self.state) else { return Vec::new() };
+        let hosts = self.job.hosts.iter().enumerate();
+        let hosts = hosts.filter(|(index, host)| host.targeted || *index == self.state.host);
+        let mut found = Vec::new();
+        for (index, prepared) in
+            hosts.filter_map(|(index, it)| Some((index, it.prepared.as_ref()?)))
+        {
+            let alike =
+                prepared.works.iter().filter(|work| work.task.function == own.task.function);
+            let id = &self.job.fleet.host(index).id;
+            found.extend(alike.map(|work| (id.clone(), work.task.arguments.clone())));
+        }
+        found
+    }
+
     async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Stream>> {
         let stream =
             super::dial::dial(Arc::clone(self.link()?), host.to_owned(), port, self.remaining());
@@ -108,14 +161,23 @@ impl Vantage for HostVantage {
     }
 
     async fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value> {
-        let (job, state, function) = (Arc::clone(&self.job), self.state, function.to_owned());
+        let (fleet, host, function) = (Arc::clone(&self.job.fleet), self.host, function.to_owned());
+        let facts = fleet.facts(host).await;
+        let facts = facts.map_err(|_| Failure::new(format!("{} has no pillar", self.id())))?;
         blocking(move || {
-            let (prepared, ..) = job.state(state).ok_or_else(no_such_step)?;
-            let environment = HostEnvironment::new(&job.fleet, state.host, Phase::States);
-            let scope = job.fleet.scope(prepared.facts.clone(), environment);
-            job.fleet.tree.call(&scope, &function, arguments, keywords).map_err(Failure::new)
+            let scope = fleet.scope(facts, HostEnvironment::new(&fleet, host, Phase::States));
+            fleet.tree.call(&scope, &function, arguments, keywords).map_err(Failure::new)
         })
         .await
+    }
+
+    async fn ask(&self, function: &str, keywords: Map) -> Result<Value> {
+        let question =
+            Question::Call { function: function.into(), arguments: Vec::new(), keywords };
+        match self.link()?.ask(question, self.remaining()).await? {
+            Answer::Value(value) => Ok(value),
+            _ => Err(Failure::new("the host's answer does not fit the question")),
+        }
     }
 
     async fn read_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
@@ -150,5 +212,14 @@ impl Vantage for HostVantage {
 impl Hands for HostVantage {
     async fn perform(&self, function: &str, arguments: Map) -> Result<Outcome> {
         self.host_state(function, arguments, Mode::Apply).await
+    }
+
+    async fn write_file(&self, arguments: Map, contents: Vec<u8>) -> Result<Outcome> {
+        const FUNCTION: &str = "file.managed";
+        // The host fetches supplied contents in pieces, so they are kept out of the one message.
+        let whole = arguments.clone().with("contents", Value::Bytes(contents));
+        let supplied = self.supply(FUNCTION, whole).await?;
+        self.send_state(FUNCTION, arguments.with("show_changes", false), supplied, Mode::Apply)
+            .await
     }
 }

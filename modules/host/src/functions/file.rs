@@ -47,7 +47,7 @@ fn kind_of(path: &Path, last: LastLink, host: &Observer<'_>) -> Option<Kind> {
     Some(host.entry(named, last).ok()??.kind)
 }
 
-fn contents(path: &Path, host: &Observer<'_>) -> Result<Vec<u8>> {
+pub(super) fn contents(path: &Path, host: &Observer<'_>) -> Result<Vec<u8>> {
     host.read_file(path)?.ok_or_else(|| absent(path))
 }
 

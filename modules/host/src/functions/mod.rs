@@ -2,10 +2,12 @@
 
 mod accounts;
 mod cmd;
+mod etcd;
 mod file;
 mod find;
 mod network;
 mod system;
+mod x509;
 
 use saltmarsh_model::arguments::Arguments;
 use saltmarsh_model::{Failure, Map, Value};
@@ -41,6 +43,7 @@ const FUNCTIONS: &[Function] = &[
     Function("dig.A", &["host", "nameserver"], typed!(network::a_records)),
     Function("dig.AAAA", &["host", "nameserver"], typed!(network::aaaa_records)),
     Function("environ.get", &["key", "default"], typed!(system::environment_variable)),
+    Function("etcd.data_owner", PATH, typed!(etcd::data_owner)),
     Function("file.contains", &["path", "text"], typed!(file::contains)),
     Function("file.contains_regex", &["path", "regex", "lchar"], typed!(file::contains_regex)),
     Function("file.directory_exists", PATH, typed!(file::directory_exists)),
@@ -67,6 +70,7 @@ const FUNCTIONS: &[Function] = &[
     Function("network.ip_addrs6", ADDRESSES, typed!(network::ip_addrs6)),
     Function("network.ipaddrs", ADDRESSES, typed!(network::ip_addrs)),
     Function("network.ipaddrs6", ADDRESSES, typed!(network::ip_addrs6)),
+    Function("network.main_address", &[], typed!(network::main_address)),
     Function("pkg.list_pkgs", &["versions_as_list"], typed!(system::list_packages)),
     Function("pkg.version", &["*names"], typed!(system::package_versions)),
     Function("service.available", NAME, typed!(system::service_available)),
@@ -76,6 +80,8 @@ const FUNCTIONS: &[Function] = &[
     Function("user.info", NAME, typed!(accounts::user_info)),
     Function("user.list_groups", NAME, typed!(accounts::list_groups)),
     Function("user.primary_group", NAME, typed!(accounts::primary_group)),
+    Function("x509.describe_key", PATH, typed!(x509::describe_key)),
+    Function("x509.sign", &["path", "message"], typed!(x509::sign)),
 ];
 
 saltmarsh_model::arguments! {

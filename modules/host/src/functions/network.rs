@@ -163,3 +163,26 @@ fn resolve(name: &str, database: &str, host: &Observer<'_>) -> Result<IndexSet<I
     let listing = host.probe(&Command::new("getent").args(["--", database, name]))?.stdout_text();
     Ok(listing.lines().filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect())
 }
+
+/// The IPv4 address by which other hosts most likely know this one. It does not change when a
+/// container bridge appears.
+pub(super) fn main_address(_: Nothing, _: &Observer<'_>) -> Result<String> {
+    let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
+    let outward =
+        routes.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [name, "00000000", _, _, _, _, metric, "00000000", ..] => {
+                Some((metric.parse::<u32>().ok()?, name))
+            }
+            _ => None,
+        });
+    let outward = outward.min().map(|(_, name)| name);
+    let is_bridge =
+        |name: &str| std::path::Path::new("/sys/class/net").join(name).join("bridge").exists();
+    let mut interfaces = network::interfaces()?;
+    interfaces.sort_by_cached_key(|it| (Some(it.name.as_str()) != outward, is_bridge(&it.name)));
+    let usable =
+        |ip: &IpAddr| matches!(ip, IpAddr::V4(ip) if !ip.is_loopback() && !ip.is_link_local());
+    let addresses = interfaces.iter().filter(|it| it.up).flat_map(|it| &it.addresses);
+    let found = addresses.map(|it| it.ip).find(usable);
+    found.map(|ip| ip.to_string()).ok_or_else(|| Failure::new("the host has no IPv4 address"))
+}

@@ -1,0 +1,2 @@
+include:
+  - etcd.running

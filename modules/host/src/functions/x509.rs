@@ -1,0 +1,45 @@
+//! `x509.*`: what the controller needs of a key that stays here.
+
+use std::path::{Path, PathBuf};
+
+use saltmarsh_model::{Failure, Map, Value, arguments};
+
+use super::file::{At, contents};
+use crate::keys::{KeyKind, PLANNED_KEY, PrivateKey};
+use crate::{Observer, Result};
+
+arguments! {
+    pub(super) struct Sign {
+        path: PathBuf,
+        message: Value,
+        pss: bool = false,
+    }
+}
+
+pub(super) fn describe_key(At { path }: At, host: &Observer<'_>) -> Result<Map> {
+    let key = load(&path, host)?;
+    Ok(Map::new()
+        .with("kind", key.kind().to_string())
+        .with("public", Value::Bytes(key.public_key()?)))
+}
+
+pub(super) fn sign(call: Sign, host: &Observer<'_>) -> Result<Value> {
+    let Value::Bytes(message) = &call.message else {
+        return Err(Failure::new("argument `message`: expected bytes"));
+    };
+    load(&call.path, host)?.sign(message, call.pss).map(Value::Bytes)
+}
+
+fn load(path: &Path, host: &Observer<'_>) -> Result<PrivateKey> {
+    let file = contents(path, host)?;
+    if file == PLANNED_KEY {
+        // All that a dry run needs of it is that no certificate is for it.
+        return PrivateKey::generate(KeyKind::P256);
+    }
+    PrivateKey::from_pem(&file).ok_or_else(|| {
+        let path = path.display();
+        Failure::new(format!(
+            "{path} is not an RSA, P-256 or P-384 key in PEM without a passphrase"
+        ))
+    })
+}

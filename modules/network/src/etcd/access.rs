@@ -1,0 +1,86 @@
+//! How a host reaches a cluster: where its members listen, and with which certificate.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use futures_util::stream::{FuturesUnordered, StreamExt};
+use rustls::ClientConfig;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use saltmarsh_model::Failure;
+
+use super::{Endpoint, Session};
+use crate::x509::{Certificate, HostKey};
+use crate::{Result, Setback, Try, Vantage, host, tls};
+
+/// Files of a host.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    /// Without one, the host's system bundle is trusted.
+    pub authority: Option<PathBuf>,
+    /// A certificate and its key.
+    pub identity: Option<(PathBuf, PathBuf)>,
+}
+
+impl Credentials {
+    /// The key stays on `holder`, which signs each handshake.
+    pub async fn load(&self, holder: &Arc<dyn Vantage>) -> Result<Arc<ClientConfig>> {
+        let roots = tls::trusted_by(&**holder, self.authority.as_deref());
+        let roots = host::within(host::PATIENCE, holder.id(), roots).await?;
+        let mut config = Arc::unwrap_or_clone(tls::config(Some(roots))?);
+        config.alpn_protocols = vec![b"h2".to_vec()];
+        if let Some((certificate, key)) = &self.identity {
+            let (own, issuers) = Certificate::read_chain(&**holder, certificate).await?;
+            let key = HostKey::open(Arc::clone(holder), key).await?;
+            if own.public_key != key.public.der {
+                let certificate = certificate.display();
+                return Err(Failure::missing(format!("{certificate} is not for the key {key:?}")));
+            }
+            let chain = std::iter::once(own).chain(issuers).map(|it| it.der).collect();
+            let identity = CertifiedKey::new(chain, Arc::new(key));
+            config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+        }
+        Ok(Arc::new(config))
+    }
+}
+
+#[derive(Clone)]
+pub struct Access {
+    pub host: Arc<dyn Vantage>,
+    pub endpoints: Vec<Endpoint>,
+    pub tls: Option<Arc<ClientConfig>>,
+    /// If this is known, a server of any other cluster counts as not answering.
+    pub cluster: Option<u64>,
+}
+
+impl Access {
+    pub async fn open(&self, endpoint: &Endpoint) -> Try<Session> {
+        Session::open(&*self.host, endpoint, self.tls.clone()).await
+    }
+
+    /// The first endpoint to serve a linearizable read.
+    pub async fn any_voter(&self) -> Try<Session> {
+        let mut tries: FuturesUnordered<_> =
+            self.endpoints.iter().map(|it| self.voter(it)).collect();
+        let mut reasons = Vec::new();
+        while let Some(tried) = tries.next().await {
+            match tried {
+                Ok((session, _)) => return Ok(session),
+                Err(Setback::NotYet(reason)) => reasons.push(reason),
+                Err(fatal) => return Err(fatal),
+            }
+        }
+        reasons.sort();
+        Err(Setback::NotYet(format!("no etcd member serves a read ({})", reasons.join("; "))))
+    }
+
+    /// A session that has served a linearizable read, and its member's ID.
+    pub async fn voter(&self, endpoint: &Endpoint) -> Try<(Session, u64)> {
+        let session = self.open(endpoint).await?;
+        match session.prove_quorum().await? {
+            (found, _) if self.cluster.is_some_and(|wanted| wanted != found) => {
+                Err(Setback::NotYet(format!("{endpoint} belongs to another cluster, {found:x}")))
+            }
+            (_, member) => Ok((session, member)),
+        }
+    }
+}

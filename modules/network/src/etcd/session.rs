@@ -1,0 +1,243 @@
+//! One connection to one member. Nothing is balanced, so an answer always tells of that member.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use etcd_client::{AlarmAction, AlarmType, Client, Compare, CompareOp, GetOptions};
+use etcd_client::{MemberAddOptions, ResponseHeader, Txn, TxnOp};
+use hyper_util::rt::TokioIo;
+use rustls::ClientConfig;
+use saltmarsh_model::Failure;
+use sha2::{Digest, Sha256};
+
+use super::{CLIENT_PORT, Member};
+use crate::{Setback, Stream, Try, Vantage, host, http, tls};
+
+const CALL: Duration = Duration::from_secs(5);
+const SNAPSHOT_PIECE: Duration = Duration::from_secs(30);
+/// Refusals that waiting does not cure. Codes differ between versions, so the words decide.
+const FINAL_REFUSALS: [&str; 6] = [
+    "database space exceeded",
+    "permission denied",
+    "user name is empty",
+    "request is too large",
+    "larger than max",
+    "key is not provided",
+];
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    pub tls: bool,
+    pub host: String,
+    pub port: u16,
+}
+
+impl Endpoint {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let url = http::parse_url(text).map_err(|cause| format!("`{text}`: {cause}"))?;
+        Ok(Self {
+            tls: url.scheme_str() == Some("https"),
+            host: url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned(),
+            port: url.port_u16().unwrap_or(CLIENT_PORT),
+        })
+    }
+}
+
+impl fmt::Display for Endpoint {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { host, port, .. } = self;
+        let scheme = if self.tls { "https" } else { "http" };
+        match host.contains(':') {
+            true => write!(out, "{scheme}://[{host}]:{port}"),
+            false => write!(out, "{scheme}://{host}:{port}"),
+        }
+    }
+}
+
+/// What a member says of itself. It says so even with no quorum, so this proves no health.
+#[derive(Clone, Debug)]
+pub struct Status {
+    pub cluster: u64,
+    pub member: u64,
+    pub leader: u64,
+    pub is_learner: bool,
+    pub committed: u64,
+    pub applied: u64,
+    /// It is 1 until the first key is written.
+    pub revision: i64,
+    pub version: String,
+}
+
+#[derive(Clone)]
+pub struct Session {
+    pub endpoint: Endpoint,
+    client: Client,
+}
+
+impl Session {
+    pub(super) async fn open(
+        host: &dyn Vantage,
+        endpoint: &Endpoint,
+        config: Option<Arc<ClientConfig>>,
+    ) -> Try<Self> {
+        let connect = async {
+            let mut stream = host.dial(&endpoint.host, endpoint.port).await?;
+            if endpoint.tls {
+                let config = config.ok_or_else(|| Failure::new(format!("{endpoint} needs TLS")))?;
+                stream = Box::new(tls::blocking_handshake(config, &endpoint.host, stream).await?);
+            }
+            client_over(stream, endpoint).await.map_err(|error| Failure::new(explain(&error)))
+        };
+        let client = host::within(CALL, &endpoint.to_string(), connect).await;
+        Ok(Self { endpoint: endpoint.clone(), client: client.map_err(Setback::not_yet)? })
+    }
+
+    pub async fn status(&self) -> Try<Status> {
+        let status = self.timed(CALL, self.client.clone().status()).await?;
+        let (cluster, member) = origin(status.header());
+        Ok(Status {
+            cluster,
+            member,
+            leader: status.leader(),
+            is_learner: status.is_learner(),
+            committed: status.raft_index(),
+            applied: status.raft_applied_index(),
+            revision: status.header().map_or(0, ResponseHeader::revision),
+            version: status.version().to_owned(),
+        })
+    }
+
+    /// A linearizable read, which only a voter with a quorum serves. Gives its cluster and itself.
+    pub async fn prove_quorum(&self) -> Try<(u64, u64)> {
+        Ok(origin(self.timed(CALL, self.client.clone().get("health", None)).await?.header()))
+    }
+
+    /// A follower's list may be stale until it has served a linearizable read.
+    pub async fn members(&self) -> Try<Vec<Member>> {
+        self.prove_quorum().await?;
+        let list = self.timed(CALL, self.client.clone().member_list()).await?;
+        Ok(list.members().iter().map(Member::from).collect())
+    }
+
+    pub async fn alarms(&self) -> Try<Vec<(u64, &'static str)>> {
+        let mut client = self.client.clone();
+        let raised =
+            self.timed(CALL, client.alarm(AlarmAction::Get, AlarmType::None, None)).await?;
+        Ok(raised.alarms().iter().map(|it| (it.member_id(), it.alarm().as_str_name())).collect())
+    }
+
+    /// Gives the members as they then are.
+    pub async fn add_learner(&self, peer_url: &str) -> Try<Vec<Member>> {
+        let options = Some(MemberAddOptions::new().with_is_learner());
+        let added = self.timed(CALL, self.client.clone().member_add([peer_url], options)).await?;
+        Ok(added.member_list().iter().map(Member::from).collect())
+    }
+
+    pub async fn promote(&self, member: u64) -> Try<()> {
+        self.timed(CALL, self.client.clone().member_promote(member)).await.map(drop)
+    }
+
+    pub async fn remove(&self, member: u64) -> Try<()> {
+        self.timed(CALL, self.client.clone().member_remove(member)).await.map(drop)
+    }
+
+    /// Only the leader takes this.
+    pub async fn move_leader(&self, to: u64) -> Try<()> {
+        self.timed(CALL, self.client.clone().move_leader(to)).await.map(drop)
+    }
+
+    /// Keys and their values: of `key` alone, or of all that start with it.
+    pub async fn get(&self, key: &str, is_prefix: bool) -> Try<Vec<(String, Vec<u8>)>> {
+        let options = is_prefix.then(|| GetOptions::new().with_prefix());
+        let found = self.timed(CALL, self.client.clone().get(key, options)).await?;
+        let pairs = found.kvs().iter();
+        Ok(pairs
+            .map(|it| (String::from_utf8_lossy(it.key()).into(), it.value().to_vec()))
+            .collect())
+    }
+
+    pub async fn count(&self, key: &str, is_prefix: bool) -> Try<i64> {
+        let options = GetOptions::new().with_count_only();
+        let options = if is_prefix { options.with_prefix() } else { options };
+        Ok(self.timed(CALL, self.client.clone().get(key, Some(options))).await?.count())
+    }
+
+    pub async fn put(&self, key: &str, value: &str) -> Try<()> {
+        self.timed(CALL, self.client.clone().put(key, value, None)).await.map(drop)
+    }
+
+    pub async fn delete(&self, key: &str, is_prefix: bool) -> Try<()> {
+        let options = is_prefix.then(|| etcd_client::DeleteOptions::new().with_prefix());
+        self.timed(CALL, self.client.clone().delete(key, options)).await.map(drop)
+    }
+
+    /// Puts all of the keys in one transaction if none exists, and says whether it did.
+    pub async fn create_all(&self, pairs: &[(&str, &str)]) -> Try<bool> {
+        let absent = pairs.iter().map(|(key, _)| Compare::version(*key, CompareOp::Equal, 0));
+        let puts = pairs.iter().map(|(key, value)| TxnOp::put(*key, *value, None));
+        let transaction =
+            Txn::new().when(absent.collect::<Vec<_>>()).and_then(puts.collect::<Vec<_>>());
+        Ok(self.timed(CALL, self.client.clone().txn(transaction)).await?.succeeded())
+    }
+
+    /// The whole database, checked against the digest with which it ends.
+    pub async fn snapshot(&self) -> Try<Vec<u8>> {
+        let mut pieces = self.timed(CALL, self.client.clone().snapshot()).await?;
+        let mut snapshot = Vec::new();
+        while let Some(piece) = self.timed(SNAPSHOT_PIECE, pieces.message()).await? {
+            snapshot.extend_from_slice(piece.blob());
+        }
+        match snapshot.split_last_chunk::<32>() {
+            Some((database, digest)) if Sha256::digest(database)[..] == digest[..] => Ok(snapshot),
+            _ => Err(Setback::not_yet(format!("the snapshot from {} is damaged", self.endpoint))),
+        }
+    }
+
+    async fn timed<T>(
+        &self,
+        limit: Duration,
+        call: impl Future<Output = Result<T, etcd_client::Error>>,
+    ) -> Try<T> {
+        let who = self.endpoint.to_string();
+        let explained = |error| Failure::new(format!("{who}: {}", explain(&error)));
+        host::within(limit, &who, async { call.await.map_err(explained) }).await.map_err(
+            |failure| match FINAL_REFUSALS.iter().any(|words| failure.message.contains(words)) {
+                true => Setback::Fatal(failure),
+                false => Setback::NotYet(failure.message),
+            },
+        )
+    }
+}
+
+async fn client_over(stream: Box<dyn Stream>, to: &Endpoint) -> Result<Client, etcd_client::Error> {
+    let mut stream = Some(TokioIo::new(stream));
+    let connector = tower::service_fn(move |_| {
+        std::future::ready(
+            stream.take().ok_or_else(|| std::io::Error::other("the connection was lost")),
+        )
+    });
+    // Any TLS is in the stream already.
+    let plain = Endpoint { tls: false, ..to.clone() }.to_string();
+    let channel =
+        tonic::transport::Endpoint::from_shared(plain)?.connect_with_connector(connector).await?;
+    Client::from_channel(etcd_client::Channel::Tonic(channel), None).await
+}
+
+fn origin(header: Option<&ResponseHeader>) -> (u64, u64) {
+    header.map_or((0, 0), |header| (header.cluster_id(), header.member_id()))
+}
+
+/// tonic says only "transport error". The cause, such as a refused certificate, lies below that.
+fn explain(error: &etcd_client::Error) -> String {
+    let top: &dyn Error = match error {
+        etcd_client::Error::GRpcStatus(status) if status.source().is_none() => {
+            return status.message().to_owned();
+        }
+        etcd_client::Error::GRpcStatus(status) => status,
+        etcd_client::Error::TransportError(error) => error,
+        other => other,
+    };
+    std::iter::successors(Some(top), |&error| error.source()).last().unwrap_or(top).to_string()
+}

@@ -1,0 +1,36 @@
+use saltmarsh_model::Failure;
+
+/// Why a step against a server did not succeed.
+#[derive(Clone, Debug)]
+pub enum Setback {
+    /// Waiting may help. The step may have taken effect, so look again before repeating it.
+    NotYet(String),
+    Fatal(Failure),
+}
+
+pub type Try<T> = Result<T, Setback>;
+
+impl Setback {
+    pub fn fatal(message: impl Into<String>) -> Self {
+        Self::Fatal(Failure::new(message))
+    }
+
+    pub fn not_yet(reason: impl ToString) -> Self {
+        Self::NotYet(reason.to_string())
+    }
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self::Fatal(failure)
+    }
+}
+
+impl std::fmt::Display for Setback {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::NotYet(reason) => out.write_str(reason),
+            Self::Fatal(failure) => failure.fmt(out),
+        }
+    }
+}

@@ -1,0 +1,3 @@
+//! The part of `x509.*` that must run on the host. Certificates are made in the controller.
+
+pub mod private_key_managed;

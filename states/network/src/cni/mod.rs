@@ -1,0 +1,5 @@
+//! `cni.*`
+
+mod claims;
+pub mod configured;
+mod routes;

@@ -1,0 +1,65 @@
+//! The routes to other hosts' subnets: in the kernel now, and in a unit for the next boot.
+
+use std::collections::BTreeMap;
+use std::net::Ipv4Addr;
+
+use ipnet::Ipv4Net;
+use saltmarsh_model::{Failure, Map};
+use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+
+/// Marks the routes that are ours.
+const PROTOCOL: &str = "99";
+pub const FILE: &str = "/etc/cni/routes";
+pub const UNIT: &str = "cni-routes.service";
+pub const UNIT_FILE: &str = "/etc/systemd/system/cni-routes.service";
+pub const UNIT_TEXT: &str = "\
+# Written by saltmarsh.
+[Unit]
+Description=Routes to the pods on other hosts
+Wants=network-online.target
+After=network-online.target
+
+[Service]
+Type=oneshot
+ExecStart=ip -force -batch /etc/cni/routes
+
+[Install]
+WantedBy=multi-user.target
+";
+
+pub type Routes = BTreeMap<Ipv4Net, Ipv4Addr>;
+
+/// Our routes into `network`.
+pub async fn in_kernel(host: &dyn Vantage, network: Ipv4Net) -> Result<Routes> {
+    let listed = host::output(host, &["ip", "-4", "route", "show", "proto", PROTOCOL]).await?;
+    let routes =
+        listed.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [subnet, "via", address, ..] => Some((subnet.parse().ok()?, address.parse().ok()?)),
+            _ => None,
+        });
+    Ok(routes.filter(|(subnet, _)| network.contains(subnet)).collect())
+}
+
+/// The commands of `ip -batch` that turn `found` into `wanted`.
+pub fn commands(found: &Routes, wanted: &Routes) -> Vec<String> {
+    let stale = found.keys().filter(|subnet| !wanted.contains_key(subnet));
+    let lacking = wanted.iter().filter(|(subnet, address)| found.get(subnet) != Some(address));
+    (stale.map(|subnet| format!("route del {subnet} proto {PROTOCOL}")))
+        .chain(lacking.map(|(subnet, address)| {
+            format!("route replace {subnet} via {address} proto {PROTOCOL}")
+        }))
+        .collect()
+}
+
+pub fn batch(commands: &[String]) -> String {
+    commands.iter().flat_map(|command| [command, "\n"]).collect()
+}
+
+pub async fn run(host: &dyn Hands, commands: &[String]) -> Result<()> {
+    let arguments = Map::new().with("name", "ip -force -batch -").with("stdin", batch(commands));
+    host.perform("cmd.run", arguments).await.map(drop).map_err(|failure| {
+        let cause =
+            failure.changes.field("stderr").map_or(failure.message.clone(), ToString::to_string);
+        Failure::new(format!("cannot set the routes, for which hosts must share a link: {cause}"))
+    })
+}

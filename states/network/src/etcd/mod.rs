@@ -1,0 +1,16 @@
+//! `etcd.*`
+
+pub mod absent;
+mod cluster;
+pub mod healthy;
+pub mod key_absent;
+pub mod key_present;
+pub mod prepared;
+mod promotion;
+pub mod registered;
+pub mod resumed;
+pub mod running;
+pub mod snapshot;
+mod unit;
+
+pub use cluster::Connection;

@@ -1,0 +1,84 @@
+//! How a learner becomes a voter, or is taken out again.
+//!
+//! etcd's own check compares log positions only, and promotes a learner that has since died.
+
+use std::time::Duration;
+
+use saltmarsh_model::duration;
+use saltmarsh_network_modules::etcd::{Access, Health, Session, Site, Survey};
+use saltmarsh_network_modules::{Setback, Try};
+
+/// For how long a learner that has caught up must stay alive.
+const PROBATION: Duration = Duration::from_secs(2);
+/// On a busy cluster a learner is always a moment behind.
+const LAG: Duration = Duration::from_millis(50);
+const LAG_TRIES: usize = 20;
+
+/// Promotes the learner behind `own`, unless it is a voter by now.
+pub async fn promote(site: &Site, access: &Access, own: &Session) -> Try<()> {
+    if check_readiness(site, access, own).await?.is_none() {
+        return Ok(());
+    }
+    let probation = duration::describe(PROBATION);
+    site.host.report_waiting(format!("the learner has caught up, and is watched for {probation}"));
+    tokio::time::sleep(PROBATION).await;
+    match check_readiness(site, access, own).await? {
+        Some((leader, learner)) => leader.promote(learner).await,
+        None => Ok(()),
+    }
+}
+
+/// The leader and the learner's ID. The last thing that it does is to hear from the learner.
+async fn check_readiness(
+    site: &Site,
+    access: &Access,
+    own: &Session,
+) -> Try<Option<(Session, u64)>> {
+    let health = Health::check(access).await?;
+    let entry = health.members.iter().find(|member| member.is_at(&site.peer_url()));
+    let entry = entry.ok_or_else(|| Setback::fatal("the learner is no longer in the cluster"))?;
+    if !entry.is_learner {
+        return Ok(None);
+    }
+    health.require_voters(None)?;
+    let (_, leader) = health.leader().await?;
+    let goal = leader.status().await?;
+    let mut applied = 0;
+    for _ in 0..LAG_TRIES {
+        let status = own.status().await?;
+        if (status.cluster, status.member) != (goal.cluster, entry.id) {
+            return Err(Setback::fatal(format!(
+                "{} answers as the member {:x} of the cluster {:x}, not as {:x} of {:x}",
+                own.endpoint, status.member, status.cluster, entry.id, goal.cluster
+            )));
+        }
+        applied = status.applied;
+        if applied >= goal.committed {
+            return Ok(Some((leader.clone(), entry.id)));
+        }
+        tokio::time::sleep(LAG).await;
+    }
+    Err(Setback::NotYet(format!("the learner has applied {applied} of {} entries", goal.committed)))
+}
+
+/// Removes this host's entry if it is a learner, and says whether it was. A voter is never removed.
+///
+/// It goes through the other members' hosts, as this one may be cut off.
+pub async fn withdraw(site: &Site, survey: &Survey) -> Try<bool> {
+    let mut outcome = Ok(false);
+    for other in survey.sites.iter().filter(|it| it.id() != site.id() && it.data.is_some()) {
+        let through_other = async {
+            let session = survey.access(&other.host).await?.any_voter().await?;
+            let members = session.members().await?;
+            match members.iter().find(|it| it.is_learner && it.is_at(&site.peer_url())) {
+                Some(learner) => session.remove(learner.id).await.map(|()| true),
+                None => Ok(false),
+            }
+        };
+        outcome = through_other.await;
+        if outcome.is_ok() {
+            break;
+        }
+    }
+    outcome
+}

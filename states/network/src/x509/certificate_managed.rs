@@ -1,0 +1,204 @@
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use saltmarsh_model::arguments::ArgumentError;
+use saltmarsh_model::{Failure, FailureKind, Map, arguments};
+use saltmarsh_network_modules::x509::{Certificate, HostKey, Profile, PublicKey, to_pem};
+use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+
+use super::fields::Fields;
+use crate::files::{Placement, require_absolute};
+use crate::{Diff, Report, State};
+
+arguments! {
+    /// Issues a certificate, and renews it before it expires or when it should say something else.
+    ///
+    /// It always has a subject alternative name. No key leaves its host: the certificate is put
+    /// together in the controller, and signed where the signing key is.
+    ///
+    /// ```yaml
+    /// /etc/pki/web.crt:
+    ///   x509.certificate_managed:
+    ///     - private_key: /etc/pki/web.key
+    ///     - ca_server: ca1
+    ///     - signing_private_key: /etc/pki/ca.key
+    ///     - signing_cert: /etc/pki/ca.crt
+    ///     - CN: www.example.org
+    ///     - days_valid: 90
+    ///     - days_remaining: 30
+    /// ```
+    pub struct CertificateManaged {
+        /// The certificate file's absolute path.
+        name: PathBuf,
+        /// The key that it is for. By default the signing key.
+        private_key: Option<PathBuf>,
+        /// The key that signs it.
+        signing_private_key: PathBuf,
+        /// The signing key's certificate. Without one, it is self-signed.
+        signing_cert: Option<PathBuf>,
+        /// The inventory id of the host that has those two files. By default this one.
+        ca_server: Option<String>,
+        /// Files of this host whose certificates follow it in the file.
+        append_certs: Vec<PathBuf>,
+        /// It is renewed once it is valid for fewer days than this.
+        days_remaining: u32 = 7,
+        /// Only `pem`.
+        encoding: String = "pem".to_owned(),
+        /// Only `sha256`. A P-384 key signs with SHA-384.
+        digest: String = "sha256".to_owned(),
+        fields: Fields,
+        file: Placement,
+    }
+}
+
+pub struct Issue {
+    profile: Profile,
+    subject: PublicKey,
+    issuer: Option<Certificate>,
+    signer: HostKey,
+    appended: Vec<Certificate>,
+}
+
+pub enum Observed {
+    /// The other host may make its files in this run, which a dry run here cannot see.
+    NoSigner(Failure),
+    Compared {
+        issue: Box<Issue>,
+        reason: Option<String>,
+        access: Map,
+    },
+}
+
+impl CertificateManaged {
+    async fn signer(&self, host: &Arc<dyn Vantage>) -> Result<(HostKey, Option<Certificate>)> {
+        let holder = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
+        let key = HostKey::open(Arc::clone(&holder), &self.signing_private_key).await?;
+        let Some(path) = &self.signing_cert else { return Ok((key, None)) };
+        let (issuer, _) = Certificate::read_chain(&*holder, path).await?;
+        let fault = match () {
+            () if issuer.public_key != key.public.der => "is not for `signing_private_key`",
+            () if !issuer.is_authority => "is not the certificate of an authority",
+            () if issuer.expires_within(0) => "has expired",
+            () => return Ok((key, Some(issuer))),
+        };
+        Err(Failure::missing(format!("{} on {} {fault}", path.display(), holder.id())))
+    }
+
+    fn reason_to_issue(&self, issue: &Issue, file: Option<Vec<u8>>) -> Result<Option<String>> {
+        let wanted =
+            issue.profile.draft(&issue.subject, issue.issuer.as_ref(), &issue.signer.public)?;
+        let Some(file) = file else { return Ok(Some("there is none".into())) };
+        if String::from_utf8_lossy(&file).contains("PRIVATE KEY-----") {
+            let name = self.name.display();
+            return Err(Failure::new(format!("{name} holds a private key, which would be lost")));
+        }
+        let chain = Certificate::parse_chain(&file);
+        let Some((found, appended)) = chain.split_first() else {
+            return Ok(Some("the file holds none".into()));
+        };
+        Ok(if let Some(difference) = found.difference_from(&wanted) {
+            Some(difference.into())
+        } else if !found.is_signed_by(issue.issuer.as_ref().unwrap_or(found)) {
+            Some("the signing key has changed".into())
+        } else if found.expires_within(self.days_remaining) {
+            Some(format!("it expires on {}", found.not_after.date()))
+        } else {
+            (appended != issue.appended).then(|| "the appended certificates have changed".into())
+        })
+    }
+}
+
+impl State for CertificateManaged {
+    const NAME: &'static str = "x509.certificate_managed";
+    type Observed = Observed;
+
+    fn validate(&self) -> std::result::Result<(), ArgumentError> {
+        let is_for_signer =
+            self.private_key.as_ref().is_none_or(|it| *it == self.signing_private_key);
+        let is_self_signed = is_for_signer && self.ca_server.is_none();
+        let rules = [
+            (self.encoding == "pem", "encoding", "can only be pem"),
+            (self.digest == "sha256", "digest", "can only be sha256"),
+            (self.fields.days_valid > 0, "days_valid", "must be at least 1"),
+            (
+                self.signing_cert.is_some() || is_self_signed,
+                "signing_cert",
+                "is required unless a key signs for itself",
+            ),
+            (
+                self.private_key.is_some() || self.ca_server.is_none(),
+                "private_key",
+                "is required with `ca_server`",
+            ),
+        ];
+        match rules.into_iter().find(|(holds, ..)| !holds) {
+            Some((_, argument, rule)) => {
+                Err(ArgumentError::new(argument, format!("`{argument}` {rule}")))
+            }
+            None => require_absolute("name", &self.name),
+        }
+    }
+
+    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Observed> {
+        let profile = self.fields.profile(host.id()).ok_or_else(|| {
+            Failure::new("neither `CN` nor the host's id is a host name, so give `subjectAltName`")
+        })?;
+        let key = self.private_key.as_ref().unwrap_or(&self.signing_private_key);
+        let subject = HostKey::open(Arc::clone(&host), key).await?.public;
+        let (signer, issuer) = match self.signer(&host).await {
+            Err(failure) if failure.kind == FailureKind::Missing && self.ca_server.is_some() => {
+                self.file.foresee(&*host, &self.name).await?;
+                return Ok(Observed::NoSigner(failure));
+            }
+            found => found?,
+        };
+        let mut appended = Vec::new();
+        for path in &self.append_certs {
+            let (first, rest) = Certificate::read_chain(&*host, path).await?;
+            appended.extend(std::iter::once(first).chain(rest));
+        }
+        let issue = Box::new(Issue { profile, subject, issuer, signer, appended });
+        let reason = self.reason_to_issue(&issue, host::read(&*host, &self.name).await?)?;
+        let access = self.file.drift(&*host, &self.name, None).await?;
+        if reason.is_some() {
+            self.file.foresee(&*host, &self.name).await?;
+        }
+        Ok(Observed::Compared { issue, reason, access })
+    }
+
+    fn diff(&self, observed: &Observed, _: bool) -> Result<Diff> {
+        let name = self.name.display();
+        Ok(match observed {
+            Observed::NoSigner(failure) => {
+                Diff::undecided(format!("issue {name}, though as yet {failure}"))
+            }
+            Observed::Compared { issue, reason: Some(reason), access } => {
+                let names: Vec<_> = issue.profile.names.iter().map(ToString::to_string).collect();
+                let comment = format!("issue {name} for {}", names.join(", "));
+                Diff::change(
+                    comment,
+                    access.clone().with("certificate", format!("issued, as {reason}")),
+                )
+            }
+            Observed::Compared { access, .. } => {
+                Diff::change(format!("{name} is valid"), access.clone())
+            }
+        })
+    }
+
+    async fn apply(&self, observed: Observed, diff: Diff, host: Arc<dyn Hands>) -> Result<Report> {
+        let contents = match observed {
+            Observed::NoSigner(failure) => return Err(failure),
+            Observed::Compared { reason: None, .. } => None,
+            Observed::Compared { issue, .. } => {
+                let issued =
+                    issue.profile.issue(&issue.subject, issue.issuer.as_ref(), &issue.signer);
+                Some(to_pem(std::iter::once(&issued.await?).chain(&issue.appended)))
+            }
+        };
+        if !diff.changes.is_empty() {
+            self.file.write(&*host, &self.name, contents).await?;
+        }
+        Ok(diff.into())
+    }
+}
