@@ -4,6 +4,7 @@
 
 pub mod support;
 
+mod cluster;
 mod commands;
 mod convergence;
 mod downloads;

@@ -164,13 +164,15 @@ impl Lab {
 }
 
 /// The first such command on a machine fills the lab's cache from a mirror.
-fn run_downloading(mut command: Invocation) {
+pub fn run_downloading(mut command: Invocation) -> Finished {
     for name in ["LAB_CACHE", "LAB_MIRROR"] {
         if let Some(value) = std::env::var_os(name) {
             command = command.env(name, value);
         }
     }
-    command.watchdog(Duration::from_secs(900)).run().assert_exit(0);
+    let finished = command.watchdog(Duration::from_secs(900)).run();
+    finished.assert_exit(0);
+    finished
 }
 
 impl Drop for Lab {

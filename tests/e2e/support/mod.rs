@@ -27,7 +27,7 @@ use std::time::{Duration, Instant};
 
 pub use finished::Finished;
 pub use invocation::{Invocation, Running};
-pub use lab::Lab;
+pub use lab::{Lab, run_downloading};
 pub use project::Project;
 pub use rustix::process::Signal;
 
