@@ -4,7 +4,9 @@ use serde::Serialize;
 
 use crate::accounts::AccountAction;
 use crate::archive::Extraction;
+use crate::assignment::Assignment;
 use crate::files::{FileAction, StagedCommand};
+use crate::functions::Call;
 use crate::packages::PackageAction;
 use crate::process::Command;
 use crate::services::ServiceAction;
@@ -18,6 +20,9 @@ pub enum Action {
     Script(StagedCommand),
     /// A command that judges a file's new contents before they are written. It changes nothing.
     Check(StagedCommand),
+    Assign(Assignment),
+    /// An execution function, which may run any command.
+    Call(Call),
     File(FileAction),
     Extract(Extraction),
     Account(AccountAction),
@@ -32,6 +37,8 @@ impl Action {
             Self::Run(command) => (describe(command), "run"),
             Self::Script(script) => (describe(&script.command), "run"),
             Self::Check(check) => (describe(&check.command), "check"),
+            Self::Assign(assignment) => (assignment.subject.clone(), "set"),
+            Self::Call(call) => (format!("function {}", call.function), "call"),
             Self::File(action) => action.describe(),
             Self::Extract(extraction) => extraction.describe(),
             Self::Account(action) => action.describe(),

@@ -3,6 +3,7 @@
 use saltmarsh_model::Digest;
 use saltmarsh_model::promise::Effect;
 
+use crate::Assignment;
 use crate::files::{FileAction, Kind, LastLink, StagedCommand};
 use crate::packages::PackageAction;
 use crate::process::Command;
@@ -54,6 +55,7 @@ fn one_package_at_a_time(action: &Action) -> Vec<Action> {
             .into_iter()
             .map(|name| PackageAction::Remove { names: vec![name], purge })
             .collect(),
+        PackageAction::Refresh => vec![PackageAction::Refresh],
         PackageAction::Hold { names, held } => {
             names.into_iter().map(|name| PackageAction::Hold { names: vec![name], held }).collect()
         }
@@ -64,6 +66,7 @@ fn one_package_at_a_time(action: &Action) -> Vec<Action> {
 fn goal(mut action: Action) -> Digest {
     // A plan can only guess the ids of a user it has yet to create. The name is in `env`.
     if let Action::Run(Command { identity, .. })
+    | Action::Assign(Assignment { command: Command { identity, .. }, .. })
     | Action::Script(StagedCommand { command: Command { identity, .. }, .. }) = &mut action
     {
         *identity = None;

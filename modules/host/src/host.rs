@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 use std::sync::Mutex;
 
+use saltmarsh_model::Value;
+
 use crate::accounts::Accounts;
+use crate::assignment::Settings;
 use crate::cache::lock;
 use crate::files::{Files, StagedCommand};
+use crate::functions::{self, Call};
 use crate::packages::Packages;
 use crate::process::{Command, Output};
 use crate::services::Services;
@@ -18,6 +22,7 @@ pub struct Host {
     pub(crate) accounts: Accounts,
     pub(crate) packages: Packages,
     pub(crate) services: Services,
+    pub(crate) settings: Settings,
     unknown_after: Mutex<Option<String>>,
 }
 
@@ -39,8 +44,9 @@ impl Host {
     pub fn forecast(&self, actions: &[Action], by: &str) {
         for action in actions {
             let foreseen = match action {
-                Action::Run(_) | Action::Script(_) => Ok(Foresight::Partial),
+                Action::Run(_) | Action::Script(_) | Action::Call(_) => Ok(Foresight::Partial),
                 Action::Check(_) => Ok(Foresight::Complete),
+                Action::Assign(assignment) => Ok(self.settings.forecast(assignment)),
                 Action::File(action) => self.files.forecast(action).map(|()| Foresight::Complete),
                 Action::Account(action) => self.accounts.forecast(action, &self.files),
                 Action::Extract(extraction) => {
@@ -117,6 +123,8 @@ impl Actor<'_> {
                 script.run(host).and_then(|output| output.checked(&script.command)).map(drop)
             }
             Action::Check(check) => check.judge(host),
+            Action::Assign(assignment) => assignment.command.run_checked(host.attempt).map(drop),
+            Action::Call(call) => self.call(call).map(drop),
             Action::File(action) => action.perform(host),
             Action::Extract(extraction) => extraction.perform(host),
             Action::Account(action) => action.perform(host),
@@ -132,6 +140,14 @@ impl Actor<'_> {
         let output = command.run(self.observer.attempt);
         self.observer.host.forget(None);
         output
+    }
+
+    /// Performs [`Action::Call`] for a state that reports the result.
+    pub fn call(&self, call: &Call) -> Result<Value> {
+        let result =
+            functions::call(&call.function, &call.arguments, &call.keywords, &self.observer);
+        self.observer.host.forget(None);
+        result
     }
 
     /// Performs [`Action::Script`] for a state that judges the result itself.

@@ -6,6 +6,7 @@
 pub mod accounts;
 mod action;
 pub mod archive;
+mod assignment;
 mod attempt;
 mod cache;
 mod contended;
@@ -26,6 +27,7 @@ mod unsupervised;
 pub mod wildcard;
 
 pub use action::Action;
+pub use assignment::Assignment;
 pub use attempt::{Attempt, Supervisor};
 pub use host::{Actor, Host, Observer};
 

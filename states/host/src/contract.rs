@@ -4,8 +4,8 @@
 //! guards and requisites belong to the engine.
 
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
-use saltmarsh_model::Map;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
+use saltmarsh_model::{Map, Value};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -79,6 +79,29 @@ impl Diff {
     #[must_use]
     pub fn destructive(self) -> Self {
         Self { destructive: true, ..self }
+    }
+
+    /// This and then `other`. The comment is of whichever has something to do.
+    #[must_use]
+    pub fn and(mut self, other: Self) -> Self {
+        match (self.is_empty(), other.is_empty()) {
+            (_, true) => {}
+            (true, false) => self.comment = other.comment,
+            (false, false) => self.comment = format!("{}; {}", self.comment, other.comment),
+        }
+        for (key, change) in other.changes {
+            let both = match (self.changes.get(&key), &change) {
+                (Some(Value::String(first)), Value::String(second)) => {
+                    format!("{first}{second}").into()
+                }
+                _ => change,
+            };
+            self.changes.set(key, both);
+        }
+        self.actions.extend(other.actions);
+        self.destructive |= other.destructive;
+        self.undecided |= other.undecided;
+        self
     }
 
     pub fn is_empty(&self) -> bool {

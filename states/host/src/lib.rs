@@ -1,22 +1,38 @@
 //! The saltmarsh state functions that run on a host: one function a file.
 
+mod alternatives;
 mod archive;
 mod changes;
 mod cmd;
 mod contract;
 mod controller;
+mod cron;
 mod extension;
 mod file;
 mod function;
+mod git;
 mod group;
+mod host;
 mod ini;
+mod iptables;
+mod kmod;
+mod locale;
+mod module;
+mod mount;
+mod pip;
 mod pkg;
+mod pkgrepo;
 mod registry;
 mod service;
 mod shared;
+mod ssh_auth;
+mod ssh_known_hosts;
+mod sysctl;
 mod system;
 mod test;
+mod timezone;
 mod user;
+mod virtualenv;
 mod wait;
 mod x509;
 

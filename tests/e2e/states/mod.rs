@@ -2,10 +2,15 @@
 
 mod accounts;
 mod archives;
+mod dnf;
 mod edits;
 mod files;
+mod modules;
 mod packages;
+mod repositories;
 mod services;
+mod system;
+mod tools;
 mod waits;
 
 use crate::support::{Finished, Lab, Project};

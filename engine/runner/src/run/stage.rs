@@ -42,7 +42,7 @@ struct Control {
 
 impl Stage {
     pub fn new(program: Program, journal: Journal, link: Arc<Link>) -> Self {
-        let host = Host::default();
+        let host = if program.mode == Mode::DryRun { Host::for_dry_run() } else { Host::default() };
         let services =
             program.steps.iter().filter(|step| step.task.function.starts_with("service."));
         let names = services.filter_map(|step| step.task.arguments.field("name"));

@@ -43,6 +43,13 @@ impl Accounts {
     }
 }
 
+impl User {
+    /// Whether the run acts as this user.
+    pub fn is_current(&self) -> bool {
+        self.uid == rustix::process::geteuid().as_raw()
+    }
+}
+
 impl Observer<'_> {
     /// By name, or else by number.
     pub fn user(&self, name: &str) -> Result<Option<User>> {

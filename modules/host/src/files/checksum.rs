@@ -69,6 +69,11 @@ impl Checksum {
             .then(|| Self { algorithm: *algorithm, hex: hex.to_owned() })
     }
 
+    pub fn matches(&self, bytes: &[u8]) -> bool {
+        let feed = |sink: &mut dyn Write| sink.write_all(bytes).map_err(|it| Failure::io("", &it));
+        self.algorithm.hex_of(feed).is_ok_and(|hex| hex == self.hex)
+    }
+
     /// Fails unless what `feed` writes has this hash.
     pub fn verify(&self, of: &str, feed: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
         self.compare(of, &self.algorithm.hex_of(feed)?)

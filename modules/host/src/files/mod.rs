@@ -31,7 +31,7 @@ pub(crate) use place::Place;
 pub(crate) use replace::Draft;
 pub use resolve::{LastLink, Located};
 pub use staged::StagedCommand;
-pub(crate) use staged::{TemporaryFile, temporary_folder};
+pub(crate) use staged::{TemporaryFile, TemporaryFolder, temporary_folder};
 
 /// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use rustix::fs::{StatVfsMountFlags, statvfs};
 use saltmarsh_model::Failure;
@@ -12,7 +12,7 @@ use super::attributes::set_owner;
 use super::place::unique_name;
 use super::{Contents, cannot};
 use crate::process::{Command, Output};
-use crate::{Observer, Result};
+use crate::{Attempt, Observer, Result};
 
 /// A command whose last argument is the path of a private temporary file.
 #[derive(Clone, Debug, Serialize)]
@@ -69,6 +69,28 @@ impl TemporaryFile {
 impl Drop for TemporaryFile {
     fn drop(&mut self) {
         let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// Removed on drop, with all that is in it.
+pub(crate) struct TemporaryFolder(pub PathBuf);
+
+impl TemporaryFolder {
+    pub fn new() -> Result<Self> {
+        let path = temporary_folder().join(unique_name());
+        fs::create_dir(&path).map_err(cannot("create", &path))?;
+        Ok(Self(path))
+    }
+
+    /// Copies what we may read of `folder` into this one, keeping times and owners.
+    pub fn copy_in(&self, folder: &Path, attempt: &Attempt) -> Result<()> {
+        Command::new("cp").args(["-a", "--"]).arg(folder).arg(&self.0).run(attempt).map(drop)
+    }
+}
+
+impl Drop for TemporaryFolder {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir_all(&self.0);
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
-use crate::files::{Algorithm, Entry, Kind, LastLink};
+use crate::files::{Algorithm, Checksum, Entry, Kind, LastLink};
 use crate::pattern::{Flags, Pattern};
 use crate::{Observer, Result};
 
@@ -236,6 +236,23 @@ pub(super) fn get_hash(Hash { path, form }: Hash, host: &Observer<'_>) -> Result
         .ok_or_else(|| Failure::new(format!("`{form}` is not a hash that is supported")))?;
     let contents = host.contents_of(&host.resolve(&path, LastLink::Follow)?)?;
     algorithm.hex_of(|sink| host.stream(&contents, sink))
+}
+
+arguments! {
+    pub(super) struct Expected {
+        path: PathBuf,
+        file_hash: String,
+    }
+}
+
+pub(super) fn check_hash(
+    Expected { path, file_hash }: Expected,
+    host: &Observer<'_>,
+) -> Result<bool> {
+    let Checksum { algorithm, hex } = Checksum::parse(&file_hash)
+        .ok_or_else(|| Failure::new(format!("`file_hash` is not a hash: {file_hash}")))?;
+    let contents = host.contents_of(&host.resolve(&path, LastLink::Follow)?)?;
+    Ok(algorithm.hex_of(|sink| host.stream(&contents, sink))? == hex)
 }
 
 arguments! {

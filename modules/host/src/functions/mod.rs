@@ -44,6 +44,7 @@ const FUNCTIONS: &[Function] = &[
     Function("dig.AAAA", &["host", "nameserver"], typed!(network::aaaa_records)),
     Function("environ.get", &["key", "default"], typed!(system::environment_variable)),
     Function("etcd.data_owner", PATH, typed!(etcd::data_owner)),
+    Function("file.check_hash", &["path", "file_hash"], typed!(file::check_hash)),
     Function("file.contains", &["path", "text"], typed!(file::contains)),
     Function("file.contains_regex", &["path", "regex", "lchar"], typed!(file::contains_regex)),
     Function("file.directory_exists", PATH, typed!(file::directory_exists)),
@@ -103,6 +104,16 @@ impl Arguments for Nothing {
     fn describe(_: &mut Vec<saltmarsh_model::arguments::Parameter>) {}
 }
 
+/// A call that a state makes.
+#[derive(Clone, Debug, Default, serde::Serialize)]
+pub struct Call {
+    /// What its result is reported as.
+    pub label: String,
+    pub function: String,
+    pub arguments: Vec<Value>,
+    pub keywords: Map,
+}
+
 pub fn names() -> impl Iterator<Item = &'static str> {
     FUNCTIONS.iter().map(|Function(name, ..)| *name)
 }
@@ -123,7 +134,7 @@ pub fn call(
 }
 
 /// Gives every argument its name.
-fn bind(positions: &[&str], arguments: &[Value], keywords: &Map) -> Result<Map> {
+pub fn bind(positions: &[&str], arguments: &[Value], keywords: &Map) -> Result<Map> {
     let mut given = keywords.clone();
     let mut arguments = arguments.iter().cloned().peekable();
     for position in positions {

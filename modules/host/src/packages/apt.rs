@@ -4,30 +4,29 @@ use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{InstallOptions, Inventory, Manager, Offer, PackageAction, Selection};
+use super::{InstallOptions, Inventory, Manager, Offer, Selection};
 use super::{debian_version, dpkg};
 use crate::contended::run_when_free;
-use crate::files::{TemporaryFile, temporary_folder};
+use crate::files::{Contents, TemporaryFile, TemporaryFolder, temporary_folder};
 use crate::process::Command;
-use crate::{Observer, Result};
+use crate::{Attempt, Observer, Result};
 
 const LOCK_SIGNS: [&str; 3] =
     ["Could not get lock", "locked by another process", "lock was locked"];
-/// dpkg and maintainer scripts need the sbin folders, which an SSH session may lack.
-const PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
 pub(super) struct Apt;
 
 impl Manager for Apt {
     fn is_present(&self) -> bool {
-        Path::new(dpkg::STATUS).exists()
+        // Other distributions offer dpkg as a tool, with an empty record.
+        std::fs::metadata(dpkg::STATUS).is_ok_and(|status| status.len() > 0)
     }
 
     fn is_configured_by(&self, path: &Path) -> bool {
         path.starts_with("/etc/apt") || path.starts_with("/usr/share/keyrings")
     }
 
-    fn inventory(&self) -> Result<Inventory> {
+    fn inventory(&self, _: &Attempt) -> Result<Inventory> {
         dpkg::read_status()
     }
 
@@ -45,14 +44,25 @@ impl Manager for Apt {
         release: Option<&str>,
         host: &Observer<'_>,
     ) -> Result<BTreeMap<String, Offer>> {
-        let query = preferring(release, query("apt-cache")).args(["policy", "--"]).args(names);
-        let known = parse_policy(&query.run_checked(host.attempt)?.stdout_text());
-        // apt leaves the native architecture out of its answer.
-        let offer = |name: &&str| {
-            let offer = known.get(*name).or_else(|| known.get(name.split_once(':')?.0))?;
-            Some(((*name).to_owned(), offer.clone()))
-        };
-        Ok(names.iter().filter_map(offer).collect())
+        policy(query("apt-cache"), names, release, host)
+    }
+
+    fn preview(
+        &self,
+        names: &[&str],
+        release: Option<&str>,
+        host: &Observer<'_>,
+    ) -> Result<BTreeMap<String, Offer>> {
+        let folder = TemporaryFolder::new()?;
+        // With a copy of the lists, only what has changed is fetched.
+        folder.copy_in(Path::new("/var/lib/apt/lists"), host.attempt)?;
+        let settings =
+            format!("Dir::State::lists \"{}/lists\";\n#clear APT::Update;\n", folder.0.display());
+        let settings = Contents::Bytes(settings.into_bytes());
+        let settings = TemporaryFile::new(folder.0.clone(), ".conf", 0o644, &settings, host)?;
+        let private = |program| query(program).arg("-c").arg(&settings.0);
+        run(&private("apt-get").args(["-q", "update"]), host)?;
+        policy(private("apt-cache"), names, release, host)
     }
 
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
@@ -63,22 +73,15 @@ impl Manager for Apt {
         Ok(removed.map(str::to_owned).collect())
     }
 
-    fn perform(&self, action: &PackageAction, host: &Observer<'_>) -> Result<()> {
-        match action {
-            PackageAction::Install { packages, options } => self.install(packages, options, host),
-            PackageAction::Remove { names, purge } => run(
-                &transaction().args([if *purge { "purge" } else { "remove" }, "--"]).args(names),
-                host,
-            ),
-            PackageAction::Hold { names, held } => {
-                let verb = if *held { "hold" } else { "unhold" };
-                run(&tool("apt-mark").args([verb, "--"]).args(names).protected(), host)
-            }
-        }
+    fn remove(&self, names: &[String], purge: bool, host: &Observer<'_>) -> Result<()> {
+        run(&transaction().args([if purge { "purge" } else { "remove" }, "--"]).args(names), host)
     }
-}
 
-impl Apt {
+    fn hold(&self, names: &[String], held: bool, host: &Observer<'_>) -> Result<()> {
+        let verb = if held { "hold" } else { "unhold" };
+        run(&tool("apt-mark").args([verb, "--"]).args(names).protected(), host)
+    }
+
     fn install(
         &self,
         packages: &[Selection],
@@ -112,6 +115,22 @@ impl Apt {
     }
 }
 
+fn policy(
+    apt_cache: Command,
+    names: &[&str],
+    release: Option<&str>,
+    host: &Observer<'_>,
+) -> Result<BTreeMap<String, Offer>> {
+    let query = preferring(release, apt_cache).args(["policy", "--"]).args(names);
+    let known = parse_policy(&query.run_checked(host.attempt)?.stdout_text());
+    // apt leaves the native architecture out of its answer.
+    let offer = |name: &&str| {
+        let offer = known.get(*name).or_else(|| known.get(name.split_once(':')?.0))?;
+        Some(((*name).to_owned(), offer.clone()))
+    };
+    Ok(names.iter().filter_map(offer).collect())
+}
+
 /// `name` or `name=version`. The lists must know the name, or apt would read it as an instruction.
 fn request(package: &Selection, offer: Option<&Offer>, host: &Observer<'_>) -> Result<String> {
     let Selection { name, version, .. } = package;
@@ -126,8 +145,7 @@ fn request(package: &Selection, offer: Option<&Offer>, host: &Observer<'_>) -> R
 
 /// Never asks a question, and never takes a name for a regular expression.
 fn tool(program: &str) -> Command {
-    Command::new(program)
-        .env("PATH", PATH)
+    Command::system(program)
         .env("DEBIAN_FRONTEND", "noninteractive")
         .env("APT_LISTBUGS_FRONTEND", "none")
         .env("APT_LISTCHANGES_FRONTEND", "none")
@@ -137,7 +155,11 @@ fn tool(program: &str) -> Command {
 
 /// Keeps apt from saving its view of the installed packages, and from logging.
 fn query(program: &str) -> Command {
-    tool(program).args(["-o", "Dir::Cache::pkgcache=", "-o", "Dir::Log::Planner="])
+    tool(program).args(
+        ["Dir::Cache::pkgcache=", "Dir::Cache::srcpkgcache=", "Dir::Log::Planner="]
+            .into_iter()
+            .flat_map(|it| ["-o", it]),
+    )
 }
 
 /// A configuration file that the admin has edited is kept.

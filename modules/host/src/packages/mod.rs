@@ -3,12 +3,16 @@
 mod apt;
 mod constraint;
 mod debian_version;
+mod dnf;
 mod dpkg;
+mod observe;
+mod rpm;
 
 use std::cmp::Ordering;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use saltmarsh_model::Failure;
 use serde::Serialize;
@@ -17,8 +21,8 @@ pub use constraint::Constraint;
 
 use crate::cache::{Cache, lock};
 use crate::files::Contents;
-use crate::host::Foresight;
-use crate::{Action, Observer, Result};
+use crate::host::{Foresight, Host};
+use crate::{Action, Attempt, Observer, Result};
 
 /// A package that the host has, or has the remains of.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -92,6 +96,8 @@ pub enum PackageAction {
         names: Vec<String>,
         held: bool,
     },
+    /// Fetches the package lists.
+    Refresh,
 }
 
 #[derive(Clone, Debug, Serialize)]
@@ -138,7 +144,7 @@ enum Lists {
 trait Manager: Sync {
     fn is_present(&self) -> bool;
     fn is_configured_by(&self, path: &Path) -> bool;
-    fn inventory(&self) -> Result<Inventory>;
+    fn inventory(&self, attempt: &Attempt) -> Result<Inventory>;
     fn compare(&self, a: &str, b: &str) -> Ordering;
     fn refresh(&self, host: &Observer<'_>) -> Result<()>;
 
@@ -150,18 +156,35 @@ trait Manager: Sync {
         host: &Observer<'_>,
     ) -> Result<BTreeMap<String, Offer>>;
 
+    /// The same, as it would be after a refresh. The host's own lists are left alone.
+    fn preview(
+        &self,
+        names: &[&str],
+        release: Option<&str>,
+        host: &Observer<'_>,
+    ) -> Result<BTreeMap<String, Offer>>;
+
     /// Everything that would go if `names` were removed.
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>>;
 
-    fn perform(&self, action: &PackageAction, host: &Observer<'_>) -> Result<()>;
+    fn install(
+        &self,
+        packages: &[Selection],
+        options: &InstallOptions,
+        host: &Observer<'_>,
+    ) -> Result<()>;
+    fn remove(&self, names: &[String], purge: bool, host: &Observer<'_>) -> Result<()>;
+    fn hold(&self, names: &[String], held: bool, host: &Observer<'_>) -> Result<()>;
 }
 
-static MANAGERS: [&dyn Manager; 1] = [&apt::Apt];
+static MANAGERS: [&dyn Manager; 2] = [&apt::Apt, &dnf::Dnf];
 
 fn manager() -> Result<&'static dyn Manager> {
     (MANAGERS.into_iter().find(|manager| manager.is_present()))
-        .ok_or_else(|| Failure::new("this host has no supported package manager; only apt is"))
+        .ok_or_else(|| Failure::new("this host has neither apt nor dnf"))
 }
+
+type Previews = BTreeMap<(Option<String>, String), Option<Offer>>;
 
 #[derive(Default)]
 pub(crate) struct Packages {
@@ -169,6 +192,17 @@ pub(crate) struct Packages {
     /// `None` for one that a dry run has planned to purge.
     planned: Mutex<BTreeMap<String, Option<Package>>>,
     lists: Mutex<Lists>,
+    /// Only in a dry run: what a refresh would bring, by release and name. `None` is no offer.
+    previews: Option<Mutex<Previews>>,
+}
+
+impl Host {
+    /// One that keeps even the package manager's caches as they are.
+    pub fn for_dry_run() -> Self {
+        let mut host = Self::default();
+        host.packages.previews = Some(Mutex::default());
+        host
+    }
 }
 
 impl Packages {
@@ -180,9 +214,12 @@ impl Packages {
                     *lock(&self.lists) = Lists::Stale;
                 }
             }
-            Some(Action::Account(_) | Action::Check(_) | Action::Service(_)) => {}
+            Some(
+                Action::Account(_) | Action::Assign(_) | Action::Check(_) | Action::Service(_),
+            ) => {}
             Some(Action::Package(_)) => self.on_disk.clear(),
-            Some(Action::Run(_) | Action::Script(_) | Action::Extract(_)) | None => {
+            Some(Action::Run(_) | Action::Script(_) | Action::Call(_) | Action::Extract(_))
+            | None => {
                 self.on_disk.clear();
                 let mut lists = lock(&self.lists);
                 if *lists == Lists::Fresh {
@@ -192,8 +229,12 @@ impl Packages {
         }
     }
 
-    fn inventory(&self) -> Result<Arc<Inventory>> {
-        let mut inventory = self.on_disk.get(|| manager()?.inventory())?;
+    fn on_disk(&self, attempt: &Attempt) -> Result<Arc<Inventory>> {
+        self.on_disk.get(|| manager()?.inventory(attempt))
+    }
+
+    fn inventory(&self, attempt: &Attempt) -> Result<Arc<Inventory>> {
+        let mut inventory = self.on_disk(attempt)?;
         for (name, planned) in lock(&self.planned).iter() {
             let packages = &mut Arc::make_mut(&mut inventory).0;
             match planned {
@@ -205,7 +246,7 @@ impl Packages {
     }
 
     pub fn forecast(&self, action: &PackageAction) -> Result<Foresight> {
-        let inventory = self.inventory()?;
+        let inventory = self.inventory(&Attempt::unsupervised(Duration::from_secs(60)))?;
         let now = |name: &str| inventory.get(name).cloned().unwrap_or_default();
         let mut planned = lock(&self.planned);
         match action {
@@ -225,6 +266,7 @@ impl Packages {
                 planned.extend(names.iter().map(|name| (name.clone(), marked(name))));
                 return Ok(Foresight::Complete);
             }
+            PackageAction::Refresh => {}
         }
         Ok(Foresight::Partial)
     }
@@ -240,76 +282,24 @@ impl PackageAction {
                 (names.clone(), if *purge { "purge" } else { "remove" })
             }
             Self::Hold { names, held } => (names.clone(), if *held { "hold" } else { "release" }),
+            Self::Refresh => (vec!["lists".into()], "refresh"),
         };
         (format!("package {}", names.join(", ")), verb)
     }
 
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
-        if let Self::Install { options, .. } = self {
-            host.refresh_package_lists(options.refresh)?;
-        }
-        manager()?.perform(self, host)
-    }
-}
-
-impl Observer<'_> {
-    pub fn packages(&self) -> Result<Arc<Inventory>> {
-        self.host.packages.inventory()
-    }
-
-    /// The version that is installed, if any is.
-    pub fn package_version(&self, name: &str) -> Result<Option<String>> {
-        Ok(self.packages()?.installed(name).map(|package| package.version.clone()))
-    }
-
-    pub fn compare_versions(&self, a: &str, b: &str) -> Result<Ordering> {
-        Ok(manager()?.compare(a, b))
-    }
-
-    pub fn version_meets(&self, version: &str, constraint: &Constraint) -> Result<bool> {
-        Ok(constraint.admits(version, manager()?))
-    }
-
-    /// The version on offer that best meets `constraint`.
-    pub fn best_version(&self, offer: &Offer, constraint: &Constraint) -> Result<Option<String>> {
         let manager = manager()?;
-        let others = offer.versions.iter().filter(|_| !constraint.is_any());
-        Ok(offer.candidate.iter().chain(others).find(|it| constraint.admits(it, manager)).cloned())
-    }
-
-    /// What the package lists have now. Names that they do not know are left out.
-    pub fn package_offers(
-        &self,
-        names: &[&str],
-        release: Option<&str>,
-    ) -> Result<BTreeMap<String, Offer>> {
-        if names.is_empty() { Ok(BTreeMap::new()) } else { manager()?.offers(names, release, self) }
-    }
-
-    /// `names`, and what would go with them because it depends on them.
-    pub fn package_removal(&self, names: &[&str]) -> Result<Vec<String>> {
-        // The manager knows nothing of a package that a dry run has only planned.
-        let on_disk = self.host.packages.on_disk.get(|| manager()?.inventory())?;
-        let names: Vec<&str> =
-            names.iter().copied().filter(|it| on_disk.get(it).is_some()).collect();
-        if names.is_empty() { Ok(Vec::new()) } else { manager()?.removal(&names, self) }
-    }
-
-    pub fn would_refresh_package_lists(&self, refresh: Refresh) -> bool {
-        match (refresh, *lock(&self.host.packages.lists)) {
-            (Refresh::Never, _) | (_, Lists::Fresh) => false,
-            (Refresh::Once, lists) => lists == Lists::Stale,
-            (Refresh::AfterCommands, _) => true,
+        match self {
+            Self::Install { packages, options } => {
+                host.refresh_package_lists(options.refresh)?;
+                manager.install(packages, options, host)
+            }
+            Self::Remove { names, purge } => manager.remove(names, *purge, host),
+            Self::Hold { names, held } => manager.hold(names, *held, host),
+            Self::Refresh => {
+                *lock(&host.host.packages.lists) = Lists::Stale;
+                host.refresh_package_lists(Refresh::Once)
+            }
         }
-    }
-
-    /// Asks the repositories what they have. That changes only the manager's cache of their
-    /// answers, and is the one way to learn which version is the latest.
-    pub fn refresh_package_lists(&self, refresh: Refresh) -> Result<()> {
-        if self.would_refresh_package_lists(refresh) {
-            manager()?.refresh(self)?;
-            *lock(&self.host.packages.lists) = Lists::Fresh;
-        }
-        Ok(())
     }
 }

@@ -55,6 +55,12 @@ impl Command {
         Self { program: program.into(), whole_output: true, ..Self::default() }.env("LC_ALL", "C")
     }
 
+    /// The same, for an administrator's tool. An SSH session may lack the sbin folders.
+    pub fn system(program: &str) -> Self {
+        Self::new(program)
+            .env("PATH", "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin")
+    }
+
     /// A command line that the author of a state wrote.
     pub fn shell(shell: impl Into<OsString>, line: &str) -> Self {
         Self { program: shell.into(), ..Self::default() }.args(["-c", "--", line])

@@ -12,5 +12,5 @@ mod tree;
 
 pub use command::{Command, Identity, Output, Status};
 pub use keeper::{KEEPER_ARGUMENT, become_keeper_if_asked};
-pub use setting::{Setting, default_shell, guard_command};
+pub use setting::{Setting, Variables, default_shell, guard_command};
 pub use tree::GRACE;

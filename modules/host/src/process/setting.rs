@@ -34,7 +34,7 @@ arguments! {
 }
 
 #[derive(Clone, Debug)]
-pub struct Variables(Vec<(String, String)>);
+pub struct Variables(pub Vec<(String, String)>);
 
 impl FromArgument for Variables {
     fn kind() -> String {
@@ -71,7 +71,7 @@ impl Setting {
         Command::shell(self.shell.as_ref().map_or_else(default_shell, Into::into), line)
     }
 
-    pub(crate) fn apply(&self, mut command: Command, host: &Observer<'_>) -> Result<Command> {
+    pub fn apply(&self, mut command: Command, host: &Observer<'_>) -> Result<Command> {
         command.umask = Mode::bits(self.umask);
         command.env.extend(LOCALE.map(|name| (name.to_owned(), "C".to_owned())));
         command.env.extend(self.env.iter().flat_map(|variables| variables.0.clone()));

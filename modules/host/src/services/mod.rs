@@ -157,6 +157,10 @@ impl Services {
 }
 
 impl Observer<'_> {
+    pub fn runs_systemd(&self) -> Result<bool> {
+        self.exists("/run/systemd/system".as_ref())
+    }
+
     pub fn service(&self, name: &str) -> Result<Unit> {
         let (services, name) = (&self.host.services, query::full_name(name));
         let expected = lock(&services.expected).clone();

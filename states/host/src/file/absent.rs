@@ -2,7 +2,7 @@ use std::path::PathBuf;
 
 use saltmarsh_host_modules::files::{FileAction, LastLink, Located};
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::{Failure, Map, arguments};
+use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use crate::changes::shown;
 use crate::{Diff, State};
@@ -19,6 +19,35 @@ arguments! {
     pub struct Absent {
         /// The absolute path to remove.
         name: PathBuf,
+        description: Description,
+    }
+}
+
+arguments! {
+    /// Formulas let Jinja choose between `managed` and `absent`, and give both the same arguments.
+    pub struct Description {
+        /// Has no effect: it describes the file that is removed.
+        source: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        contents: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        contents_pillar: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        template: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        context: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        defaults: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        target: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        user: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        group: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        mode: Option<Value>,
+        /// Has no effect: it describes the file that is removed.
+        makedirs: Option<Value>,
     }
 }
 

@@ -34,6 +34,8 @@ arguments! {
         dir_mode: Option<Mode>,
         /// The permissions of the files. `keep` takes those of each source.
         file_mode: Option<FileMode>,
+        /// Has no effect: a link has no mode on Linux.
+        sym_mode: Option<Mode>,
         templating: Templating,
         /// Removes what the source lacks, except what the file states that this one requires manage.
         clean: bool = false,

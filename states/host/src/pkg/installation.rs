@@ -18,13 +18,15 @@ arguments! {
         /// Whether the package lists are fetched first. By default they are, once in a run, when
         /// there is something to install. With true, also again after a command has run.
         refresh: Option<bool>,
-        /// The release to prefer, such as `bookworm-backports`.
+        /// For apt the release to prefer, such as `bookworm-backports`. For dnf the only
+        /// repositories to use, with commas between them.
         fromrepo: Option<String>,
         /// If false, recommended packages are left out.
         install_recommends: bool = true,
         /// Accepts packages that are not signed.
         skip_verify: bool = false,
-        /// Holds the packages at their versions, or with false releases them.
+        /// Holds the packages at their versions, or with false releases them. dnf needs its
+        /// versionlock plugin for that.
         hold: Option<bool>,
         /// Changes the version of a held package too. `hold` implies it.
         update_holds: bool = false,
@@ -55,9 +57,8 @@ impl Installation {
 
     pub fn observe(&self, requests: &[Request], host: &Observer<'_>) -> Result<Observed> {
         let inventory = host.packages()?;
-        if requests.iter().any(|request| request.version == Version::Latest) {
-            host.refresh_package_lists(self.refresh())?;
-        }
+        let wants_latest = requests.iter().any(|request| request.version == Version::Latest);
+        let refresh = if wants_latest { self.refresh() } else { Refresh::Never };
         let mut open = Vec::new();
         for request in requests {
             match (&request.version, inventory.installed(&request.name)) {
@@ -67,7 +68,7 @@ impl Installation {
             }
         }
         let names: Vec<&str> = open.iter().map(|request| request.name.as_str()).collect();
-        let offers = host.package_offers(&names, self.fromrepo.as_deref())?;
+        let offers = host.fresh_package_offers(&names, self.fromrepo.as_deref(), refresh)?;
         let mut observed = Observed::default();
         for request in open {
             if let Some(selection) =

@@ -10,8 +10,8 @@ use crate::{Diff, Report, State};
 arguments! {
     /// Installs packages, or upgrades them to the newest version on offer.
     ///
-    /// To learn which that is, even a dry run refreshes the package lists, unless `refresh` is
-    /// false.
+    /// To learn which that is, even a dry run asks the repositories, unless `refresh` is false.
+    /// It leaves the host's package lists as they are.
     ///
     /// ```yaml
     /// ca-certificates:

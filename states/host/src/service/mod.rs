@@ -18,7 +18,7 @@ use crate::changes::old_and_new;
 use crate::{Diff, Report};
 
 #[derive(Clone, Debug)]
-pub struct UnitName(String);
+pub struct UnitName(pub String);
 
 impl FromArgument for UnitName {
     fn kind() -> String {

@@ -196,10 +196,13 @@ impl State for Present {
         let primary = self.primary_group(user.is_none(), host)?;
         let groups: BTreeSet<_> = host.memberships(name)?.into_iter().map(|it| it.name).collect();
         let mut wanted_groups = self.wanted_groups(&groups, host)?;
-        // Whether its primary group also lists it makes no difference.
+        // Whether its primary group also lists it makes no difference. As in Salt, a new user
+        // is listed there if asked, unless the group has the user's name.
         let own =
             user.as_ref().filter(|_| primary.is_none()).map(|it| host.group(&it.gid.to_string()));
-        if let Some(Group { name, .. }) = own.transpose()?.flatten().or(primary.clone()) {
+        if let Some(Group { name, .. }) = own.transpose()?.flatten().or(primary.clone())
+            && (user.is_some() || name == self.name.0)
+        {
             wanted_groups.remove(&name);
             wanted_groups.extend(groups.get(&name).cloned());
         }

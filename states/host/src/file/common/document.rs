@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::files::{Access, Contents, FileAction, LastLink, Located};
+use saltmarsh_host_modules::accounts::User;
+use saltmarsh_host_modules::files::{Access, Contents, FileAction, LastLink, Located, Owner};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Failure, Value};
@@ -54,6 +55,7 @@ pub struct Document {
     backup: Option<Backup>,
     /// Whether the folders above a new file are created.
     pub makedirs: bool,
+    folders: Access,
     pub show_changes: bool,
     pub access: Access,
 }
@@ -83,9 +85,33 @@ impl Document {
             crlf,
             backup,
             makedirs: false,
+            folders: Access::default(),
             show_changes: true,
             access,
         })
+    }
+
+    /// A configuration file that is created if need be, with the folders above it.
+    pub fn with_parents(name: impl AsRef<Path>, host: &Observer<'_>) -> Result<Self> {
+        Ok(Self { makedirs: true, ..Self::observe(name.as_ref(), &BackupSuffix::NONE, host)? })
+    }
+
+    /// The same, but a new file is for `user` alone, and so are new folders in the user's home.
+    pub fn private_to(user: &User, name: &Path, host: &Observer<'_>) -> Result<Self> {
+        let mut file = Self::with_parents(name, host)?;
+        let access = Access {
+            user: Some(Owner { name: user.name.clone(), id: user.uid }),
+            group: Some(Owner { name: format!("{}'s own", user.name), id: user.gid }),
+            mode: Some(0o600),
+        };
+        if name.starts_with(&user.home) {
+            file.makedirs = host.exists(&user.home)?;
+            file.folders = access.with_mode(Some(0o700));
+        }
+        if !file.exists() {
+            file.access = access;
+        }
+        Ok(file)
     }
 
     #[must_use]
@@ -121,6 +147,23 @@ impl Document {
         ))
     }
 
+    pub fn remove(self) -> Diff {
+        let mut steps = Steps::default();
+        steps.remove(&self.target.path);
+        steps.finish("remove", &self.name)
+    }
+
+    pub fn remove_lines(self, goes: impl Fn(&str) -> bool) -> Result<Diff> {
+        let rest: String = self.text.split_inclusive('\n').filter(|line| !goes(line)).collect();
+        self.reduce_to(&rest)
+    }
+
+    /// For an edit that only takes away, and so creates no file.
+    pub fn reduce_to(self, rest: &str) -> Result<Diff> {
+        let diff = if self.exists() { self.rewrite(rest)? } else { self.left_absent() };
+        Ok(Diff { destructive: !diff.is_empty(), ..diff })
+    }
+
     /// Gives the file this text, creating it if need be.
     pub fn rewrite(self, new: &str) -> Result<Diff> {
         let mut steps = Steps::default();
@@ -145,7 +188,7 @@ impl Document {
         };
         steps.changes.set("diff", diff);
         steps.changes.extend(access_changes(entry.as_ref(), &self.access));
-        steps.make_parents(&self.target, self.makedirs.then_some(&Access::default()))?;
+        steps.make_parents(&self.target, self.makedirs.then_some(&self.folders))?;
         self.backup.map_or(Ok(()), |backup| backup.make(&mut steps))?;
         let contents = Contents::Bytes(bytes);
         steps.push(FileAction::Write {
@@ -162,4 +205,15 @@ impl Document {
 pub fn appended(text: &str, addition: &str) -> String {
     let is_open = !text.is_empty() && !text.ends_with('\n') && !addition.is_empty();
     format!("{text}{}{addition}", if is_open { "\n" } else { "" })
+}
+
+/// `text` with `new` as a line. `judge` answers `None` for a line about something else, and
+/// otherwise whether the line may stay; if not, `new` replaces it.
+pub fn with_line(text: &str, new: &str, judge: impl Fn(&str) -> Option<bool>) -> String {
+    let new = format!("{new}\n");
+    if text.lines().all(|line| judge(line).is_none()) {
+        return appended(text, &new);
+    }
+    let stays = |line: &str| judge(line.trim_end_matches('\n')) != Some(false);
+    text.split_inclusive('\n').map(|line| if stays(line) { line } else { &new }).collect()
 }

@@ -10,7 +10,7 @@ mod update;
 
 pub use backup::Backup;
 pub use clean::Clean;
-pub use document::{BackupSuffix, Document, appended};
+pub use document::{BackupSuffix, Document, appended, with_line};
 pub use line_pattern::LinePattern;
 pub use snippets::{SnippetSources, as_lines, holds_snippet};
 pub use steps::Steps;

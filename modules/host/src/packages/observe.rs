@@ -1,0 +1,102 @@
+//! Questions about packages.
+
+use std::cmp::Ordering;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::apt::Apt;
+use super::{Constraint, Inventory, Lists, Manager, Offer, Refresh, manager};
+use crate::cache::lock;
+use crate::{Observer, Result};
+
+impl Observer<'_> {
+    /// If not, it uses dnf.
+    pub fn uses_apt(&self) -> Result<bool> {
+        manager().map(|_| Apt.is_present())
+    }
+
+    pub fn packages(&self) -> Result<Arc<Inventory>> {
+        self.host.packages.inventory(self.attempt)
+    }
+
+    /// The version that is installed, if any is.
+    pub fn package_version(&self, name: &str) -> Result<Option<String>> {
+        Ok(self.packages()?.installed(name).map(|package| package.version.clone()))
+    }
+
+    pub fn compare_versions(&self, a: &str, b: &str) -> Result<Ordering> {
+        Ok(manager()?.compare(a, b))
+    }
+
+    pub fn version_meets(&self, version: &str, constraint: &Constraint) -> Result<bool> {
+        Ok(constraint.admits(version, manager()?))
+    }
+
+    /// The version on offer that best meets `constraint`.
+    pub fn best_version(&self, offer: &Offer, constraint: &Constraint) -> Result<Option<String>> {
+        let manager = manager()?;
+        let others = offer.versions.iter().filter(|_| !constraint.is_any());
+        Ok(offer.candidate.iter().chain(others).find(|it| constraint.admits(it, manager)).cloned())
+    }
+
+    /// What the package lists have now. Names that they do not know are left out.
+    pub fn package_offers(
+        &self,
+        names: &[&str],
+        release: Option<&str>,
+    ) -> Result<BTreeMap<String, Offer>> {
+        if names.is_empty() { Ok(BTreeMap::new()) } else { manager()?.offers(names, release, self) }
+    }
+
+    /// `names`, and what would go with them because it depends on them.
+    pub fn package_removal(&self, names: &[&str]) -> Result<Vec<String>> {
+        // The manager knows nothing of a package that a dry run has only planned.
+        let on_disk = self.host.packages.on_disk(self.attempt)?;
+        let names: Vec<&str> =
+            names.iter().copied().filter(|it| on_disk.get(it).is_some()).collect();
+        if names.is_empty() { Ok(Vec::new()) } else { manager()?.removal(&names, self) }
+    }
+
+    pub fn would_refresh_package_lists(&self, refresh: Refresh) -> bool {
+        match (refresh, *lock(&self.host.packages.lists)) {
+            (Refresh::Never, _) | (_, Lists::Fresh) => false,
+            (Refresh::Once, lists) => lists == Lists::Stale,
+            (Refresh::AfterCommands, _) => true,
+        }
+    }
+
+    /// What the repositories have now, which is the one way to learn the latest version. A dry
+    /// run asks them without keeping their answer on the host.
+    pub fn fresh_package_offers(
+        &self,
+        names: &[&str],
+        release: Option<&str>,
+        refresh: Refresh,
+    ) -> Result<BTreeMap<String, Offer>> {
+        let previews = self.host.packages.previews.as_ref();
+        let Some(previews) = previews.filter(|_| self.would_refresh_package_lists(refresh)) else {
+            self.refresh_package_lists(refresh)?;
+            return self.package_offers(names, release);
+        };
+        let key = |name: &str| (release.map(String::from), name.to_owned());
+        if names.iter().any(|name| !lock(previews).contains_key(&key(name))) {
+            // Later states are likely to ask about what is installed.
+            let installed = self.packages()?;
+            let all =
+                Vec::from_iter(installed.0.keys().map(String::as_str).chain(names.iter().copied()));
+            let offers = manager()?.preview(&all, release, self)?;
+            lock(previews).extend(all.iter().map(|name| (key(name), offers.get(*name).cloned())));
+        }
+        let offer =
+            |name: &&str| Some(((*name).to_owned(), lock(previews).get(&key(name)).cloned()??));
+        Ok(names.iter().filter_map(offer).collect())
+    }
+
+    pub(super) fn refresh_package_lists(&self, refresh: Refresh) -> Result<()> {
+        if self.would_refresh_package_lists(refresh) {
+            manager()?.refresh(self)?;
+            *lock(&self.host.packages.lists) = Lists::Fresh;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,47 @@
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments;
+
+use super::{Modules, Observed, is_about};
+use crate::file::common::with_line;
+use crate::shared::Validation;
+use crate::{Diff, State};
+
+arguments! {
+    /// Loads kernel modules. One that is built into the kernel counts as loaded.
+    ///
+    /// It is tested against stand-ins for `modprobe` and `lsmod`, as a lab host shares the
+    /// machine's kernel.
+    ///
+    /// ```yaml
+    /// br_netfilter:
+    ///   kmod.present:
+    ///     - persist: true
+    /// ```
+    pub struct Present {
+        modules: Modules,
+    }
+}
+
+impl State for Present {
+    const NAME: &'static str = "kmod.present";
+    type Supplied = ();
+    type Observed = Observed;
+
+    fn validate(&self) -> Validation {
+        self.modules.validate()
+    }
+
+    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Observed> {
+        self.modules.observe(host)
+    }
+
+    fn diff(&self, observed: Observed) -> Result<Diff> {
+        let diff = observed.switch(true)?;
+        let Some(list) = observed.boot_list else { return Ok(diff) };
+        let mut text = list.text_or_nothing().to_owned();
+        for name in self.modules.names() {
+            text = with_line(&text, name, |line| is_about(line, name).then_some(true));
+        }
+        Ok(diff.and(list.rewrite(&text)?))
+    }
+}

@@ -1,0 +1,104 @@
+//! The execution functions that change the host. Most are a state function by another name.
+
+use saltmarsh_host_modules::functions::{self, Call};
+use saltmarsh_host_modules::packages::PackageAction;
+use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::services::{Operation, ServiceAction};
+use saltmarsh_host_modules::{Action, Result};
+use saltmarsh_model::arguments::Arguments;
+use saltmarsh_model::{Failure, Map, arguments};
+
+use crate::service::UnitName;
+use crate::{Function, find};
+
+/// An execution function, the state function that does its work, and its parameters in order.
+/// One that the state calls otherwise is written `parameter=argument`.
+const STATES: &[(&str, &str, &[&str])] = &[
+    ("file.append", "file.append", &["path=name", "*args=text"]),
+    ("file.copy", "file.copy", &["src=source", "dst=name"]),
+    ("file.mkdir", "file.directory", &["dir_path=name", "user", "group", "mode"]),
+    ("file.move", "file.rename", &["src=source", "dst=name"]),
+    ("file.remove", "file.absent", &["path=name"]),
+    ("file.rename", "file.rename", &["src=source", "dst=name"]),
+    ("file.replace", "file.replace", &["path=name", "pattern", "repl", "count", "flags"]),
+    ("file.symlink", "file.symlink", &["src=target", "path=name", "force"]),
+    ("file.touch", "file.touch", &["name", "atime", "mtime"]),
+    ("file.write", "file.managed", &["path=name", "*args=contents"]),
+    ("pkg.install", "pkg.installed", &["name", "refresh", "fromrepo"]),
+    ("pkg.purge", "pkg.purged", &["name", "pkgs"]),
+    ("pkg.remove", "pkg.removed", &["name", "pkgs"]),
+    ("service.mask", "service.masked", &["name", "runtime"]),
+    ("service.unmask", "service.unmasked", &["name", "runtime"]),
+    ("sysctl.persist", "sysctl.present", &["name", "value", "config"]),
+    ("timezone.set_zone", "timezone.system", &["timezone=name"]),
+];
+
+const SERVICES: [(&str, Operation); 7] = [
+    ("service.disable", Operation::Disable),
+    ("service.enable", Operation::Enable),
+    ("service.force_reload", Operation::ReloadOrRestart),
+    ("service.reload", Operation::Reload),
+    ("service.restart", Operation::Restart),
+    ("service.start", Operation::Start),
+    ("service.stop", Operation::Stop),
+];
+
+/// How a call is carried out.
+pub enum Work {
+    Action(Action),
+    State(&'static Function, Map),
+}
+
+arguments! {
+    struct Service {
+        name: UnitName,
+        no_block: bool = false,
+    }
+}
+
+impl Work {
+    pub fn of(call: &Call) -> Result<Self> {
+        let name = call.function.as_str();
+        let bind = |positions: &[&str]| functions::bind(positions, &call.arguments, &call.keywords);
+        if let Some((_, operation)) = SERVICES.into_iter().find(|(other, _)| *other == name) {
+            let Service { name: UnitName(name), no_block } =
+                Service::parse(&bind(&["name", "no_block"])?)?;
+            return Ok(Self::Action(Action::Service(ServiceAction { name, operation, no_block })));
+        }
+        if let Some((_, state, parameters)) = STATES.iter().find(|(other, ..)| *other == name) {
+            return Self::as_state(call, state, parameters);
+        }
+        let action = match name {
+            "service.systemctl_reload" => {
+                Action::Run(Command::system("systemctl").arg("daemon-reload"))
+            }
+            "pkg.refresh_db" => Action::Package(PackageAction::Refresh),
+            _ if functions::exists(name) => return Ok(Self::Action(Action::Call(call.clone()))),
+            _ => return Err(Failure::new("there is no such execution function")),
+        };
+        match bind(&[])?.keys().next() {
+            Some(argument) => Err(Failure::new(format!("argument `{argument}` is not supported"))),
+            None => Ok(Self::Action(action)),
+        }
+    }
+
+    fn as_state(call: &Call, state: &str, parameters: &[&str]) -> Result<Self> {
+        let pairs = parameters.iter().map(|it| it.split_once('=').unwrap_or((it, it)));
+        let positions = Vec::from_iter(pairs.clone().map(|(parameter, _)| parameter));
+        let mut arguments = functions::bind(&positions, &call.arguments, &call.keywords)?;
+        for (parameter, argument) in pairs {
+            if let Some(value) = arguments.take(parameter.trim_start_matches('*')) {
+                arguments.set(argument, value);
+            }
+        }
+        match call.function.as_str() {
+            "file.copy" | "file.move" | "file.rename" => arguments.set("force", true),
+            "file.mkdir" => arguments.set("makedirs", true),
+            _ if arguments.field("pkgs").is_some() => arguments.set("name", ""),
+            _ => {}
+        }
+        let function = find(state).ok_or_else(|| Failure::new(format!("there is no `{state}`")))?;
+        (function.validate)(&arguments)?;
+        Ok(Self::State(function, arguments))
+    }
+}

@@ -1,0 +1,7 @@
+//! `module.*`
+
+pub mod run;
+pub mod wait;
+
+mod calls;
+mod changing;

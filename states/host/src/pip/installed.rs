@@ -1,0 +1,56 @@
+use saltmarsh_host_modules::{Actor, Observer, Result};
+use saltmarsh_model::arguments;
+
+use super::{Environment, Installation, Wanted};
+use crate::shared::{Line, Sources, Validation};
+use crate::{Controller, Diff, Report, State};
+
+arguments! {
+    /// Installs Python packages with pip.
+    ///
+    /// Only pip can judge a URL, a path, extras or a condition. For these it is run every time,
+    /// and a dry run is undecided.
+    ///
+    /// ```yaml
+    /// gunicorn>=21:
+    ///   pip.installed:
+    ///     - bin_env: /srv/app/venv
+    /// ```
+    pub struct Installed {
+        /// The requirement, unless `pkgs` or `requirements` is given.
+        name: Line,
+        environment: Environment,
+        installation: Installation,
+    }
+}
+
+impl State for Installed {
+    const NAME: &'static str = "pip.installed";
+    type Supplied = Sources;
+    type Observed = Wanted;
+
+    fn validate(&self) -> Validation {
+        self.installation.validate(Some(&self.name))
+    }
+
+    fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
+        self.installation.supply(controller)
+    }
+
+    fn observe(&self, requirements: &Sources, host: &Observer<'_>) -> Result<Wanted> {
+        self.installation.observe(
+            Some(&self.name),
+            (self.environment.pip(host)?, false),
+            requirements,
+            host,
+        )
+    }
+
+    fn diff(&self, wanted: Wanted) -> Result<Diff> {
+        Ok(self.installation.diff(wanted))
+    }
+
+    fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
+        super::transact(diff, host)
+    }
+}

@@ -1,0 +1,155 @@
+//! Repositories for dnf.
+
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::FromArgument;
+use saltmarsh_model::{Failure, Value, arguments};
+
+use super::Repository;
+use crate::Diff;
+use crate::file::common::{Document, appended};
+use crate::shared::{Line, joined};
+
+const FOLDER: &str = "/etc/yum.repos.d";
+
+/// Declares the arguments that are written to the repository's section under their own names.
+macro_rules! settings {
+    ($($name:ident)*) => {
+        arguments! {
+            pub struct Settings {
+                /// dnf: the repository's name for people. apt has none, and ignores it.
+                humanname: Option<Setting>,
+                $(
+                    /// dnf: the setting of this name.
+                    $name: Option<Setting>,
+                )*
+            }
+        }
+
+        impl Settings {
+            fn given(&self) -> impl Iterator<Item = (&'static str, String)> {
+                let all = [("name", &self.humanname), $((stringify!($name), &self.$name)),*];
+                all.into_iter().filter_map(|(name, value)| Some((name, value.clone()?.0)))
+            }
+        }
+    };
+}
+
+settings! {
+    baseurl mirrorlist metalink gpgcheck repo_gpgcheck gpgkey failovermethod priority cost
+    metadata_expire module_hotfixes skip_if_unavailable includepkgs excludepkgs proxy
+    sslverify sslcacert sslclientcert sslclientkey username password
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting(String);
+
+impl FromArgument for Setting {
+    fn kind() -> String {
+        "text, boolean or list".into()
+    }
+
+    fn from_argument(value: &Value) -> std::result::Result<Self, String> {
+        match value.as_bool() {
+            Some(flag) => Ok(Self(u8::from(flag).to_string())),
+            None => Ok(Self(joined(&Vec::<Line>::from_argument(value)?, " "))),
+        }
+    }
+}
+
+/// The file that has the repository, or is to have it.
+pub struct Files {
+    document: Document,
+    /// Each starts with its heading, except perhaps the first.
+    sections: Vec<String>,
+}
+
+fn id_of(section: &str) -> Option<&str> {
+    section.lines().next()?.trim().strip_prefix('[')?.strip_suffix(']')
+}
+
+impl Files {
+    pub fn observe(repository: &Repository, host: &Observer<'_>) -> Result<Self> {
+        let id = &repository.name.0;
+        if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c)) {
+            return Err(Failure::new(format!("`{id}` is not the id of a repository for dnf")));
+        }
+        for path in host.glob(Path::new(FOLDER).join("*.repo"))? {
+            let file = Self::read(path, host)?;
+            if file.sections.iter().any(|section| id_of(section) == Some(id)) {
+                return Ok(file);
+            }
+        }
+        Self::read(
+            repository.file.clone().unwrap_or_else(|| format!("{FOLDER}/{id}.repo").into()),
+            host,
+        )
+    }
+
+    fn read(path: PathBuf, host: &Observer<'_>) -> Result<Self> {
+        let (document, mut sections) = (Document::with_parents(path, host)?, Vec::<String>::new());
+        for line in document.text_or_nothing().split_inclusive('\n') {
+            match sections.last_mut() {
+                Some(section) if id_of(line).is_none() => *section += line,
+                _ => sections.push(line.into()),
+            }
+        }
+        Ok(Self { document, sections })
+    }
+
+    pub fn add(self, repository: &Repository) -> Result<Diff> {
+        let Self { document, mut sections } = self;
+        let Repository { name: Line(id), dnf, comments, .. } = repository;
+        sections.retain(|section| !repository.clean_file || id_of(section) == Some(id));
+        if sections.iter().all(|section| id_of(section) != Some(id)) {
+            if dnf.baseurl.is_none() && dnf.mirrorlist.is_none() && dnf.metalink.is_none() {
+                return Err(Failure::missing(
+                    "a new repository needs `baseurl`, `mirrorlist` or `metalink`",
+                ));
+            }
+            let gap =
+                sections.last().map_or("", |last| if last.ends_with('\n') { "\n" } else { "\n\n" });
+            sections.extend([gap.into(), format!("[{id}]\nname={id}\n")]);
+        }
+        for section in sections.iter_mut().filter(|section| id_of(section) == Some(id)) {
+            let enabled = ("enabled", u8::from(repository.is_enabled()).to_string());
+            dnf.given().chain([enabled]).for_each(|(name, value)| set(section, name, &value));
+            for comment in
+                comments.iter().map(|it| format!("# {}\n", it.trim_start_matches(['#', ' '])))
+            {
+                if !section.contains(&comment) {
+                    *section = appended(section, &comment);
+                }
+            }
+        }
+        document.showing_changes(dnf.password.is_none()).rewrite(&sections.concat())
+    }
+
+    pub fn remove(mut self, repository: &Repository) -> Result<Diff> {
+        let count = self.sections.len();
+        self.sections.retain(|section| id_of(section) != Some(&repository.name));
+        if self.sections.len() < count && self.sections.iter().all(|it| id_of(it).is_none()) {
+            return Ok(self.document.remove());
+        }
+        self.document.reduce_to(&self.sections.concat())
+    }
+}
+
+/// A value goes on over the indented lines that follow it.
+fn set(section: &mut String, name: &str, value: &str) {
+    let mut lines = Vec::from_iter(section.lines().map(String::from));
+    let is_it = |line: &String| line.split_once('=').is_some_and(|(key, _)| key.trim_end() == name);
+    let end = lines.iter().rposition(|line| !line.trim().is_empty()).map_or(0, |last| last + 1);
+    let place = lines.iter().position(is_it).map_or(end..end, |start| {
+        let more = lines.iter().skip(start + 1).take_while(|it| it.starts_with([' ', '\t']));
+        start..start + 1 + more.count()
+    });
+    let old = Vec::from_iter(lines.splice(place, [format!("{name}={value}")])).join(" ");
+    if old
+        .split_once('=')
+        .is_none_or(|(_, old)| old.split_whitespace().ne(value.split_whitespace()))
+    {
+        *section = lines.join("\n") + "\n";
+    }
+}

@@ -1,0 +1,61 @@
+use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments;
+
+use super::Authorization;
+use crate::file::common::{Document, appended};
+use crate::shared::public_key::PublicKey;
+use crate::shared::{Sources, Validation};
+use crate::{Controller, Diff, State};
+
+arguments! {
+    /// Lets a key log in as a user.
+    ///
+    /// If the key is there with other options or another comment, its line is replaced.
+    ///
+    /// ```yaml
+    /// deploy-key:
+    ///   ssh_auth.present:
+    ///     - user: root
+    ///     - name: ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIDBkZXBsb3kta2V5LWZvci10aGUtZXhhbXBsZXMh deploy
+    ///     - options: [no-pty]
+    /// ```
+    pub struct Present {
+        authorization: Authorization,
+    }
+}
+
+impl State for Present {
+    const NAME: &'static str = "ssh_auth.present";
+    type Supplied = Sources;
+    type Observed = (Document, Vec<PublicKey>);
+
+    fn validate(&self) -> Validation {
+        self.authorization.validate()
+    }
+
+    fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
+        self.authorization.supply(controller)
+    }
+
+    fn observe(&self, sources: &Sources, host: &Observer<'_>) -> Result<Self::Observed> {
+        let user = host.known_user(&self.authorization.user)?;
+        Ok((self.authorization.file(&user, host)?, self.authorization.keys(sources, host)?))
+    }
+
+    fn diff(&self, (file, keys): Self::Observed) -> Result<Diff> {
+        let mut text = file.text_or_nothing().to_owned();
+        for wanted in &keys {
+            wanted.bytes()?;
+            let new = format!("{} {}\n", wanted.without_comment(), wanted.comment);
+            let mut found = false;
+            let lines = text.split_inclusive('\n').map(|line| {
+                let same = PublicKey::parse(line).filter(|old| old.key == wanted.key);
+                found |= same.is_some();
+                if same.is_some_and(|old| old != *wanted) { &new } else { line }
+            });
+            let updated: String = lines.collect();
+            text = if found { updated } else { appended(&updated, &new) };
+        }
+        file.rewrite(&text)
+    }
+}

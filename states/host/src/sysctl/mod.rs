@@ -1,0 +1,3 @@
+//! `sysctl.*`
+
+pub mod present;

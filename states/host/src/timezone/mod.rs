@@ -1,0 +1,3 @@
+//! `timezone.*`
+
+pub mod system;

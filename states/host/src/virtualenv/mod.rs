@@ -1,0 +1,3 @@
+//! `virtualenv.*`
+
+pub mod managed;
