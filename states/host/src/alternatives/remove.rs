@@ -27,6 +27,7 @@ impl State for Remove {
     type Observed = Group;
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Group> {
+        host.attempt.note_absence();
         Group::observe(&self.name, host)
     }
 

@@ -77,6 +77,7 @@ impl Owner {
 
     /// A user that does not exist has no crontab.
     fn observe_if_any(&self, host: &Observer<'_>) -> Result<Option<Crontab>> {
+        host.attempt.note_absence();
         host.user(&self.user.0)?.map(|_| self.observe(host)).transpose()
     }
 }

@@ -34,6 +34,7 @@ impl State for ConfigUnset {
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Config> {
+        host.attempt.note_absence();
         self.scope.observe(host)
     }
 

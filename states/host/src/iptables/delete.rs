@@ -37,6 +37,7 @@ impl State for Delete {
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Observed> {
+        host.attempt.note_absence();
         self.known.rule.observe(&self.others, host)
     }
 

@@ -32,6 +32,7 @@ impl State for Absent {
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Observed> {
+        host.attempt.note_absence();
         self.modules.observe(host)
     }
 

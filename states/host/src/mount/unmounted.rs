@@ -36,6 +36,7 @@ impl State for Unmounted {
     type Observed = (Option<PathBuf>, Document);
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Self::Observed> {
+        host.attempt.note_absence();
         let point = host.locate(&self.name, LastLink::Follow)?.path;
         let is_mounted = match (Mount::active(&point, host)?, &self.device) {
             (Some(active), Some(device)) => {

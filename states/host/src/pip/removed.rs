@@ -35,6 +35,7 @@ impl State for Removed {
     }
 
     fn observe(&self, requirements: &Sources, host: &Observer<'_>) -> Result<Self::Observed> {
+        host.attempt.note_absence();
         let pip = self.environment.pip(host)?;
         let (mut installed, mut doomed) = (pip.list(&[], host)?, Packages::new());
         let listed = lines_of(requirements, self.requirements.as_ref(), host)?;

@@ -35,6 +35,7 @@ impl State for Absent {
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Self::Observed> {
+        host.attempt.note_absence();
         Ok((self.repository.observe(host)?, self.repository.keys.trusted_files(host)?))
     }
 
