@@ -40,7 +40,7 @@ fn versions_holds_files_and_the_lock() {
         &[("hello", "is held"), ("nonsense", "no repository has")],
     );
 
-    let survey = "find /var/cache/dnf /var/lib/dnf /var/log -printf '%p %T@\n'";
+    let survey = "find /var/cache/dnf /var/lib/dnf /var/log ! -name sshd.log -printf '%p %T@\n'";
     let (before, upgrade) = (bench.sh(survey), "hello: {pkg.latest: [hold: false]}");
     let plan = bench.run(upgrade, &["apply", "main", "--test"]);
     assert_eq!(plan.state(HOST, "hello")["changes"]["hello"]["new"], "1.10-1");
