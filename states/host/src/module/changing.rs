@@ -45,7 +45,7 @@ const SERVICES: [(&str, Operation); 7] = [
 
 /// How a call is carried out.
 pub enum Work {
-    Action(Action),
+    Action(Box<Action>),
     State(&'static Function, Map),
 }
 
@@ -63,7 +63,9 @@ impl Work {
         if let Some((_, operation)) = SERVICES.into_iter().find(|(other, _)| *other == name) {
             let Service { name: UnitName(name), no_block } =
                 Service::parse(&bind(&["name", "no_block"])?)?;
-            return Ok(Self::Action(Action::Service(ServiceAction { name, operation, no_block })));
+            return Ok(Self::Action(
+                Action::Service(ServiceAction { name, operation, no_block }).into(),
+            ));
         }
         if let Some((_, state, parameters)) = STATES.iter().find(|(other, ..)| *other == name) {
             return Self::as_state(call, state, parameters);
@@ -73,12 +75,14 @@ impl Work {
                 Action::Run(Command::system("systemctl").arg("daemon-reload"))
             }
             "pkg.refresh_db" => Action::Package(PackageAction::Refresh),
-            _ if functions::exists(name) => return Ok(Self::Action(Action::Call(call.clone()))),
+            _ if functions::exists(name) => {
+                return Ok(Self::Action(Action::Call(call.clone()).into()));
+            }
             _ => return Err(Failure::new("there is no such execution function")),
         };
         match bind(&[])?.keys().next() {
             Some(argument) => Err(Failure::new(format!("argument `{argument}` is not supported"))),
-            None => Ok(Self::Action(action)),
+            None => Ok(Self::Action(action.into())),
         }
     }
 

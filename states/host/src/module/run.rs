@@ -77,10 +77,10 @@ impl State for Run {
                 }
                 Work::Action(action) => Diff {
                     destructive: matches!(
-                        action,
+                        *action,
                         Action::Service(ServiceAction { operation: Operation::Stop, .. })
                     ),
-                    actions: vec![action],
+                    actions: vec![*action],
                     ..Diff::default()
                 },
             };
