@@ -165,7 +165,8 @@ fn a_glob_sees_planned_files_and_no_hidden_ones() {
 #[test]
 fn a_goal_follows_the_bytes_and_not_where_they_are_held() {
     let scratch = Scratch::with(&[]);
-    let goal = |contents| scratch.write("file", contents).effect().goal;
+    let host = scratch.host.observer(&scratch.attempt);
+    let goal = |contents| host.effects(&[scratch.write("file", contents)])[0].goal;
     assert_eq!(goal(text("sent")), goal(Contents::Blob(Blob::of(b"sent"))));
     assert_ne!(goal(text("sent")), goal(text("else")));
 }
