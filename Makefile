@@ -1,7 +1,7 @@
 CARGO ?= cargo
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 
-.PHONY: build docs demo test lint
+.PHONY: bench build demo dist docs lint test test-install
 
 build:
 	tests/setup build
@@ -25,3 +25,17 @@ lint:
 # The pages that come from the argument types.
 docs: build
 	WRITE_DOCS=1 $(CARGO) test --locked --workspace --test e2e reference::
+
+# Needs root, and about ten minutes of a quiet machine. PARTS picks some of tests/bench/targets.
+bench:
+	tests/setup build demo test bench
+	$(CARGO) build --release --locked --workspace
+	peers=$$(tests/bench/peers) && BENCH_PATH=$$peers$(abspath $(TARGET_DIR))/release tests/bench/targets $(PARTS)
+
+dist:
+	tests/setup build dist
+	packaging/dist
+
+test-install: dist
+	tests/setup demo test test-install
+	tests/install

@@ -39,7 +39,8 @@ package.sha2.opt-level = 3
 [profile.release]
 codegen-units = 1
 lto = true
-opt-level = "s"
+opt-level = "z"
+panic = "abort"
 strip = true
 package.sha2.opt-level = 3
 

@@ -37,7 +37,7 @@ pub fn serve_if_asked() -> Option<ExitCode> {
     })
 }
 
-/// A state that panics fails alone; what it shared stays usable.
+/// What these locks guard is whole at every step, so poison means nothing.
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
