@@ -9,6 +9,7 @@ mod commands;
 mod convergence;
 mod downloads;
 mod extensions;
+mod examples;
 mod faults;
 mod fleet;
 mod host_facts;

@@ -107,7 +107,7 @@ fn doc_explains_one_function_and_suggests_a_near_name() {
     let doc = |topic| Project::new().saltmarsh(&["doc", topic]).run();
     doc("file.managed")
         .assert_exit(0)
-        .assert_says("  makedirs  boolean; false")
+        .assert_says("  makedirs  boolean, by default false")
         .assert_says("      file.managed:");
     doc("pkg").assert_exit(0).assert_says("pkg.latest").assert_never_says("file.managed");
     doc("file.manged").assert_exit(3).assert_says("did you mean `file.managed`?");

@@ -12,6 +12,7 @@ use crate::output::{Output, Style, Text};
 
 /// The topic for the arguments that every state takes.
 const COMMON: &str = "common";
+const REQUIRED: &str = "required";
 const WIDTH: usize = 94;
 const PREFACE: &str = "# State reference
 
@@ -87,7 +88,7 @@ fn spellings(parameter: &Parameter) -> Vec<&'static str> {
 fn default(parameter: &Parameter) -> Option<String> {
     match parameter.name {
         "name" => Some("the ID".into()),
-        _ if parameter.required => Some("required".into()),
+        _ if parameter.required => Some(REQUIRED.into()),
         _ => parameter.default.clone().filter(|default| !default.is_empty()),
     }
 }
@@ -115,8 +116,15 @@ impl Entry {
         }
         text.end_line();
         for parameter in &self.parameters {
-            let default =
-                default(parameter).map(|default| format!("; {default}")).unwrap_or_default();
+            let default = default(parameter)
+                .map(|default| {
+                    if default == REQUIRED {
+                        format!(", {default}")
+                    } else {
+                        format!(", by default {default}")
+                    }
+                })
+                .unwrap_or_default();
             text.plain("  ").put(Style::Strong, &spellings(parameter).join(", "));
             text.put(Style::Faint, &format!("  {}{default}", parameter.kind)).end_line();
             text.block(6, Style::Plain, &textwrap::fill(&one_line(parameter.doc), WIDTH));

@@ -44,7 +44,9 @@ async fn serve(mut stream: DuplexStream) -> std::io::Result<()> {
         stream.read_exact(&mut body).await?;
         let mut news = Vec::new();
         match (wire::decode(&body)?, &mut walker) {
-            (ToRunner::Run(program), _) => walker = Some(Walker::new(program.steps.into_iter().map(|step| (step.flow, false)))),
+            (ToRunner::Run(program), _) => {
+                walker = Some(Walker::new(program.steps.into_iter().map(|step| (step.flow, false))))
+            }
             (ToRunner::Gate { gate, standing, .. }, Some(walker)) => walker.open(gate, standing),
             _ => wire::encode(&FromRunner::Heartbeat, &mut news)?,
         }
@@ -55,7 +57,12 @@ async fn serve(mut stream: DuplexStream) -> std::io::Result<()> {
                     let outcome = Outcome::new(Status::Unchanged, "it is as it should be");
                     walking.finish(step, outcome.standing());
                     notify(Notice::Started { step })?;
-                    notify(Notice::Finished { step, outcome, blocked_by: None, promise: Default::default() })?;
+                    notify(Notice::Finished {
+                        step,
+                        outcome,
+                        blocked_by: None,
+                        promise: Default::default(),
+                    })?;
                 }
                 Next::Done => {
                     notify(Notice::Done)?;
@@ -74,8 +81,14 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let [count, states, pillar, ..] = arguments.as_slice() else {
         return Err("usage: simulated HOSTS STATES-ROOT PILLAR-ROOT".into());
     };
-    let hosts: Vec<Host> = (1..=count.parse()?).map(|number: usize| Host { id: format!("h{number}"), ..Host::default() }).collect();
-    let request = Request { selection: Selection::Highstate, targets: (0..hosts.len()).collect(), batching: None };
+    let hosts: Vec<Host> = (1..=count.parse()?)
+        .map(|number: usize| Host { id: format!("h{number}"), ..Host::default() })
+        .collect();
+    let request = Request {
+        selection: Selection::Highstate,
+        targets: (0..hosts.len()).collect(),
+        batching: None,
+    };
     let settings = Settings {
         transport: Some(Box::new(Simulated(saltmarsh_host_modules::grains::collect()))),
         connections: 32,
@@ -84,10 +97,20 @@ async fn main() -> Result<(), Box<dyn Error>> {
         test: false,
         secrets: Arc::default(),
     };
-    let fleet = Fleet::new(Inventory { hosts }, Tree::new(&[states.into()], &[pillar.into()], &[])?, settings);
-    let job = Arc::new(Job::compile(&fleet, &request).await.map_err(|faults| format!("{faults:?}"))?);
+    let fleet = Fleet::new(
+        Inventory { hosts },
+        Tree::new(&[states.into()], &[pillar.into()], &[])?,
+        settings,
+    );
+    let job =
+        Arc::new(Job::compile(&fleet, &request).await.map_err(|faults| format!("{faults:?}"))?);
 
-    let options = RunOptions { intent: Intent::Apply, plan: None, holder: "the benchmark".into(), deadline: None };
+    let options = RunOptions {
+        intent: Intent::Apply,
+        plan: None,
+        holder: "the benchmark".into(),
+        deadline: None,
+    };
     let (mut report, (_stop, mut stops)) = (Report::default(), tokio::sync::mpsc::channel(1));
     job.run(&options, &mut stops, &mut |event| report.absorb(event, SystemTime::now())).await;
     if report.any(|status| status != Status::Unchanged) || !job.remarks.is_empty() {

@@ -165,9 +165,12 @@ impl Work {
         }
 
         let arguments = &mut self.task.arguments;
-        let is_slot = |value: &Value| value.as_str().is_some_and(|text| text.starts_with("__slot__:"));
+        let is_slot =
+            |value: &Value| value.as_str().is_some_and(|text| text.starts_with("__slot__:"));
         if let Some((name, _)) = arguments.iter().find(|(_, value)| is_slot(value)) {
-            let message = format!("argument `{name}`: slots are not supported; call the function in Jinja instead");
+            let message = format!(
+                "argument `{name}`: slots are not supported; call the function in Jinja instead"
+            );
             return Err(faults(vec![ArgumentError::new(&name.to_string(), message)]));
         }
         let is_own = |name: &&str| arguments.field(name).is_some() && function.declares(name);

@@ -1,0 +1,1 @@
+# README.md says how to put `stats_password` here.

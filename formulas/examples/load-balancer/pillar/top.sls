@@ -1,0 +1,6 @@
+base:
+  '*':
+    - site
+  # Only the balancer is given the secret.
+  balancer:
+    - secrets

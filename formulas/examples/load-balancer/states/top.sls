@@ -1,0 +1,7 @@
+base:
+  '*':
+    - admins
+  web:
+    - web
+  balancer:
+    - balancer

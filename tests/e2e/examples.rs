@@ -1,0 +1,42 @@
+//! An example project, used as its README says.
+
+use crate::support::{Invocation, Lab, Project, repository};
+
+#[test]
+fn the_load_balancer_example_deploys_without_a_failed_request() {
+    let Some(lab) = Lab::with_systemd(3) else { return };
+    lab.stock(&["haproxy", "nginx"]);
+    let project = Project::new();
+    let example = repository("formulas/examples/load-balancer/.");
+    Invocation::new("cp").args(["-r".into(), example, project.path("")]).run().assert_exit(0);
+    project.saltmarsh(&["check"]).run().assert_exit(3).assert_says("README.md says how");
+    let entries = [("lb1", "h1", "balancer"), ("web1", "h2", "web"), ("web2", "h3", "web")];
+    let entries = entries
+        .map(|(id, host, group)| lab.roster_entry(id, host, "root", &format!("groups: [{group}]")));
+    project.write("roster", &entries.concat());
+    project.write("age-recipients.txt", &project.saltmarsh(&["secret", "keygen"]).run().stdout);
+    let secret = project.saltmarsh(&["secret", "encrypt"]).stdin("hunter2").run().stdout.clone();
+    project.pillar("secrets.sls", &format!("stats_password: {secret}"));
+    project.saltmarsh(&["check"]).run().assert_exit(0);
+
+    let deploy = |release: &str| {
+        let pillar = format!(r#"{{"release": "{release}"}}"#);
+        let apply = project.saltmarsh(&["apply", "highstate", "--confirm", "--pillar", &pillar]);
+        lab.on_controller(apply).stdin("y\n").run()
+    };
+    deploy("1").assert_exit(0).assert_never_says("hunter2");
+    deploy("1").assert_exit(0).assert_never_says("Apply this plan?");
+    assert!(lab.read("h2", "/home/deploy/.ssh/authorized_keys").starts_with("ssh-ed25519 "));
+    assert!(lab.read("h1", "/etc/haproxy/haproxy.cfg").contains("admin:hunter2"));
+
+    let client = "import time, urllib.request as web
+for _ in range(3000):
+    print(web.urlopen('http://localhost/').read().decode().strip(), flush=True); time.sleep(0.05)";
+    let mut client = lab.exec("h1", &["python3", "-c", client]).spawn();
+    client.wait_for_output("release 1 on web2");
+    deploy("2").assert_exit(0);
+    client.wait_for_output("release 2 on web1");
+    client.wait_for_output("release 2 on web2");
+    assert!(client.is_running(), "{}", client.output());
+    lab.assert_clean();
+}
