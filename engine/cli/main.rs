@@ -20,6 +20,10 @@ use crate::arguments::Cli;
 use crate::exit::Exit;
 use crate::output::Output;
 
+// Compiling spends half its time in the system's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Templates recurse. Their limits are set to refuse long before this is used up.
 const STACK_SIZE: usize = 64 * 1024 * 1024;
 

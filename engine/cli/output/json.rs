@@ -109,7 +109,7 @@ pub fn problems(faults: &Faults) -> Value {
 pub(super) fn to_string(data: &impl Serialize) -> serde_json::Result<String> {
     let json = serde_json::to_string_pretty(data)? + "\n";
     let is_raw = |character: char| character >= '\x7f' && is_harmful(character);
-    if !json.contains(is_raw) {
+    if json.is_ascii() && !json.contains('\x7f') {
         return Ok(json);
     }
     let escape = |c: char| if is_raw(c) { format!("\\u{:04x}", u32::from(c)) } else { c.into() };

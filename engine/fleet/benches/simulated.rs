@@ -20,6 +20,9 @@ use saltmarsh_runner::walk::{Next, Walker};
 use saltmarsh_sls::{Selection, Tree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 struct Simulated(Map);
 
 impl Transport for Simulated {
@@ -117,6 +120,5 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("not every state came through".into());
     }
     println!("{} states", report.state_refs().count());
-    // As in the real program, memory is left for the system to take back.
-    std::process::exit(0)
+    Ok(())
 }
