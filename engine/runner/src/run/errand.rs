@@ -150,9 +150,10 @@ impl<'a> Errand<'a> {
         let guards = self.task.guards.as_ref().filter(|guards| !guards.check_cmd.is_empty());
         let (guards, outcome) = match (guards, result) {
             (Some(guards), Ok(outcome)) => (guards, outcome),
-            (Some(guards), Err(Failure { kind, message, changes }))
-                if matches!(kind, FailureKind::Other | FailureKind::Missing) =>
-            {
+            (
+                Some(guards),
+                Err(Failure { kind: FailureKind::Other | FailureKind::Missing, message, changes }),
+            ) => {
                 let comment = format!("{message}, but check_cmd accepted the result");
                 (guards, Outcome::applied(comment, changes))
             }

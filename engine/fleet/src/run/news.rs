@@ -1,0 +1,125 @@
+//! Takes in what the runners report.
+
+use std::sync::Arc;
+
+use saltmarsh_model::Status;
+use saltmarsh_model::program::Source;
+use saltmarsh_model::wire::{Notice, Refusal, ToRunner};
+use tokio::task::AbortHandle;
+
+use super::{Progress, Run, reboots, requests};
+use crate::event::{Cause, Event, Stop};
+use crate::graph::StateRef;
+use crate::link::News;
+use crate::{HostProblem, ProblemKind};
+
+impl Run<'_> {
+    pub(super) fn hear(&mut self, host: usize, news: News) {
+        match news {
+            _ if !self.hosts[host].active => {}
+            News::Lost(problem) => {
+                if !self.await_return(host) {
+                    self.give_up(host, problem);
+                }
+            }
+            News::Returned(result) => self.returned(host, result),
+            News::Notice(notice) => {
+                if self.notice(host, notice).is_none() {
+                    let cause = "its runner sent news that does not fit its program";
+                    self.send(host, &ToRunner::Cancel);
+                    self.give_up(
+                        host,
+                        HostProblem::new(ProblemKind::Lost, cause, "please report this"),
+                    );
+                }
+            }
+        }
+    }
+
+    /// `None` if the notice makes no sense: a host is not trusted to name only what exists.
+    fn notice(&mut self, host: usize, notice: Notice) -> Option<()> {
+        match notice {
+            Notice::Started { step } => {
+                let state = self.mark(host, step, Progress::Running)?;
+                (self.emit)(Event::Started(state));
+            }
+            Notice::Waiting { step, gate } => {
+                let state = self.mark(host, step, Progress::Waiting)?;
+                self.job.graph.gates.get(gate)?;
+                self.show_wait(state, gate);
+            }
+            Notice::Progress { step, text } => {
+                // Work that was given up may speak after its state has finished.
+                if *self.hosts[host].steps.get(step)? == Progress::Running {
+                    (self.emit)(Event::Progress { state: StateRef { host, step }, text });
+                }
+            }
+            Notice::Finished { step, outcome, blocked_by, promise } => {
+                let cause = match blocked_by {
+                    None => None,
+                    Some(Source::Gate(gate)) => self.scheduler.opened(gate)?.culprit,
+                    Some(Source::Step(step)) => {
+                        (*self.hosts[host].steps.get(step)? == Progress::Finished).then_some(())?;
+                        Some(Cause::State(StateRef { host, step }))
+                    }
+                };
+                let state = self.mark(host, step, Progress::Finished)?;
+                if outcome.status == Status::Drifted && !self.stopping {
+                    self.stop(Stop::Drift);
+                }
+                self.finish(state, outcome, cause, promise);
+            }
+            Notice::Rebooting { step, boot } => {
+                let timeout = self.job.state(StateRef { host, step })?.2.task.timeout;
+                self.hosts[host].reboot = Some(reboots::Reboot {
+                    step,
+                    boot,
+                    began: tokio::time::Instant::now(),
+                    timeout,
+                    waiting: None,
+                });
+            }
+            Notice::Request { id, request } => {
+                let task =
+                    requests::serve(Arc::clone(self.job), host, id, request, self.news.clone());
+                self.hosts[host].serving.retain(|_, task| !task.is_finished());
+                self.hosts[host].serving.insert(id, tokio::spawn(task).abort_handle());
+            }
+            Notice::Withdraw { id } => {
+                self.hosts[host].serving.remove(&id).iter().for_each(AbortHandle::abort)
+            }
+            Notice::Refused(refusal) => self.give_up(host, refused(refusal)),
+            Notice::Done => {
+                self.hosts[host]
+                    .steps
+                    .iter()
+                    .all(|step| *step == Progress::Finished)
+                    .then_some(())?;
+                self.retire(host);
+            }
+        }
+        Some(())
+    }
+
+    fn mark(&mut self, host: usize, step: usize, progress: Progress) -> Option<StateRef> {
+        *self.hosts[host].steps.get_mut(step).filter(|now| **now != Progress::Finished)? = progress;
+        Some(StateRef { host, step })
+    }
+}
+
+fn refused(refusal: Refusal) -> HostProblem {
+    let (kind, cause, remedy) = match refusal {
+        Refusal::Locked { holder } => (
+            ProblemKind::Locked,
+            format!("the lock is held by {holder}"),
+            "wait for that run to end; the lock goes with it",
+        ),
+        Refusal::Replay => (
+            ProblemKind::Replay,
+            "this plan has already been applied to it".into(),
+            "make a new plan",
+        ),
+        Refusal::Unready(cause) => (ProblemKind::Unready, cause, "mend that, and run again"),
+    };
+    HostProblem::new(kind, cause, remedy)
+}
