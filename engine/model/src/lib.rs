@@ -8,10 +8,12 @@ pub mod duration;
 mod failure;
 pub mod options;
 mod outcome;
+pub mod pattern;
 pub mod program;
 pub mod promise;
 pub mod url;
 mod value;
+pub mod wildcard;
 pub mod wire;
 
 pub use blob::{Blob, Digest};

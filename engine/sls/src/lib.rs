@@ -9,7 +9,6 @@ mod decrypt;
 mod extensions;
 mod files;
 mod functions;
-mod glob;
 mod jinja;
 pub mod json;
 pub mod limits;

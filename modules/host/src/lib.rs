@@ -20,11 +20,9 @@ pub mod keys;
 pub mod net;
 pub mod network;
 pub mod packages;
-pub mod pattern;
 pub mod process;
 pub mod services;
 mod unsupervised;
-pub mod wildcard;
 
 pub use action::Action;
 pub use assignment::Assignment;

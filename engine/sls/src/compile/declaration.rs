@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use saltmarsh_model::{Location, Value};
 
 use super::requisite::{Item, Keyword};
-use crate::glob;
+use saltmarsh_model::wildcard;
 
 #[derive(Default)]
 pub struct High {
@@ -21,7 +21,7 @@ pub struct High {
 
 impl High {
     pub fn excludes_file(&self, sls: &str) -> bool {
-        self.excluded_files.iter().any(|pattern| glob::matches(pattern, sls))
+        self.excluded_files.iter().any(|pattern| wildcard::matches(pattern, sls))
     }
 
     pub fn call(&self, (id, call): Address) -> Option<&Call> {

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 
 use saltmarsh_model::{Chunk, Reference, near_name};
 
-use crate::glob;
+use saltmarsh_model::wildcard;
 
 pub struct Index<'a> {
     chunks: &'a [Chunk],
@@ -37,16 +37,16 @@ impl<'a> Table<'a> {
 
     fn find(&self, pattern: &str) -> Vec<usize> {
         let mut found = self.chunks.get(pattern).cloned().unwrap_or_default();
-        if glob::is_pattern(pattern) {
+        if wildcard::is_pattern(pattern) {
             let keys = self.sorted_keys.get_or_init(|| {
                 let mut keys: Vec<_> = self.chunks.keys().copied().collect();
                 keys.sort_unstable();
                 keys
             });
-            let prefix = glob::literal_prefix(pattern);
+            let prefix = wildcard::literal_prefix(pattern);
             let rest = keys.iter().skip(keys.partition_point(|key| *key < prefix));
             let candidates = rest.take_while(|key| key.starts_with(prefix));
-            let matching = candidates.filter(|key| glob::matches(pattern, key));
+            let matching = candidates.filter(|key| wildcard::matches(pattern, key));
             found.extend(matching.filter_map(|key| self.chunks.get(key)).flatten());
             found.sort_unstable();
             found.dedup();

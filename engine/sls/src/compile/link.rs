@@ -7,7 +7,8 @@ use saltmarsh_model::{Diagnostic, Location, RemoteRequisite, Requisite, Requisit
 use super::expand::States;
 use super::requisite::{Item, Keyword};
 use super::{Index, Problems};
-use crate::{glob, limits};
+use crate::limits;
+use saltmarsh_model::wildcard;
 
 /// Looking for a near name reads every state, so only the first few faults get one.
 const SUGGESTIONS: usize = 20;
@@ -96,7 +97,7 @@ impl Linker<'_> {
     fn report_missing(&mut self, kind: RequisiteKind, inverted: bool, item: &Item) {
         let reference = &item.reference;
         let is_sls = reference.module == "sls";
-        if is_sls && glob::is_pattern(&reference.pattern) {
+        if is_sls && wildcard::is_pattern(&reference.pattern) {
             return;
         }
         let shown = if item.bare { reference.pattern.clone() } else { reference.to_string() };

@@ -15,7 +15,8 @@ use saltmarsh_model::{Diagnostic, Location};
 pub use listing::Entry;
 pub use source::Source;
 
-use crate::{glob, limits, lock, text};
+use crate::{limits, lock, text};
+use saltmarsh_model::wildcard;
 
 pub type Shipped = &'static [(&'static str, &'static [u8])];
 
@@ -142,9 +143,9 @@ impl Roots {
 
     /// The SLS names that a glob matches; otherwise just `pattern`.
     pub fn expand(&self, pattern: &str) -> Vec<String> {
-        let known = if glob::is_pattern(pattern) { self.sls_names() } else { &[] };
+        let known = if wildcard::is_pattern(pattern) { self.sls_names() } else { &[] };
         let names: Vec<_> =
-            known.iter().filter(|name| glob::matches(pattern, name)).cloned().collect();
+            known.iter().filter(|name| wildcard::matches(pattern, name)).cloned().collect();
         if names.is_empty() { vec![pattern.to_owned()] } else { names }
     }
 

@@ -4,10 +4,10 @@ use minijinja::Error;
 
 use super::Table;
 use crate::files::path;
-use crate::glob;
 use crate::jinja::call::{Argument, Call, Outcome, carry};
 use crate::jinja::value::{self, Dict, List, Value, tree};
 use crate::render::Session;
+use saltmarsh_model::wildcard;
 
 pub const FUNCTIONS: Table = &[
     ("pillar.get", |session, call| pillar_get(session.pillar(), call)),
@@ -122,7 +122,7 @@ fn filter_by(root: &Value, call: &Call<'_>, selector: &'static str) -> Outcome {
     let entry = |key: &Value| table.get(key).filter(|entry| !entry.is_none());
     let matching = candidates.iter().find_map(|candidate| {
         let candidate = candidate.to_string();
-        entry(table.keys().iter().find(|key| glob::matches(&key.to_string(), &candidate))?)
+        entry(table.keys().iter().find(|key| wildcard::matches(&key.to_string(), &candidate))?)
     });
     let mut chosen = matching.or_else(|| entry(&default.or("default")));
     if let Some(common) = base.some().and_then(|base| entry(&base.value())) {

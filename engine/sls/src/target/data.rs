@@ -3,7 +3,8 @@
 use saltmarsh_model::{Map, Value};
 
 use crate::pattern::Pattern;
-use crate::{glob, limits, yaml};
+use crate::{limits, yaml};
+use saltmarsh_model::wildcard;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Comparison {
@@ -75,7 +76,7 @@ impl Query {
         let value = value.to_string().to_lowercase();
         match self.comparison {
             Comparison::Exact => value == pattern.to_lowercase(),
-            Comparison::Glob => glob::matches(&pattern.to_lowercase(), &value),
+            Comparison::Glob => wildcard::matches(&pattern.to_lowercase(), &value),
             Comparison::Regex => {
                 Pattern::new(pattern, "i").and_then(|it| it.matches_start(&value)) == Ok(true)
             }

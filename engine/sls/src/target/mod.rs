@@ -8,9 +8,10 @@ use std::net::IpAddr;
 use ipnet::IpNet;
 use saltmarsh_model::Value;
 
+use crate::Facts;
 use crate::pattern::Pattern;
-use crate::{Facts, glob};
 use data::Query;
+use saltmarsh_model::wildcard;
 
 #[derive(Clone, Debug)]
 pub struct Target(Expression);
@@ -78,7 +79,9 @@ impl Expression {
             Self::Any(parts) => parts.iter().any(|part| part.matches(facts)),
             Self::Not(inner) => !inner.matches(facts),
             Self::Word(word) => {
-                *word == facts.id || glob::matches(word, &facts.id) || facts.groups.contains(word)
+                *word == facts.id
+                    || wildcard::matches(word, &facts.id)
+                    || facts.groups.contains(word)
             }
             Self::List(ids) => ids.contains(&facts.id),
             Self::Regex(pattern) => pattern.matches_start(&facts.id) == Ok(true),

@@ -7,8 +7,8 @@ use base64::Engine;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use crate::files::{Algorithm, Checksum, Entry, Kind, LastLink};
-use crate::pattern::{Flags, Pattern};
 use crate::{Observer, Result};
+use saltmarsh_model::pattern::{Flags, Pattern};
 
 arguments! {
     pub(super) struct At {

@@ -6,8 +6,9 @@ use saltmarsh_model::{Failure, Value, arguments};
 
 use super::file::{self, Followed};
 use crate::files::{Entry, Kind, LastLink};
-use crate::pattern::{Flags, Pattern};
-use crate::{Observer, Result, wildcard};
+use crate::{Observer, Result};
+use saltmarsh_model::pattern::{Flags, Pattern};
+use saltmarsh_model::wildcard;
 
 arguments! {
     pub(super) struct Find {

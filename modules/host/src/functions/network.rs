@@ -10,7 +10,8 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 use super::Nothing;
 use crate::network::{self, Address, Interface};
 use crate::process::Command;
-use crate::{Observer, Result, wildcard};
+use crate::{Observer, Result};
+use saltmarsh_model::wildcard;
 
 arguments! {
     pub(super) struct Addresses {

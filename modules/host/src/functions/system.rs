@@ -6,7 +6,8 @@ use saltmarsh_model::{Map, Value, arguments};
 
 use super::{Named, Nothing};
 use crate::files::cannot;
-use crate::{Observer, Result, wildcard};
+use crate::{Observer, Result};
+use saltmarsh_model::wildcard;
 
 pub(super) fn ping(_: Nothing, _: &Observer<'_>) -> Result<bool> {
     Ok(true)

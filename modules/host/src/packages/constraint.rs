@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Manager;
-use crate::wildcard;
+use saltmarsh_model::wildcard;
 
 /// The longer spellings come first.
 const OPERATORS: [(&str, &[Ordering]); 9] = [

@@ -1,6 +1,7 @@
-use saltmarsh_host_modules::{Result, wildcard};
+use saltmarsh_host_modules::Result;
 use saltmarsh_model::Value;
 use saltmarsh_model::arguments::FromArgument;
+use saltmarsh_model::wildcard;
 
 use super::{Flags, Pattern};
 

@@ -24,7 +24,7 @@ pub use filter::PathPattern;
 pub use open::Open;
 pub use ownership::Ownership;
 pub use saltmarsh_host_modules::files::{FileMode, Mode};
-pub use saltmarsh_host_modules::pattern::{Flags, Pattern};
+pub use saltmarsh_model::pattern::{Flags, Pattern};
 pub use source::{Source, Sources};
 pub use source_hash::SourceHash;
 pub use template::{Engine, Templating};

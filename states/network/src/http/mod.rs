@@ -6,8 +6,8 @@ pub mod wait_for_successful_query;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use saltmarsh_host_modules::pattern::{Flags, Pattern};
 use saltmarsh_model::arguments::ArgumentError;
+use saltmarsh_model::pattern::{Flags, Pattern};
 use saltmarsh_model::{Failure, FailureKind, Map, arguments, duration};
 use saltmarsh_network_modules::http::{self, Method, Request, Response};
 use saltmarsh_network_modules::{Result, Vantage};

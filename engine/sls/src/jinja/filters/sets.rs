@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use minijinja::Error;
 
-use crate::glob;
 use crate::jinja::call::{Argument, Call, Function, Outcome};
 use crate::jinja::value::{self, Dict, List, Value};
 use crate::pattern::Pattern;
+use saltmarsh_model::wildcard;
 
 pub const FILTERS: &[(&str, Function)] = &[
     ("unique", |call| unique(call.subject()?.items()?)),
@@ -71,7 +71,7 @@ fn check_lists(call: &Call<'_>) -> Outcome {
         let is_regex_match =
             |it: &str| Pattern::new(&format!("(?:{it})\\Z"), "")?.matches_start(text);
         let matches =
-            |it: &str| it == text || glob::matches(it, text) || is_regex_match(it) == Ok(true);
+            |it: &str| it == text || wildcard::matches(it, text) || is_regex_match(it) == Ok(true);
         Ok(all.iter().filter_map(Value::as_str).any(matches))
     };
     Ok((!lists(denied)? && (!allowed.flag() || lists(allowed)?)).into())

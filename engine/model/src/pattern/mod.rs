@@ -5,15 +5,18 @@ mod syntax;
 
 use std::ops::Range;
 
+use crate::arguments::{FromArgument, expected};
+use crate::{Failure, Value};
 use fancy_regex::{Expr, Regex, RegexBuilder};
-use saltmarsh_model::arguments::{FromArgument, expected};
-use saltmarsh_model::{Failure, Value};
 
-use crate::Result;
 use replacement::Replacement;
 
 /// Steps for one search. Each position of the text can cost one, so it lies above the size of
 /// any file that people edit.
+type Result<T> = std::result::Result<T, Failure>;
+
+/// No replacement may make a longer text.
+const LONGEST_RESULT: usize = 128 * 1024 * 1024;
 const BACKTRACK_LIMIT: usize = 20_000_000;
 
 /// Python's flags, with its numbers.
@@ -71,16 +74,22 @@ pub struct Pattern {
     regex: Regex,
     groups: Vec<String>,
     written: String,
+    backtracks: usize,
 }
 
 impl Pattern {
     pub fn new(written: &str, flags: Flags) -> Result<Self> {
+        Self::with_limit(written, flags, BACKTRACK_LIMIT)
+    }
+
+    pub fn with_limit(written: &str, flags: Flags, backtracks: usize) -> Result<Self> {
         let (translated, groups) = syntax::translate(written, &flags.inline());
-        let regex = RegexBuilder::new(&translated).backtrack_limit(BACKTRACK_LIMIT).build();
+        let regex = RegexBuilder::new(&translated).backtrack_limit(backtracks).build();
         Ok(Self {
             regex: regex.map_err(|error| invalid(written, &error))?,
             groups,
             written: written.to_owned(),
+            backtracks,
         })
     }
 
@@ -98,6 +107,16 @@ impl Pattern {
         Ok(self.regex.find(text).map_err(|error| self.gave_up(&error))?.map(|it| it.range()))
     }
 
+    /// The whole of the first match, then its groups. Empty if there is no match.
+    pub fn search<'t>(&self, text: &'t str) -> Result<Vec<Option<&'t str>>> {
+        let found = self.regex.captures(text).map_err(|error| self.gave_up(&error))?;
+        Ok(found
+            .iter()
+            .flat_map(|found| found.iter())
+            .map(|group| group.map(|it| it.as_str()))
+            .collect())
+    }
+
     /// Python's `re.subn`: the new text, and the number of matches. A `limit` of 0 is none.
     pub fn replace(&self, text: &str, template: &str, limit: usize) -> Result<(String, usize)> {
         let replacement = Replacement::parse(template, &self.groups).map_err(|cause| {
@@ -110,6 +129,12 @@ impl Pattern {
             let Some(whole) = groups.get(0) else { break };
             new += text.get(copied..whole.start()).unwrap_or_default();
             replacement.expand(&groups, &mut new);
+            if new.len() > LONGEST_RESULT {
+                return Err(Failure::new(format!(
+                    "the result is larger than the limit of {} MiB",
+                    LONGEST_RESULT >> 20
+                )));
+            }
             (copied, count) = (whole.end(), count + 1);
             // As in Python, an empty match may follow a full one at once, but not an empty one.
             let next = text.get(copied..).and_then(|rest| rest.chars().next());
@@ -120,7 +145,10 @@ impl Pattern {
     }
 
     fn gave_up(&self, error: &fancy_regex::Error) -> Failure {
-        Failure::new(format!("gave up on the pattern `{}`: {error}", self.written))
+        Failure::new(format!(
+            "gave up on the pattern `{}` at the limit of {} backtracks: {error}",
+            self.written, self.backtracks
+        ))
     }
 }
 
