@@ -1,5 +1,7 @@
 CARGO ?= cargo
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
+# Lab tests mostly wait, so more of them run at once than there are cores.
+TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
 .PHONY: bench build demo dist docs lint test test-install
 
@@ -13,7 +15,7 @@ demo: build
 
 test:
 	tests/setup build demo test
-	$(CARGO) test --locked --workspace --no-fail-fast
+	RUST_TEST_THREADS=$(TEST_THREADS) $(CARGO) test --locked --workspace --no-fail-fast
 
 lint:
 	tests/setup build lint

@@ -105,15 +105,21 @@ fn targets() -> Result<Vec<String>> {
 
 fn write_stub(stub: &Path, project: &Path) -> Result<()> {
     fs::create_dir_all(stub)?;
-    let sources = env::var("DEP_SALTMARSH_RUNNER_SOURCES")?;
-    let mut crates: Vec<&str> = sources.split('\t').collect();
-    let mut manifest = format!("{STUB_MANIFEST}{}\n", crates.pop().unwrap_or_default());
-    // Packaged crates name each other by version, and must be the very ones that we are built with.
-    if project.join("Cargo.toml.orig").exists() {
+    let manifest = if project.join("Cargo.toml.orig").exists() {
+        // Packaged crates name each other by version, and must be the very ones that we are built with.
+        let sources = env::var("DEP_SALTMARSH_RUNNER_SOURCES")?;
+        let mut crates: Vec<&str> = sources.split('\t').collect();
+        let runner = crates.pop().unwrap_or_default();
         crates.sort_unstable();
         crates.dedup();
-        manifest += &format!("\n[patch.crates-io]\n{}\n", crates.join("\n"));
-    }
+        format!("{STUB_MANIFEST}{runner}\n\n[patch.crates-io]\n{}\n", crates.join("\n"))
+    } else {
+        // Not the folder that cargo remembers, which is the old one if the checkout was moved or copied.
+        format!(
+            "{STUB_MANIFEST}saltmarsh-runner = {{ path = {:?} }}\n",
+            project.join("engine/runner")
+        )
+    };
     for (name, text) in [("Cargo.toml", manifest.as_str()), ("main.rs", STUB_MAIN)] {
         // An unchanged file must keep its time, or the runner would be built again.
         if fs::read_to_string(stub.join(name)).ok().as_deref() != Some(text) {

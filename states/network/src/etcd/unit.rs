@@ -110,7 +110,10 @@ pub async fn death(host: &dyn Vantage) -> Failure {
 async fn exited(host: &dyn Vantage, otherwise: &str) -> Failure {
     // The journal lags a little.
     tokio::time::sleep(WATCH_INTERVAL).await;
-    let asked = ["journalctl", "--unit", UNIT, "--lines=200", "--output=cat", "--quiet"];
+    // It cannot tell the unit of a process that has already exited, so ask by its name as well.
+    let matches =
+        ["SYSLOG_IDENTIFIER=etcd", "+", "_SYSTEMD_UNIT=etcd.service", "+", "UNIT=etcd.service"];
+    let asked = [&["journalctl", "--lines=200", "--output=cat", "--quiet"][..], &matches].concat();
     let journal = host::output(host, &asked).await.unwrap_or_default();
     let words = last_words(&journal).join("\n");
     Failure::new(format!("etcd exited: {}", if words.is_empty() { otherwise } else { &words }))
