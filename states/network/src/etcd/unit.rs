@@ -108,22 +108,30 @@ pub async fn death(host: &dyn Vantage) -> Failure {
 }
 
 async fn exited(host: &dyn Vantage, otherwise: &str) -> Failure {
-    // The journal lags a little.
-    tokio::time::sleep(WATCH_INTERVAL).await;
-    // It cannot tell the unit of a process that has already exited, so ask by its name as well.
-    let matches =
-        ["SYSLOG_IDENTIFIER=etcd", "+", "_SYSTEMD_UNIT=etcd.service", "+", "UNIT=etcd.service"];
-    let asked = [&["journalctl", "--lines=200", "--output=cat", "--quiet"][..], &matches].concat();
-    let journal = host::output(host, &asked).await.unwrap_or_default();
+    let journal = journal_of_last_start(host).await.unwrap_or_default();
     let words = last_words(&journal).join("\n");
     Failure::new(format!("etcd exited: {}", if words.is_empty() { otherwise } else { &words }))
 }
 
-/// Of the last start: the first line of a panic, and how it ended.
+/// Cut by time, as a busy journal may put etcd's own words before systemd's "Starting".
+async fn journal_of_last_start(host: &dyn Vantage) -> Result<String> {
+    let asked = ["systemctl", "show", "--value", "--property=ExecMainStartTimestamp", UNIT];
+    let since = format!("--since={}", host::output(host, &asked).await?.trim());
+    host::output(host, &["journalctl", "--sync"]).await?;
+    // The journal cannot tell the unit of a process that has already exited, so ask by name too.
+    let matches =
+        ["SYSLOG_IDENTIFIER=etcd", "+", "_SYSTEMD_UNIT=etcd.service", "+", "UNIT=etcd.service"];
+    host::output(
+        host,
+        &[&["journalctl", &since, "--lines=200", "--output=cat", "--quiet"][..], &matches].concat(),
+    )
+    .await
+}
+
+/// The first line of a panic, and how it ended.
 fn last_words(journal: &str) -> Vec<&str> {
-    let mut lines: Vec<_> =
-        journal.lines().rev().take_while(|line| !line.starts_with("Starting ")).collect();
-    lines.retain(|line| !line.starts_with("Started ") && !line.contains(": Consumed "));
+    let mut lines: Vec<_> = journal.lines().rev().collect();
+    lines.retain(|line| !line.starts_with("Start") && !line.contains(": Consumed "));
     let panic = lines.iter().skip(LAST_WORDS).find(|line| line.starts_with("panic: ")).copied();
     lines.truncate(LAST_WORDS);
     panic.into_iter().chain(lines.into_iter().rev()).collect()
