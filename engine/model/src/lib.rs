@@ -1,5 +1,6 @@
 //! Plain data shared by every part of saltmarsh. Nothing here does I/O.
 
+pub mod address;
 pub mod arguments;
 mod blob;
 mod chunk;

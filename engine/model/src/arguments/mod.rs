@@ -157,6 +157,12 @@ impl fmt::Display for ArgumentError {
     }
 }
 
+impl From<ArgumentError> for Failure {
+    fn from(error: ArgumentError) -> Self {
+        Self::new(error.message)
+    }
+}
+
 impl From<Vec<ArgumentError>> for Failure {
     fn from(errors: Vec<ArgumentError>) -> Self {
         Self::new(ArgumentError::join(&errors))
@@ -207,7 +213,7 @@ impl<'a> Reader<'a> {
 
 /// `r#match` is written `match` in SLS.
 fn plain_name(identifier: &'static str) -> &'static str {
-    identifier.trim_start_matches("r#")
+    identifier.strip_prefix("r#").unwrap_or(identifier)
 }
 
 /// A field of an [`arguments!`] struct: one argument, or a group of them.

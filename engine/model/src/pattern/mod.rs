@@ -5,18 +5,18 @@ mod syntax;
 
 use std::ops::Range;
 
-use crate::arguments::{FromArgument, expected};
-use crate::{Failure, Value};
 use fancy_regex::{Expr, Regex, RegexBuilder};
 
+use crate::arguments::{FromArgument, expected};
+use crate::{Failure, Value};
 use replacement::Replacement;
 
-/// Steps for one search. Each position of the text can cost one, so it lies above the size of
-/// any file that people edit.
 type Result<T> = std::result::Result<T, Failure>;
 
 /// No replacement may make a longer text.
 const LONGEST_RESULT: usize = 128 * 1024 * 1024;
+/// Steps for one search. Each position of the text can cost one, so it lies above the size of
+/// any file that people edit.
 const BACKTRACK_LIMIT: usize = 20_000_000;
 
 /// Python's flags, with its numbers.
@@ -128,7 +128,7 @@ impl Pattern {
             let Some(groups) = found.map_err(|error| self.gave_up(&error))? else { break };
             let Some(whole) = groups.get(0) else { break };
             new += text.get(copied..whole.start()).unwrap_or_default();
-            replacement.expand(&groups, &mut new);
+            replacement.expand(&groups, &mut new, LONGEST_RESULT);
             if new.len() > LONGEST_RESULT {
                 return Err(Failure::new(format!(
                     "the result is larger than the limit of {} MiB",
@@ -178,6 +178,7 @@ mod tests {
             ("(a)|b", r"[\1]", "ab", "[a][]"),
             (r"a\Z", "b", "a\na", "a\nb"),
             ("a$", "b", "a\na\n", "a\nb\n"),
+            (r"\(?max$", "b", "max\n", "b\n"),
             ("(?m)a$", "b", "a\na\n", "b\nb\n"),
             (r"\<a\>\ \#", "x", "<a> #", "x"),
             ("[[&&~~]+", "x", "[&~", "x"),
@@ -187,6 +188,12 @@ mod tests {
         ] {
             assert_eq!(sub(pattern, template, text).as_deref(), Ok(result), "{pattern}");
         }
+    }
+
+    #[test]
+    fn one_replacement_cannot_fill_the_memory() {
+        let failure = sub(".+", &r"\g<0>".repeat(1_000_000), &"x".repeat(100_000)).unwrap_err();
+        assert!(failure.message.contains("limit of 128 MiB"), "{failure}");
     }
 
     #[test]

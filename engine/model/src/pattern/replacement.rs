@@ -59,8 +59,12 @@ impl Replacement {
         Ok(Self(pieces))
     }
 
-    pub fn expand(&self, groups: &Captures<'_, str>, out: &mut String) {
+    /// Stops once `out` is longer than `limit`.
+    pub fn expand(&self, groups: &Captures<'_, str>, out: &mut String, limit: usize) {
         for piece in &self.0 {
+            if out.len() > limit {
+                return;
+            }
             match piece {
                 Piece::Character(character) => out.push(*character),
                 Piece::Group(number) => *out += groups.get(*number).map_or("", |it| it.as_str()),

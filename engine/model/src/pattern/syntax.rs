@@ -9,9 +9,7 @@ type Input<'a> = Peekable<Chars<'a>>;
 /// or an empty one.
 pub(super) fn translate(pattern: &str, flags: &str) -> (String, Vec<String>) {
     let whole = format!("{flags}{pattern}");
-    let sets_multiline =
-        |rest: &str| rest.chars().take_while(char::is_ascii_lowercase).any(|c| c == 'm');
-    let multiline = whole.split("(?").skip(1).any(sets_multiline);
+    let mut multiline = false;
     let mut input = whole.chars().peekable();
     let mut out = String::new();
     // Names become numbers, as the engine does not let a pattern refer to groups in both ways.
@@ -22,7 +20,10 @@ pub(super) fn translate(pattern: &str, flags: &str) -> (String, Vec<String>) {
             '[' => class(&mut input, &mut out),
             '{' => braces(&mut input, &mut out),
             '$' if !multiline => out += r"(?=\n?\z)",
-            '(' => group(&mut input, &mut out, &mut groups),
+            '(' => {
+                multiline |= sets_multiline(input.clone());
+                group(&mut input, &mut out, &mut groups);
+            }
             other => out.push(other),
         }
     }
@@ -31,6 +32,11 @@ pub(super) fn translate(pattern: &str, flags: &str) -> (String, Vec<String>) {
 
 pub(super) fn group_number(groups: &[String], name: &str) -> Option<usize> {
     groups.iter().position(|group| group == name).map(|at| at + 1)
+}
+
+/// `rest` is what follows an opening bracket.
+fn sets_multiline(mut rest: Input<'_>) -> bool {
+    rest.next() == Some('?') && rest.take_while(char::is_ascii_lowercase).any(|c| c == 'm')
 }
 
 fn group(input: &mut Input<'_>, out: &mut String, groups: &mut Vec<String>) {

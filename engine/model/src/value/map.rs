@@ -1,5 +1,7 @@
+use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, DerefMut};
+use std::sync::LazyLock;
 
 use indexmap::{Equivalent, IndexMap};
 
@@ -8,8 +10,13 @@ use super::Value;
 /// A mapping that keeps its order. Keys may be any value, as in YAML.
 ///
 /// The methods here take text keys. Dereference it for the rest of `IndexMap`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Map(Box<IndexMap<Value, Value>>);
+#[derive(Clone, Default)]
+pub struct Map(
+    /// Absent until it is first written: a fleet keeps several empty ones for each state.
+    Option<Box<IndexMap<Value, Value>>>,
+);
+
+static EMPTY: LazyLock<IndexMap<Value, Value>> = LazyLock::new(IndexMap::new);
 
 struct TextKey<'a>(&'a str);
 
@@ -31,15 +38,15 @@ impl Map {
     }
 
     pub fn field(&self, key: &str) -> Option<&Value> {
-        self.0.get(&TextKey(key))
+        self.0.as_ref()?.get(&TextKey(key))
     }
 
     pub fn field_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.0.get_mut(&TextKey(key))
+        self.0.as_mut()?.get_mut(&TextKey(key))
     }
 
     pub fn set(&mut self, key: impl Into<Value>, value: impl Into<Value>) {
-        self.0.insert(key.into(), value.into());
+        self.insert(key.into(), value.into());
     }
 
     #[must_use]
@@ -50,7 +57,21 @@ impl Map {
 
     /// Removes an entry, keeping the order of the others.
     pub fn take(&mut self, key: &str) -> Option<Value> {
-        self.0.shift_remove(&TextKey(key))
+        self.0.as_mut()?.shift_remove(&TextKey(key))
+    }
+}
+
+impl PartialEq for Map {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Map {}
+
+impl fmt::Debug for Map {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.debug_tuple("Map").field(&**self).finish()
     }
 }
 
@@ -58,19 +79,21 @@ impl Deref for Map {
     type Target = IndexMap<Value, Value>;
 
     fn deref(&self) -> &Self::Target {
-        &self.0
+        self.0.as_deref().unwrap_or_else(|| &EMPTY)
     }
 }
 
 impl DerefMut for Map {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.0
+        self.0.get_or_insert_default()
     }
 }
 
 impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
-        Self(Box::new(entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+        let entries: IndexMap<_, _> =
+            entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
+        Self((!entries.is_empty()).then(|| Box::new(entries)))
     }
 }
 
@@ -79,7 +102,7 @@ impl IntoIterator for Map {
     type IntoIter = indexmap::map::IntoIter<Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        (*self.0).into_iter()
+        self.0.map_or_else(Default::default, |entries| (*entries).into_iter())
     }
 }
 
@@ -88,6 +111,6 @@ impl<'a> IntoIterator for &'a Map {
     type IntoIter = indexmap::map::Iter<'a, Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.iter()
+        self.iter()
     }
 }

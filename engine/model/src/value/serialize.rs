@@ -1,6 +1,7 @@
 //! Values are plain JSON or YAML in text formats. The wire format does not describe itself, so
 //! there each value carries a tag.
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::fmt;
 
@@ -55,10 +56,11 @@ impl Serialize for Map {
             return out.collect_map(self);
         }
         out.collect_map(self.iter().map(|(key, value)| {
-            let key = match key {
-                Value::Null => "null".to_owned(),
-                Value::Bool(flag) => flag.to_string(),
-                other => other.to_string(),
+            let key: Cow<'_, str> = match key {
+                Value::String(text) => text.into(),
+                Value::Null => "null".into(),
+                Value::Bool(flag) => flag.to_string().into(),
+                other => other.to_string().into(),
             };
             (key, value)
         }))

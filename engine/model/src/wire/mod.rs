@@ -1,11 +1,13 @@
 //! The messages between controller and runner. Both come from one build, so there is no version.
-//!
-//! A frame is its length, as four bytes with the lowest first, and then the message in postcard.
+
+mod frames;
+mod packing;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
-use serde::de::DeserializeOwned;
+pub use frames::{decode, encode, read};
+pub use packing::{PACKED, pack, unpack};
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
@@ -28,7 +30,7 @@ pub const LONGEST_PIECE: u64 = 4 * 1024 * 1024;
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToRunner {
     Heartbeat,
-    Run(Program),
+    Run(#[serde(with = "packing::program")] Program),
     Gate {
         gate: usize,
         standing: Standing,
@@ -200,20 +202,4 @@ pub enum Reply {
     Supplied(ByteBuf),
     Pieces(Vec<ByteBuf>),
     Outcome(Outcome),
-}
-
-/// Appends `message` to `buffer` as a frame.
-pub fn encode(message: &impl Serialize, buffer: &mut Vec<u8>) -> std::io::Result<()> {
-    let start = buffer.len();
-    buffer.extend([0; 4]);
-    postcard::to_io(message, &mut *buffer).map_err(std::io::Error::other)?;
-    let length = u32::try_from(buffer.len() - start - 4).map_err(std::io::Error::other)?;
-    buffer[start..start + 4].copy_from_slice(&length.to_le_bytes());
-    Ok(())
-}
-
-/// Reads a frame's body.
-pub fn decode<T: DeserializeOwned>(body: &[u8]) -> std::io::Result<T> {
-    postcard::from_bytes(body)
-        .map_err(|_| std::io::Error::new(std::io::ErrorKind::InvalidData, "garbled message"))
 }
