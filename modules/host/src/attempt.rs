@@ -21,6 +21,8 @@ pub trait Supervisor: Send + Sync {
 pub struct Attempt(Arc<Shared>);
 
 struct Shared {
+    /// The attempt that this one is a part of.
+    whole: Option<Attempt>,
     limit: Duration,
     deadline: Instant,
     supervisor: Arc<dyn Supervisor>,
@@ -38,7 +40,21 @@ struct Status {
 
 impl Attempt {
     pub fn new(timeout: Duration, supervisor: Arc<dyn Supervisor>) -> Self {
+        Self::within(None, timeout, supervisor)
+    }
+
+    /// A part with an earlier deadline. It is cancelled with the whole.
+    pub(crate) fn part(&self, timeout: Duration) -> Self {
+        Self::within(
+            Some(self.clone()),
+            timeout.min(self.remaining()),
+            Arc::clone(&self.0.supervisor),
+        )
+    }
+
+    fn within(whole: Option<Self>, timeout: Duration, supervisor: Arc<dyn Supervisor>) -> Self {
         Self(Arc::new(Shared {
+            whole,
             limit: timeout,
             deadline: Instant::now() + timeout,
             supervisor,
@@ -62,7 +78,7 @@ impl Attempt {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        self.status().cancelled
+        self.status().cancelled || self.0.whole.as_ref().is_some_and(Self::is_cancelled)
     }
 
     /// Fails once the attempt is over. Call it before each change: a thread that was given up

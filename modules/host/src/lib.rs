@@ -17,7 +17,6 @@ pub mod functions;
 pub mod grains;
 mod host;
 pub mod keys;
-pub mod net;
 pub mod network;
 pub mod packages;
 pub mod process;
@@ -28,5 +27,11 @@ pub use action::Action;
 pub use assignment::Assignment;
 pub use attempt::{Attempt, Supervisor};
 pub use host::{Actor, Host, Observer};
+
+/// The same as in [`network`].
+#[doc(hidden)]
+pub mod net {
+    pub use crate::network::{connect, resolve_locally};
+}
 
 pub type Result<T> = std::result::Result<T, saltmarsh_model::Failure>;

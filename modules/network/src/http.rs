@@ -44,8 +44,23 @@ pub fn parse_url(text: &str) -> std::result::Result<Uri, String> {
         url if url.authority().is_some_and(|authority| authority.as_str().contains('@')) => {
             Err("give credentials as `username` and `password`, not in the URL".into())
         }
+        url if url.port_u16().is_none() && !written_port(&url).is_empty() => {
+            Err("its port is not a number up to 65535".into())
+        }
         url => Ok(url),
     }
+}
+
+/// `Uri` takes a port that it cannot read for none, and the default one would be dialled.
+fn written_port(url: &Uri) -> &str {
+    let authority = url.authority().map_or("", |authority| authority.as_str());
+    let after_address = authority.rsplit(']').next().unwrap_or_default();
+    after_address.split_once(':').map_or("", |(_, port)| port)
+}
+
+/// The name or address to dial. An IPv6 address loses its brackets.
+pub fn server_name(url: &Uri) -> &str {
+    url.host().unwrap_or_default().trim_matches(['[', ']'])
 }
 
 /// Follows the redirects of a GET or HEAD. Headers and credentials stay with the first server.
@@ -112,7 +127,7 @@ async fn exchange(host: &dyn Vantage, request: &Request) -> Result<(Response, Op
 }
 
 async fn connect(host: &dyn Vantage, request: &Request) -> Result<Box<dyn Stream>> {
-    let name = request.url.host().unwrap_or_default().trim_matches(['[', ']']);
+    let name = server_name(&request.url);
     if request.url.scheme_str() != Some("https") {
         return host.dial(name, request.url.port_u16().unwrap_or(80)).await;
     }
@@ -158,4 +173,19 @@ async fn read_body(mut incoming: Incoming, headers: &HeaderMap) -> hyper::Result
         }
     }
     Ok(body)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_port_that_is_none_is_refused() {
+        for url in ["http://a:80800/", "https://[::1]:65536", "http://a:port/"] {
+            assert!(parse_url(url).is_err(), "{url}");
+        }
+        for url in ["http://a/b:c", "http://a:8080", "https://[::1]/", "https://[::1]:443"] {
+            assert!(parse_url(url).is_ok(), "{url}");
+        }
+    }
 }

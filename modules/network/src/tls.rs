@@ -27,15 +27,18 @@ pub async fn trusted_by(host: &dyn Vantage, bundle: Option<&Path>) -> Result<Roo
         bundle.map_or_else(|| SYSTEM_BUNDLES.map(Path::new).to_vec(), |bundle| vec![bundle]);
     for path in &candidates {
         if let Some(pem) = host.read_file(path).await? {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
-            if roots.is_empty() {
-                return Err(Failure::new(format!("{} holds no certificate", path.display())));
-            }
-            return Ok(roots);
+            let empty = || Failure::new(format!("{} holds no certificate", path.display()));
+            return authorities_in(&pem).ok_or_else(empty);
         }
     }
     Err(Failure::missing(format!("the host has no CA bundle at {}", candidates[0].display())))
+}
+
+/// `None` if there is no certificate in `pem`.
+pub(crate) fn authorities_in(pem: &[u8]) -> Option<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem).flatten());
+    Some(roots).filter(|roots| !roots.is_empty())
 }
 
 // ring has no post-quantum key exchange, for which rustls deprecates it. The alternative, aws-lc,

@@ -4,13 +4,12 @@ use std::fs::File;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use saltmarsh_model::{Blob, Failure, FailureKind};
+use saltmarsh_model::{Blob, Failure, FailureKind, wildcard};
 
 use super::overlay::{Backing, Node, rebase};
 use super::place::Place;
 use super::{Access, Contents, Entry, FileAction, Kind, LastLink, Owner, cannot, not_a_file};
 use crate::{Observer, Result};
-use saltmarsh_model::wildcard;
 
 /// The largest file that is read into memory.
 const READ_LIMIT: u64 = 64 << 20;

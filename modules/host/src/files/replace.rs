@@ -1,9 +1,9 @@
 //! Writes a file so that its path always holds either all of the old contents or all of the new.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 
-use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat};
+use rustix::fs::{Advice, AtFlags, CWD, Mode, OFlags, fadvise, linkat, openat};
 use rustix::io::Errno;
 use saltmarsh_model::Failure;
 
@@ -39,8 +39,8 @@ impl<'a> Draft<'a> {
     }
 
     /// Runs `write`, and names the file if it fails.
-    pub fn fill(&mut self, write: impl FnOnce(&mut File) -> Result<()>) -> Result<()> {
-        write(&mut self.file).map_err(|failure| Failure {
+    pub fn fill(&mut self, write: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+        write(&mut WriteBehind { file: &self.file, unsent: 0 }).map_err(|failure| Failure {
             message: format!("cannot write {}: {failure}", self.place.path.display()),
             ..failure
         })
@@ -97,5 +97,30 @@ impl<'a> Draft<'a> {
             )),
             other => cannot("replace", place.path)(other),
         })
+    }
+}
+
+/// Has the disk take a large file while the rest still arrives, so that little is left to sync,
+/// and the file does not push the host's own out of memory.
+struct WriteBehind<'a> {
+    file: &'a File,
+    unsent: usize,
+}
+
+impl Write for WriteBehind<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        const STRIDE: usize = 32 << 20;
+        let count = self.file.write(bytes)?;
+        self.unsent += count;
+        if self.unsent >= STRIDE {
+            self.unsent = 0;
+            // This starts the writing of what is new, and drops what has been written.
+            let _ = fadvise(self.file, 0, None, Advice::DontNeed);
+        }
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
     }
 }

@@ -7,7 +7,7 @@ use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments, duration};
 
 use crate::files::{Kind, LastLink};
 use crate::process::{Command, Output, Setting};
-use crate::{Attempt, Observer, Result};
+use crate::{Observer, Result};
 
 /// The name of the shell that joins a command's two outputs. It only passes the words on.
 const MERGER: &str = "cmd.run";
@@ -95,8 +95,9 @@ impl Run {
         let Some(timeout) = self.timeout.filter(|it| *it < host.attempt.remaining()) else {
             return host.probe(command);
         };
-        command.run(&Attempt::unsupervised(timeout)).map_err(|failure| match failure.kind {
-            FailureKind::Stopped => {
+        let output = host.attempt.count_command(|| command.run(&host.attempt.part(timeout)));
+        output.map_err(|failure| match failure.kind {
+            FailureKind::Stopped if !host.attempt.is_cancelled() => {
                 Failure::new(format!("the command timed out after {}", duration::describe(timeout)))
             }
             _ => failure,

@@ -1,14 +1,13 @@
-//! `file.*`
+//! The functions of `file.*` that tell whether a file is there, and what it holds.
 
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use base64::Engine;
-use saltmarsh_model::{Failure, Map, Value, arguments};
-
-use crate::files::{Algorithm, Checksum, Entry, Kind, LastLink};
-use crate::{Observer, Result};
 use saltmarsh_model::pattern::{Flags, Pattern};
+use saltmarsh_model::{Failure, Value, arguments};
+
+use crate::files::{Algorithm, Checksum, Kind, LastLink};
+use crate::{Observer, Result};
 
 arguments! {
     pub(super) struct At {
@@ -16,28 +15,7 @@ arguments! {
     }
 }
 
-arguments! {
-    pub(super) struct Followed {
-        path: PathBuf,
-        follow_symlinks: bool = true,
-    }
-}
-
-impl Followed {
-    fn last(&self) -> LastLink {
-        if self.follow_symlinks { LastLink::Follow } else { LastLink::Keep }
-    }
-
-    /// A link that leads nowhere stands for itself.
-    pub fn entry(&self, host: &Observer<'_>) -> Result<Entry> {
-        match host.entry(&self.path, self.last())? {
-            Some(entry) => Ok(entry),
-            None => host.entry(&self.path, LastLink::Keep)?.ok_or_else(|| absent(&self.path)),
-        }
-    }
-}
-
-fn absent(path: &Path) -> Failure {
+pub(super) fn absent(path: &Path) -> Failure {
     Failure::missing(format!("{} does not exist", path.display()))
 }
 
@@ -160,70 +138,6 @@ pub(super) fn search(call: Search, host: &Observer<'_>) -> Result<bool> {
     }
 }
 
-pub(super) fn get_mode(call: Followed, host: &Observer<'_>) -> Result<String> {
-    Ok(format!("{:04o}", call.entry(host)?.mode))
-}
-
-pub(super) fn get_user(call: Followed, host: &Observer<'_>) -> Result<Value> {
-    user_of(&call.entry(host)?, host)
-}
-
-pub(super) fn get_group(call: Followed, host: &Observer<'_>) -> Result<Value> {
-    group_of(&call.entry(host)?, host)
-}
-
-pub(super) fn user_of(entry: &Entry, host: &Observer<'_>) -> Result<Value> {
-    Ok(host.user(&entry.uid.to_string())?.map_or(entry.uid.into(), |user| user.name.into()))
-}
-
-pub(super) fn group_of(entry: &Entry, host: &Observer<'_>) -> Result<Value> {
-    Ok(host.group(&entry.gid.to_string())?.map_or(entry.gid.into(), |group| group.name.into()))
-}
-
-/// Salt's word for a kind of file, and `find`'s letter.
-pub(super) fn type_names(kind: &Kind) -> (&'static str, char) {
-    match kind {
-        Kind::File => ("file", 'f'),
-        Kind::Folder => ("dir", 'd'),
-        Kind::Link(_) => ("link", 'l'),
-        Kind::Special(name) if name.contains("FIFO") => ("pipe", 'p'),
-        Kind::Special(name) if name.contains("socket") => ("socket", 's'),
-        Kind::Special(_) => ("char", 'c'),
-    }
-}
-
-arguments! {
-    pub(super) struct Stats {
-        file: Followed,
-        hash_type: Option<String>,
-    }
-}
-
-pub(super) fn stats(Stats { file, hash_type }: Stats, host: &Observer<'_>) -> Result<Map> {
-    let entry = file.entry(host)?;
-    let target = host.resolve(&file.path, file.last())?;
-    // A file that a dry run has only planned is not on the disk.
-    let on_disk = target.symlink_metadata().ok();
-    let is_block = on_disk.as_ref().is_some_and(|it| it.file_type().is_block_device());
-    let kind = if is_block { "block" } else { type_names(&entry.kind).0 };
-    let (inode, changed) = on_disk.map_or((0, entry.modified), |it| (it.ino(), it.ctime()));
-    let mut stats = Map::new()
-        .with("inode", inode)
-        .with("uid", entry.uid)
-        .with("gid", entry.gid)
-        .with("group", group_of(&entry, host)?)
-        .with("user", user_of(&entry, host)?)
-        .with("atime", entry.accessed as f64)
-        .with("mtime", entry.modified as f64)
-        .with("ctime", changed as f64)
-        .with("size", entry.size)
-        .with("mode", format!("{:04o}", entry.mode));
-    if let Some(form) = hash_type {
-        stats.set("sum", get_hash(Hash { path: file.path, form }, host)?);
-    }
-    Ok(stats.with("type", kind).with("target", target.display().to_string()))
-}
-
 arguments! {
     pub(super) struct Hash {
         path: PathBuf,
@@ -234,7 +148,11 @@ arguments! {
 pub(super) fn get_hash(Hash { path, form }: Hash, host: &Observer<'_>) -> Result<String> {
     let algorithm = Algorithm::named(&form)
         .ok_or_else(|| Failure::new(format!("`{form}` is not a hash that is supported")))?;
-    let contents = host.contents_of(&host.resolve(&path, LastLink::Follow)?)?;
+    hash_of(&path, algorithm, host)
+}
+
+fn hash_of(path: &Path, algorithm: Algorithm, host: &Observer<'_>) -> Result<String> {
+    let contents = host.contents_of(&host.resolve(path, LastLink::Follow)?)?;
     algorithm.hex_of(|sink| host.stream(&contents, sink))
 }
 
@@ -251,8 +169,7 @@ pub(super) fn check_hash(
 ) -> Result<bool> {
     let Checksum { algorithm, hex } = Checksum::parse(&file_hash)
         .ok_or_else(|| Failure::new(format!("`file_hash` is not a hash: {file_hash}")))?;
-    let contents = host.contents_of(&host.resolve(&path, LastLink::Follow)?)?;
-    Ok(algorithm.hex_of(|sink| host.stream(&contents, sink))? == hex)
+    Ok(hash_of(&path, algorithm, host)? == hex)
 }
 
 arguments! {

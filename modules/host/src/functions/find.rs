@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use saltmarsh_model::{Failure, Value, arguments};
+use saltmarsh_model::pattern::{Flags, Pattern};
+use saltmarsh_model::{Failure, Value, arguments, wildcard};
 
-use super::file::{self, Followed};
+use super::metadata::{self, Followed};
 use crate::files::{Entry, Kind, LastLink};
 use crate::{Observer, Result};
-use saltmarsh_model::pattern::{Flags, Pattern};
-use saltmarsh_model::wildcard;
 
 arguments! {
     pub(super) struct Find {
@@ -37,7 +36,7 @@ pub(super) fn find(call: Find, host: &Observer<'_>) -> Result<Vec<Value>> {
             continue;
         }
         let entry = Followed { path: path.clone(), follow_symlinks: true }.entry(host)?;
-        let (_, letter) = file::type_names(&entry.kind);
+        let (_, letter) = metadata::type_names(&entry.kind);
         if call.r#type.as_ref().is_none_or(|letters| letters.contains(letter)) {
             rows.push(call.row(&path, &entry, host)?);
         }
@@ -78,11 +77,11 @@ impl Find {
             "path" => Ok(path.display().to_string().into()),
             "name" => Ok(path.file_name().unwrap_or_default().display().to_string().into()),
             "size" => Ok(entry.size.into()),
-            "type" => Ok(file::type_names(&entry.kind).1.to_string().into()),
+            "type" => Ok(metadata::type_names(&entry.kind).1.to_string().into()),
             "mode" => Ok((entry.mode & 0o777).into()),
             "mtime" => Ok(entry.modified.into()),
-            "user" => file::user_of(entry, host),
-            "group" => file::group_of(entry, host),
+            "user" => metadata::user_of(entry, host),
+            "group" => metadata::group_of(entry, host),
             _ => Err(Failure::new(format!("argument `print`: `{column}` is not supported"))),
         };
         let columns = self.print.split([',', ' ']).filter(|column| !column.is_empty());

@@ -5,6 +5,7 @@ mod cmd;
 mod etcd;
 mod file;
 mod find;
+mod metadata;
 mod network;
 mod system;
 mod x509;
@@ -50,16 +51,16 @@ const FUNCTIONS: &[Function] = &[
     Function("file.directory_exists", PATH, typed!(file::directory_exists)),
     Function("file.file_exists", PATH, typed!(file::file_exists)),
     Function("file.find", PATH, typed!(find::find)),
-    Function("file.get_group", FOLLOWED_PATH, typed!(file::get_group)),
+    Function("file.get_group", FOLLOWED_PATH, typed!(metadata::get_group)),
     Function("file.get_hash", &["path", "form"], typed!(file::get_hash)),
-    Function("file.get_mode", FOLLOWED_PATH, typed!(file::get_mode)),
-    Function("file.get_user", FOLLOWED_PATH, typed!(file::get_user)),
+    Function("file.get_mode", FOLLOWED_PATH, typed!(metadata::get_mode)),
+    Function("file.get_user", FOLLOWED_PATH, typed!(metadata::get_user)),
     Function("file.is_link", PATH, typed!(file::is_link)),
     Function("file.read", &["path", "binary"], typed!(file::read)),
     Function("file.readdir", PATH, typed!(file::readdir)),
     Function("file.readlink", &["path", "canonicalize"], typed!(file::readlink)),
     Function("file.search", &["path", "pattern", "flags"], typed!(file::search)),
-    Function("file.stats", &["path", "hash_type", "follow_symlinks"], typed!(file::stats)),
+    Function("file.stats", &["path", "hash_type", "follow_symlinks"], typed!(metadata::stats)),
     Function("group.info", NAME, typed!(accounts::group_info)),
     Function("hashutil.base64_encodefile", &["fname"], typed!(file::base64_encodefile)),
     Function("mount.swaps", &[], typed!(system::swaps)),

@@ -3,15 +3,13 @@
 use std::net::{IpAddr, SocketAddr, TcpStream};
 use std::time::Duration;
 
-use indexmap::IndexSet;
 use ipnet::IpNet;
-use saltmarsh_model::{Failure, Map, Value, arguments};
+use saltmarsh_model::address::is_private;
+use saltmarsh_model::{Failure, Map, Value, arguments, wildcard};
 
 use super::Nothing;
 use crate::network::{self, Address, Interface};
-use crate::process::Command;
 use crate::{Observer, Result};
-use saltmarsh_model::wildcard;
 
 arguments! {
     pub(super) struct Addresses {
@@ -59,14 +57,6 @@ impl Addresses {
 fn parse_subnet(text: &str) -> Result<IpNet> {
     let subnet = text.parse().or_else(|_| text.parse::<IpAddr>().map(IpNet::from));
     subnet.map_err(|_| Failure::new(format!("argument `cidr`: `{text}` is not a network")))
-}
-
-fn is_private(ip: IpAddr) -> bool {
-    ip.is_loopback()
-        || match ip {
-            IpAddr::V4(ip) => ip.is_private() || ip.is_link_local() || ip.is_documentation(),
-            IpAddr::V6(ip) => ip.is_unique_local() || ip.is_unicast_link_local(),
-        }
 }
 
 pub(super) fn interfaces(_: Nothing, _: &Observer<'_>) -> Result<Map> {
@@ -130,7 +120,7 @@ arguments! {
 pub(super) fn connect(call: Connect, observer: &Observer<'_>) -> Result<Map> {
     let Connect { host, port, timeout } = call;
     let answer = |result, comment| Ok(Map::new().with("result", result).with("comment", comment));
-    let Some(ip) = resolve(&host, "ahosts", observer)?.first().copied() else {
+    let Some(ip) = network::look_up("ahosts", &host, observer.attempt)?.first().copied() else {
         return answer(false, format!("Unable to resolve host {host} on tcp port {port}"));
     };
     let timeout = timeout.min(observer.attempt.remaining());
@@ -146,23 +136,14 @@ arguments! {
 }
 
 pub(super) fn a_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
-    let found = resolve(&host, "ahostsv4", observer)?;
+    let found = network::look_up("ahostsv4", &host, observer.attempt)?;
     Ok(found.iter().filter(|ip| ip.is_ipv4()).map(IpAddr::to_string).collect())
 }
 
 pub(super) fn aaaa_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
     // getent makes up IPv6 forms of IPv4 addresses for a name that has no others.
-    let found = resolve(&host, "ahostsv6", observer)?;
+    let found = network::look_up("ahostsv6", &host, observer.attempt)?;
     Ok(found.iter().filter(|ip| ip.to_canonical().is_ipv6()).map(IpAddr::to_string).collect())
-}
-
-/// Asks `getent`, as a static program cannot use the name service itself.
-fn resolve(name: &str, database: &str, host: &Observer<'_>) -> Result<IndexSet<IpAddr>> {
-    if let Ok(ip) = name.parse() {
-        return Ok(IndexSet::from([ip]));
-    }
-    let listing = host.probe(&Command::new("getent").args(["--", database, name]))?.stdout_text();
-    Ok(listing.lines().filter_map(|line| line.split_whitespace().next()?.parse().ok()).collect())
 }
 
 /// The IPv4 address by which other hosts most likely know this one. It does not change when a

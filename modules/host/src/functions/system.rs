@@ -2,12 +2,11 @@
 
 use std::path::Path;
 
-use saltmarsh_model::{Map, Value, arguments};
+use saltmarsh_model::{Map, Value, arguments, wildcard};
 
 use super::{Named, Nothing};
 use crate::files::cannot;
 use crate::{Observer, Result};
-use saltmarsh_model::wildcard;
 
 pub(super) fn ping(_: Nothing, _: &Observer<'_>) -> Result<bool> {
     Ok(true)

@@ -4,18 +4,12 @@ use std::net::IpAddr;
 
 use saltmarsh_model::{Map, Value};
 
+use crate::network::{addresses_in, hosts_entries};
+
 /// The canonical name of `hostname` in a hosts file, and the addresses that name has there.
 pub(super) fn look_up<'a>(hosts: &'a str, hostname: &'a str) -> (&'a str, Vec<IpAddr>) {
-    let entries_for = |wanted: &'a str| {
-        hosts.lines().filter_map(move |line| {
-            let mut words = line.split('#').next()?.split_whitespace();
-            let (address, canonical) = (words.next()?, words.clone().next()?);
-            words.find(|name| name.eq_ignore_ascii_case(wanted))?;
-            Some((canonical, address.parse::<IpAddr>().ok()?))
-        })
-    };
-    let fqdn = entries_for(hostname).next().map_or(hostname, |(canonical, _)| canonical);
-    let mut addresses: Vec<_> = entries_for(fqdn).map(|(_, address)| address).collect();
+    let fqdn = hosts_entries(hosts, hostname).first().map_or(hostname, |(_, canonical)| canonical);
+    let mut addresses = addresses_in(hosts, fqdn);
     addresses.sort();
     addresses.dedup();
     (fqdn, addresses)

@@ -1,10 +1,9 @@
 //! apt and dpkg.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::path::Path;
 
-use super::{InstallOptions, Inventory, Manager, Offer, Selection};
+use super::{InstallOptions, Inventory, Manager, Offer, Offers, Selection};
 use super::{debian_version, dpkg};
 use crate::contended::run_when_free;
 use crate::files::{Contents, TemporaryFile, TemporaryFolder, temporary_folder};
@@ -38,12 +37,7 @@ impl Manager for Apt {
         run(&tool("apt-get").args(["-q", "update"]), host)
     }
 
-    fn offers(
-        &self,
-        names: &[&str],
-        release: Option<&str>,
-        host: &Observer<'_>,
-    ) -> Result<BTreeMap<String, Offer>> {
+    fn offers(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>) -> Result<Offers> {
         policy(query("apt-cache"), names, release, host)
     }
 
@@ -52,7 +46,7 @@ impl Manager for Apt {
         names: &[&str],
         release: Option<&str>,
         host: &Observer<'_>,
-    ) -> Result<BTreeMap<String, Offer>> {
+    ) -> Result<Offers> {
         let folder = TemporaryFolder::new()?;
         // With a copy of the lists, only what has changed is fetched.
         folder.copy_in(Path::new("/var/lib/apt/lists"), host.attempt)?;
@@ -120,7 +114,7 @@ fn policy(
     names: &[&str],
     release: Option<&str>,
     host: &Observer<'_>,
-) -> Result<BTreeMap<String, Offer>> {
+) -> Result<Offers> {
     let query = preferring(release, apt_cache).args(["policy", "--"]).args(names);
     let known = parse_policy(&query.run_checked(host.attempt)?.stdout_text());
     // apt leaves the native architecture out of its answer.
@@ -176,7 +170,7 @@ fn run(command: &Command, host: &Observer<'_>) -> Result<()> {
     run_when_free(command, "the package lock", &LOCK_SIGNS, host.attempt).map(drop)
 }
 
-fn parse_policy(text: &str) -> BTreeMap<String, Offer> {
+fn parse_policy(text: &str) -> Offers {
     let mut offers: Vec<(String, Offer)> = Vec::new();
     for line in text.lines() {
         if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
@@ -191,7 +185,7 @@ fn parse_policy(text: &str) -> BTreeMap<String, Offer> {
         let version = row.and_then(|row| row.split(' ').next()).filter(|it| !it.is_empty());
         offer.versions.extend(version.map(str::to_owned));
     }
-    BTreeMap::from_iter(offers)
+    Offers::from_iter(offers)
 }
 
 #[cfg(test)]

@@ -3,10 +3,10 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::fmt;
 
+use saltmarsh_model::wildcard;
 use serde::Serialize;
 
 use super::Manager;
-use saltmarsh_model::wildcard;
 
 /// The longer spellings come first.
 const OPERATORS: [(&str, &[Ordering]); 9] = [

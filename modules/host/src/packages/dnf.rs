@@ -1,14 +1,13 @@
 //! dnf 4 and 5.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
 use saltmarsh_model::duration;
 
-use super::{InstallOptions, Inventory, Manager, Offer, Selection, rpm};
+use super::{InstallOptions, Inventory, Manager, Offer, Offers, Selection, rpm};
 use crate::contended::run_when_free;
 use crate::files::{TemporaryFile, TemporaryFolder, temporary_folder};
 use crate::process::Command;
@@ -26,6 +25,8 @@ const CACHES: [&str; 2] = ["/var/cache/libdnf5", "/var/cache/dnf"];
 /// The lists are fetched when we say so, not when dnf finds them old.
 const KEEP_LISTS: [&str; 2] = ["--setopt=metadata_expire=-1", "--setopt=*.metadata_expire=-1"];
 const IGNORE_HOLDS: &str = "--disableplugin=versionlock";
+/// As with apt, what was installed only for a package's sake stays.
+const KEEP_DEPENDENCIES: &str = "--setopt=clean_requirements_on_remove=False";
 
 pub(super) struct Dnf;
 
@@ -52,15 +53,10 @@ impl Manager for Dnf {
         run(&dnf().args(["makecache", "--refresh"]), host)
     }
 
-    fn offers(
-        &self,
-        names: &[&str],
-        release: Option<&str>,
-        host: &Observer<'_>,
-    ) -> Result<BTreeMap<String, Offer>> {
+    fn offers(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>) -> Result<Offers> {
         // Before the first refresh there are no lists, and dnf fails.
         offers("--cacheonly", names, release, host)
-            .or_else(|_| host.attempt.check().map(|()| BTreeMap::new()))
+            .or_else(|_| host.attempt.check().map(|()| Offers::new()))
     }
 
     fn preview(
@@ -68,7 +64,7 @@ impl Manager for Dnf {
         names: &[&str],
         release: Option<&str>,
         host: &Observer<'_>,
-    ) -> Result<BTreeMap<String, Offer>> {
+    ) -> Result<Offers> {
         offers("--refresh", names, release, host)
     }
 
@@ -106,14 +102,11 @@ impl Manager for Dnf {
             let best = offer.map(|offer| host.best_version(offer, version)).transpose()?.flatten();
             let request = match (file, &best) {
                 (Some(contents), _) => {
-                    staged.push(TemporaryFile::new(
-                        temporary_folder(),
-                        ".rpm",
-                        0o600,
-                        contents,
-                        host,
-                    )?);
-                    staged.last().map(|file| file.0.clone().into_os_string()).unwrap_or_default()
+                    let file =
+                        TemporaryFile::new(temporary_folder(), ".rpm", 0o600, contents, host)?;
+                    let path = file.0.clone().into_os_string();
+                    staged.push(file);
+                    path
                 }
                 (None, Some(best)) => match name.strip_suffix(".i686") {
                     Some(name) => format!("{name}-{best}.i686").into(),
@@ -150,9 +143,6 @@ impl Manager for Dnf {
     }
 }
 
-/// As with apt, what was installed only for a package's sake stays.
-const KEEP_DEPENDENCIES: &str = "--setopt=clean_requirements_on_remove=False";
-
 fn dnf() -> Command {
     Command::system("dnf").arg("--setopt=exit_on_lock=True")
 }
@@ -178,7 +168,7 @@ fn offers(
     names: &[&str],
     release: Option<&str>,
     host: &Observer<'_>,
-) -> Result<BTreeMap<String, Offer>> {
+) -> Result<Offers> {
     let folder = TemporaryFolder::new()?;
     if let Some(cache) = CACHES.map(Path::new).into_iter().find(|cache| cache.exists()) {
         folder.copy_in(&cache.join("."), host.attempt)?;
@@ -221,8 +211,8 @@ fn offers(
     Ok(offers)
 }
 
-fn parse_offers(listing: &str) -> BTreeMap<String, Offer> {
-    let mut offers = BTreeMap::<String, Offer>::new();
+fn parse_offers(listing: &str) -> Offers {
+    let mut offers = Offers::new();
     for line in listing.lines() {
         if let [name, architecture, version] = Vec::from_iter(line.split(' '))[..]
             && architecture != "src"

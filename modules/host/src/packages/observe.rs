@@ -1,11 +1,12 @@
 //! Questions about packages.
 
 use std::cmp::Ordering;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::apt::Apt;
-use super::{Constraint, Inventory, Lists, Manager, Offer, Refresh, manager};
+use super::knowledge::Lists;
+use super::manager::manager;
+use super::{Constraint, Inventory, Manager, Offer, Offers, Refresh};
 use crate::cache::lock;
 use crate::{Observer, Result};
 
@@ -40,12 +41,8 @@ impl Observer<'_> {
     }
 
     /// What the package lists have now. Names that they do not know are left out.
-    pub fn package_offers(
-        &self,
-        names: &[&str],
-        release: Option<&str>,
-    ) -> Result<BTreeMap<String, Offer>> {
-        if names.is_empty() { Ok(BTreeMap::new()) } else { manager()?.offers(names, release, self) }
+    pub fn package_offers(&self, names: &[&str], release: Option<&str>) -> Result<Offers> {
+        if names.is_empty() { Ok(Offers::new()) } else { manager()?.offers(names, release, self) }
     }
 
     /// `names`, and what would go with them because it depends on them.
@@ -72,7 +69,7 @@ impl Observer<'_> {
         names: &[&str],
         release: Option<&str>,
         refresh: Refresh,
-    ) -> Result<BTreeMap<String, Offer>> {
+    ) -> Result<Offers> {
         let previews = self.host.packages.previews.as_ref();
         let Some(previews) = previews.filter(|_| self.would_refresh_package_lists(refresh)) else {
             self.refresh_package_lists(refresh)?;

@@ -15,13 +15,10 @@ pub(super) fn end_descendants(mut pause: impl FnMut()) -> Vec<Pid> {
     let started = Instant::now();
     let mut warned: Vec<Pid> = Vec::new();
     loop {
-        let alive = loop {
-            match wait(WaitOptions::NOHANG) {
-                Ok(Some(_)) => {}
-                Ok(None) => break descendants(),
-                Err(_) => return Vec::new(),
-            }
-        };
+        if is_childless() {
+            return Vec::new();
+        }
+        let alive = descendants();
         if started.elapsed() > GRACE + KILL_PATIENCE {
             return alive;
         }
@@ -36,6 +33,17 @@ pub(super) fn end_descendants(mut pause: impl FnMut()) -> Vec<Pid> {
             }
         }
         pause();
+    }
+}
+
+/// Reaps the children that have exited, and says whether those were all.
+pub(super) fn is_childless() -> bool {
+    loop {
+        match wait(WaitOptions::NOHANG) {
+            Ok(Some(_)) => {}
+            Ok(None) => return false,
+            Err(_) => return true,
+        }
     }
 }
 

@@ -1,9 +1,11 @@
 //! Services, on systemd.
 
+mod bus;
 mod query;
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 
@@ -131,6 +133,8 @@ fn systemctl() -> Command {
 pub(crate) struct Services {
     /// The full names of the run's units.
     expected: Mutex<BTreeSet<String>>,
+    /// Whether the run has changed anything on the host.
+    is_changing: AtomicBool,
     known: Cache<HashMap<String, Unit>>,
     /// What a dry run has planned for each unit, in order.
     planned: Mutex<HashMap<String, Vec<Operation>>>,
@@ -143,7 +147,24 @@ impl Services {
         lock(&self.expected).extend(names.filter(|name| !query::is_template(name)));
     }
 
+    /// One query serves all units until the run starts to change things. From then on it would be
+    /// stale at once, and after a reload each unit costs systemd a search of its folders.
+    fn look_up(&self, name: &str, host: &Observer<'_>) -> Result<Unit> {
+        let expected = lock(&self.expected).clone();
+        let mut unit = None;
+        if expected.contains(name) {
+            if self.is_changing.load(Ordering::Relaxed)
+                && let Some(unit) = query::ask_socket(name)
+            {
+                return Ok(unit);
+            }
+            unit = self.known.get(|| query::show_all(expected, host))?.get(name).cloned();
+        }
+        unit.map_or_else(|| query::show_one(name, host), Ok)
+    }
+
     pub fn forget(&self) {
+        self.is_changing.store(true, Ordering::Relaxed);
         self.known.clear();
     }
 
@@ -163,13 +184,7 @@ impl Observer<'_> {
 
     pub fn service(&self, name: &str) -> Result<Unit> {
         let (services, name) = (&self.host.services, query::full_name(name));
-        let expected = lock(&services.expected).clone();
-        let mut unit = None;
-        if expected.contains(&name) {
-            unit = services.known.get(|| query::show_all(expected, self))?.get(&name).cloned();
-        }
-        let unit = unit.map_or_else(|| query::show_one(&name, self), Ok)?;
-        let unit = query::complete(&name, unit, self)?;
+        let unit = query::complete(&name, services.look_up(&name, self)?, self)?;
         if !unit.exists {
             self.attempt.note_absence();
         }
@@ -179,6 +194,8 @@ impl Observer<'_> {
 
     /// The last lines that a service has logged, to explain a failure.
     pub fn service_log(&self, name: &str) -> Option<String> {
+        // The journal may not have written the last words of a service that died at once.
+        let _ = self.probe(&Command::new("journalctl").arg("--sync"));
         let unit = format!("--unit={}", query::full_name(name));
         let command = Command::new("journalctl").args(["--quiet", "--no-pager", "-n", "10", &unit]);
         Some(self.probe(&command).ok()?.stdout_text()).filter(|log| !log.is_empty())

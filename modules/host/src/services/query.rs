@@ -3,11 +3,15 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
+use super::bus::Bus;
 use super::{Unit, systemctl};
 use crate::process::Command;
 use crate::{Observer, Result};
 
-const PROPERTIES: &str = "--property=LoadState,ActiveState,Result,UnitFileState,NeedDaemonReload";
+const PROPERTIES: [&str; 5] =
+    ["LoadState", "ActiveState", RESULT, "UnitFileState", "NeedDaemonReload"];
+/// The one property that belongs to a type of unit, and that some types lack.
+const RESULT: &str = "Result";
 const TYPES: [&str; 11] = [
     "automount",
     "device",
@@ -51,6 +55,12 @@ pub(super) fn show_all(
     names: BTreeSet<String>,
     host: &Observer<'_>,
 ) -> Result<HashMap<String, Unit>> {
+    if let Ok(mut bus) = Bus::connect()
+        && let Some(units) =
+            names.iter().map(|name| Some((name.clone(), ask(&mut bus, name)?))).collect()
+    {
+        return Ok(units);
+    }
     let output = host.probe(&show().args(&names))?;
     let units: Vec<Unit> = output.stdout_text().split("\n\n").map(parse).collect();
     let complete = output.success() && units.len() == names.len();
@@ -63,7 +73,26 @@ pub(super) fn show_one(name: &str, host: &Observer<'_>) -> Result<Unit> {
         let exists = !matches!(enablement.as_str(), "" | "not-found");
         return Ok(Unit { exists, activity: "inactive".into(), enablement, ..Unit::default() });
     }
+    if let Some(unit) = ask_socket(name) {
+        return Ok(unit);
+    }
     Ok(parse(&show().arg(name).run_checked(host.attempt)?.stdout_text()))
+}
+
+pub(super) fn ask_socket(name: &str) -> Option<Unit> {
+    ask(&mut Bus::connect().ok()?, name)
+}
+
+/// `None` leaves the question, and the wording of any error, to `systemctl`.
+fn ask(bus: &mut Bus, name: &str) -> Option<Unit> {
+    let mut kind = name.rsplit('.').next()?.to_owned();
+    kind.get_mut(..1)?.make_ascii_uppercase();
+    let wanted = PROPERTIES.map(|name| (if name == RESULT { &kind } else { "Unit" }, name));
+    let mut unit = Unit::default();
+    for (name, value) in PROPERTIES.into_iter().zip(bus.properties(name, &wanted).ok()?) {
+        set(&mut unit, name, &value.or((name == RESULT).then(String::new))?);
+    }
+    Some(unit)
 }
 
 /// Adds what `show` does not know.
@@ -91,7 +120,7 @@ pub(super) fn complete(name: &str, mut unit: Unit, host: &Observer<'_>) -> Resul
 }
 
 fn show() -> Command {
-    systemctl().args(["show", PROPERTIES, "--"])
+    systemctl().args(["show", "--property", &PROPERTIES.join(","), "--"])
 }
 
 fn enablement(name: &str, host: &Observer<'_>) -> Result<String> {
@@ -101,14 +130,18 @@ fn enablement(name: &str, host: &Observer<'_>) -> Result<String> {
 fn parse(properties: &str) -> Unit {
     let mut unit = Unit::default();
     for (name, value) in properties.lines().filter_map(|line| line.split_once('=')) {
-        match name {
-            "LoadState" => unit.exists = value != "not-found",
-            "ActiveState" => unit.activity = value.into(),
-            "Result" => unit.result = value.into(),
-            "UnitFileState" => unit.enablement = value.into(),
-            "NeedDaemonReload" => unit.outdated = value == "yes",
-            _ => {}
-        }
+        set(&mut unit, name, value);
     }
     unit
+}
+
+fn set(unit: &mut Unit, property: &str, value: &str) {
+    match property {
+        "LoadState" => unit.exists = value != "not-found",
+        "ActiveState" => unit.activity = value.into(),
+        RESULT => unit.result = value.into(),
+        "UnitFileState" => unit.enablement = value.into(),
+        "NeedDaemonReload" => unit.outdated = value == "yes",
+        _ => {}
+    }
 }

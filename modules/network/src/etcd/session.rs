@@ -39,7 +39,7 @@ impl Endpoint {
         let url = http::parse_url(text).map_err(|cause| format!("`{text}`: {cause}"))?;
         Ok(Self {
             tls: url.scheme_str() == Some("https"),
-            host: url.host().unwrap_or_default().trim_matches(['[', ']']).to_owned(),
+            host: http::server_name(&url).to_owned(),
             port: url.port_u16().unwrap_or(CLIENT_PORT),
         })
     }

@@ -16,7 +16,7 @@ use tokio::sync::Mutex;
 use tower::BoxError;
 
 use super::kubeconfig::Access;
-use crate::{Vantage, tls};
+use crate::{Vantage, http, tls};
 
 /// A little more than the API server lets a webhook take.
 const LONGEST_REQUEST: Duration = Duration::from_secs(35);
@@ -77,7 +77,7 @@ impl Connection {
             return Ok(sender);
         }
         let Access { server, server_name, tls, .. } = &self.access;
-        let name = server.host().unwrap_or_default().trim_matches(['[', ']']);
+        let name = http::server_name(server);
         let port = server.port_u16().unwrap_or(if tls.is_some() { 443 } else { 80 });
         let mut stream = self.host.dial(name, port).await?;
         if let Some(config) = tls {

@@ -9,10 +9,10 @@ use std::sync::Arc;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use hyper::Uri;
+use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
-use rustls::{ClientConfig, RootCertStore};
 use saltmarsh_model::{Failure, Map};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -170,12 +170,8 @@ async fn tls_config(server: &Server, user: &User, files: &Files<'_>) -> Result<A
     let roots = match authority.await? {
         _ if server.insecure_skip_tls_verify => None,
         Some(pem) => {
-            let mut roots = RootCertStore::empty();
-            roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&pem).flatten());
-            if roots.is_empty() {
-                return Err(Failure::new("its certificate authority holds no certificate"));
-            }
-            Some(roots)
+            let empty = || Failure::new("its certificate authority holds no certificate");
+            Some(tls::authorities_in(&pem).ok_or_else(empty)?)
         }
         None => Some(tls::trusted_by(files.host, None).await?),
     };

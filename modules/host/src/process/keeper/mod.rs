@@ -7,13 +7,16 @@ use std::net::Shutdown;
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::process::Stdio;
+use std::process::{Child, Stdio};
+use std::sync::Mutex;
 use std::time::Duration;
 
-use saltmarsh_model::Failure;
+use saltmarsh_model::{Failure, wire};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Command, Output};
+use crate::cache::lock;
 use crate::{Attempt, Result};
 
 pub const KEEPER_ARGUMENT: &str = "--saltmarsh-keeper";
@@ -25,6 +28,22 @@ struct Order {
     timeout: Duration,
 }
 
+#[derive(Serialize, Deserialize)]
+struct Answer {
+    result: Result<Output>,
+    /// The command left no process behind that the next one's deadline would end.
+    is_free: bool,
+}
+
+/// Dropping it lets the process end, and waits for that.
+struct Keeper {
+    process: Child,
+    line: UnixStream,
+}
+
+/// Starting a keeper costs as much as a short command does, so a free one serves again.
+static IDLE: Mutex<Option<Keeper>> = Mutex::new(None);
+
 /// Any program that runs commands calls this first in `main`.
 pub fn become_keeper_if_asked() {
     if std::env::args_os().nth(1).is_some_and(|argument| argument == KEEPER_ARGUMENT) {
@@ -32,43 +51,78 @@ pub fn become_keeper_if_asked() {
     }
 }
 
+/// Call it before the program ends, so that nothing outlives it.
+pub fn dismiss_idle_keeper() {
+    lock(&IDLE).take();
+}
+
 pub(super) fn run(command: &Command, attempt: &Attempt) -> Result<Output> {
     let program = command.program.display();
-    let answer = exchange(command, attempt)
+    let idle = lock(&IDLE).take_if(|keeper| matches!(keeper.process.try_wait(), Ok(None)));
+    let keeper = idle
+        .map_or_else(Keeper::start, Ok)
         .map_err(|error| Failure::new(format!("cannot run {program}: {error}")))?;
-    postcard::from_bytes(&answer)
-        .map_err(|_| Failure::new(format!("the process that watched {program} was killed")))?
-}
-
-fn exchange(command: &Command, attempt: &Attempt) -> io::Result<Vec<u8>> {
     let order = Order { command: command.clone(), timeout: attempt.remaining() };
-    let order = postcard::to_stdvec(&order).map_err(io::Error::other)?;
-    let (mut ours, theirs) = UnixStream::pair()?;
-    // Through /proc, so that it works even after an upgrade has deleted this program's file.
-    let mut keeper = std::process::Command::new("/proc/self/exe")
-        .arg0("saltmarsh-keeper")
-        .arg(KEEPER_ARGUMENT)
-        .stdin(OwnedFd::from(theirs))
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()?;
-    let answer = converse(&mut ours, &order, attempt);
-    drop(ours);
-    keeper.wait()?;
-    answer
+    let Answer { result, is_free } = send(&keeper.line, &order)
+        .and_then(|()| receive(Watched { line: &keeper.line, attempt }))
+        .map_err(|_| Failure::new(format!("the process that watched {program} was killed")))?;
+    if is_free && !attempt.is_cancelled() {
+        let displaced = lock(&IDLE).replace(keeper);
+        drop(displaced);
+    }
+    result
 }
 
-fn converse(keeper: &mut UnixStream, order: &[u8], attempt: &Attempt) -> io::Result<Vec<u8>> {
-    keeper.write_all(&[&(order.len() as u64).to_le_bytes(), order].concat())?;
-    keeper.set_read_timeout(Some(CANCEL_POLL))?;
-    let mut answer = Vec::new();
-    loop {
-        match keeper.read_to_end(&mut answer) {
-            Ok(_) => return Ok(answer),
-            Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error),
+impl Keeper {
+    fn start() -> io::Result<Self> {
+        let (line, theirs) = UnixStream::pair()?;
+        line.set_read_timeout(Some(CANCEL_POLL))?;
+        // Through /proc, so that it works even after an upgrade has deleted this program's file.
+        let process = std::process::Command::new("/proc/self/exe")
+            .arg0("saltmarsh-keeper")
+            .arg(KEEPER_ARGUMENT)
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
+        Ok(Self { process, line })
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        let _ = self.line.shutdown(Shutdown::Both);
+        let _ = self.process.wait();
+    }
+}
+
+/// A keeper's line, on which the cancelling of an attempt is passed on.
+struct Watched<'a> {
+    line: &'a UnixStream,
+    attempt: &'a Attempt,
+}
+
+impl Read for Watched<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        loop {
+            match self.line.read(buffer) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                other => return other,
+            }
             // To the keeper, a cancelled attempt looks the same as a dead runner.
-            Err(_) if attempt.is_cancelled() => drop(keeper.shutdown(Shutdown::Write)),
-            Err(_) => {}
+            if self.attempt.is_cancelled() {
+                let _ = self.line.shutdown(Shutdown::Write);
+            }
         }
     }
+}
+
+fn send(mut line: &UnixStream, message: &impl Serialize) -> io::Result<()> {
+    let mut frame = Vec::new();
+    wire::encode(message, &mut frame)?;
+    line.write_all(&frame)
+}
+
+fn receive<T: DeserializeOwned>(line: impl Read) -> io::Result<T> {
+    wire::read(line, &mut Vec::new())
 }

@@ -1,4 +1,4 @@
-//! The keeper process: starts one command, gathers its output, and ends its tree if it must.
+//! The keeper process: starts one command at a time, gathers its output, and ends its tree if it must.
 
 use std::fs::File;
 use std::io::{self, Read, Write};
@@ -9,12 +9,13 @@ use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::Mode;
-use rustix::process::{Gid, Pid, PidfdFlags, Uid, WaitOptions};
+use rustix::fs::{Access, Mode};
+use rustix::process::{Gid, Pid, PidfdFlags, Uid, WaitOptions, umask};
 use saltmarsh_model::{Failure, Map};
 
-use super::Order;
+use super::{Answer, Order, receive, send};
 use crate::Result;
+use crate::files::cannot;
 use crate::process::capture::Capture;
 use crate::process::{Command, Identity, Output, Status, tree};
 
@@ -24,18 +25,19 @@ const TICK: Duration = Duration::from_millis(20);
 const FINAL_READS: usize = 16;
 
 pub(super) fn serve() -> io::Result<()> {
-    let mut runner = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
-    let mut length = [0; 8];
-    runner.read_exact(&mut length)?;
-    let mut order = Vec::new();
-    (&runner).take(u64::from_le_bytes(length)).read_to_end(&mut order)?;
-    let order: Order = postcard::from_bytes(&order).map_err(io::Error::other)?;
-
+    let runner = UnixStream::from(io::stdin().as_fd().try_clone_to_owned()?);
     // Its own session has no terminal to prompt on, and misses signals meant for the runner.
     rustix::process::setsid()?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    let answer = keep(order, &runner);
-    runner.write_all(&postcard::to_stdvec(&answer).map_err(io::Error::other)?)
+    while let Ok(order) = receive(&runner) {
+        let result = keep(order, &runner);
+        let is_free = tree::is_childless();
+        send(&runner, &Answer { result, is_free })?;
+        if !is_free {
+            break;
+        }
+    }
+    Ok(())
 }
 
 fn keep(Order { command, timeout }: Order, runner: &UnixStream) -> Result<Output> {
@@ -96,18 +98,19 @@ fn spawn(command: &Command) -> Result<Child> {
     child.args(&command.arguments).envs(command.env.iter().cloned()).process_group(0);
     child.stdin(if command.stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
     child.stdout(Stdio::piped()).stderr(Stdio::piped());
-    if let Some(mask) = command.umask {
-        rustix::process::umask(Mode::from_raw_mode(mask));
-    }
     if let Some(folder) = &command.cwd {
-        std::env::set_current_dir(folder)
-            .map_err(|error| Failure::io(format!("cannot enter {}", folder.display()), &error))?;
+        // Asked first, as a failed spawn does not tell a missing folder from a missing program.
+        rustix::fs::access(folder.join("."), Access::EXEC_OK).map_err(cannot("enter", folder))?;
+        child.current_dir(folder);
     }
     if let Some(identity) = &command.identity {
         switch_identity(&mut child, identity);
     }
-    let program = command.program.display();
-    child.spawn().map_err(|error| Failure::io(format!("cannot run {program}"), &error))
+    let usual_mask = command.umask.map(|mask| umask(Mode::from_raw_mode(mask)));
+    let spawned = child.spawn();
+    usual_mask.map(umask);
+    spawned
+        .map_err(|error| Failure::io(format!("cannot run {}", command.program.display()), &error))
 }
 
 #[allow(unsafe_code)]

@@ -1,0 +1,94 @@
+//! Changes to packages.
+
+use serde::Serialize;
+
+use super::Constraint;
+use super::knowledge::Lists;
+use super::manager::manager;
+use crate::cache::lock;
+use crate::files::Contents;
+use crate::{Observer, Result};
+
+#[derive(Clone, Debug, Serialize)]
+pub enum PackageAction {
+    /// One transaction.
+    Install {
+        packages: Vec<Selection>,
+        options: InstallOptions,
+    },
+    Remove {
+        names: Vec<String>,
+        purge: bool,
+    },
+    Hold {
+        names: Vec<String>,
+        held: bool,
+    },
+    /// Fetches the package lists.
+    Refresh,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Selection {
+    pub name: String,
+    pub version: Constraint,
+    /// A package file to install, instead of one from a repository.
+    pub file: Option<Contents>,
+    /// The version that the lists promised before any refresh. Only a forecast uses it.
+    #[serde(skip)]
+    pub expected: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct InstallOptions {
+    pub refresh: Refresh,
+    /// The release to prefer.
+    pub release: Option<String>,
+    pub skip_recommended: bool,
+    pub allow_unsigned: bool,
+    pub change_held: bool,
+    pub reinstall: bool,
+}
+
+/// When the package lists are fetched again.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+pub enum Refresh {
+    Never,
+    /// Once in a run, and again if a state has changed the manager's configuration.
+    #[default]
+    Once,
+    /// Also if a command has run since, as that may have added a repository.
+    AfterCommands,
+}
+
+impl PackageAction {
+    pub(crate) fn describe(&self) -> (String, &'static str) {
+        let (names, verb) = match self {
+            Self::Install { packages, .. } => {
+                (packages.iter().map(|package| package.name.clone()).collect(), "install")
+            }
+            Self::Remove { names, purge } => {
+                (names.clone(), if *purge { "purge" } else { "remove" })
+            }
+            Self::Hold { names, held } => (names.clone(), if *held { "hold" } else { "release" }),
+            Self::Refresh => (vec!["lists".into()], "refresh"),
+        };
+        (format!("package {}", names.join(", ")), verb)
+    }
+
+    pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
+        let manager = manager()?;
+        match self {
+            Self::Install { packages, options } => {
+                host.refresh_package_lists(options.refresh)?;
+                manager.install(packages, options, host)
+            }
+            Self::Remove { names, purge } => manager.remove(names, *purge, host),
+            Self::Hold { names, held } => manager.hold(names, *held, host),
+            Self::Refresh => {
+                *lock(&host.host.packages.lists) = Lists::Stale;
+                host.refresh_package_lists(Refresh::Once)
+            }
+        }
+    }
+}

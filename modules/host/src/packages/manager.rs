@@ -1,0 +1,43 @@
+//! What a package manager must be able to do, and which one the host has.
+
+use std::cmp::Ordering;
+use std::path::Path;
+
+use saltmarsh_model::Failure;
+
+use super::{InstallOptions, Inventory, Offers, Selection, apt, dnf};
+use crate::{Attempt, Observer, Result};
+
+pub(super) trait Manager: Sync {
+    fn is_present(&self) -> bool;
+    fn is_configured_by(&self, path: &Path) -> bool;
+    fn inventory(&self, attempt: &Attempt) -> Result<Inventory>;
+    fn compare(&self, a: &str, b: &str) -> Ordering;
+    fn refresh(&self, host: &Observer<'_>) -> Result<()>;
+
+    /// Leaves out the names that the lists do not know.
+    fn offers(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>) -> Result<Offers>;
+
+    /// The same, as it would be after a refresh. The host's own lists are left alone.
+    fn preview(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>)
+    -> Result<Offers>;
+
+    /// Everything that would go if `names` were removed.
+    fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>>;
+
+    fn install(
+        &self,
+        packages: &[Selection],
+        options: &InstallOptions,
+        host: &Observer<'_>,
+    ) -> Result<()>;
+    fn remove(&self, names: &[String], purge: bool, host: &Observer<'_>) -> Result<()>;
+    fn hold(&self, names: &[String], held: bool, host: &Observer<'_>) -> Result<()>;
+}
+
+pub(super) static MANAGERS: [&dyn Manager; 2] = [&apt::Apt, &dnf::Dnf];
+
+pub(super) fn manager() -> Result<&'static dyn Manager> {
+    (MANAGERS.into_iter().find(|manager| manager.is_present()))
+        .ok_or_else(|| Failure::new("this host has neither apt nor dnf"))
+}
