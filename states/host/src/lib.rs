@@ -36,9 +36,9 @@ mod virtualenv;
 mod wait;
 mod x509;
 
-pub use cmd::guard_command;
 pub use contract::{Diff, Report, State};
 pub use controller::{Controller, Format, Template, TreeEntry};
 pub use extension::EXTENSION;
 pub use function::{Function, Loaded};
 pub use registry::{FUNCTIONS, find};
+pub use saltmarsh_host_modules::process::guard_command;

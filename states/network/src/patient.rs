@@ -91,6 +91,15 @@ impl<P: Patient> State for P {
     }
 }
 
+/// For callers to whom a cluster that does not answer is no failure.
+pub fn if_answered<T>(tried: Try<T>) -> Result<std::result::Result<T, String>> {
+    match tried {
+        Ok(answer) => Ok(Ok(answer)),
+        Err(Setback::NotYet(reason)) => Ok(Err(reason)),
+        Err(Setback::Fatal(failure)) => Err(failure),
+    }
+}
+
 /// Gives a timeout its reason, without a line of progress for every look that is prompt.
 pub async fn mention_if_slow<T>(host: &dyn Vantage, look: impl Future<Output = T>) -> T {
     let mut look = std::pin::pin!(look);

@@ -63,5 +63,11 @@ fn versions_holds_files_and_the_lock() {
     assert_eq!(plan.state(HOST, "hello")["changes"]["daemon"]["old"], "1-1");
     bench.apply(removal).assert_exit(0).assert_changed(HOST, &["hello", "lab"]);
     assert_eq!(installed() + &bench.sh("ls /etc/yum.repos.d"), "own-2");
+    bench.sh(
+        r"printf '[a]\nbaseurl=file:///a\n[b]\nbaseurl=file:///b\n' > /etc/yum.repos.d/vendor.repo",
+    );
+    let elsewhere = "a: {pkgrepo.managed: [file: /etc/yum.repos.d/a.repo, clean_file: true]}";
+    bench.converge(elsewhere, &["a"]);
+    assert_eq!(bench.sh("tail -2 /etc/yum.repos.d/vendor.repo"), "[b]\nbaseurl=file:///b");
     bench.lab.assert_clean();
 }

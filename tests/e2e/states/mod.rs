@@ -2,9 +2,11 @@
 
 mod accounts;
 mod archives;
+mod commands;
 mod dnf;
 mod edits;
 mod files;
+mod losses;
 mod modules;
 mod packages;
 mod repositories;

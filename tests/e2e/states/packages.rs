@@ -47,6 +47,18 @@ fn a_package_file_keeps_edited_configuration_until_it_is_purged() {
         echo edited > /etc/own.conf
     ");
     bench.converge("own: {pkg.installed: [sources: [own: /srv/own.deb]]}", &["own"]);
+    let serve_once = "
+import http.server, os, socketserver
+os.chdir('/srv')
+server = socketserver.TCPServer(('', 8000), http.server.SimpleHTTPRequestHandler)
+print('serving', flush=True)
+server.handle_request()";
+    let server = bench.lab.exec(HOST, &["python3", "-c", serve_once]).spawn();
+    server.wait_for_output("serving");
+    let url = format!("http://{}:8000/own.deb", bench.lab.address(HOST));
+    let again = format!("own: {{pkg.installed: [sources: [own: '{url}'], reinstall: true]}}");
+    bench.apply(&again).assert_exit(0).assert_changed(HOST, &["own"]);
+    server.wait().assert_exit(0);
     bench.converge("own: pkg.removed", &["own"]);
     assert_eq!(bench.sh("cat /etc/own.conf"), "edited");
     bench.converge("own: pkg.purged", &["own"]);

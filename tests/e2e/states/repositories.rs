@@ -52,5 +52,12 @@ fn a_signed_repository_in_both_forms() {
     bench.converge(&state("absent", plain, &format!("keyid: '{fingerprint}'")), &["repo"]);
     assert_eq!(bench.sh("ls /etc/apt/trusted.gpg.d | grep -c signed || true"), "0");
     bench.refuse(&state("managed", plain, "key_text: nonsense"), &[("repo", "not an OpenPGP")]);
+    let (ppa, list) = (
+        "deb http://launchpad.invalid/ann/tools/ubuntu jammy main",
+        "/etc/apt/sources.list.d/ann.list",
+    );
+    bench.sh(&format!("echo {ppa} > {list}"));
+    bench.converge(&state("managed", "ppa:ann/tools", "disabled: true"), &["repo"]);
+    assert_eq!(bench.sh(&format!("cat {list}")), format!("# {ppa}"));
     bench.lab.assert_clean();
 }

@@ -62,3 +62,36 @@ fn a_service_through_its_life() {
     );
     bench.lab.assert_clean();
 }
+
+#[test]
+fn systemds_socket_and_systemctl_tell_the_same() {
+    let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
+    let sleeper =
+        "[Service]\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n";
+    bench.lab.write(HOST, "/etc/systemd/system/9-lives@.service", sleeper);
+    bench.sh(r"systemctl enable --now '9-lives@a\x2db' && systemctl mask etcd");
+    let states = r"
+        '9-lives@a\x2db': {service.running: [enable: true]}
+        9-lives@other: {service.dead: [enable: false]}
+        sshd: service.running
+        multi-user.target: service.running
+        systemd-journald.socket: service.running
+        etcd: service.masked
+        nowhere: service.dead
+    ";
+    let spy = "#!/bin/sh\necho \"$*\" >>/run/asked; exec /usr/bin/systemctl \"$@\"\n";
+    bench.lab.write(HOST, "/usr/local/sbin/systemctl", spy);
+    bench.sh("chmod +x /usr/local/sbin/systemctl; : >/run/asked");
+    bench.apply(states).assert_changed(HOST, &[]);
+    assert_eq!(bench.sh("cat /run/asked"), "");
+
+    bench.sh("mv /run/systemd/private /run/systemd/hidden");
+    bench.lab.write(
+        HOST,
+        "/usr/local/sbin/systemctl",
+        &spy.replace("exec", "SYSTEMCTL_FORCE_BUS=1 exec"),
+    );
+    bench.sh("chmod +x /usr/local/sbin/systemctl");
+    bench.apply(states).assert_changed(HOST, &[]);
+    assert_eq!(bench.sh("grep -c show /run/asked"), "1");
+}

@@ -94,6 +94,11 @@ fn a_working_copy_follows_its_remote_and_loses_nothing() {
     bench.converge(&latest("rev: v1, branch: live, force_reset: true"), &["site"]);
     assert_eq!(bench.sh("cd /srv/new/site; cat f; git branch --show-current"), "one\nlive");
     bench.converge("/srv/remote: {git.cloned: [target: /srv/copy]}", &["/srv/remote"]);
+    commit("/srv/remote", "four");
+    bench.sh("git -C /srv/remote tag v2");
+    let untagged = "/srv/remote: {git.latest: [target: /srv/copy, fetch_tags: false]}";
+    bench.converge(untagged, &["/srv/remote"]);
+    assert_eq!(bench.sh("cd /srv/copy; cat f; git tag"), "four\nv1");
     bench.refuse("/srv/remote: {git.latest: [target: /srv/new]}", &[("/srv/remote", "not empty")]);
     bench.lab.assert_clean();
 }

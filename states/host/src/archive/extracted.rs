@@ -125,7 +125,7 @@ impl Extracted {
 
     /// Removes what must go before unpacking, and returns those paths.
     fn clear(&self, observed: &Observed, steps: &mut Steps) -> Result<Vec<PathBuf>> {
-        let Observed { folder, members, .. } = observed;
+        let Observed { folder, archive, members, .. } = observed;
         let mut removed: Vec<PathBuf> = Vec::new();
         removed.extend((self.clean_parent && folder.entry.is_some()).then(|| folder.path.clone()));
         for (member, entry) in members {
@@ -143,6 +143,14 @@ impl Extracted {
                 }
                 _ => {}
             }
+        }
+        if let Contents::File(source, _) = archive
+            && let Some(above) = removed.iter().find(|path| source.starts_with(path))
+        {
+            let (above, source) = (above.display(), source.display());
+            return Err(Failure::new(format!(
+                "will not remove {above}: the archive {source} would go with it"
+            )));
         }
         removed.iter().for_each(|path| steps.remove(path));
         Ok(removed)

@@ -1,8 +1,7 @@
-use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::process::{Command, Setting};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::Setting;
 use super::verdict::Verdict;
 use crate::{Diff, Report, State};
 
@@ -29,6 +28,22 @@ arguments! {
     }
 }
 
+impl Run {
+    fn line(&self) -> String {
+        let name = &self.name;
+        match (self.bg, &self.stdin) {
+            (false, _) => name.clone(),
+            (true, None) => format!("({name}\n) >/dev/null 2>&1 &"),
+            // A shell gives a background job no input, so that is read first. The dot keeps its
+            // last newlines.
+            (true, Some(_)) => format!(
+                "saltmarsh_input=$(command -p cat; echo .)\n\
+                 (printf %s \"${{saltmarsh_input%.}}\" | ({name}\n)) >/dev/null 2>&1 &"
+            ),
+        }
+    }
+}
+
 impl State for Run {
     const NAME: &'static str = "cmd.run";
     const REACTS: bool = true;
@@ -36,9 +51,7 @@ impl State for Run {
     type Observed = Command;
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Command> {
-        let name = &self.name;
-        let line = if self.bg { format!("({name}\n) >/dev/null 2>&1 &") } else { name.clone() };
-        Ok(self.setting.command(&line, host)?.stdin(self.stdin.clone().unwrap_or_default()))
+        Ok(self.setting.command(&self.line(), host)?.stdin(self.stdin.clone().unwrap_or_default()))
     }
 
     fn diff(&self, command: Command) -> Result<Diff> {

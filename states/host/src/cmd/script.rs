@@ -1,8 +1,8 @@
 use saltmarsh_host_modules::files::StagedCommand;
+use saltmarsh_host_modules::process::Setting;
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
-use super::Setting;
 use super::verdict::Verdict;
 use crate::shared::{Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, Report, State};

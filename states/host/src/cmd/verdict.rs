@@ -46,7 +46,15 @@ impl Verdict {
             Err(failure) if failure.kind == FailureKind::Stopped && failure.changes.is_empty() => {
                 Err(failure.with_changes(diff.changes))
             }
-            Err(failure) => Err(failure),
+            Err(mut failure) => {
+                // One that is stopped comes with what it had printed.
+                for stream in ["stdout", "stderr"] {
+                    if self.hide_output && failure.changes.field(stream).is_some() {
+                        failure.changes.set(stream, "");
+                    }
+                }
+                Err(failure)
+            }
         }
     }
 

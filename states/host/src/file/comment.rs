@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::{Failure, arguments};
+use saltmarsh_model::arguments;
 
 use super::common::{BackupSuffix, Document, LinePattern};
 use crate::shared::{Validation, ensure};
@@ -44,14 +44,12 @@ impl State for Comment {
 
     fn diff(&self, file: Document) -> Result<Diff> {
         let pattern = LinePattern::new(&self.regex, &self.char)?;
-        let (mut new, mut found) = (String::new(), self.ignore_missing);
-        for line in file.text()?.split_inclusive('\n') {
-            let active = pattern.is_active(line)?;
-            found = found || active || pattern.uncommented(line)?.is_some();
-            new.extend([if active { self.char.as_str() } else { "" }, line]);
+        let (old, mut new) = (file.text()?, String::new());
+        if !self.ignore_missing {
+            pattern.expect_in(old)?;
         }
-        if !found {
-            return Err(Failure::new(format!("no line matches `{}`", self.regex)));
+        for line in old.split_inclusive('\n') {
+            new.extend([if pattern.is_active(line)? { self.char.as_str() } else { "" }, line]);
         }
         file.rewrite(&new)
     }

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::{Failure, arguments};
+use saltmarsh_model::arguments;
 
 use super::common::{BackupSuffix, Document, LinePattern};
 use crate::shared::{Validation, ensure};
@@ -42,14 +42,10 @@ impl State for Uncomment {
 
     fn diff(&self, file: Document) -> Result<Diff> {
         let pattern = LinePattern::new(&self.regex, &self.char)?;
-        let (mut new, mut found) = (String::new(), false);
-        for line in file.text()?.split_inclusive('\n') {
-            let uncommented = pattern.uncommented(line)?;
-            found = found || uncommented.is_some() || pattern.is_active(line)?;
-            new += uncommented.as_deref().unwrap_or(line);
-        }
-        if !found {
-            return Err(Failure::new(format!("no line matches `{}`", self.regex)));
+        let (old, mut new) = (file.text()?, String::new());
+        pattern.expect_in(old)?;
+        for line in old.split_inclusive('\n') {
+            new += pattern.uncommented(line)?.as_deref().unwrap_or(line);
         }
         file.rewrite(&new)
     }

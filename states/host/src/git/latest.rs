@@ -52,6 +52,8 @@ choice! {
 
 /// A working copy as it is.
 pub struct Local {
+    /// `fetch_tags` is off, and the remote is not set up that way.
+    fetches_unwanted_tags: bool,
     url: Option<String>,
     commit: Option<String>,
     branch: Option<String>,
@@ -75,7 +77,10 @@ impl Latest {
             _ => false,
         };
         let status = place.ask(&["status", "--porcelain", "--untracked-files=no"], host)?;
+        let tag_option = || place.ask(&["config", &format!("remote.{}.tagOpt", self.remote)], host);
         Ok(Local {
+            fetches_unwanted_tags: !self.fetch_tags
+                && tag_option()?.as_deref() != Some("--no-tags"),
             url: place.ask(&["config", "--get", &format!("remote.{}.url", self.remote)], host)?,
             branch: place.branch(host)?,
             is_dirty: status.is_some_and(|status| !status.is_empty()),
@@ -115,12 +120,19 @@ impl Latest {
         Diff::change(format!("set the URL of {}", self.remote), changes, vec![set])
     }
 
-    fn fetch(&self, place: &Place, wanted: &Revision, is_safe_to_cut: bool) -> Action {
+    fn fetch(
+        &self,
+        place: &Place,
+        local: &Local,
+        wanted: &Revision,
+        is_safe_to_cut: bool,
+    ) -> Action {
         // A history that is cut short cannot show that an update is a fast-forward.
         let fetch =
             place.command(&["fetch", "--quiet"]).args(self.depth().filter(|_| is_safe_to_cut));
         let fetch = fetch.args(self.force_fetch.then_some("--force"));
         let fetch = fetch.args((self.fetch_tags && self.depth.is_none()).then_some("--tags"));
+        let fetch = fetch.args(local.fetches_unwanted_tags.then_some("--no-tags"));
         let branch = wanted
             .branch
             .as_ref()
@@ -147,7 +159,7 @@ impl Latest {
         }
         let (mut changes, mut actions) = (Map::new(), Vec::new());
         if moves {
-            actions.push(self.fetch(place, wanted, resets));
+            actions.push(self.fetch(place, &local, wanted, resets));
             changes.set("revision", old_and_new(local.commit.clone(), commit));
         }
         let start = if self.branch.is_some() { &local.wanted_branch } else { &local.commit };

@@ -80,7 +80,7 @@ impl Rule {
     }
 
     pub fn observe(&self, others: &Map, host: &Observer<'_>) -> Result<Observed> {
-        let words = self.words(others).map_err(|error| vec![error])?;
+        let words = self.words(others)?;
         let is_planned = |chain: &str| {
             host.setting(&self.table.subject(&format!("chain {chain}")), || Ok(false))
         };
@@ -105,7 +105,7 @@ impl Rule {
         position: Option<u32>,
     ) -> Result<Diff> {
         let command = self.table.command(verb, &self.chain).args(position.map(|it| it.to_string()));
-        let command = command.args(self.words(others).map_err(|error| vec![error])?);
+        let command = command.args(self.words(others)?);
         self.table.converge(observed, verb != "--delete", command)
     }
 }

@@ -1,15 +1,20 @@
 //! The execution functions that change the host. Most are a state function by another name.
 
+use std::path::{Path, PathBuf};
+
+use saltmarsh_host_modules::files::{FileAction, Kind, LastLink};
 use saltmarsh_host_modules::functions::{self, Call};
 use saltmarsh_host_modules::packages::PackageAction;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::services::{Operation, ServiceAction};
-use saltmarsh_host_modules::{Action, Result};
+use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::Arguments;
 use saltmarsh_model::{Failure, Map, arguments};
 
+use crate::changes::shown;
+use crate::file::common::holds_anything;
 use crate::service::UnitName;
-use crate::{Function, find};
+use crate::{Diff, Function, find};
 
 /// An execution function, the state function that does its work, and its parameters in order.
 /// One that the state calls otherwise is written `parameter=argument`.
@@ -42,6 +47,9 @@ const SERVICES: [(&str, Operation); 7] = [
     ("service.start", Operation::Start),
     ("service.stop", Operation::Stop),
 ];
+
+/// Their states would remove a folder that is in a file's way, which Salt's functions never do.
+const REPLACING: [&str; 3] = ["file.copy", "file.move", "file.rename"];
 
 /// How a call is carried out.
 pub enum Work {
@@ -86,6 +94,30 @@ impl Work {
         }
     }
 
+    /// `supplied` is for the state function, if one does the work.
+    pub fn plan(self, call: &Call, supplied: &[u8], host: &Observer<'_>) -> Result<Diff> {
+        let (function, mut arguments) = match self {
+            Self::State(function, arguments) => (function, arguments),
+            Self::Action(action) => {
+                let destructive = matches!(
+                    *action,
+                    Action::Service(ServiceAction { operation: Operation::Stop, .. })
+                );
+                return Ok(Diff { destructive, actions: vec![*action], ..Diff::default() });
+            }
+        };
+        if call.function == "file.move" {
+            aim_into_folder(&mut arguments, host)?;
+        }
+        let diff = (function.load)(&arguments, supplied)?.plan(host)?;
+        if REPLACING.contains(&call.function.as_str())
+            && !is_folder(&path(&arguments, "source"), host)?
+        {
+            spare_folders(&diff, host)?;
+        }
+        Ok(diff)
+    }
+
     fn as_state(call: &Call, state: &str, parameters: &[&str]) -> Result<Self> {
         let pairs = parameters.iter().map(|it| it.split_once('=').unwrap_or((it, it)));
         let positions = Vec::from_iter(pairs.clone().map(|(parameter, _)| parameter));
@@ -96,7 +128,7 @@ impl Work {
             }
         }
         match call.function.as_str() {
-            "file.copy" | "file.move" | "file.rename" => arguments.set("force", true),
+            name if REPLACING.contains(&name) => arguments.set("force", true),
             "file.mkdir" => arguments.set("makedirs", true),
             _ if arguments.field("pkgs").is_some() => arguments.set("name", ""),
             _ => {}
@@ -105,4 +137,41 @@ impl Work {
         (function.validate)(&arguments)?;
         Ok(Self::State(function, arguments))
     }
+}
+
+/// As with `mv`, what is moved to a folder that is in use goes inside it.
+fn aim_into_folder(arguments: &mut Map, host: &Observer<'_>) -> Result<()> {
+    let (source, target) = (path(arguments, "source"), path(arguments, "name"));
+    if let Some(name) = source.file_name()
+        && is_full_folder(&target, host)?
+    {
+        arguments.set("name", shown(&target.join(name)));
+    }
+    Ok(())
+}
+
+fn path(arguments: &Map, name: &str) -> PathBuf {
+    arguments.field(name).map(ToString::to_string).unwrap_or_default().into()
+}
+
+fn is_folder(path: &Path, host: &Observer<'_>) -> Result<bool> {
+    Ok(host.entry(path, LastLink::Keep)?.is_some_and(|it| it.kind == Kind::Folder))
+}
+
+fn is_full_folder(path: &Path, host: &Observer<'_>) -> Result<bool> {
+    Ok(is_folder(path, host)? && holds_anything(&host.locate(path, LastLink::Keep)?.path, host)?)
+}
+
+fn spare_folders(diff: &Diff, host: &Observer<'_>) -> Result<()> {
+    for action in &diff.actions {
+        if let Action::File(FileAction::Remove { path }) = action
+            && is_full_folder(path, host)?
+        {
+            let path = path.display();
+            return Err(Failure::new(format!(
+                "will not replace {path}: it is a folder that is not empty"
+            )));
+        }
+    }
+    Ok(())
 }

@@ -1,5 +1,4 @@
 use saltmarsh_host_modules::functions::Call;
-use saltmarsh_host_modules::services::{Operation, ServiceAction};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Failure, Map, Value, arguments};
@@ -66,27 +65,15 @@ impl State for Run {
             Work::State(function, arguments) => (function.supply)(&arguments, controller),
             Work::Action(_) => Ok(Vec::new()),
         };
-        self.work().map_err(|error| vec![error])?.into_iter().map(supply).collect()
+        self.work()?.into_iter().map(supply).collect()
     }
 
     fn observe(&self, supplied: &Self::Supplied, host: &Observer<'_>) -> Result<Self::Observed> {
         let plan = |((call, work), supplied): ((Call, Work), &Vec<u8>)| {
-            let diff = match work {
-                Work::State(function, arguments) => {
-                    (function.load)(&arguments, supplied)?.plan(host)?
-                }
-                Work::Action(action) => Diff {
-                    destructive: matches!(
-                        *action,
-                        Action::Service(ServiceAction { operation: Operation::Stop, .. })
-                    ),
-                    actions: vec![*action],
-                    ..Diff::default()
-                },
-            };
+            let diff = work.plan(&call, supplied, host)?;
             Ok((call, diff))
         };
-        self.work().map_err(|error| vec![error])?.into_iter().zip(supplied).map(plan).collect()
+        self.work()?.into_iter().zip(supplied).map(plan).collect()
     }
 
     fn diff(&self, observed: Self::Observed) -> Result<Diff> {

@@ -79,7 +79,9 @@ impl State for Installed {
     fn supply(&self, controller: &dyn Controller) -> Result<Vec<Sources>> {
         let supply = |file: &PackageFile| {
             let sources = std::slice::from_ref(&file.source);
-            if Sources::are_needless(sources, "pkg.version", &file.name, controller) {
+            if !self.installation.reinstall
+                && Sources::are_needless(sources, "pkg.version", &file.name, controller)
+            {
                 return Ok(Sources::default());
             }
             Sources::supply(sources, &SourceHash::none(), None, controller)
@@ -89,7 +91,7 @@ impl State for Installed {
 
     fn observe(&self, files: &Vec<Sources>, host: &Observer<'_>) -> Result<Observed> {
         if self.sources.is_empty() {
-            return self.installation.observe(&self.requests().map_err(|error| vec![error])?, host);
+            return self.installation.observe(&self.requests()?, host);
         }
         let names: Vec<&String> = self.sources.iter().map(|file| &file.name).collect();
         let contents = |index: usize| {

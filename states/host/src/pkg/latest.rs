@@ -47,7 +47,7 @@ impl State for Latest {
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Observed> {
-        let (mut requests, inventory) = (self.requests().map_err(|it| vec![it])?, host.packages()?);
+        let (mut requests, inventory) = (self.requests()?, host.packages()?);
         requests.retain(|it| !self.only_upgrade || inventory.installed(&it.name).is_some());
         self.installation.observe(&requests, host)
     }

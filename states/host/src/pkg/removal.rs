@@ -34,7 +34,7 @@ impl Removal {
         host.attempt.note_absence();
         let inventory = host.packages()?;
         let mut names = Vec::new();
-        for Request { name, version } in self.requests().map_err(|error| vec![error])? {
+        for Request { name, version } in self.requests()? {
             let Some(package) = inventory.get(&name).filter(|it| purge || !it.removed) else {
                 continue;
             };

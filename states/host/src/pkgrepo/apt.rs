@@ -132,6 +132,7 @@ impl Files {
     pub fn add(mut self, repository: &Repository) -> Result<Diff> {
         let wanted = match &self.wanted {
             Wanted::Entry(entry) => entry.clone(),
+            Wanted::Ppa(_) if !repository.is_enabled() => return self.disable(),
             Wanted::Ppa(ppa) => return Ok(self.add_ppa(ppa)),
         };
         if repository.clean_file {
@@ -163,6 +164,16 @@ impl Files {
         let name = format!("ppa:{ppa}");
         let add = Action::Run(Command::system("add-apt-repository").args(["--yes", &name]));
         Diff::change(format!("add {name}"), Map::new().with("repo", name), vec![add])
+    }
+
+    fn disable(mut self) -> Result<Diff> {
+        let Self { wanted, own, others } = &mut self;
+        for file in std::iter::once(own).chain(others) {
+            file.edit(|entry| {
+                Some(Entry { enabled: entry.enabled && !wanted.is(&entry), ..entry })
+            });
+        }
+        self.finish()
     }
 
     /// An entry with more components keeps those.

@@ -60,6 +60,7 @@ impl FromArgument for Setting {
 
 /// The file that has the repository, or is to have it.
 pub struct Files {
+    path: PathBuf,
     document: Document,
     /// Each starts with its heading, except perhaps the first.
     sections: Vec<String>,
@@ -88,20 +89,23 @@ impl Files {
     }
 
     fn read(path: PathBuf, host: &Observer<'_>) -> Result<Self> {
-        let (document, mut sections) = (Document::with_parents(path, host)?, Vec::<String>::new());
+        let (document, mut sections) = (Document::with_parents(&path, host)?, Vec::<String>::new());
         for line in document.text_or_nothing().split_inclusive('\n') {
             match sections.last_mut() {
                 Some(section) if id_of(line).is_none() => *section += line,
                 _ => sections.push(line.into()),
             }
         }
-        Ok(Self { document, sections })
+        Ok(Self { path, document, sections })
     }
 
     pub fn add(self, repository: &Repository) -> Result<Diff> {
-        let Self { document, mut sections } = self;
+        let Self { path, document, mut sections } = self;
         let Repository { name: Line(id), dnf, comments, .. } = repository;
-        sections.retain(|section| !repository.clean_file || id_of(section) == Some(id));
+        // The repository may have been found in another file, which is not ours to clean.
+        if repository.clean_file && repository.file.as_ref() == Some(&path) {
+            sections.retain(|section| id_of(section) == Some(id));
+        }
         if sections.iter().all(|section| id_of(section) != Some(id)) {
             if dnf.baseurl.is_none() && dnf.mirrorlist.is_none() && dnf.metalink.is_none() {
                 return Err(Failure::missing(

@@ -82,11 +82,13 @@ impl Operations {
     }
 
     fn must_be_unmasked(&self) -> Result<()> {
-        if self.unit.is_masked(false) || self.unit.is_masked(true) {
-            return Err(Failure::new(format!(
-                "{} is masked; `unmask: true` lifts that",
-                self.name
-            )));
+        for (runtime, argument) in [(false, "unmask"), (true, "unmask_runtime")] {
+            if self.unit.is_masked(runtime) {
+                let name = &self.name;
+                return Err(Failure::new(format!(
+                    "{name} is masked; `{argument}: true` lifts that"
+                )));
+            }
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 use saltmarsh_host_modules::Result;
-use saltmarsh_model::Value;
 use saltmarsh_model::arguments::FromArgument;
-use saltmarsh_model::wildcard;
+use saltmarsh_model::{Value, wildcard};
 
 use super::{Flags, Pattern};
 

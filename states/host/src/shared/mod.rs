@@ -9,24 +9,24 @@ mod ownership;
 pub mod public_key;
 mod source;
 mod source_hash;
+mod sources;
 mod template;
 pub mod text;
 mod word;
 
 use saltmarsh_model::arguments::ArgumentError;
 
-use crate::Controller;
-
 pub use account::AccountName;
 pub(crate) use choice::choice;
 pub use contents::{InlineContents, look_up};
 pub use filter::PathPattern;
 pub use open::Open;
-pub use ownership::Ownership;
+pub use ownership::{Ownership, own_group};
 pub use saltmarsh_host_modules::files::{FileMode, Mode};
 pub use saltmarsh_model::pattern::{Flags, Pattern};
-pub use source::{Source, Sources};
+pub use source::Source;
 pub use source_hash::SourceHash;
+pub use sources::Sources;
 pub use template::{Engine, Templating};
 pub use word::{Line, Word, joined};
 
@@ -46,18 +46,4 @@ pub fn at_most_one(arguments: &[(&str, bool)]) -> Validation {
 /// Fails with `message` unless `holds`.
 pub fn ensure(holds: bool, argument: &str, message: &str) -> Validation {
     if holds { Ok(()) } else { Err(ArgumentError::new(argument, message)) }
-}
-
-impl Sources {
-    /// For a small file that a state reads whole, if it names one.
-    pub fn optional(
-        source: Option<&Source>,
-        controller: &dyn Controller,
-    ) -> saltmarsh_host_modules::Result<Self> {
-        let Some(source) = source else { return Ok(Self::default()) };
-        let supplied =
-            Self::supply(std::slice::from_ref(source), &SourceHash::none(), None, controller)?;
-        supplied.expect(None, controller);
-        Ok(supplied)
-    }
 }

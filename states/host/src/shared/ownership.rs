@@ -16,8 +16,7 @@ impl Ownership {
     pub fn access_with_own_group(&self, host: &Observer<'_>) -> Result<Access> {
         let mut access = self.access(None, host)?;
         if let (Some(user), None) = (&access.user, &access.group) {
-            let name = format!("{}'s own", user.name);
-            access.group = host.user(&user.name)?.map(|user| Owner { name, id: user.gid });
+            access.group = host.user(&user.name)?.map(|found| own_group(&user.name, found.gid));
         }
         Ok(access)
     }
@@ -31,4 +30,9 @@ impl Ownership {
             mode,
         })
     }
+}
+
+/// A user's primary group. It is named after the user, as a plan can only guess a new group's id.
+pub fn own_group(user: &str, gid: u32) -> Owner {
+    Owner { name: format!("{user}'s own"), id: gid }
 }

@@ -32,8 +32,8 @@ impl PublicKey {
     }
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
-        let malformed = |_| Failure::new(format!("`{:.40}` is not a public key", self.key));
-        BASE64_STANDARD.decode(&self.key).map_err(malformed)
+        let bytes = BASE64_STANDARD.decode(&self.key).ok().filter(|bytes| !bytes.is_empty());
+        bytes.ok_or_else(|| Failure::new(format!("`{:.40}` is not a public key", self.key)))
     }
 
     /// The prefix, the kind and the key.
@@ -95,5 +95,10 @@ mod tests {
         let key = PublicKey::parse(&format!("{options}  ssh-ed25519 AAAA my laptop")).unwrap();
         assert_eq!([key.prefix, key.key, key.comment], [options, "AAAA", "my laptop"]);
         assert_eq!(PublicKey::parse("# ssh-rsa AAAA"), None);
+    }
+
+    #[test]
+    fn an_empty_key_is_none() {
+        assert!(PublicKey::default().bytes().is_err());
     }
 }

@@ -4,4 +4,5 @@ pub mod absent;
 pub mod present;
 
 mod details;
+mod groups;
 mod password;

@@ -1,16 +1,17 @@
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
-use saltmarsh_host_modules::accounts::{AccountAction, Group, NewUser, Shadow, User, UserSettings};
+use saltmarsh_host_modules::accounts::{AccountAction, NewUser, Shadow, User, UserSettings};
 use saltmarsh_host_modules::files::{Access, LastLink, Located, Owner};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::details::Details;
+use super::groups::{Groups, Memberships};
 use super::password::Password;
 use crate::changes::{old_and_new, shown};
 use crate::file::common::Steps;
-use crate::shared::{AccountName, Validation, ensure};
+use crate::shared::{AccountName, Validation, ensure, own_group};
 use crate::{Diff, State};
 
 arguments! {
@@ -29,16 +30,7 @@ arguments! {
         name: AccountName,
         /// Its number. By default the next that is free.
         uid: Option<u32>,
-        /// Its primary group, by name or number. That must exist.
-        gid: Option<String>,
-        /// Whether its primary group is one of its own name. By default as the system has it.
-        usergroup: Option<bool>,
-        /// All of its other groups. They must exist.
-        groups: Option<Vec<String>>,
-        /// More groups, which count only if they exist.
-        optional_groups: Vec<String>,
-        /// If false, it also stays in the groups that are not listed.
-        remove_groups: bool = true,
+        groups: Groups,
         /// Its home.
         home: Option<PathBuf>,
         /// Creates the home if it does not exist.
@@ -65,48 +57,16 @@ arguments! {
 pub struct Observed {
     user: Option<User>,
     shadow: Option<Shadow>,
-    primary: Option<Group>,
-    /// The names of its other groups.
-    groups: BTreeSet<String>,
-    wanted_groups: BTreeSet<String>,
+    memberships: Memberships,
     /// The home that an existing user is to have but lacks.
     missing_home: Option<Located>,
 }
 
 impl Present {
-    fn primary_group(&self, is_new: bool, host: &Observer<'_>) -> Result<Option<Group>> {
-        match &self.gid {
-            Some(group) => host.known_group(group).map(Some),
-            None if self.usergroup.unwrap_or(is_new) => host.group(&self.name.0),
-            None => Ok(None),
-        }
-    }
-
-    fn wanted_groups(
-        &self,
-        current: &BTreeSet<String>,
-        host: &Observer<'_>,
-    ) -> Result<BTreeSet<String>> {
-        let lists_all =
-            self.remove_groups && (self.groups.is_some() || !self.optional_groups.is_empty());
-        let mut wanted = if lists_all { BTreeSet::new() } else { current.clone() };
-        // A new user's own group does not exist yet, and will be its primary one.
-        let is_own = |name: &String| *name == self.name.0 && self.gid.is_none();
-        for name in self.groups.iter().flatten().filter(|name| !is_own(name)) {
-            wanted.insert(host.known_group(name)?.name);
-        }
-        for name in
-            self.optional_groups.iter().chain(self.groups.iter().flatten().filter(|it| is_own(it)))
-        {
-            wanted.extend(host.group(name)?.map(|group| group.name));
-        }
-        Ok(wanted)
-    }
-
     /// What differs from the user as it is, with the changes to show.
     fn settings(&self, observed: &Observed, changes: &mut Map) -> UserSettings {
-        let Observed { user, primary, groups, wanted_groups, .. } = observed;
-        let user = user.as_ref();
+        let Memberships { primary, current, wanted } = &observed.memberships;
+        let user = observed.user.as_ref();
         let mut differs = |name: &str, old: Option<Value>, new: Option<Value>| {
             let Some(new) = new.filter(|new| old.as_ref() != Some(new)) else { return false };
             changes.set(name, old.map_or(new.clone(), |old| old_and_new(old, new).into()));
@@ -119,8 +79,8 @@ impl Present {
         let sets_uid = differs("uid", user.map(|it| it.uid.into()), self.uid.map(Into::into));
         let sets_group = primary.as_ref().filter(|group| user.is_none_or(|it| it.gid != group.gid));
         differs("gid", user.map(|it| it.gid.into()), sets_group.map(|it| (&it.name).into()));
-        let sets_groups = (groups != wanted_groups).then_some(wanted_groups);
-        differs("groups", user.map(|_| list(groups)), sets_groups.map(list));
+        let sets_groups = (current != wanted).then_some(wanted);
+        differs("groups", user.map(|_| list(current)), sets_groups.map(list));
         differs("fullname", user.map(|it| (&it.gecos).into()), gecos.as_ref().map(Into::into));
         differs("home", user.map(|it| shown(&it.home).into()), home.map(|it| shown(it).into()));
         let sets_shell = differs("shell", user.map(|it| (&it.shell).into()), shell.map(Into::into));
@@ -158,8 +118,7 @@ impl Present {
         diff: &mut Diff,
     ) -> Result<()> {
         let owner = Owner { name: user.name.clone(), id: settings.uid.unwrap_or(user.uid) };
-        let own_group = || Owner { name: format!("{}'s own", user.name), id: user.gid };
-        let group = settings.group.clone().unwrap_or_else(own_group);
+        let group = settings.group.clone().unwrap_or_else(|| own_group(&user.name, user.gid));
         let mut steps = Steps::default();
         steps.make_parents(home, Some(&Access::default()))?;
         steps.make_folder(
@@ -193,19 +152,7 @@ impl State for Present {
         {
             return Err(Failure::new(format!("the uid {uid} is taken by user {}", other.name)));
         }
-        let primary = self.primary_group(user.is_none(), host)?;
-        let groups: BTreeSet<_> = host.memberships(name)?.into_iter().map(|it| it.name).collect();
-        let mut wanted_groups = self.wanted_groups(&groups, host)?;
-        // Whether its primary group also lists it makes no difference. As in Salt, a new user
-        // is listed there if asked, unless the group has the user's name.
-        let own =
-            user.as_ref().filter(|_| primary.is_none()).map(|it| host.group(&it.gid.to_string()));
-        if let Some(Group { name, .. }) = own.transpose()?.flatten().or(primary.clone())
-            && (user.is_some() || name == self.name.0)
-        {
-            wanted_groups.remove(&name);
-            wanted_groups.extend(groups.get(&name).cloned());
-        }
+        let memberships = self.groups.observe(name, user.as_ref(), host)?;
         let mut missing_home = None;
         if let Some(user) = user.as_ref().filter(|_| self.createhome) {
             let home = self.home.as_ref().unwrap_or(&user.home);
@@ -215,14 +162,7 @@ impl State for Present {
             }
         }
         let shadow = (user.is_some() && self.password.is_given()).then(|| host.shadow(name));
-        Ok(Observed {
-            shadow: shadow.transpose()?,
-            user,
-            primary,
-            groups,
-            wanted_groups,
-            missing_home,
-        })
+        Ok(Observed { shadow: shadow.transpose()?, user, memberships, missing_home })
     }
 
     fn diff(&self, observed: Observed) -> Result<Diff> {
@@ -244,7 +184,7 @@ impl State for Present {
             let new = NewUser {
                 system: self.system,
                 create_home: self.createhome,
-                own_group: self.usergroup.filter(|_| settings.group.is_none()),
+                own_group: self.groups.usergroup.filter(|_| settings.group.is_none()),
                 skip_login_records: self.nologinit,
             };
             diff.actions.push(AccountAction::AddUser { name, settings, new }.into());

@@ -6,6 +6,7 @@ use saltmarsh_host_modules::{Action, Actor, Observer, Result, functions};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use crate::changes::shown;
+use crate::file::common::holds_anything;
 use crate::pip::{Installation, Pip, Wanted, transact};
 use crate::shared::{Sources, Validation, Word, ensure};
 use crate::{Controller, Diff, Report, State};
@@ -71,7 +72,7 @@ impl State for Managed {
         let python = self.name.join("bin/python");
         let exists = host.exists(&self.name.join("bin/activate"))?
             && host.entry(&python, LastLink::Keep)?.is_some();
-        if self.clear && !exists && !host.glob(self.name.join("*"))?.is_empty() {
+        if self.clear && !exists && holds_anything(&self.name, host)? {
             let name = self.name.display();
             return Err(Failure::new(format!("{name} is not a virtualenv, so it is not cleared")));
         }

@@ -1,4 +1,4 @@
-use saltmarsh_host_modules::{Observer, Result, net};
+use saltmarsh_host_modules::{Observer, Result, network};
 use saltmarsh_model::arguments;
 
 use super::{Condition, Pace, wait_state};
@@ -34,7 +34,9 @@ impl Port {
     fn host(&self) -> &str {
         let named = match self.port {
             None => self.name.rsplit_once(':').map(|(host, _)| host),
-            Some(_) => Some(self.name.as_str()).filter(|it| !net::resolve_locally(it).is_empty()),
+            Some(_) => {
+                Some(self.name.as_str()).filter(|it| !network::resolve_locally(it).is_empty())
+            }
         };
         self.host.as_deref().or(named).filter(|host| !host.is_empty()).unwrap_or("localhost")
     }
@@ -50,7 +52,7 @@ impl Condition for Port {
     }
 
     fn probe(&self, host: &Observer<'_>) -> Result<()> {
-        net::connect(self.host(), self.port().unwrap_or_default(), host.attempt).map(drop)
+        network::connect(self.host(), self.port().unwrap_or_default(), host.attempt).map(drop)
     }
 }
 

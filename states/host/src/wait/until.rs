@@ -1,8 +1,8 @@
+use saltmarsh_host_modules::process::Setting;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use super::{Condition, Pace, wait_state};
-use crate::cmd::Setting;
 use crate::shared::{Validation, ensure};
 
 /// How much of a failed command's last line is given as the reason.

@@ -1,5 +1,5 @@
-use std::net::IpAddr;
-use std::path::{Path, PathBuf};
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,16 +8,15 @@ use ipnet::Ipv4Net;
 use saltmarsh_model::arguments::{ArgumentError, Arguments, FromArgument, expected};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 use saltmarsh_network_modules::{Hands, Result, Setback, Try, Vantage, host};
-use serde_json::json;
 
 use super::claims::{Claim, Ledger};
+use super::conflist;
 use super::routes::{self, Routes};
 use crate::Diff;
 use crate::etcd::Connection;
 use crate::files::{Placement, require_absolute};
 use crate::patient::Patient;
 
-const PLUGIN_FOLDERS: [&str; 3] = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"];
 /// Room for a gateway and one pod.
 const LONGEST_SUBNET: u8 = 30;
 
@@ -85,14 +84,8 @@ impl Configured {
         self.network.0.subnets(length).ok()
     }
 
-    fn conflist_text(&self, subnet: Ipv4Net) -> String {
-        let ipam = json!({"type": "host-local", "ranges": [[{"subnet": subnet.to_string()}]]});
-        let plugin = json!({"type": "bridge", "bridge": self.bridge, "isDefaultGateway": true, "ipam": ipam});
-        format!("{:#}\n", json!({"cniVersion": "1.0.0", "name": "pods", "plugins": [plugin]}))
-    }
-
     /// The host's address, and the subnet that its conflist has.
-    async fn inspect(&self, host: &dyn Vantage) -> Result<(std::net::Ipv4Addr, Option<Ipv4Net>)> {
+    async fn inspect(&self, host: &dyn Vantage) -> Result<(Ipv4Addr, Option<Ipv4Net>)> {
         let given = self.address.iter().map(|address| (host.id(), address)).collect();
         let address = match host::address(host, &given).await? {
             IpAddr::V4(address) if !self.network.0.contains(&address) => address,
@@ -103,12 +96,7 @@ impl Configured {
                 )));
             }
         };
-        let conflist = host::read(host, &self.conflist).await?.unwrap_or_default();
-        let conflist: serde_json::Value = serde_json::from_slice(&conflist).unwrap_or_default();
-        let subnet = conflist
-            .pointer("/plugins/0/ipam/ranges/0/0/subnet")
-            .and_then(|it| it.as_str()?.parse().ok());
-        Ok((address, subnet))
+        Ok((address, conflist::subnet_in(host, &self.conflist).await?))
     }
 
     /// Adds to the ledger the claims that the hosts of this run lack, and gives them.
@@ -183,7 +171,7 @@ impl Patient for Configured {
         let wanted: Routes = others.map(|claim| (claim.subnet, claim.address)).collect();
         let mut files = Vec::new();
         for file in [
-            ("conflist", self.conflist.clone(), self.conflist_text(own.subnet)),
+            ("conflist", self.conflist.clone(), conflist::text(&self.bridge, own.subnet)),
             (
                 "routes at boot",
                 routes::FILE.into(),
@@ -201,7 +189,7 @@ impl Patient for Configured {
             route_commands: routes::commands(&routes::in_kernel(&**host, network).await?, &wanted),
             has_moved: own != claimed,
             enables_unit: !is_enabled.is_truthy(),
-            has_plugins: has_plugins(&**host).await?,
+            has_plugins: conflist::has_plugins(&**host).await?,
             ledger,
             own,
             new_claims,
@@ -257,16 +245,4 @@ impl Patient for Configured {
 
 fn placement() -> Placement {
     Placement::with_mode("0644")
-}
-
-async fn has_plugins(host: &dyn Vantage) -> Result<bool> {
-    for folder in PLUGIN_FOLDERS {
-        if host::ask_about(host, "file.file_exists", &Path::new(folder).join("bridge"))
-            .await?
-            .is_truthy()
-        {
-            return Ok(true);
-        }
-    }
-    Ok(false)
 }

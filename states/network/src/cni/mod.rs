@@ -2,4 +2,5 @@
 
 mod claims;
 pub mod configured;
+mod conflist;
 mod routes;

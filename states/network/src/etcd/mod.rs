@@ -2,10 +2,12 @@
 
 pub mod absent;
 mod cluster;
+mod connection;
 pub mod healthy;
 pub mod key_absent;
 pub mod key_present;
 pub mod prepared;
+mod progress;
 mod promotion;
 pub mod registered;
 pub mod resumed;
@@ -13,4 +15,4 @@ pub mod running;
 pub mod snapshot;
 mod unit;
 
-pub use cluster::Connection;
+pub use connection::Connection;

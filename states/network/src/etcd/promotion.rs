@@ -4,9 +4,11 @@
 
 use std::time::Duration;
 
-use saltmarsh_model::duration;
+use saltmarsh_model::{Failure, duration};
 use saltmarsh_network_modules::etcd::{Access, Health, Session, Site, Survey};
-use saltmarsh_network_modules::{Setback, Try};
+use saltmarsh_network_modules::{Hands, Setback, Try};
+
+use super::unit;
 
 /// For how long a learner that has caught up must stay alive.
 const PROBATION: Duration = Duration::from_secs(2);
@@ -61,10 +63,33 @@ async fn check_readiness(
     Err(Setback::NotYet(format!("the learner has applied {applied} of {} entries", goal.committed)))
 }
 
+/// Takes a learner that did not make it out of the cluster, and stops it.
+pub async fn retreat(
+    site: &Site,
+    survey: &Survey,
+    host: &dyn Hands,
+    mut failure: Failure,
+) -> Failure {
+    host.report_waiting(format!("removing the learner, as {failure}"));
+    match withdraw(site, survey).await {
+        Ok(false) => {}
+        Ok(true) => {
+            failure.message += "\nThe learner was removed again; the voters are as they were.";
+            failure.changes.set("removed", "the learner");
+            host.report_waiting(failure.message.clone());
+            if let Err(cause) = unit::stop(host, Some(false)).await {
+                failure.message += &format!(" It could not be stopped: {cause}");
+            }
+        }
+        Err(cause) => failure.message += &format!("\nIf it is a learner, it stays one: {cause}"),
+    }
+    failure
+}
+
 /// Removes this host's entry if it is a learner, and says whether it was. A voter is never removed.
 ///
 /// It goes through the other members' hosts, as this one may be cut off.
-pub async fn withdraw(site: &Site, survey: &Survey) -> Try<bool> {
+async fn withdraw(site: &Site, survey: &Survey) -> Try<bool> {
     let mut outcome = Ok(false);
     for other in survey.sites.iter().filter(|it| it.id() != site.id() && it.data.is_some()) {
         let through_other = async {

@@ -8,10 +8,10 @@ use saltmarsh_network_modules::etcd::{
 };
 use saltmarsh_network_modules::{Hands, Setback, Try, Vantage, host};
 
-use super::cluster::{Cluster, if_answered};
+use super::cluster::Cluster;
 use super::unit;
 use crate::Diff;
-use crate::patient::Patient;
+use crate::patient::{Patient, if_answered};
 
 arguments! {
     /// Adds this host to the cluster as a learner, which has no vote and so cannot cost a quorum.

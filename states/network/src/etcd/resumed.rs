@@ -4,8 +4,9 @@ use saltmarsh_model::{Map, arguments};
 use saltmarsh_network_modules::etcd::Site;
 use saltmarsh_network_modules::{Hands, Result, Vantage};
 
-use super::cluster::{Cluster, if_answered};
+use super::cluster::Cluster;
 use super::unit::{self, Unit};
+use crate::patient::if_answered;
 use crate::{Diff, Report, State};
 
 arguments! {

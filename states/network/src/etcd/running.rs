@@ -1,16 +1,17 @@
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join;
-use saltmarsh_model::{Failure, Map, arguments, duration};
+use saltmarsh_model::{Failure, Map, arguments};
 use saltmarsh_network_modules::etcd::{Access, Health, Member, Record, Site, Survey};
 use saltmarsh_network_modules::{Hands, Result, Setback, Vantage};
 
-use super::cluster::{Cluster, if_answered};
-use super::promotion;
+use super::cluster::Cluster;
+use super::progress::Progress;
+use super::promotion::{promote, retreat};
 use super::unit::{self, Unit};
-use crate::patient::{PAUSE, Wait, mention_if_slow};
+use crate::patient::{PAUSE, Wait, if_answered, mention_if_slow};
 use crate::{Diff, Report, State};
 
 /// Kept back from the timeout, for taking a learner out again.
@@ -218,7 +219,7 @@ async fn serve(site: &Site, survey: &Survey, progress: &Progress<'_>) -> Result<
             return Err(Setback::fatal(format!("{} belongs to a foreign cluster", own.endpoint)));
         }
         if status.is_learner {
-            promotion::promote(site, &access, &own).await?;
+            promote(site, &access, &own).await?;
             progress.note("promoted", "from learner to voter");
         }
         own.prove_quorum().await
@@ -229,59 +230,5 @@ async fn serve(site: &Site, survey: &Survey, progress: &Progress<'_>) -> Result<
             Err(reason) => progress.wait_for(reason),
         }
         tokio::time::sleep(PAUSE).await;
-    }
-}
-
-/// Takes a learner that did not make it out of the cluster, and stops it.
-async fn retreat(site: &Site, survey: &Survey, host: &dyn Hands, mut failure: Failure) -> Failure {
-    host.report_waiting(format!("removing the learner, as {failure}"));
-    match promotion::withdraw(site, survey).await {
-        Ok(false) => {}
-        Ok(true) => {
-            failure.message += "\nThe learner was removed again; the voters are as they were.";
-            failure.changes.set("removed", "the learner");
-            host.report_waiting(failure.message.clone());
-            if let Err(cause) = unit::stop(host, Some(false)).await {
-                failure.message += &format!(" It could not be stopped: {cause}");
-            }
-        }
-        Err(cause) => failure.message += &format!("\nIf it is a learner, it stays one: {cause}"),
-    }
-    failure
-}
-
-/// What has been done and what is awaited, kept outside the work that a timeout drops.
-struct Progress<'a> {
-    host: &'a dyn Vantage,
-    notes: Mutex<(Map, String)>,
-}
-
-impl<'a> Progress<'a> {
-    fn new(host: &'a dyn Vantage) -> Self {
-        let progress = Self { host, notes: Mutex::default() };
-        progress.wait_for("etcd has not answered yet".into());
-        progress
-    }
-
-    fn notes(&self) -> std::sync::MutexGuard<'_, (Map, String)> {
-        self.notes.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    fn note(&self, change: &str, value: &str) {
-        self.notes().0.set(change, value);
-    }
-
-    fn done(&self) -> Map {
-        self.notes().0.clone()
-    }
-
-    fn wait_for(&self, reason: String) {
-        self.notes().1 = reason;
-        self.host.report_waiting(self.waiting());
-    }
-
-    fn waiting(&self) -> String {
-        let (limit, id) = (duration::describe(self.host.limit()), self.host.id());
-        format!("waiting up to {limit} for a linearizable read through {id}: {}", self.notes().1)
     }
 }

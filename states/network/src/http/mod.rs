@@ -98,7 +98,7 @@ impl Check {
 
     /// Asks once. `Some` says what was wrong with the answer.
     async fn obstacle(&self, host: &dyn Vantage, patience: Duration) -> Result<Option<String>> {
-        let request = self.request().map_err(|error| vec![error])?;
+        let request = self.request()?;
         match tokio::time::timeout(patience, http::send(host, request)).await {
             Ok(Ok(response)) => self.judge(&response),
             Ok(Err(failure)) if failure.kind != FailureKind::Stopped => Ok(Some(failure.message)),

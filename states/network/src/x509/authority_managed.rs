@@ -9,6 +9,7 @@ use saltmarsh_network_modules::x509::{
 };
 use saltmarsh_network_modules::{Hands, Result, Vantage, host};
 
+use super::spare_private_key;
 use crate::files::{Placement, require_absolute};
 use crate::{Diff, Report, State};
 
@@ -168,10 +169,17 @@ impl State for AuthorityManaged {
         let own = self.holdings(Arc::clone(&host)).await?;
         let step = match &own.signer {
             Some(signer) => Step::Keep(signer.chain.clone()),
-            None => self.first_step(&host, &own).await?,
+            None => {
+                let replaced = host::read(&*host, &self.name).await?.unwrap_or_default();
+                spare_private_key(&self.name, &replaced)?;
+                self.first_step(&host, &own).await?
+            }
         };
         let root = host::read(&*host, &self.root).await?.unwrap_or_default();
         let lacks_root = Certificate::parse_chain(&root).is_empty();
+        if lacks_root {
+            spare_private_key(&self.root, &root)?;
+        }
         if lacks_root || own.signer.is_none() {
             Placement::with_mode("0644").foresee(&*host, &self.name).await?;
         }

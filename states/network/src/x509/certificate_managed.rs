@@ -7,6 +7,7 @@ use saltmarsh_network_modules::x509::{Certificate, HostKey, Profile, PublicKey, 
 use saltmarsh_network_modules::{Hands, Result, Vantage, host};
 
 use super::fields::Fields;
+use super::spare_private_key;
 use crate::files::{Placement, require_absolute};
 use crate::{Diff, Report, State};
 
@@ -88,10 +89,7 @@ impl CertificateManaged {
         let wanted =
             issue.profile.draft(&issue.subject, issue.issuer.as_ref(), &issue.signer.public)?;
         let Some(file) = file else { return Ok(Some("there is none".into())) };
-        if String::from_utf8_lossy(&file).contains("PRIVATE KEY-----") {
-            let name = self.name.display();
-            return Err(Failure::new(format!("{name} holds a private key, which would be lost")));
-        }
+        spare_private_key(&self.name, &file)?;
         let chain = Certificate::parse_chain(&file);
         let Some((found, appended)) = chain.split_first() else {
             return Ok(Some("the file holds none".into()));

@@ -41,12 +41,8 @@ impl Valid {
         }
         let url = format!("https://{}", self.name.trim_start_matches("https://"));
         let url = http::parse_url(&url).ok().filter(|url| !url.path().starts_with("//"));
-        let server = url.and_then(|url| {
-            Some((
-                url.host()?.trim_matches(['[', ']']).to_owned(),
-                url.port_u16().unwrap_or(HTTPS_PORT),
-            ))
-        });
+        let server =
+            url.map(|url| (http::server_name(&url).into(), url.port_u16().unwrap_or(HTTPS_PORT)));
         let refusal = "`name` must be an absolute path, `host:port` or an https URL";
         server.map(Some).ok_or_else(|| ArgumentError::new("name", refusal))
     }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::files::{Entry, LastLink};
+use saltmarsh_host_modules::files::{Entry, Kind, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::Failure;
 
@@ -11,6 +11,12 @@ use crate::shared::PathPattern;
 
 fn relative(path: &Path, folder: &Path) -> String {
     path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned()
+}
+
+/// Whether `path` leads to a folder that is not empty. Hidden files count.
+pub fn holds_anything(path: &Path, host: &Observer<'_>) -> Result<bool> {
+    let folder = host.locate(path, LastLink::Follow)?;
+    Ok(folder.kind() == Some(&Kind::Folder) && !host.walk(&folder.path, Some(1))?.is_empty())
 }
 
 /// What is to stay in a folder.

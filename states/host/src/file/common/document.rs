@@ -12,7 +12,7 @@ use super::steps::access_changes;
 use super::{Backup, Steps};
 use crate::Diff;
 use crate::changes::{HIDDEN, unified_diff};
-use crate::shared::text;
+use crate::shared::{own_group, text};
 
 /// What is added to a file's name to name its backup, or false for no backup.
 #[derive(Clone, Debug)]
@@ -101,7 +101,7 @@ impl Document {
         let mut file = Self::with_parents(name, host)?;
         let access = Access {
             user: Some(Owner { name: user.name.clone(), id: user.uid }),
-            group: Some(Owner { name: format!("{}'s own", user.name), id: user.gid }),
+            group: Some(own_group(&user.name, user.gid)),
             mode: Some(0o600),
         };
         if name.starts_with(&user.home) {

@@ -1,18 +1,30 @@
 //! Picks lines by how they start, whether or not they are commented out.
 
 use saltmarsh_host_modules::Result;
+use saltmarsh_model::Failure;
 
 use crate::shared::{Flags, Pattern};
 
 pub struct LinePattern<'a> {
+    regex: &'a str,
     pattern: Pattern,
     sign: &'a str,
 }
 
 impl<'a> LinePattern<'a> {
     /// `sign` starts a comment.
-    pub fn new(regex: &str, sign: &'a str) -> Result<Self> {
-        Ok(Self { pattern: Pattern::new(regex, Flags::NONE)?, sign })
+    pub fn new(regex: &'a str, sign: &'a str) -> Result<Self> {
+        Ok(Self { regex, pattern: Pattern::new(regex, Flags::NONE)?, sign })
+    }
+
+    /// Fails unless a line of `text` matches, commented out or not.
+    pub fn expect_in(&self, text: &str) -> Result<()> {
+        for line in text.split_inclusive('\n') {
+            if self.is_active(line)? || self.uncommented(line)?.is_some() {
+                return Ok(());
+            }
+        }
+        Err(Failure::new(format!("no line matches `{}`", self.regex)))
     }
 
     pub fn is_active(&self, line: &str) -> Result<bool> {

@@ -9,7 +9,7 @@ mod steps;
 mod update;
 
 pub use backup::Backup;
-pub use clean::Clean;
+pub use clean::{Clean, holds_anything};
 pub use document::{BackupSuffix, Document, appended, with_line};
 pub use line_pattern::LinePattern;
 pub use snippets::{SnippetSources, as_lines, holds_snippet};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Access, Contents, FileAction, Kind, Located, StagedCommand};
-use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::process::{Command, default_shell};
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Map, Value, arguments};
@@ -12,7 +12,6 @@ use super::steps::access_changes;
 use super::{Backup, Steps};
 use crate::Diff;
 use crate::changes::{HIDDEN, LARGEST_DIFFED_FILE, TOO_LARGE, unified_diff};
-use crate::cmd::default_shell;
 use crate::shared::{Mode, Ownership, Validation, ensure};
 
 /// A file as it is, and what it lacks.

@@ -1,0 +1,97 @@
+//! The arguments that say how to reach any cluster, the formula's or another.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltmarsh_model::arguments::{ArgumentError, FromArgument};
+use saltmarsh_model::{Value, arguments};
+use saltmarsh_network_modules::etcd::{
+    Access, CLIENT_PORT, Credentials, Endpoint, Session, Survey,
+};
+use saltmarsh_network_modules::{Try, Vantage, host};
+
+use super::cluster::{AUTHORITY, CERTIFICATE, Cluster, KEY};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Url(Endpoint);
+
+impl FromArgument for Url {
+    fn kind() -> String {
+        "URL".into()
+    }
+
+    fn from_argument(value: &Value) -> Result<Self, String> {
+        Endpoint::parse(&String::from_argument(value)?).map(Self)
+    }
+}
+
+arguments! {
+    /// Any cluster.
+    pub struct Connection {
+        /// Client URLs, as the host reaches them. By default those of `members`, or with no
+        /// members http://127.0.0.1:2379.
+        endpoints | endpoint: Vec<Url>,
+        /// The host's file of trusted authorities. By default the formula's, if it is there, or
+        /// else the system bundle.
+        ca | ca_cert: Option<PathBuf>,
+        /// The host's client certificate. By default the formula's, if it is there.
+        cert: Option<PathBuf>,
+        /// That certificate's key, which stays on the host.
+        key: Option<PathBuf>,
+        cluster: Cluster,
+        /// For how long to try again while the cluster does not answer or is not ready.
+        wait: Duration = Duration::from_secs(30),
+    }
+}
+
+impl Connection {
+    pub fn validate(&self) -> Result<(), ArgumentError> {
+        if self.cert.is_some() != self.key.is_some() {
+            return Err(ArgumentError::new("key", "`cert` and `key` go together"));
+        }
+        if !self.endpoints.is_empty() && !self.cluster.members.is_empty() {
+            return Err(ArgumentError::new(
+                "members",
+                "`endpoints` and `members` exclude each other",
+            ));
+        }
+        Ok(())
+    }
+
+    pub fn is_like(&self, other: &Self) -> bool {
+        self.endpoints == other.endpoints && self.cluster.members == other.cluster.members
+    }
+
+    pub async fn access(&self, host: &Arc<dyn Vantage>) -> Try<Access> {
+        let mut endpoints: Vec<_> = self.endpoints.iter().map(|Url(it)| it.clone()).collect();
+        let identity = self.cert.clone().zip(self.key.clone());
+        if endpoints.is_empty() {
+            let mut layout = self.cluster.layout(&**host).await?;
+            if !layout.members.is_empty() {
+                if let Some(credentials) = &mut layout.credentials {
+                    credentials.authority = self.ca.clone().or(credentials.authority.take());
+                    credentials.identity = identity.or(credentials.identity.take());
+                }
+                return Survey::take(host, layout).await?.access(host).await;
+            }
+            let tls = self.cluster.tls.unwrap_or(self.ca.is_some() || identity.is_some());
+            endpoints.push(Endpoint { tls, host: "127.0.0.1".into(), port: CLIENT_PORT });
+        }
+        let mut tls = None;
+        if endpoints.iter().any(|endpoint| endpoint.tls) {
+            let has_formula = host::read(&**host, Path::new(CERTIFICATE)).await?.is_some();
+            let credentials = Credentials {
+                authority: self.ca.clone().or_else(|| has_formula.then(|| AUTHORITY.into())),
+                identity: identity
+                    .or_else(|| has_formula.then(|| (CERTIFICATE.into(), KEY.into()))),
+            };
+            tls = Some(credentials.load(host).await?);
+        }
+        Ok(Access { host: Arc::clone(host), endpoints, tls, cluster: None })
+    }
+
+    pub async fn session(&self, host: &Arc<dyn Vantage>) -> Try<Session> {
+        self.access(host).await?.any_voter().await
+    }
+}
