@@ -5,6 +5,8 @@ use std::fmt::Write;
 
 use saltmarsh_model::{Map, Value};
 
+use crate::limits::mebibytes;
+
 pub fn load(text: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| error.to_string())
 }
@@ -22,6 +24,8 @@ pub(crate) struct Style {
     pub separators: Option<(String, String)>,
     pub sort_keys: bool,
     pub ensure_ascii: bool,
+    /// The most bytes to write. Indents and separators can make little data into much text.
+    pub limit: Option<usize>,
 }
 
 impl Style {
@@ -55,6 +59,9 @@ impl Style {
     }
 
     fn value(&self, value: &Value, depth: usize, out: &mut String) -> Result<(), String> {
+        if let Some(limit) = self.limit.filter(|limit| out.len() > *limit) {
+            return Err(format!("the JSON is larger than the limit of {}", mebibytes(limit)));
+        }
         match value {
             Value::String(text) => self.string(text, out),
             Value::List(items) => {

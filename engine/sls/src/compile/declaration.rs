@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltmarsh_model::{Location, Value};
+use saltmarsh_model::{Location, Value, wildcard};
 
 use super::requisite::{Item, Keyword};
-use saltmarsh_model::wildcard;
 
 #[derive(Default)]
 pub struct High {

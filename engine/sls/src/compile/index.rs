@@ -3,9 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use saltmarsh_model::{Chunk, Reference, near_name};
-
-use saltmarsh_model::wildcard;
+use saltmarsh_model::{Chunk, Reference, near_name, wildcard};
 
 pub struct Index<'a> {
     chunks: &'a [Chunk],

@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use saltmarsh_model::{Diagnostic, Location, RemoteRequisite, Requisite, RequisiteKind};
+use saltmarsh_model::{Diagnostic, Location, RemoteRequisite, Requisite, RequisiteKind, wildcard};
 
 use super::expand::States;
 use super::requisite::{Item, Keyword};
 use super::{Index, Problems};
 use crate::limits;
-use saltmarsh_model::wildcard;
 
 /// Looking for a near name reads every state, so only the first few faults get one.
 const SUGGESTIONS: usize = 20;
@@ -37,6 +36,8 @@ pub fn link(states: &mut States, problems: &mut Problems) {
     let Linker { local, remote, .. } = linker;
     for (state, requisite) in local {
         if let Some(chunk) = states.chunks.get_mut(state) {
+            // Most have one, and these are kept for every state of a fleet.
+            chunk.requisites.reserve_exact(usize::from(chunk.requisites.is_empty()));
             chunk.requisites.push(requisite);
         }
     }

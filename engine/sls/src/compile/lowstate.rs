@@ -6,14 +6,24 @@ use super::expand::{Details, States};
 use super::order::{Priority, Step, reacts_in_salt};
 use super::requisite::{Item, Keyword};
 
+/// Those that every state has besides its arguments and requisites.
+const OWN_KEYS: usize = 6;
+
 /// As in Salt, the target of a `prereq` is listed twice: for its dry run and for its turn.
-pub fn describe(states: &States, steps: &[Step]) -> Vec<Map> {
-    let state = |step: &Step| states.chunks.get(step.state).zip(states.details.get(step.state));
-    steps.iter().filter_map(state).map(|(chunk, details)| low_chunk(chunk, details)).collect()
+pub fn describe(states: States, steps: &[Step]) -> Vec<Map> {
+    let states = states.chunks.into_iter().zip(states.details);
+    let mut lows: Vec<_> = states.map(|(chunk, details)| Some(low_chunk(chunk, details))).collect();
+    let listed = |step: &Step| {
+        let low = lows.get_mut(step.state)?;
+        if step.is_check { low.clone() } else { low.take() }
+    };
+    steps.iter().filter_map(listed).collect()
 }
 
-fn low_chunk(chunk: &Chunk, details: &Details) -> Map {
-    let mut low = Map::new().with("state", &chunk.module).with("name", &chunk.name);
+fn low_chunk(chunk: Chunk, details: Details) -> Map {
+    let mut low = Map::new();
+    low.reserve_exact(OWN_KEYS + chunk.arguments.len() + details.lists.len());
+    low = low.with("state", &chunk.module).with("name", chunk.name);
     low = low.with("__sls__", &*chunk.sls).with("__env__", "base");
     if !chunk.included_from.is_empty() {
         low.set(
@@ -21,12 +31,18 @@ fn low_chunk(chunk: &Chunk, details: &Details) -> Map {
             Value::from_iter(chunk.included_from.iter().map(|it| &**it)),
         );
     }
-    low.set("__id__", &chunk.id);
-    let arguments = chunk.arguments.iter().filter(|(key, _)| key.as_str() != Some("state"));
-    low.extend(arguments.map(|(key, value)| (key.clone(), value.clone())));
-    for (keyword, items) in &details.lists {
-        let repeated = items.iter().flat_map(|it| std::iter::repeat_n(item(it), it.repeats));
-        low.set(key(*keyword), Value::from_iter(repeated));
+    low.set("__id__", chunk.id);
+    for (key, value) in chunk.arguments.into_iter().filter(|(key, _)| key.as_str() != Some("state"))
+    {
+        low.set(key, value);
+    }
+    for (keyword, items) in details.lists {
+        let mut repeated = Vec::with_capacity(items.len());
+        for written in items {
+            let repeats = written.repeats;
+            repeated.extend(std::iter::repeat_n(item(written), repeats));
+        }
+        low.set(key(keyword), Value::List(repeated));
     }
     if !reacts_in_salt(&chunk.module) {
         move_list(&mut low, "watch", "require");
@@ -37,7 +53,7 @@ fn low_chunk(chunk: &Chunk, details: &Details) -> Map {
         Priority::Fraction(number) => low.set("order", number),
         Priority::Unset | Priority::Last => {}
     }
-    low.set("fun", &chunk.function);
+    low.set("fun", chunk.function);
     let marks =
         [(RequisiteKind::Prereq, "__prerequiring__"), (RequisiteKind::Prerequired, "__prereq__")];
     for (kind, mark) in marks {
@@ -57,11 +73,11 @@ fn key(keyword: Keyword) -> String {
     }
 }
 
-fn item(item: &Item) -> Value {
+fn item(item: Item) -> Value {
     if item.bare {
-        return Value::from(&item.reference.pattern);
+        return Value::from(item.reference.pattern);
     }
-    let mut written = Map::new().with(&item.reference.module, &item.reference.pattern);
+    let mut written = Map::from_iter([(item.reference.module, item.reference.pattern)]);
     if let Some(remote) = &item.remote {
         written.set("hosts", &remote.hosts);
         match remote.need {

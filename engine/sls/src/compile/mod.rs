@@ -79,7 +79,7 @@ pub fn lowstate(
     selection: &Selection,
 ) -> Result<Vec<Map>, Vec<Diagnostic>> {
     let (states, steps, _) = compile(session, selection)?;
-    Ok(lowstate::describe(&states, &steps))
+    Ok(lowstate::describe(states, &steps))
 }
 
 fn compile(

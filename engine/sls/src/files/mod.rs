@@ -10,13 +10,12 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use saltmarsh_model::{Diagnostic, Location};
+use saltmarsh_model::{Diagnostic, Location, wildcard};
 
 pub use listing::Entry;
 pub use source::Source;
 
 use crate::{limits, lock, text};
-use saltmarsh_model::wildcard;
 
 pub type Shipped = &'static [(&'static str, &'static [u8])];
 

@@ -1,13 +1,13 @@
 //! Reading pillar, grains and configuration.
 
 use minijinja::Error;
+use saltmarsh_model::wildcard;
 
 use super::Table;
 use crate::files::path;
 use crate::jinja::call::{Argument, Call, Outcome, carry};
 use crate::jinja::value::{self, Dict, List, Value, tree};
 use crate::render::Session;
-use saltmarsh_model::wildcard;
 
 pub const FUNCTIONS: Table = &[
     ("pillar.get", |session, call| pillar_get(session.pillar(), call)),

@@ -92,3 +92,41 @@ pub fn call_with_data(
         .and_then(|result| value::to_data(&result))
         .map_err(|error| error.detail().map_or_else(|| error.to_string(), str::to_owned))
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+    use crate::decrypt::Keyless;
+    use crate::files::Roots;
+    use crate::jinja::Templates;
+    use crate::{Environment, Facts, Scope};
+
+    struct NoHost;
+
+    impl Environment for NoHost {
+        fn knows(&self, _: &str) -> bool {
+            false
+        }
+
+        fn call(&self, function: &str, _: Vec<Data>, _: Map) -> Result<Data, String> {
+            Err(unknown(function))
+        }
+    }
+
+    fn ping_after(spent: Duration) -> Outcome {
+        let templates = Templates::new(Roots::new(&[], &[]).unwrap(), Arc::new(Keyless));
+        let scope = Scope { facts: Facts::default(), environment: Arc::new(NoHost), test: false };
+        let mut session = Session::new(Arc::new(templates), scope);
+        Arc::get_mut(&mut session).unwrap().started -= spent;
+        call(&session, &Call::new("test.ping", &[]))
+    }
+
+    #[test]
+    fn no_function_is_called_once_the_time_for_rendering_is_spent() {
+        assert!(ping_after(Duration::ZERO).is_ok());
+        let late = ping_after(limits::RENDER_TIME + Duration::from_secs(1)).unwrap_err();
+        assert!(late.to_string().contains("longer than the limit of 600 s"), "{late}");
+    }
+}

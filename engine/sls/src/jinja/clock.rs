@@ -29,3 +29,23 @@ pub fn pause<T>(state: &mut State<'_, '_>, wait: impl FnOnce() -> T) -> T {
     *deadline += started.elapsed();
     result
 }
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn a_template_is_stopped_once_its_time_is_spent() {
+        let mut environment = minijinja::Environment::new();
+        environment
+            .add_function("check", |state: &mut State<'_, '_>| check(state).map(|()| "in time"));
+        environment.add_function("spend", |state: &mut State<'_, '_>| {
+            *deadline(state) = Instant::now() - Duration::from_millis(1);
+        });
+        assert_eq!(environment.render_str("{{ check() }}", ()).unwrap(), "in time");
+        let error = environment.render_str("{{ spend() }}{{ check() }}", ()).unwrap_err();
+        assert!(error.to_string().contains("longer than the limit of 60 s"), "{error}");
+    }
+}

@@ -47,9 +47,11 @@ fn percent(state: &State<'_, '_>, left: &Value, right: &Value) -> Outcome {
         ));
     }
     let operands = value::to_float(&left).zip(value::to_float(&right).filter(|it| *it != 0.0));
-    operands
-        .map(|(left, right)| Value::from(left - right * (left / right).floor()))
-        .ok_or_else(failed)
+    let (left, right) = operands.ok_or_else(failed)?;
+    // The result takes the sign of the divisor.
+    let rest = left % right;
+    let rest = if rest != 0.0 && (rest < 0.0) != (right < 0.0) { rest + right } else { rest };
+    Ok(rest.copysign(right).into())
 }
 
 /// `left < right` and its kin. minijinja would put any two values in some order, where Python

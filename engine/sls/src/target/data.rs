@@ -1,10 +1,9 @@
 //! Matches `key:key:pattern` against grains or pillar.
 
-use saltmarsh_model::{Map, Value};
+use saltmarsh_model::{Map, Value, wildcard};
 
 use crate::pattern::Pattern;
 use crate::{limits, yaml};
-use saltmarsh_model::wildcard;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Comparison {

@@ -6,12 +6,11 @@ mod parse;
 use std::net::IpAddr;
 
 use ipnet::IpNet;
-use saltmarsh_model::Value;
+use saltmarsh_model::{Value, wildcard};
 
 use crate::Facts;
 use crate::pattern::Pattern;
 use data::Query;
-use saltmarsh_model::wildcard;
 
 #[derive(Clone, Debug)]
 pub struct Target(Expression);

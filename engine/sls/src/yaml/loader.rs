@@ -41,15 +41,24 @@ impl Fault {
 }
 
 pub fn parse(text: &str) -> Result<Node, Fault> {
+    Ok(build(text, 0)?.document.unwrap_or_else(|| Node::from_value(Value::Null)))
+}
+
+/// Reads text that lies at `start` in a document. `None` if it may mean something else there.
+pub(super) fn parse_part(text: &str, start: usize) -> Option<Node> {
+    build(text, start).ok().filter(|built| built.anchors.is_empty() && !built.has_merged)?.document
+}
+
+fn build(text: &str, start: usize) -> Result<Builder, Fault> {
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
     options.block_scalar_indent_at_least_one = true;
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| syntax_fault(text, &error))?;
-        builder.accept(event, offset_of(text, &span.start))?;
+        builder.accept(event, start + offset_of(text, &span.start))?;
     }
-    Ok(builder.document.unwrap_or_else(|| Node::from_value(Value::Null)))
+    Ok(builder)
 }
 
 fn offset_of(text: &str, marker: &Marker) -> usize {
@@ -75,11 +84,18 @@ fn syntax_fault(text: &str, error: &ScanError) -> Fault {
 struct Open {
     offset: usize,
     anchor: usize,
-    is_map: bool,
-    /// In a mapping, keys and values alternate.
-    children: Vec<Node>,
-    /// Which entries have `<<` as their key.
-    merges: Vec<usize>,
+    children: Children,
+}
+
+enum Children {
+    List(Vec<Node>),
+    Map {
+        entries: Vec<(Node, Node)>,
+        /// The key whose value comes next.
+        key: Option<Node>,
+        /// Which entries have `<<` as their key.
+        merges: Vec<usize>,
+    },
 }
 
 #[derive(Default)]
@@ -87,6 +103,7 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
+    has_merged: bool,
     document: Option<Node>,
 }
 
@@ -99,10 +116,13 @@ impl Builder {
             }
             Event::Scalar { value, style, anchor_id, tag, .. } => {
                 let plain = matches!(style, ScalarStyle::Plain { .. });
-                if let Some(parent) = self.open.last_mut()
-                    && (plain && value == "<<" && parent.is_map && parent.children.len() % 2 == 0)
+                if plain
+                    && value == "<<"
+                    && let Some(Children::Map { entries, key: None, merges }) =
+                        self.open.last_mut().map(|open| &mut open.children)
                 {
-                    parent.merges.push(parent.children.len() / 2);
+                    merges.push(entries.len());
+                    self.has_merged = true;
                 }
                 let value = scalar_value(value, plain, tag.as_deref())
                     .map_err(|message| Fault::new(message, offset))?;
@@ -116,9 +136,14 @@ impl Builder {
             }
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => {
                 let Some(open) = self.open.pop() else { return Ok(()) };
-                let kind = match open.is_map {
-                    true => Kind::Map(entries(open.children, &open.merges)?),
-                    false => Kind::List(open.children),
+                let kind = match open.children {
+                    Children::List(items) => Kind::List(items),
+                    Children::Map { entries, merges, .. } => {
+                        let entries =
+                            if merges.is_empty() { entries } else { merge(entries, &merges)? };
+                        check_keys(&entries)?;
+                        Kind::Map(entries)
+                    }
                 };
                 self.finish(Node { offset: open.offset, kind }, open.anchor)
             }
@@ -147,8 +172,12 @@ impl Builder {
             return Err(Fault::new(unsupported(tag), offset));
         }
         self.check_depth(1, offset)?;
-        let children = Vec::with_capacity(2);
-        self.open.push(Open { offset, anchor, is_map, children, merges: Vec::new() });
+        // Most mappings in a state file are one argument or one requisite.
+        let children = match is_map {
+            true => Children::Map { entries: Vec::with_capacity(1), key: None, merges: Vec::new() },
+            false => Children::List(Vec::with_capacity(2)),
+        };
+        self.open.push(Open { offset, anchor, children });
         Ok(())
     }
 
@@ -157,8 +186,12 @@ impl Builder {
             self.charge_copy(node.measure().0, node.offset)?;
             self.anchors.insert(anchor, node.clone());
         }
-        match self.open.last_mut() {
-            Some(parent) => parent.children.push(node),
+        match self.open.last_mut().map(|open| &mut open.children) {
+            Some(Children::List(items)) => items.push(node),
+            Some(Children::Map { entries, key, .. }) => match key.take() {
+                Some(key) => entries.push((key, node)),
+                None => *key = Some(node),
+            },
             None => self.document = Some(node),
         }
         Ok(())
@@ -196,12 +229,9 @@ fn unsupported(tag: &Tag) -> String {
 }
 
 /// Merged entries come first, and lose to the mapping's own.
-fn entries(children: Vec<Node>, merges: &[usize]) -> Result<Vec<(Node, Node)>, Fault> {
-    let mut own = Vec::with_capacity(children.len() / 2);
-    let mut merged = Vec::new();
-    let mut children = children.into_iter();
-    let pairs = std::iter::from_fn(|| children.next().zip(children.next()));
-    for (index, (key, value)) in pairs.enumerate() {
+fn merge(written: Vec<(Node, Node)>, merges: &[usize]) -> Result<Vec<(Node, Node)>, Fault> {
+    let (mut own, mut merged) = (Vec::new(), Vec::new());
+    for (index, (key, value)) in written.into_iter().enumerate() {
         if merges.binary_search(&index).is_err() {
             own.push((key, value));
             continue;
@@ -214,18 +244,15 @@ fn entries(children: Vec<Node>, merges: &[usize]) -> Result<Vec<(Node, Node)>, F
             merged.extend(entries);
         }
     }
-    if !merged.is_empty() {
-        let taken: HashSet<_> = own.iter().map(|(key, _)| key.as_scalar()).collect();
-        merged.retain(|(key, _)| !taken.contains(&key.as_scalar()));
-        merged.append(&mut own);
-        own = merged;
-    }
-    check_keys(&own)?;
-    Ok(own)
+    let taken: HashSet<_> = own.iter().map(|(key, _)| key.as_scalar()).collect();
+    merged.retain(|(key, _)| !taken.contains(&key.as_scalar()));
+    merged.append(&mut own);
+    Ok(merged)
 }
 
-fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
-    let mut seen = HashMap::new();
+pub(super) fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
+    let mut seen =
+        HashMap::with_capacity(if entries.len() <= FEW_KEYS { 0 } else { entries.len() });
     for (index, (key, _)) in entries.iter().enumerate() {
         let Some(value) = key.as_scalar() else {
             let fault = Fault::new(format!("{} cannot be a key", key.describe()), key.offset);

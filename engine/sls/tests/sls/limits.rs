@@ -66,6 +66,7 @@ fn rendered_size() {
         "{% for n in range(70) %}{{ 'x' * 1000000 }}{% endfor %}",
         "{% set n = namespace(s='x') %}{% for _ in range(99) %}{% set n.s = n.s ~ n.s %}{% endfor %}",
         "{{ 'x'.ljust(10**12) }}",
+        "{{ range(100000) | json(indent='x' * 1000000) }}",
         "{{ '%999999999999s' % 1 }}",
         "{{ '{:999999999999}'.format(1) }}",
         "{{ ('x' * 99999).replace('x', 'y' * 99999) }}",
@@ -83,6 +84,7 @@ fn values_built_by_templates() {
     assert_refused(&repeat("{% set n.l = [n.l] %}"), "limit of 100 levels");
     assert_refused(&repeat("{% do n.l.append([]) %}{% set n.l = n.l[0] %}"), "limit of 100 levels");
     assert_refused(&repeat("{% set n.l = [n.l] * 40 %}"), "limit of 2000000 values");
+    assert_refused("{{ (',' * 60000000).split(',') }}", "limit of 2000000 values");
     assert_refused("{{ range(30) | permutations | list }}", "limit of 2000000 values");
 }
 

@@ -65,6 +65,49 @@ fn random_text_keeps_to_its_alphabet() {
 }
 
 #[test]
+fn negative_numbers_and_times_in_utc_are_understood() {
+    for (expression, expected) in [
+        ("[1, 2, 3, 1].index(1, -1)", "3"),
+        ("[1, 2, 3, 1].index(1, -9)", "0"),
+        ("'-0x1f' | int(0, 16)", "-31"),
+        ("'-12' | int", "-12"),
+        ("'--12' | int(7)", "7"),
+        ("'2024-02-29T10:30:00Z' | strftime('%d %H:%M')", "29 10:30"),
+    ] {
+        let text = Project::new(&[]).render(&format!("{{{{ {expression} }}}}"));
+        assert_eq!(text.unwrap(), expected, "{expression}");
+    }
+}
+
+#[test]
+fn edge_cases_give_what_python_gives() {
+    let project = Project::new(&[]);
+    for (expression, expected) in [
+        ("1 % 0.1", "0.09999999999999995"),
+        ("5.5 % -2", "-0.5"),
+        ("-4.0 % 2", "0.0"),
+        ("'[51.248178375505404]' | load_json", "[51.248178375505404]"),
+        ("'中'.islower()", "False"),
+        ("'中a'.istitle()", "False"),
+        (r"'a\x1cb'.splitlines()", "['a', 'b']"),
+        (r"'b\rc\td'.expandtabs(4)", "b\rc   d"),
+        ("'2001:db8::/126' | network_hosts", "['2001:db8::1', '2001:db8::2', '2001:db8::3']"),
+        ("'2001:db8::/127' | network_hosts", "['2001:db8::', '2001:db8::1']"),
+        (
+            "['0.1.2.3', '198.18.0.1', '240.0.0.1', '::ffff:10.0.0.1', '8.8.8.8'] | ipaddr('public')",
+            "['8.8.8.8']",
+        ),
+        (
+            "'1970-01-01T00:00:00.5Z' | strftime('%f %%f %x, %c')",
+            "500000 %f 01/01/70, Thu Jan  1 00:00:00 1970",
+        ),
+    ] {
+        let text = project.render(&format!("{{{{ {expression} }}}}"));
+        assert_eq!(text.unwrap(), expected, "{expression}");
+    }
+}
+
+#[test]
 fn serializers_have_the_defaults_of_file_serialize() {
     let value = Value::from(Map::new().with("b", vec!["é"]).with("a", Map::new()));
     assert_eq!(

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 
 use ipnet::IpNet;
 use minijinja::Error;
+use saltmarsh_model::address::{is_link_local, is_private};
 
 use crate::jinja::call::{Argument, Call, Function, Outcome, fail};
 use crate::jinja::value::{self, List, Value};
@@ -37,21 +38,10 @@ pub fn required(text: &str) -> Result<IpNet, Error> {
 }
 
 pub fn has_property(address: IpAddr, property: &str) -> Result<bool, Error> {
-    let link_local = match address {
-        IpAddr::V4(address) => address.is_link_local(),
-        IpAddr::V6(address) => address.is_unicast_link_local(),
-    };
-    let reserved = match address {
-        IpAddr::V4(address) => address.is_private() || address.is_documentation(),
-        IpAddr::V6(address) => {
-            address.is_unique_local() || address.segments().starts_with(&[0x2001, 0xdb8])
-        }
-    };
-    let private = reserved || link_local || address.is_loopback() || address.is_unspecified();
     match property.trim() {
-        "private" => Ok(private),
-        "public" | "global" => Ok(!private),
-        "link_local" | "ll" => Ok(link_local),
+        "private" => Ok(is_private(address)),
+        "public" | "global" => Ok(!is_private(address)),
+        "link_local" | "ll" => Ok(is_link_local(address)),
         "loopback" | "lo" => Ok(address.is_loopback()),
         "multicast" => Ok(address.is_multicast()),
         "unspecified" => Ok(address.is_unspecified()),
@@ -115,7 +105,9 @@ fn network_size(call: &Call<'_>) -> Outcome {
 fn network_hosts(call: &Call<'_>) -> Outcome {
     addresses(call, None, |_, network| {
         value::check_count(usize::try_from(size(network)).unwrap_or(usize::MAX))?;
-        List::build(network.hosts().map(|host| host.to_string()))
+        // The first address of an IPv6 subnet is its routers', except on a link between two.
+        let reserved = usize::from(network.addr().is_ipv6() && size(network) > 2);
+        List::build(network.hosts().skip(reserved).map(|host| host.to_string()))
     })
 }
 

@@ -24,11 +24,12 @@ fn whole(number: i128) -> Value {
 
 fn parse_integer(text: &str, base: u32) -> Option<i128> {
     let text = text.trim().replace('_', "").to_lowercase();
+    let (sign, text) = text.split_at(usize::from(text.starts_with(['+', '-'])));
     let prefixes = [("0x", 16), ("0o", 8), ("0b", 2)].into_iter();
     let mut prefixes = prefixes.filter(|(_, implied)| base == *implied || base == 0);
     let prefixed = prefixes.find_map(|(prefix, base)| Some((text.strip_prefix(prefix)?, base)));
-    let (digits, base) = prefixed.unwrap_or((&text, if base == 0 { 10 } else { base }));
-    (2..=36).contains(&base).then(|| i128::from_str_radix(digits, base).ok())?
+    let (digits, base) = prefixed.unwrap_or((text, if base == 0 { 10 } else { base }));
+    (2..=36).contains(&base).then(|| i128::from_str_radix(&format!("{sign}{digits}"), base).ok())?
 }
 
 fn parse_float(value: &Value) -> Option<f64> {

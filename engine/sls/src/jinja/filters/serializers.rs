@@ -4,7 +4,7 @@ use saltmarsh_model::{Map, Value as Data};
 use crate::jinja::call::{Argument, Call, Function, Outcome, carry, fail};
 use crate::jinja::value::{self, Dict, List, Value};
 use crate::render::Document;
-use crate::{json, yaml};
+use crate::{json, limits, yaml};
 
 pub const FILTERS: &[(&str, Function)] = &[
     ("json", to_json),
@@ -32,7 +32,8 @@ fn unchanged(call: &Call<'_>) -> Outcome {
 
 pub fn write_json(subject: Argument<'_>, options: &Map) -> Result<String, Error> {
     let data = subject.data()?;
-    json::Style::default().with(options).and_then(|style| style.write(&data)).map_err(fail)
+    let style = json::Style { limit: Some(limits::RENDERED_BYTES), ..Default::default() };
+    style.with(options).and_then(|style| style.write(&data)).map_err(fail)
 }
 
 fn to_json(call: &Call<'_>) -> Outcome {

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 
 use minijinja::Error;
+use saltmarsh_model::wildcard;
 
 use crate::jinja::call::{Argument, Call, Function, Outcome};
 use crate::jinja::value::{self, Dict, List, Value};
 use crate::pattern::Pattern;
-use saltmarsh_model::wildcard;
 
 pub const FILTERS: &[(&str, Function)] = &[
     ("unique", |call| unique(call.subject()?.items()?)),

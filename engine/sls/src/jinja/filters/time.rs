@@ -1,3 +1,4 @@
+use jiff::fmt::strtime::{BrokenDownTime, Config, PosixCustom};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned, civil};
 
@@ -22,15 +23,22 @@ pub fn now(call: &Call<'_>) -> Outcome {
 }
 
 fn written(call: &Call<'_>, time: &Zoned, format: &str) -> Outcome {
-    let text = jiff::fmt::strtime::format(format, time);
+    // Python's `%f` always has six digits, and its `%c` and `%x` are those of the C locale.
+    let parts: Vec<_> = format.split("%%").map(|part| part.replace("%f", "%6f")).collect();
+    let config = Config::new().custom(PosixCustom::new());
+    let text = BrokenDownTime::from(time).to_string_with_config(&config, parts.join("%%"));
     text.map(Value::from).map_err(|error| fail(format!("`{}`: {error}", call.name)))
 }
 
 fn parse(date: &Value) -> Option<Zoned> {
-    match value::to_float(date).or_else(|| date.as_str()?.parse().ok()) {
-        Some(seconds) => Some(
-            Timestamp::from_microsecond((seconds * 1e6) as i64).ok()?.to_zoned(TimeZone::system()),
-        ),
-        None => date.as_str()?.parse::<civil::DateTime>().ok()?.to_zoned(TimeZone::system()).ok(),
+    if let Some(seconds) = value::to_float(date).or_else(|| date.as_str()?.parse().ok()) {
+        let moment = Timestamp::from_microsecond((seconds * 1e6) as i64).ok()?;
+        return Some(moment.to_zoned(TimeZone::system()));
+    }
+    let text = date.as_str()?;
+    match text.parse::<civil::DateTime>() {
+        Ok(local) => local.to_zoned(TimeZone::system()).ok(),
+        // A time that ends in `Z` is no local time.
+        Err(_) => Some(text.parse::<Timestamp>().ok()?.to_zoned(TimeZone::UTC)),
     }
 }

@@ -30,8 +30,8 @@ fn rearrange(receiver: Argument<'_>, change: impl FnOnce(&mut Vec<Value>)) -> Ou
 }
 
 /// A negative index counts from the end.
-fn position(list: &List, index: i64) -> Option<usize> {
-    usize::try_from(if index < 0 { index + list.count() as i64 } else { index }).ok()
+fn position(length: usize, index: i64) -> Option<usize> {
+    usize::try_from(if index < 0 { index + length as i64 } else { index }).ok()
 }
 
 fn append(call: &Call<'_>) -> Outcome {
@@ -47,13 +47,13 @@ fn extend(call: &Call<'_>) -> Outcome {
 fn insert(call: &Call<'_>) -> Outcome {
     let [receiver, index, item] = call.bind(["self", "index", "item"])?;
     let list = list(receiver)?;
-    list.insert(position(list, index.integer()?).unwrap_or(0), &item.value()).map(none)
+    list.insert(position(list.count(), index.integer()?).unwrap_or(0), &item.value()).map(none)
 }
 
 fn pop(call: &Call<'_>) -> Outcome {
     let [receiver, index] = call.bind(["self", "index?"])?;
     let list = list(receiver)?;
-    let item = position(list, index.integer_or(-1)?).and_then(|at| list.remove(at));
+    let item = position(list.count(), index.integer_or(-1)?).and_then(|at| list.remove(at));
     item.ok_or_else(|| index.invalid("is beyond the end of the list"))
 }
 
@@ -69,7 +69,8 @@ fn remove(call: &Call<'_>) -> Outcome {
 
 fn index(call: &Call<'_>) -> Outcome {
     let [receiver, item, start] = call.bind(["self", "item", "start?"])?;
-    find(receiver, item, start.size_or(0)?).map(Value::from)
+    let start = position(receiver.items()?.len(), start.integer_or(0)?).unwrap_or(0);
+    find(receiver, item, start).map(Value::from)
 }
 
 fn count(call: &Call<'_>) -> Outcome {

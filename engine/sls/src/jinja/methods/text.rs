@@ -3,6 +3,7 @@ use minijinja::Error;
 use crate::jinja::call::{Argument, Call, Function, Outcome, fail};
 use crate::jinja::formatting::format_method;
 use crate::jinja::value::{self, List, Value, check_size, tuple};
+use crate::limits;
 
 pub const METHODS: &[(&str, Function)] = &[
     ("split", |call| split(call, false)),
@@ -58,6 +59,8 @@ fn split(call: &Call<'_>, from_right: bool) -> Outcome {
     let [text, by, limit] = call.bind(["self", "sep?", "maxsplit?"])?;
     let text = text.text()?;
     let pieces = usize::try_from(limit.integer_or(-1)?).map_or(usize::MAX, |cuts| cuts + 1);
+    // One piece too many is enough for the list to be refused.
+    let pieces = pieces.min(limits::VALUES + 1);
     let mut parts: Vec<_> = match by.some().map(separator).transpose()? {
         Some(by) if from_right => text.rsplitn(pieces, by).collect(),
         Some(by) => text.splitn(pieces, by).collect(),
@@ -88,7 +91,8 @@ fn split_words(mut rest: &str, pieces: usize, from_right: bool) -> Vec<&str> {
 
 /// Each line, with its ending if `keep_ends`.
 pub fn lines(mut text: &str, keep_ends: bool) -> Vec<&str> {
-    const BREAKS: [char; 7] = ['\n', '\r', '\x0b', '\x0c', '\u{85}', '\u{2028}', '\u{2029}'];
+    const BREAKS: [char; 10] =
+        ['\n', '\r', '\x0b', '\x0c', '\x1c', '\x1d', '\x1e', '\u{85}', '\u{2028}', '\u{2029}'];
     let mut lines = Vec::new();
     while !text.is_empty() {
         let (line, rest) = text.split_at(text.find(BREAKS).unwrap_or(text.len()));
@@ -228,7 +232,7 @@ fn expandtabs(call: &Call<'_>) -> Outcome {
             other => (other, 1),
         };
         result.extend(std::iter::repeat_n(written, times));
-        column = if character == '\n' { 0 } else { column + times };
+        column = if matches!(character, '\n' | '\r') { 0 } else { column + times };
         check_size(result.len())?;
     }
     Ok(result.into())
@@ -247,8 +251,12 @@ pub fn title_after(text: &str, is_boundary: fn(char) -> bool) -> String {
     recase(text, |it| std::mem::replace(&mut starts_word, is_boundary(it)))
 }
 
+fn has_case(character: char) -> bool {
+    character.is_lowercase() || character.is_uppercase()
+}
+
 fn title(text: &str) -> String {
-    title_after(text, |it| !it.is_alphabetic())
+    title_after(text, |it| !has_case(it))
 }
 
 fn swapcase(call: &Call<'_>) -> Outcome {
@@ -262,7 +270,7 @@ fn all(call: &Call<'_>, is: fn(char) -> bool) -> Outcome {
 
 fn is_cased(call: &Call<'_>, recase: fn(&str) -> String) -> Outcome {
     let text = call.subject()?.text()?;
-    Ok((text.contains(char::is_alphabetic) && recase(text) == text).into())
+    Ok((text.contains(has_case) && recase(text) == text).into())
 }
 
 fn in_utf8<'a>(call: &'a Call<'_>) -> Result<Argument<'a>, Error> {

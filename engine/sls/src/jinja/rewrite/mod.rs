@@ -42,24 +42,33 @@ impl Rewritten {
     /// `header` is a line to leave out of the output. A fault comes with its offset.
     pub fn new(original: &str, header: Option<Range<usize>>) -> Result<Self, (String, usize)> {
         let mut rewritten = Self { text: original.to_owned(), maps: Vec::new() };
-        rewritten.apply(|_, edits| {
-            if let Some(header) = header {
-                edits.replace(header, "{#");
-                edits.append("+#}");
-            }
-        });
+        if let Some(header) = header {
+            let mut edits = Edits::new(original);
+            edits.replace(header, "{#");
+            edits.append("+#}");
+            edits.finish().into_iter().for_each(|edited| rewritten.adopt(edited));
+        }
         depth::check(&tags::scan(original))?;
-        PASSES.into_iter().for_each(|pass| rewritten.apply(pass));
+        let mut passes = PASSES.into_iter();
+        while let Some(edited) = rewritten.next_edit(&mut passes) {
+            rewritten.adopt(edited);
+        }
         Ok(rewritten)
     }
 
-    fn apply(&mut self, pass: impl FnOnce(&[Tag<'_>], &mut Edits<'_>)) {
-        let mut edits = Edits::new(&self.text);
-        pass(&tags::scan(&self.text), &mut edits);
-        if let Some((text, map)) = edits.finish() {
-            self.text = text;
-            self.maps.push(map);
-        }
+    /// Runs passes until one changes the text, which must then be scanned again.
+    fn next_edit(&self, passes: &mut impl Iterator<Item = Pass>) -> Option<(String, OffsetMap)> {
+        let tags = tags::scan(&self.text);
+        passes.find_map(|pass| {
+            let mut edits = Edits::new(&self.text);
+            pass(&tags, &mut edits);
+            edits.finish()
+        })
+    }
+
+    fn adopt(&mut self, (text, map): (String, OffsetMap)) {
+        self.text = text;
+        self.maps.push(map);
     }
 
     pub fn original_offset(&self, offset: usize) -> usize {

@@ -5,7 +5,7 @@ use super::*;
 
 fn after(pass: Pass, text: &str) -> String {
     let mut rewritten = Rewritten { text: text.to_owned(), maps: Vec::new() };
-    rewritten.apply(pass);
+    rewritten.next_edit(&mut [pass].into_iter()).into_iter().for_each(|it| rewritten.adopt(it));
     rewritten.text
 }
 
