@@ -120,5 +120,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
         return Err("not every state came through".into());
     }
     println!("{} states", report.state_refs().count());
+    // As `saltmarsh apply` does.
+    std::mem::forget((job, report));
     Ok(())
 }

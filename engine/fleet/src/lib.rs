@@ -3,6 +3,7 @@
 //! A [`Fleet`] reaches hosts, a [`Job`] is their compiled states as one graph, and running it
 //! gives [`event::Event`]s.
 
+pub mod atomic;
 pub mod event;
 pub mod functions;
 pub mod graph;

@@ -1,6 +1,7 @@
 //! The conversation with one runner: frames, heartbeats, and questions matched to their answers.
 
 use std::collections::HashMap;
+use std::convert::Infallible;
 use std::io::{self, ErrorKind};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
@@ -123,7 +124,7 @@ impl Link {
         let Connection { mut input, output, last_words, closing, .. } = connection;
         let writer = tokio::spawn(write_frames(output, outgoing));
         let error = tokio::select! {
-            error = self.read_frames(&mut input) => error,
+            Err(error) = self.read_frames(&mut input) => error,
             () = self.hang_up.cancelled() => ErrorKind::ConnectionAborted.into(),
         };
         writer.abort();
@@ -142,21 +143,29 @@ impl Link {
         closing.await;
     }
 
-    async fn read_frames(&self, input: &mut (impl AsyncBufRead + Unpin)) -> io::Error {
+    async fn read_frames(&self, input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Infallible> {
         loop {
-            match read_frame(input).await {
-                Err(error) => return error,
-                Ok(FromRunner::Heartbeat) => {}
-                Ok(FromRunner::Answer { id, answer }) => {
-                    if let Some(asker) = locked(&self.state).questions.remove(&id) {
-                        let _ = asker.send(answer);
-                    }
+            let (is_packed, body) = read_body(input).await?;
+            let messages =
+                if is_packed { wire::unpack(&body)? } else { vec![wire::decode(&body)?] };
+            for message in messages {
+                self.deliver(message).await;
+            }
+        }
+    }
+
+    async fn deliver(&self, message: FromRunner) {
+        match message {
+            FromRunner::Heartbeat => {}
+            FromRunner::Answer { id, answer } => {
+                if let Some(asker) = locked(&self.state).questions.remove(&id) {
+                    let _ = asker.send(answer);
                 }
-                Ok(FromRunner::Notice(notice)) => {
-                    let listener = locked(&self.state).listener.clone();
-                    if let Some((host, listener)) = listener {
-                        let _ = listener.send((host, News::Notice(notice))).await;
-                    }
+            }
+            FromRunner::Notice(notice) => {
+                let listener = locked(&self.state).listener.clone();
+                if let Some((host, listener)) = listener {
+                    let _ = listener.send((host, News::Notice(notice))).await;
                 }
             }
         }
@@ -199,15 +208,24 @@ fn lost(error: &io::Error, last_words: &LastWords) -> HostProblem {
 pub async fn read_frame<T: DeserializeOwned>(
     input: &mut (impl AsyncBufRead + Unpin),
 ) -> io::Result<T> {
-    let header = read_bytes(input, 4).await?;
-    let length = u32::from_le_bytes(header.try_into().unwrap_or_default()) as usize;
+    wire::decode(&read_body(input).await?.1)
+}
+
+/// Also says whether the frame is packed.
+async fn read_body(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<(bool, Vec<u8>)> {
+    let header = u32::from_le_bytes(read_bytes(input, 4).await?.try_into().unwrap_or_default());
+    let length = (header & !wire::PACKED) as usize;
     if length > wire::LONGEST_FRAME {
         return Err(io::Error::new(
             ErrorKind::InvalidData,
             "the host sent something that is not ours",
         ));
     }
-    wire::decode(&read_bytes(input, length).await?)
+    Ok((header & wire::PACKED != 0, read_bytes(input, length).await?))
+}
+
+pub fn wrong_answer() -> Failure {
+    Failure::new("the host's answer does not fit the question")
 }
 
 /// Any byte is a sign of life, so that a long frame on a slow link is not taken for silence.

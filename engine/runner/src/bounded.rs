@@ -19,9 +19,7 @@ pub fn within<T: Send + 'static>(
 ) -> Result<T> {
     let (finished, result) = channel();
     let own_attempt = attempt.clone();
-    std::thread::Builder::new()
-        .spawn(move || finished.send(work(&own_attempt)).is_ok())
-        .map_err(|error| Failure::io("cannot start a thread", &error))?;
+    crate::threads::start(move || drop(finished.send(work(&own_attempt))))?;
 
     let last_moment = Instant::now() + attempt.remaining() + GRACE + Duration::from_secs(2);
     let mut last_excused = Instant::now();

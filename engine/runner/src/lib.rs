@@ -13,6 +13,7 @@ mod run;
 mod session;
 mod startup;
 mod store;
+mod threads;
 pub mod walk;
 
 use std::path::Path;
@@ -28,7 +29,9 @@ pub fn serve_if_asked() -> Option<ExitCode> {
     let mut arguments = std::env::args_os().skip(1);
     let folder = arguments.next().filter(|first| first == RUNNER_ARGUMENT).and(arguments.next())?;
     startup::prepare_process();
-    Some(match session::serve(Path::new(&folder)) {
+    let served = session::serve(Path::new(&folder));
+    saltmarsh_host_modules::process::dismiss_idle_keeper();
+    Some(match served {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("saltmarsh runner: {error}");

@@ -7,14 +7,14 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use saltmarsh_host_modules::extension::Extension;
-use saltmarsh_host_modules::{Attempt, Host, Result, functions, net};
+use saltmarsh_host_modules::{Attempt, Host, Result, functions, network};
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{Answer, FromRunner, Question};
 use saltmarsh_model::{Failure, Value};
 
 use crate::link::Link;
 use crate::run::{Errand, Stage};
-use crate::{bounded, locked};
+use crate::{bounded, locked, threads};
 
 const LONGEST_READ: usize = 256 * 1024;
 const CANCEL_POLL: Duration = Duration::from_millis(200);
@@ -58,13 +58,17 @@ impl Desk {
         };
         locked(&self.open).insert(id, attempt.clone());
         let desk = Arc::clone(self);
-        std::thread::spawn(move || {
+        let started = threads::start(move || {
             let worker = Arc::clone(&desk);
-            let answer =
-                bounded::within(&attempt, move |attempt| worker.work(id, question, stage, attempt));
-            desk.link.send(FromRunner::Answer { id, answer });
-            locked(&desk.open).remove(&id);
+            let work = move |attempt: &_| worker.work(id, question, stage, attempt);
+            desk.close(id, bounded::within(&attempt, work));
         });
+        started.unwrap_or_else(|failure| self.close(id, Err(failure)));
+    }
+
+    fn close(&self, id: u64, answer: Result<Answer>) {
+        self.link.send(FromRunner::Answer { id, answer });
+        locked(&self.open).remove(&id);
     }
 
     fn work(
@@ -97,7 +101,7 @@ impl Desk {
                     .map(Answer::Outcome);
             }
             Question::Dial { host, port } => {
-                let stream = net::connect(&host, port, attempt)?;
+                let stream = network::connect(&host, port, attempt)?;
                 let tuned = (stream.set_nodelay(true))
                     .and_then(|()| stream.set_read_timeout(Some(CANCEL_POLL)))
                     .and_then(|()| stream.set_write_timeout(Some(CANCEL_POLL)));

@@ -81,6 +81,14 @@ impl Inventory {
         Ok(Self { hosts })
     }
 
+    /// The inventory at `path`, and the folders of variables that lie beside it.
+    pub fn paths(path: &Path) -> Vec<PathBuf> {
+        let beside = [ansible::GROUP_VARS, ansible::HOST_VARS].map(|it| path.with_file_name(it));
+        std::iter::once(path.to_owned())
+            .chain(beside.into_iter().filter(|it| it.is_dir()))
+            .collect()
+    }
+
     /// This machine, as the host `local`.
     pub fn local() -> Self {
         let access = Access { local: true, destination: "local".into(), ..Access::default() };

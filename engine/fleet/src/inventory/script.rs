@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::process::{Command, dismiss_idle_keeper};
 use saltmarsh_host_modules::{Attempt, Host};
 use saltmarsh_model::{Diagnostic, FailureKind, duration};
 
@@ -44,7 +44,9 @@ impl Script {
         // A bare name would be looked up in PATH.
         let program = Path::new(".").join(&self.path).into();
         let command = Command { program, whole_output: true, ..Command::default() }.args(arguments);
-        let output = Host::default().observer(attempt).probe(&command).map_err(|failure| {
+        let output = Host::default().observer(attempt).probe(&command);
+        dismiss_idle_keeper();
+        let output = output.map_err(|failure| {
             if failure.kind != FailureKind::Stopped {
                 return Diagnostic::error(format!("cannot run the inventory `{call}`: {failure}"));
             }

@@ -7,6 +7,7 @@ mod outline;
 mod prepare;
 mod programs;
 mod supplier;
+mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;

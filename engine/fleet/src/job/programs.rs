@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use saltmarsh_model::program::{Condition, Debt, Flow, Source, Step, Supply, Watcher};
 use saltmarsh_model::{Chunk, Digest, RequisiteKind};
 
-use super::prepare::Work;
+use super::work::Work;
 use super::{Job, Prepared};
 use crate::graph::{Role, Rule, StateRef};
 
@@ -111,6 +111,7 @@ impl Job {
                 listener: chunk.listener,
             },
             task,
+
             watchers: beyond.into_iter().flatten().map(|(_, watcher)| watcher.clone()).collect(),
             owed: debts.and_then(|debts| debts.first()).map(|(_, debt)| debt.cause.clone()),
             awaited: beyond.is_some(),

@@ -57,7 +57,7 @@ impl Fleet {
         let Call { function, arguments, keywords } = call;
         Ok(match link.ask(Question::Call { function, arguments, keywords }, timeout).await {
             Ok(Answer::Value(value)) => Ok(value),
-            Ok(_) => Err("the host's answer does not fit the question".into()),
+            Ok(_) => Err(crate::link::wrong_answer().message),
             Err(failure) if failure.kind == FailureKind::Stopped => {
                 Err(format!("timed out after {}: {failure}", describe(timeout)))
             }

@@ -13,6 +13,7 @@ use tokio::runtime::Handle;
 
 use super::{Fleet, mine, offline};
 use crate::HostProblem;
+use crate::link::wrong_answer;
 
 /// The deadline of a call that names no `timeout`.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -85,7 +86,7 @@ impl HostEnvironment {
         let link = link.ok_or_else(|| self.postpone())?;
         match self.runtime.block_on(link.ask(question, timeout)) {
             Ok(Answer::Value(value)) => Ok(value),
-            Ok(_) => Err(Failure::new("the host's answer does not fit the question")),
+            Ok(_) => Err(wrong_answer()),
             Err(failure) if failure.kind == FailureKind::Stopped => {
                 Err(Failure::new(format!("timed out after {}: {failure}", describe(timeout))))
             }

@@ -1,12 +1,15 @@
 //! A plan on disk: one JSON object, with a version and a checksum.
 
+use std::fs::OpenOptions;
 use std::io::Write;
+
 use std::path::Path;
 
 use saltmarsh_model::Digest;
 use serde::{Deserialize, Serialize};
 
 use super::Plan;
+use crate::atomic::{self, PRIVATE};
 use crate::stored::Heading;
 
 const FORMAT: &str = "saltmarsh plan";
@@ -22,7 +25,8 @@ struct Envelope {
 }
 
 impl Plan {
-    /// Replaces `path` atomically, with a file that only its owner can read.
+    /// Replaces the file at `path`, or behind its link, atomically and for its owner alone. A pipe
+    /// or a device, such as `/dev/stdout`, is written to instead.
     pub fn save(&self, path: &Path) -> std::io::Result<()> {
         let plan = serde_json::to_value(self)?;
         let envelope = Envelope {
@@ -31,14 +35,13 @@ impl Plan {
             plan,
         };
         let text = serde_json::to_string(&envelope)? + "\n";
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return std::fs::write(path, text);
+        let is_stream = path.starts_with("/dev/fd")
+            || path == "/dev/stdout"
+            || path.metadata().is_ok_and(|found| !found.is_file());
+        if is_stream {
+            return OpenOptions::new().append(true).open(path)?.write_all(text.as_bytes());
         }
-        let mut draft =
-            tempfile::NamedTempFile::new_in(std::path::absolute(path)?.parent().unwrap_or(path))?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(path).map(drop).map_err(|failed| failed.error)
+        atomic::replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), &text, PRIVATE)
     }
 
     pub fn open(path: &Path) -> Result<Self, String> {

@@ -3,7 +3,6 @@
 //! A plain hash of a file with a short secret in it would let anyone try guesses. So when there are
 //! secrets, the key is one that the plan does not give away.
 
-use std::io::Write;
 use std::path::Path;
 
 use hmac::{Hmac, Mac};
@@ -11,6 +10,7 @@ use saltmarsh_model::Digest;
 use saltmarsh_secrets::{Recipients, Vault};
 use serde::{Deserialize, Serialize};
 
+use crate::atomic::{self, PRIVATE};
 use crate::stored::{make_private_folder, random_hex};
 
 /// Lets controllers that share no state folder apply each other's plans.
@@ -91,11 +91,7 @@ fn controller_key(state_folder: &Path) -> Result<Key, String> {
     let read_or_make = || {
         if !path.exists() {
             make_private_folder(state_folder)?;
-            let mut draft = tempfile::NamedTempFile::new_in(state_folder)?;
-            draft.write_all(fresh.as_bytes())?;
-            draft.as_file().sync_all()?;
-            // If another run was quicker, its key is the one.
-            let _ = draft.persist_noclobber(&path);
+            atomic::create_if_missing(&path, &fresh, PRIVATE)?;
         }
         std::fs::read(&path)
     };

@@ -10,7 +10,9 @@ impl Report {
     /// Whether `event` can come next.
     pub fn admits(&self, event: &Event) -> bool {
         match event {
-            Event::Began { hosts, gates, .. } => is_whole(&hosts.iter().collect::<Vec<_>>(), gates),
+            Event::Began { hosts, gates, .. } => {
+                self.hosts.is_empty() && is_whole(&hosts.iter().collect::<Vec<_>>(), gates)
+            }
             Event::Started(state)
             | Event::Waiting { state, .. }
             | Event::Progress { state, .. } => self.has(*state),

@@ -7,7 +7,7 @@ use saltmarsh_model::wire::{Answer, Question};
 use saltmarsh_model::{Failure, Value};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
-use crate::link::Link;
+use crate::link::{Link, wrong_answer};
 
 const BUFFER: usize = 256 * 1024;
 const HANGUP_TIMEOUT: Duration = Duration::from_secs(5);
@@ -20,7 +20,7 @@ pub async fn dial(
     lifetime: Duration,
 ) -> Result<DuplexStream, Failure> {
     let Answer::Stream(stream) = link.ask(Question::Dial { host, port }, lifetime).await? else {
-        return Err(Failure::new("the host's answer does not fit the question"));
+        return Err(wrong_answer());
     };
     let (ours, theirs) = tokio::io::duplex(BUFFER);
     tokio::spawn(async move {

@@ -16,7 +16,7 @@ use tokio::time::Instant;
 use super::requests::{no_such_step, supply};
 use crate::functions::Function;
 use crate::graph::StateRef;
-use crate::link::{Link, News};
+use crate::link::{Link, News, wrong_answer};
 use crate::members::{HostEnvironment, Phase};
 use crate::{Job, blocking, joined, locked};
 
@@ -114,7 +114,7 @@ impl HostVantage {
             self.job.state(self.state).map(|(_, chunk, _)| chunk.id.clone()).unwrap_or_default();
         match self.link()?.ask(Question::Perform { id, task, mode }, timeout).await? {
             Answer::Outcome(outcome) => Ok(outcome),
-            _ => Err(Failure::new("the host's answer does not fit the question")),
+            _ => Err(wrong_answer()),
         }
     }
 }
@@ -176,7 +176,7 @@ impl Vantage for HostVantage {
             Question::Call { function: function.into(), arguments: Vec::new(), keywords };
         match self.link()?.ask(question, self.remaining()).await? {
             Answer::Value(value) => Ok(value),
-            _ => Err(Failure::new("the host's answer does not fit the question")),
+            _ => Err(wrong_answer()),
         }
     }
 

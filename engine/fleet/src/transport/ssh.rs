@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::io::BufReader;
 use tokio::process::{Child, Command};
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout};
 
 use super::bootstrap::{self, Setback};
 use super::sudo::Sudo;
@@ -23,7 +23,7 @@ use crate::inventory::Access;
 
 /// Leaves room in a socket's address for our names and ssh's temporary suffix.
 const LONGEST_TEMP_PATH: usize = 60;
-const SOCKET_POLL: Duration = Duration::from_millis(1);
+const LONGEST_SOCKET_POLL: Duration = Duration::from_millis(20);
 
 /// These override the user's configuration; everything else is theirs.
 const FIXED_OPTIONS: [&str; 5] = [
@@ -56,8 +56,10 @@ pub async fn connect(system: &System, access: &Access) -> Result<Connection, Hos
 
     let patience = access.connect_timeout.unwrap_or(system.connect_timeout);
     let listening = async {
+        // Looking ever more rarely adds a fiftieth to a login, and spares a busy controller.
+        let began = Instant::now();
         while !socket.exists() {
-            sleep(SOCKET_POLL).await;
+            sleep((began.elapsed() / 50).min(LONGEST_SOCKET_POLL)).await;
         }
     };
     tokio::select! {

@@ -20,9 +20,9 @@ pub use stage::Stage;
 
 use crate::journal::Journal;
 use crate::link::Link;
-use crate::locked;
 use crate::session::Input;
 use crate::walk::{Doubt, Next, Verdict, Walker};
+use crate::{locked, threads};
 
 pub struct Run {
     stage: Arc<Stage>,
@@ -177,19 +177,20 @@ impl Run {
     }
 
     fn spawn(&self, call: Call) {
-        let (stage, inbox, step) = (self.stage(), self.inbox.clone(), call.step);
-        if !call.peek {
+        let (stage, inbox, step, peek) = (self.stage(), self.inbox.clone(), call.step, call.peek);
+        if !peek {
             stage.link.notify(Notice::Started { step }, false);
         }
-        std::thread::spawn(move || {
-            let outcome = retry::run(&stage, &call);
-            let input = if call.peek {
+        let report = move |inbox: &Sender<Input>, outcome| {
+            let _ = inbox.send(if peek {
                 Input::Peeked { step, outcome }
             } else {
                 Input::Finished { step, outcome }
-            };
-            inbox.send(input).is_ok()
-        });
+            });
+        };
+        if let Err(failure) = threads::start(move || report(&inbox, retry::run(&stage, &call))) {
+            report(&self.inbox, Outcome::new(Status::Failed, failure.message));
+        }
     }
 
     fn blocked(&self, step: usize, source: Source) -> (Outcome, Option<Source>) {

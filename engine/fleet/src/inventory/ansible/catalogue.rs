@@ -10,7 +10,7 @@ use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
 use super::variable_files::VariableFiles;
-use super::{Variables, access, pattern};
+use super::{GROUP_VARS, HOST_VARS, Variables, access, pattern};
 use crate::inventory::{Host, gather};
 
 pub(super) const ALL: &str = "all";
@@ -83,7 +83,7 @@ impl Catalogue {
 
     pub fn into_hosts(mut self, folder: &Path) -> Result<Vec<Host>, Vec<Diagnostic>> {
         let layers = self.layers(folder).map_err(|problem| vec![problem])?;
-        let files = VariableFiles::in_folder(&folder.join("host_vars")).map_err(|it| vec![it])?;
+        let files = VariableFiles::in_folder(&folder.join(HOST_VARS)).map_err(|it| vec![it])?;
         let hosts = self.hosts.into_iter().map(|(id, member)| {
             let groups = groups_of(&member, &layers);
             let own = files.load(&id).map_err(|problem| vec![problem])?;
@@ -122,7 +122,7 @@ impl Catalogue {
         }
         ranked.sort_by(|(a, _), (b, _)| a.cmp(b));
 
-        let files = VariableFiles::in_folder(&folder.join("group_vars"))?;
+        let files = VariableFiles::in_folder(&folder.join(GROUP_VARS))?;
         let mut layers = IndexMap::new();
         for ((_, _, name), group) in ranked {
             let parents = group.parents.keys().filter_map(|it| layers.get_index_of(it)).collect();

@@ -16,6 +16,9 @@ use super::Host;
 use super::document::{Document, Source};
 use super::script::Script;
 
+pub(super) const GROUP_VARS: &str = "group_vars";
+pub(super) const HOST_VARS: &str = "host_vars";
+
 /// Variables, each with the place that set it.
 type Variables = indexmap::IndexMap<Value, (Value, Location)>;
 

@@ -1,5 +1,7 @@
 //! The stream to the controller. No caller ever blocks on it, even when the link is frozen.
 
+mod outbox;
+
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
@@ -9,23 +11,17 @@ use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use outbox::Outbox;
 use saltmarsh_host_modules::{Attempt, Result};
 use saltmarsh_model::Failure;
 use saltmarsh_model::wire::{self, FromRunner, Greeting, Notice, Reply, Request, ToRunner};
 
 use crate::locked;
 
-/// How long news that nobody waits for is held back, to share a packet with what follows.
-const LINGER: Duration = Duration::from_millis(20);
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
-enum Outgoing {
-    Message { message: FromRunner, urgent: bool },
-    Flush(Sender<()>),
-}
-
 pub struct Link {
-    outbox: Sender<Outgoing>,
+    outbox: Outbox,
     requests: Mutex<HashMap<u64, Sender<Result<Reply>>>>,
     next_request: AtomicU64,
     last_heard: Mutex<Instant>,
@@ -50,15 +46,15 @@ impl Link {
         wire::encode(greeting, &mut opening)?;
         output.write_all(&opening)?;
 
-        let (outbox, outgoing) = channel();
         let link = Arc::new(Self {
-            outbox,
+            outbox: Outbox::default(),
             requests: Mutex::default(),
             next_request: AtomicU64::new(0),
             last_heard: Mutex::new(Instant::now()),
         });
-        std::thread::spawn(move || write_frames(output, &outgoing));
-        let listener = Arc::clone(&link);
+        let (writer, listener) = (Arc::clone(&link), Arc::clone(&link));
+        // The writer ends only when the controller is gone, which the reader reports.
+        std::thread::spawn(move || writer.outbox.write_to(output));
         std::thread::spawn(move || {
             // However the stream ends, the controller is gone.
             let _ = listener.read_frames(input, &deliver);
@@ -72,18 +68,16 @@ impl Link {
     }
 
     pub fn send(&self, message: FromRunner) {
-        self.post(Outgoing::Message { message, urgent: true });
+        self.outbox.post(message, true);
     }
 
     pub fn notify(&self, notice: Notice, urgent: bool) {
-        self.post(Outgoing::Message { message: FromRunner::Notice(notice), urgent });
+        self.outbox.post(FromRunner::Notice(notice), urgent);
     }
 
     /// Waits briefly for everything so far to be written.
     pub fn flush(&self) {
-        let (written, confirmation) = channel();
-        self.post(Outgoing::Flush(written));
-        let _ = confirmation.recv_timeout(Duration::from_secs(1));
+        self.outbox.flush();
     }
 
     pub fn request(&self, request: Request) -> Pending<'_> {
@@ -94,19 +88,11 @@ impl Link {
         Pending { link: self, id, reply }
     }
 
-    fn post(&self, outgoing: Outgoing) {
-        // The writer is gone only when the controller is, which the reader reports.
-        let _ = self.outbox.send(outgoing);
-    }
-
     fn read_frames(&self, input: File, deliver: &impl Fn(Option<ToRunner>)) -> io::Result<()> {
         let mut input = BufReader::with_capacity(64 * 1024, Heard { input, link: self });
+        let mut buffer = Vec::new();
         loop {
-            let mut length = [0; 4];
-            input.read_exact(&mut length)?;
-            let mut body = vec![0; u32::from_le_bytes(length) as usize];
-            input.read_exact(&mut body)?;
-            match wire::decode(&body)? {
+            match wire::read(&mut input, &mut buffer)? {
                 ToRunner::Reply { id, reply } => {
                     if let Some(waiter) = locked(&self.requests).remove(&id) {
                         let _ = waiter.send(reply);
@@ -153,34 +139,5 @@ impl Read for Heard<'_> {
         let count = self.input.read(buffer)?;
         *locked(&self.link.last_heard) = Instant::now();
         Ok(count)
-    }
-}
-
-fn write_frames(mut output: File, outgoing: &Receiver<Outgoing>) -> io::Result<()> {
-    loop {
-        let mut batch = Vec::new();
-        let mut confirmations = Vec::new();
-        let mut due = Instant::now() + wire::HEARTBEAT;
-        while batch.len() < 256 * 1024 {
-            match outgoing.recv_timeout(due.saturating_duration_since(Instant::now())) {
-                Ok(Outgoing::Message { message, urgent }) => {
-                    wire::encode(&message, &mut batch)?;
-                    due = due.min(Instant::now() + if urgent { Duration::ZERO } else { LINGER });
-                }
-                Ok(Outgoing::Flush(written)) => {
-                    confirmations.push(written);
-                    due = Instant::now();
-                }
-                Err(RecvTimeoutError::Timeout) => break,
-                Err(RecvTimeoutError::Disconnected) => return Ok(()),
-            }
-        }
-        if batch.is_empty() {
-            wire::encode(&FromRunner::Heartbeat, &mut batch)?;
-        }
-        output.write_all(&batch)?;
-        for written in confirmations {
-            let _ = written.send(());
-        }
     }
 }
