@@ -9,7 +9,7 @@ use saltmarsh_model::Status;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Done = 0,
-    /// A state failed or timed out, or its outcome is unknown.
+    /// A state failed or timed out, its outcome is unknown, or the results could not be written.
     Failed = 1,
     /// `plan` only.
     Changes = 2,

@@ -1,6 +1,6 @@
 //! `run`, `init` and `completions`, and sudo's password.
 
-use crate::support::{Invocation, Lab, Project};
+use crate::support::{Invocation, Lab, Project, Signal, local_hosts, wait_until};
 
 #[test]
 fn run_groups_equal_answers() {
@@ -30,6 +30,31 @@ fn run_groups_equal_answers() {
         .assert_says("h1, h2 (2 hosts)\n  True")
         .assert_says("h3: unreachable");
     lab.assert_clean();
+}
+
+#[test]
+fn an_interrupted_run_shows_the_answers_of_earlier_batches() {
+    let project = local_hosts(&["a", "b", "c"]);
+    project.write_executable(
+        "work",
+        "
+        #!/bin/sh
+        if test -e $ROOT/first; then touch $ROOT/second; exec sleep 600; fi
+        touch $ROOT/first; echo finished
+    ",
+    );
+    let running = project.saltmarsh(&["run", "--batch", "1"]).args([project.path("work")]).spawn();
+    wait_until("the second host has started", || project.path("root/second").exists());
+    running.signal(Signal::INT);
+    let run = running.wait();
+    run.assert_exit(130).assert_says("no answer from 2 hosts");
+    assert_eq!(run.stdout, "a\n  finished\n");
+}
+
+#[test]
+fn run_gives_the_line_of_cmd_retcode_to_a_shell() {
+    let run = Project::new().local(&["run", "cmd.retcode", "true && exit 7"]).run();
+    assert_eq!(run.assert_exit(0).stdout, "local\n  7\n");
 }
 
 #[test]

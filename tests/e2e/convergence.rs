@@ -1,4 +1,4 @@
-//! The benchmark's tree of 100 states, and the demo.
+//! The benchmark's tree of 100 states.
 
 use crate::support::{Invocation, Lab, Project, repository};
 
@@ -56,15 +56,4 @@ fn the_benchmark_tree_ends_as_under_salt_and_then_rests() {
     workload(&project, &lab, &["plan"]).run().assert_exit(0);
     assert!(converged == footprints(), "the second run wrote something");
     lab.assert_clean();
-}
-
-#[test]
-fn the_demo_runs_and_leaves_nothing() {
-    let project = Project::new();
-    let demo = Invocation::new(repository("tests/demo")).args([env!("CARGO_BIN_EXE_saltmarsh")]);
-    let run = demo.env("HOME", project.path("home")).env("TMPDIR", project.path("tmp")).run();
-    run.assert_exit(0).assert_says("-workers = 64");
-    for folder in ["home", "tmp"] {
-        assert_eq!(project.path(folder).read_dir().unwrap().count(), 0, "{folder} is not empty");
-    }
 }

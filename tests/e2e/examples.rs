@@ -1,4 +1,4 @@
-//! An example project, used as its README says.
+//! The example projects, and the demo.
 
 use crate::support::{Invocation, Lab, Project, repository};
 
@@ -39,4 +39,24 @@ for _ in range(3000):
     client.wait_for_output("release 2 on web2");
     assert!(client.is_running(), "{}", client.output());
     lab.assert_clean();
+}
+
+#[test]
+fn the_other_examples_pass_check() {
+    for name in ["extensions", "hello", "node-upgrade", "rolling-web"] {
+        let (project, example) = (Project::new(), repository("formulas/examples").join(name));
+        let check = project.saltmarsh(&["check"]).in_folder(&example).run();
+        check.assert_exit(0).assert_says("0 errors, 0 warnings");
+    }
+}
+
+#[test]
+fn the_demo_runs_and_leaves_nothing() {
+    let project = Project::new();
+    let demo = Invocation::new(repository("tests/demo")).args([env!("CARGO_BIN_EXE_saltmarsh")]);
+    let run = demo.env("HOME", project.path("home")).env("TMPDIR", project.path("tmp")).run();
+    run.assert_exit(0).assert_says("-workers = 64");
+    for folder in ["home", "tmp"] {
+        assert_eq!(project.path(folder).read_dir().unwrap().count(), 0, "{folder} is not empty");
+    }
 }

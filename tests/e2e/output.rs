@@ -102,3 +102,12 @@ fn exit_codes_follow_the_contract() {
         project.local(arguments).run().assert_exit(code);
     }
 }
+
+#[test]
+fn results_that_cannot_be_written_are_a_failure() {
+    let project = Project::new();
+    project.state("main.sls", "fine: test.nop");
+    let on_full_disk = ["sh", "-c", r#"exec "$@" >/dev/full"#, "sh"];
+    let run = project.local(&["show", "lowstate", "main"]).under(on_full_disk).run();
+    run.assert_exit(1).assert_says("cannot write the results");
+}

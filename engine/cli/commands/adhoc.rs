@@ -1,8 +1,10 @@
 //! `run`: one command or function on every host, with equal answers grouped.
 
+use std::time::{Duration, Instant};
+
 use indexmap::IndexMap;
 use saltmarsh_fleet::graph::Batching;
-use saltmarsh_fleet::{Call, Gathered};
+use saltmarsh_fleet::{Call, Gathered, HostProblem};
 use saltmarsh_model::{Diagnostic, Map, Value};
 
 use super::{Context, Halt};
@@ -13,61 +15,82 @@ use crate::output::{Style, Text, heading};
 
 const SHELL_FUNCTION: &str = "cmd.run_all";
 
+/// What the hosts have said, by their places in the inventory.
+#[derive(Default)]
+struct Replies {
+    answers: Vec<(usize, Result<Value, String>)>,
+    unreached: Vec<(usize, HostProblem)>,
+    failed: usize,
+    /// Why some hosts have no answer.
+    cut_short: Option<Exit>,
+}
+
 pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, Halt> {
-    let (project, output) = (context.project, context.output);
+    let project = context.project;
     let format = project.settings.format(Format::DATA)?;
     let is_shell = what.shell || what.words.first().is_none_or(|first| !project.fleet.knows(first));
     let call = if is_shell { shell_call(&what) } else { function_call(&what)? };
+    let replies = ask(context, &call, what.timeout).await?;
+    let exit = replies.cut_short.unwrap_or(match (replies.failed, replies.unreached.len()) {
+        (1.., _) => Exit::Failed,
+        (0, 1..) => Exit::Unreachable,
+        (0, 0) => Exit::Done,
+    });
+    present(context, replies, format, is_shell);
+    Ok(exit)
+}
+
+/// A batch at a time, until too many have failed, the deadline passes or the user interrupts.
+async fn ask(context: &mut Context<'_>, call: &Call, timeout: Duration) -> Result<Replies, Halt> {
+    let (project, output) = (context.project, context.output);
     let targets = context.abandonable(project.targets()).await?;
     let (batch, max_fail) =
         project.batching()?.map_or((usize::MAX, usize::MAX), |Batching { batch, max_fail }| {
             (batch.of(targets.len()).max(1), max_fail.of(targets.len()))
         });
-
-    let id = |host: usize| project.fleet.host(host).id.as_str();
-    let has_failed = |answer: &Result<Value, String>| {
-        answer
-            .as_ref()
-            .map_or(true, |value| call.function == SHELL_FUNCTION && exit_status(value) != Some(0))
+    let has_failed = |answer: &Result<Value, String>| match answer {
+        Ok(value) => call.function == SHELL_FUNCTION && exit_status(value) != Some(0),
+        Err(_) => true,
     };
-    let (mut answers, mut unreached, mut failed, mut asked) = (Vec::new(), Vec::new(), 0, 0);
-    let deadline =
-        project.settings.deadline.and_then(|limit| std::time::Instant::now().checked_add(limit));
+    let deadline = project.settings.deadline.and_then(|limit| Instant::now().checked_add(limit));
+    let (mut replies, mut waiting) = (Replies::default(), targets.len());
     for hosts in targets.chunks(batch) {
-        let left = deadline
-            .map_or(what.timeout, |at| at.saturating_duration_since(std::time::Instant::now()));
-        if failed > max_fail || left.is_zero() {
-            output.warning(&format!(
-                "stopped, with {} not run",
-                count(targets.len() - asked, "host")
-            ));
-            failed += 1;
-            break;
+        let left = deadline.map_or(timeout, |at| at.saturating_duration_since(Instant::now()));
+        if replies.failed > max_fail || left.is_zero() {
+            output.warning(&format!("stopped, with {} not run", count(waiting, "host")));
+            return Ok(Replies { cut_short: Some(Exit::Failed), ..replies });
         }
-        let _status = output.status(&format!("running on {}", count(hosts.len(), "host")));
-        let Gathered { found, problems, faults } = tokio::select! {
-            gathered = project.fleet.call(hosts, &call, what.timeout.min(left)) => gathered,
-            Some(_) = context.stops.recv() => return Ok(Exit::Interrupted),
+        let status = output.status(&format!("running on {}", count(hosts.len(), "host")));
+        let gathered = tokio::select! {
+            gathered = project.fleet.call(hosts, call, timeout.min(left)) => Some(gathered),
+            Some(_) = context.stops.recv() => None,
+        };
+        drop(status);
+        let Some(Gathered { found, problems, faults }) = gathered else {
+            output.warning(&format!("interrupted, with no answer from {}", count(waiting, "host")));
+            return Ok(Replies { cut_short: Some(Exit::Interrupted), ..replies });
         };
         faults.or_else(())?;
-        (asked, failed) = (
-            asked + hosts.len(),
-            failed + found.iter().filter(|(_, answer)| has_failed(answer)).count(),
-        );
-        answers.extend(found);
-        unreached.extend(problems);
+        waiting -= hosts.len();
+        replies.failed += found.iter().filter(|(_, answer)| has_failed(answer)).count();
+        replies.answers.extend(found);
+        replies.unreached.extend(problems);
     }
+    Ok(replies)
+}
 
+fn present(context: &Context<'_>, replies: Replies, format: Format, is_shell: bool) {
+    let (output, Replies { mut answers, unreached, .. }) = (context.output, replies);
+    let id = |host: usize| context.project.fleet.host(host).id.as_str();
     // Secrets go before the answers are broken into lines.
-    answers
-        .iter_mut()
-        .filter_map(|(_, answer)| answer.as_mut().ok())
-        .for_each(|value| output.secrets().value(value));
+    for value in answers.iter_mut().filter_map(|(_, answer)| answer.as_mut().ok()) {
+        output.secrets().value(value);
+    }
     if format == Format::Text {
         let mut groups: IndexMap<Text, Vec<&str>> = IndexMap::new();
-        answers.iter().for_each(|(host, answer)| {
-            groups.entry(describe(answer, is_shell)).or_default().push(id(*host))
-        });
+        for (host, answer) in &answers {
+            groups.entry(describe(answer, is_shell)).or_default().push(id(*host));
+        }
         for (body, hosts) in groups {
             output.result(
                 output.text().put(Style::Strong, &heading(&hosts)).end_line().append(&body),
@@ -75,25 +98,14 @@ pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, Halt> {
         }
     } else {
         let error = |message: String| Value::from(Map::new().with("error", message));
-        let answers =
-            answers.into_iter().map(|(host, answer)| (id(host), answer.unwrap_or_else(error)));
-        output.data(
-            format,
-            &answers
-                .chain(
-                    unreached.iter().map(|(host, problem)| (id(*host), error(problem.to_string()))),
-                )
-                .collect::<Map>(),
-        );
+        let problems = unreached.iter().map(|(host, problem)| (*host, Err(problem.to_string())));
+        let all = answers.into_iter().chain(problems);
+        let all: Map = all.map(|(host, answer)| (id(host), answer.unwrap_or_else(error))).collect();
+        output.data(format, &all);
     }
-    unreached
-        .iter()
-        .for_each(|(host, problem)| output.message(&summary::problem(output, id(*host), problem)));
-    Ok(match (failed, unreached.len()) {
-        (1.., _) => Exit::Failed,
-        (0, 1..) => Exit::Unreachable,
-        (0, 0) => Exit::Done,
-    })
+    for (host, problem) in &unreached {
+        output.message(&summary::problem(output, id(*host), problem));
+    }
 }
 
 /// As with ssh, the words are joined into one line.
@@ -127,7 +139,8 @@ fn function_call(what: &AdHoc) -> Result<Call, Diagnostic> {
         }
     }
     // Salt's command line, unlike its templates, gives commands to a shell.
-    if function.starts_with("cmd.run") && call.keywords.field("python_shell").is_none() {
+    let runs_a_line = function.starts_with("cmd.run") || function == "cmd.retcode";
+    if runs_a_line && call.keywords.field("python_shell").is_none() {
         call.keywords.set("python_shell", true);
     }
     Ok(call)

@@ -11,5 +11,7 @@ pub async fn run(context: &mut Context<'_>, states: &States, test: bool) -> Resu
     let session = Session::compile(context, states).await?;
     let report = session.run(context, if test { Intent::DryRun } else { Intent::Apply }).await;
     session.present(context, &report);
-    Ok(Exit::of(&report))
+    let exit = Exit::of(&report);
+    super::leave_to_exit((session, report));
+    Ok(exit)
 }

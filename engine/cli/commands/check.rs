@@ -57,7 +57,7 @@ async fn examine(project: &Project, names: Vec<String>) -> Result<Faults, Faults
         project.fleet.render(&request.targets, |fleet, _, scope| fleet.tree.top(scope)).await;
     seen.extend(tops.found.into_iter().flat_map(|(_, names)| names));
     for name in tree.sls_names() {
-        if seen.contains(&name) || name == "top" || is_shipped(project, &name) {
+        if seen.contains(&name) || is_shipped(project, &name) {
             continue;
         }
         let alone = Request {

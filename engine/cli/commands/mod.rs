@@ -57,7 +57,10 @@ impl Context<'_> {
 }
 
 pub async fn run(cli: Cli, output: &Output) -> Exit {
-    dispatch(cli, output).await.unwrap_or_else(|halt| explain(halt, output, None))
+    match dispatch(cli, output).await.unwrap_or_else(|halt| explain(halt, output, None)) {
+        Exit::Done | Exit::Changes if output.has_lost_results() => Exit::Failed,
+        exit => exit,
+    }
 }
 
 async fn dispatch(Cli { command, settings }: Cli, output: &Output) -> Result<Exit, Halt> {
@@ -136,6 +139,11 @@ async fn in_project(
     let result = command(&mut Context { project: &project, output, stops }).await;
     project.fleet.close().await;
     Ok(result.unwrap_or_else(|halt| explain(halt, output, Some(&project))))
+}
+
+/// The program is about to end, and freeing a large fleet's states takes seconds.
+fn leave_to_exit<T>(data: T) {
+    std::mem::forget(data);
 }
 
 fn explain(halt: Halt, output: &Output, project: Option<&Project>) -> Exit {

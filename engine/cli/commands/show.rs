@@ -66,6 +66,7 @@ async fn per_host<T: serde::Serialize>(
     let found: indexmap::IndexMap<&str, T> =
         found.into_iter().map(|(host, data)| (id(host), data)).collect();
     output.data(format, &found);
+    super::leave_to_exit(found);
     Ok(if problems.is_empty() { Exit::Done } else { Exit::Unreachable })
 }
 

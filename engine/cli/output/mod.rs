@@ -15,6 +15,7 @@ mod text;
 
 use std::io::{IsTerminal, Write};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub use listing::heading;
 pub use progress::Progress;
@@ -34,6 +35,7 @@ pub struct Output {
     live: bool,
     /// Events arrive redacted. Everything else is redacted here, on its way out.
     secrets: Arc<Secrets>,
+    has_lost_results: AtomicBool,
 }
 
 /// A line on the terminal that goes away when this is dropped.
@@ -50,6 +52,7 @@ impl Output {
             colour_results: colour(std::io::stdout().is_terminal()),
             colour_messages: colour(std::io::stderr().is_terminal()),
             secrets: Arc::default(),
+            has_lost_results: AtomicBool::new(false),
             live: capable && std::io::stderr().is_terminal(),
         }
     }
@@ -109,7 +112,7 @@ impl Output {
                 self.secrets.value(&mut data);
                 self.write_data(format, &data);
             }
-            Err(error) => self.error(&format!("cannot write the results: {error}")),
+            Err(error) => self.lose_results(&error),
         }
     }
 
@@ -120,7 +123,7 @@ impl Output {
         };
         match written {
             Ok(text) => self.write_stdout(&text),
-            Err(cause) => self.error(&format!("cannot write the results: {cause}")),
+            Err(cause) => self.lose_results(&cause),
         }
     }
 
@@ -135,10 +138,19 @@ impl Output {
     fn write_stdout(&self, text: &str) {
         match std::io::stdout().lock().write_all(text.as_bytes()) {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                self.error(&format!("cannot write the results: {error}"));
+                self.lose_results(&error);
             }
             _ => {}
         }
+    }
+
+    fn lose_results(&self, cause: &dyn std::fmt::Display) {
+        self.has_lost_results.store(true, Ordering::Relaxed);
+        self.error(&format!("cannot write the results: {cause}"));
+    }
+
+    pub fn has_lost_results(&self) -> bool {
+        self.has_lost_results.load(Ordering::Relaxed)
     }
 
     fn write_stderr(&self, text: &str) {

@@ -2,6 +2,7 @@
 //!
 //! Whatever a [`Vault`] decrypts, its [`Secrets`] will redact.
 
+mod draft;
 mod forms;
 mod gpg;
 mod keys;
@@ -11,6 +12,7 @@ mod vault;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use draft::Draft;
 pub use keys::{Identity, Recipients};
 pub use redact::{MASK, Secrets};
 pub use vault::Vault;

@@ -2,8 +2,7 @@
 
 use std::fs;
 
-use crate::fleet::local_hosts;
-use crate::support::{Invocation, Project, Running, Signal, repository};
+use crate::support::{Invocation, Project, Running, Signal, local_hosts, repository};
 
 const FILES: &str = "
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \

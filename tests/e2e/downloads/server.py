@@ -9,7 +9,7 @@ import time
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
-    def do_GET(self):
+    def do_GET(self) -> None:
         print("GET", self.path, flush=True)
         _, trick, rest = self.path.partition("/-")
         trick, _, name = rest.partition("/")
@@ -29,19 +29,19 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.path = name or self.path
             super().do_GET()
 
-    def do_CONNECT(self):
+    def do_CONNECT(self) -> None:
         print("CONNECT", flush=True)
-        with socket.create_connection(secure.server_address) as upstream:
+        with socket.create_connection(("127.0.0.1", secure.server_port)) as upstream:
             self.send_response(200)
             self.end_headers()
             threading.Thread(target=relay, args=(self.connection, upstream), daemon=True).start()
             relay(upstream, self.connection)
 
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 
-def relay(source, sink):
+def relay(source: socket.socket, sink: socket.socket) -> None:
     while data := source.recv(65536):
         sink.sendall(data)
 

@@ -112,3 +112,22 @@ fn retry_backs_off_and_each_attempt_has_its_own_timeout() {
         .assert_says("(after 4 attempts)");
     run.assert_says("again in 50ms").assert_says("again in 100ms").assert_says("again in 200ms");
 }
+
+#[test]
+fn a_keeper_passes_nothing_on_to_its_next_command_and_is_replaced_if_it_dies() {
+    let project = Project::new();
+    project.state("main.sls", "
+        first: {cmd.run: [name: echo $PPID $(umask) $(pwd) $WORD]}
+        odd: {cmd.run: [name: echo $PPID, umask: '0137', cwd: $ROOT, env: {WORD: odd}, stdin: unread]}
+        again: {cmd.run: [name: echo $PPID $(umask) $(pwd) $WORD $(cat)]}
+        fatal: {cmd.run: [name: kill -KILL $PPID]}
+        last: {cmd.run: [name: echo $PPID]}
+    ");
+    let run = project.local(&["apply", "main"]).json().run();
+    run.assert_failed("local", &["fatal"]).assert_comment("local", "fatal", "was killed");
+    let said = |id| run.state("local", id)["changes"]["stdout"].as_str().unwrap().to_owned();
+    assert_eq!(said("again"), said("first"));
+    assert!(said("first").starts_with(&format!("{} ", said("odd"))));
+    assert_ne!(said("last"), said("odd"));
+    assert!(!std::path::Path::new("/proc").join(said("last")).exists());
+}

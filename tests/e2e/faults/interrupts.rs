@@ -50,3 +50,25 @@ fn ctrl_c_while_compiling_ends_a_templates_command() {
     lab.assert_clean();
     assert_eq!(sleepers(&lab, "h1"), "");
 }
+
+#[test]
+fn cancelling_ends_a_function_that_has_a_timeout_of_its_own() {
+    let Some(lab) = Lab::up(1) else { return };
+    let project = Project::new();
+    project.state(
+        "main.sls",
+        "
+        work:
+          module.run:
+            - cmd.shell: [cmd: touch /started; sleep 7001, timeout: 500]
+    ",
+    );
+    let running = project.on(&lab, &["apply", "main"]).json().spawn();
+    wait_until_started(&lab, "h1");
+    running.interrupt();
+    running.wait_for_output("press Ctrl-C again");
+    running.interrupt();
+    assert_eq!(running.wait().assert_exit(130).state("h1", "work")["status"], "cancelled");
+    assert_eq!(sleepers(&lab, "h1"), "");
+    lab.assert_clean();
+}

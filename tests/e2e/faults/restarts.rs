@@ -1,5 +1,4 @@
-use crate::fleet::local_hosts;
-use crate::support::{Lab, Project, Signal, repository};
+use crate::support::{Lab, Project, Signal, local_hosts, repository};
 
 #[test]
 fn a_restart_survives_the_death_of_the_run() {

@@ -1,4 +1,4 @@
-use super::local_hosts;
+use crate::support::local_hosts;
 
 #[test]
 fn a_cycle_through_several_hosts_is_printed_whole() {

@@ -1,5 +1,4 @@
-use super::local_hosts;
-use crate::support::{Lab, Project, wait_until};
+use crate::support::{Lab, Project, local_hosts, wait_until};
 
 const TOP: &str = "
     base:

@@ -1,5 +1,4 @@
-use super::local_hosts;
-use crate::support::{Lab, Project, repository};
+use crate::support::{Lab, Project, local_hosts, repository};
 
 const HOSTS: [&str; 6] = ["n1", "n2", "n3", "n4", "n5", "n6"];
 

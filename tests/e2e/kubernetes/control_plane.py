@@ -17,6 +17,9 @@ import tempfile
 import threading
 import time
 import urllib.request
+from typing import Any
+
+Resource = dict[str, Any]
 
 TOKEN = "test-token"
 CONTROLLERS = "statefulset,daemonset,replicaset,deployment,disruption"
@@ -32,7 +35,7 @@ contexts:
 """
 
 
-def certificate(name, subject, *extensions):
+def certificate(name: str, subject: str, *extensions: str) -> None:
     command = ["openssl", "req", "-x509", "-nodes", "-newkey", "ec", "-subj", subject]
     command += ["-pkeyopt", "ec_paramgen_curve:P-256", "-keyout", f"{name}.key", "-out", f"{name}.crt"]
     if name != "ca":
@@ -41,7 +44,7 @@ def certificate(name, subject, *extensions):
     subprocess.run(command, check=True, capture_output=True)
 
 
-def free_ports(count):
+def free_ports(count: int) -> list[int]:
     sockets = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
     ports = [each.getsockname()[1] for each in sockets]
     for each in sockets:
@@ -50,7 +53,7 @@ def free_ports(count):
 
 
 class Admit(http.server.BaseHTTPRequestHandler):
-    def do_POST(self):
+    def do_POST(self) -> None:
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         review["response"] = {"uid": review.pop("request")["uid"], "allowed": True}
         body = json.dumps(review).encode()
@@ -60,11 +63,11 @@ class Admit(http.server.BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(body)
 
-    def log_message(self, *_):
+    def log_message(self, *_: object) -> None:
         pass
 
 
-def webhook(name):
+def webhook(name: str) -> str:
     server = http.server.HTTPServer(("127.0.0.1", 0), Admit)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(f"{name}.crt", f"{name}.key")
@@ -74,8 +77,9 @@ def webhook(name):
 
 
 class ControlPlane:
-    def __init__(self, programs):
-        self.programs, self.servers = programs, []
+    def __init__(self, programs: str) -> None:
+        self.programs = programs
+        self.servers: list[subprocess.Popen[bytes]] = []
         certificate("ca", "/CN=ca")
         certificate("named", "/CN=localhost", "subjectAltName=DNS:localhost,IP:127.0.0.1")
         certificate("nameless", "/CN=localhost")
@@ -88,12 +92,12 @@ class ControlPlane:
             tokens.write(f"{TOKEN},admin,1,system:masters\n")
             kubeconfig.write(KUBECONFIG % (self.url, TOKEN))
 
-    def spawn(self, program, flags):
+    def spawn(self, program: str, flags: str) -> None:
         with open(f"{program}.log", "w") as log:
             command = [f"{self.programs}/{program}", *flags.split()]
             self.servers.append(subprocess.Popen(command, stdout=log, stderr=log))
 
-    def start(self):
+    def start(self) -> None:
         etcd, peer = (f"http://127.0.0.1:{port}" for port in self.ports[:2])
         self.spawn("etcd", f"--listen-client-urls={etcd} --advertise-client-urls={etcd} --listen-peer-urls={peer}")
         self.spawn("kube-apiserver", f"""
@@ -112,31 +116,32 @@ class ControlPlane:
         self.spawn("kube-controller-manager",
                    f"--kubeconfig=kubeconfig --leader-elect=false --secure-port=0 --controllers={CONTROLLERS}")
 
-    def stop(self):
+    def stop(self) -> None:
         for server in self.servers:
             server.kill()
             server.wait()
 
-    def request(self, method, path, body=None):
+    def request(self, method: str, path: str, body: Resource | None = None) -> bytes | None:
         kind = "application/merge-patch+json" if method == "PATCH" else "application/json"
         headers = {"Authorization": f"Bearer {TOKEN}", "Content-Type": kind}
-        request = urllib.request.Request(self.url + path, body and json.dumps(body).encode(), headers, method=method)
+        data = json.dumps(body).encode() if body else None
+        request = urllib.request.Request(self.url + path, data, headers, method=method)
         try:
             return self.opener.open(request, timeout=20).read()
         except OSError:
             return None
 
-    def items(self, path):
+    def items(self, path: str) -> list[Resource]:
         return json.loads(self.request("GET", path) or "{}").get("items", [])
 
-    def candidates(self, pod):
+    def candidates(self, pod: Resource) -> list[str]:
         if affinity := pod["spec"].get("affinity"):  # how a DaemonSet names the node
             required = affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
             return required["nodeSelectorTerms"][0]["matchFields"][0]["values"]
         pool = self.items(f"/api/v1/nodes?labelSelector=pool={pod['metadata']['namespace']}")
         return [node["metadata"]["name"] for node in pool if not node["spec"].get("unschedulable")]
 
-    def tend(self, pod):
+    def tend(self, pod: Resource) -> None:
         metadata = pod["metadata"]
         path = "/api/v1/namespaces/{namespace}/pods/{name}".format(**metadata)
         if "deletionTimestamp" in metadata:
@@ -150,7 +155,7 @@ class ControlPlane:
             self.request("PATCH", f"{path}/status", {"status": {"phase": "Running", "conditions": [ready]}})
 
 
-def main():
+def main() -> None:
     ended = threading.Thread(target=sys.stdin.read, daemon=True)
     ended.start()
     with tempfile.TemporaryDirectory(prefix="e2e-kubernetes-") as folder:

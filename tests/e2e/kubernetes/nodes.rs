@@ -1,8 +1,7 @@
 use std::fs;
 
 use super::cluster::{Pool, eventually, is_cordoned, kubeconfig, report_ready, saltmarsh, setting};
-use crate::fleet::local_hosts;
-use crate::support::{Project, repository};
+use crate::support::{Project, local_hosts, repository};
 
 #[test]
 fn cordoning_and_uncordoning_are_planned_and_then_done_once() {

@@ -1,5 +1,4 @@
-use crate::fleet::local_hosts;
-use crate::support::{Lab, Project, repository};
+use crate::support::{Lab, Project, local_hosts, repository};
 
 #[test]
 fn the_benchmarks_plan_has_no_false_failure_and_is_kept() {

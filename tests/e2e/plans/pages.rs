@@ -1,5 +1,4 @@
-use crate::fleet::local_hosts;
-use crate::support::{Invocation, Project};
+use crate::support::{Invocation, Project, local_hosts};
 
 const HOSTILE: &str =
     "</pre><img src=x onerror=document.title=1><script>document.title=2</script> ``` @all [x](y)";

@@ -1,5 +1,4 @@
-use crate::fleet::local_hosts;
-use crate::support::{Invocation, Project, Signal};
+use crate::support::{Invocation, Project, Signal, local_hosts, repository};
 
 #[test]
 fn a_record_says_who_ran_what_and_only_its_failed_hosts_are_run_again() {
@@ -67,4 +66,16 @@ fn a_record_survives_a_crash_and_old_ones_are_pruned() {
         .assert_says("~ first")
         .assert_says("stuck outcome unknown")
         .assert_says("has not finished");
+}
+
+#[test]
+fn a_record_that_begins_twice_is_called_damaged() {
+    let project = Project::new();
+    let sample = std::fs::read_to_string(repository("tests/formats/run-1.jsonl")).unwrap();
+    let time = r#"{"secs_since_epoch":0,"nanos_since_epoch":0}"#;
+    let again =
+        format!(r#"{{"at":[{time},{{"began":{{"mode":"apply","hosts":[],"gates":[]}}}}]}}"#);
+    let lines: Vec<&str> = sample.lines().take(3).chain([again.as_str()]).collect();
+    project.write("records/runs/twice.jsonl", &lines.join("\n"));
+    project.saltmarsh(&["runs", "show"]).run().assert_exit(3).assert_says("damaged at line 4");
 }

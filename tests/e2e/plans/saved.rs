@@ -1,5 +1,4 @@
-use crate::fleet::local_hosts;
-use crate::support::{Finished, Lab, Project, wait_until};
+use crate::support::{Finished, Lab, Project, local_hosts, wait_until};
 
 const MAIN: &str = "
     first:
@@ -123,6 +122,21 @@ fn a_damaged_or_newer_plan_is_refused() {
         project.saltmarsh(&["show", "plan", "plan"]).run().assert_exit(3).assert_says(message);
     }
     assert!(!project.path("root/a/first").exists());
+}
+
+#[test]
+fn a_plan_is_saved_through_a_link() {
+    let project = planned();
+    let before = project.read("plan");
+    std::os::unix::fs::symlink("plan", project.path("link")).unwrap();
+    let public = std::os::unix::fs::PermissionsExt::from_mode(0o644);
+    std::fs::set_permissions(project.path("plan"), public).unwrap();
+    project.with_roots(&["plan", "main", "-o", "link"]).run().assert_exit(2);
+    assert!(project.path("link").is_symlink());
+    let mode = std::os::unix::fs::MetadataExt::mode(&project.path("plan").metadata().unwrap());
+    assert_eq!(mode & 0o777, 0o600);
+    assert_ne!(project.read("plan"), before);
+    apply(&project).assert_exit(0);
 }
 
 #[test]

@@ -213,3 +213,36 @@ fn secrets_are_edited_and_rekeyed_in_place() {
     assert_eq!(project.read("root/out"), "kept\nafter\na ] \"b\"\n");
     project.local(&["apply", "main"]).run().assert_exit(3);
 }
+
+#[test]
+fn an_edit_does_not_undo_what_was_saved_meanwhile() {
+    let project = Project::new();
+    project.write("secrets", &format!("a: {}\n", encrypt(&project, "one")));
+    let editor = "#!/bin/sh\necho 'b: mine' >>\"$1\"; echo 'c: theirs' >>secrets\n";
+    let edit = project.write_executable("editor", editor).saltmarsh(&["secret", "edit", "secrets"]);
+    let run = edit.env("EDITOR", "./editor").env("XDG_RUNTIME_DIR", project.path("root")).run();
+    run.assert_exit(3).assert_says("while you edited it").assert_says("your edits are in");
+    assert!(project.read("secrets").ends_with("]\nc: theirs\n"));
+}
+
+#[test]
+fn rekey_passes_over_no_secret_that_a_run_would_read() {
+    let project = Project::new();
+    let token = encrypt(&project, "value");
+    let line = format!("sudo_password: {token}\n");
+    let files = ["saltmarsh.yaml", "group_vars/all.yml", "host_vars/h/own", "pillar/common.sls"];
+    for file in files {
+        project.write(file, &line);
+    }
+    let rekey = project.write("roster", "h\n").saltmarsh(&["secret", "rekey"]);
+
+    let wide: Vec<u8> = line.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    project.write_bytes("pillar/wide.sls", &wide);
+    rekey.run().assert_exit(3).assert_says("pillar/wide.sls has secrets, but is in UTF-16");
+    assert!(files.iter().all(|file| project.read(file) == line));
+
+    project.write("pillar/wide.sls", "");
+    rekey.run().assert_exit(0).assert_says("4 secrets in 4 files");
+    assert!(files.iter().all(|file| !project.read(file).contains(&token)));
+    rekey.args(["pillar", "pillar/common.sls"]).run().assert_says("1 secret in 1 file");
+}

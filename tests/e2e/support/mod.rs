@@ -28,7 +28,7 @@ use std::time::{Duration, Instant};
 pub use finished::Finished;
 pub use invocation::{Invocation, Running};
 pub use lab::{Lab, run_downloading};
-pub use project::Project;
+pub use project::{Project, local_hosts};
 pub use rustix::process::Signal;
 
 /// How long a condition may take to come true. Only a failing test waits this long.

@@ -1,0 +1,168 @@
+//! The command line, as typed. `Project` turns it into what a command needs.
+
+mod settings;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::{Args, Parser, Subcommand};
+use saltmarsh_model::duration;
+use saltmarsh_sls::Selection;
+pub use settings::{Format, Settings};
+
+const EXIT_CODES: &str = "Exit codes:
+    0  done; for plan, nothing to change
+    1  a state failed or timed out, its outcome is unknown, or output was lost
+    2  plan only: there are changes
+    3  bad usage, or the input did not compile; nothing was changed
+    4  a host was unreachable or locked, and no state failed on its own account
+    5  the plan is stale, or a state could not keep to it
+  130  interrupted, or not confirmed";
+
+/// Applies Salt state files to a fleet over SSH, as one dependency graph.
+#[derive(Parser)]
+#[command(name = "saltmarsh", version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make the hosts match their states
+    #[command(mut_arg("names", |names| names.required(false).required_unless_present("plan")))]
+    Apply {
+        #[command(flatten)]
+        states: States,
+        /// A dry run, with apply's output and exit codes
+        #[arg(long)]
+        test: bool,
+        /// Apply exactly this saved plan, or nothing if anything has moved
+        #[arg(long, value_name = "FILE", conflicts_with_all = ["names", "test", "confirm"])]
+        plan: Option<PathBuf>,
+        /// Show the plan and ask, then apply that plan
+        #[arg(long, conflicts_with = "test")]
+        confirm: bool,
+    },
+    /// Show what apply would change, and change nothing
+    Plan {
+        #[command(flatten)]
+        states: States,
+        /// Save the plan, for `apply --plan` and `show plan`
+        #[arg(short, long, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Show what saltmarsh knows, or has compiled
+    #[command(subcommand)]
+    Show(Show),
+    /// Report every problem in the tree, without touching a host
+    Check {
+        /// Only these; by default the highstate, and then every other SLS
+        #[arg(value_name = "SLS")]
+        names: Vec<String>,
+    },
+    /// Run a shell command, or a function such as pkg.version, on every host
+    Run(AdHoc),
+    /// Write a small project to start from
+    Init {
+        #[arg(default_value = ".")]
+        folder: PathBuf,
+    },
+    /// Explain a state function, or list them
+    Doc {
+        /// A function such as file.managed, a module such as file, or `common`
+        topic: Option<String>,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    #[command(hide = true)]
+    Manual { folder: PathBuf },
+    /// The records of earlier runs
+    #[command(subcommand)]
+    Runs(Runs),
+    /// Encrypt, edit and re-key pillar values
+    #[command(subcommand)]
+    Secret(Secret),
+}
+
+#[derive(Args)]
+pub struct AdHoc {
+    /// A command line, or a function with its arguments. Put -- before one that has options.
+    #[arg(value_name = "COMMAND|FUNCTION", required = true)]
+    pub words: Vec<String>,
+    /// It is a command, even if it looks like a function
+    #[arg(long)]
+    pub shell: bool,
+    /// End it after this long
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, default_value = "10m")]
+    pub timeout: Duration,
+}
+
+#[derive(Subcommand)]
+pub enum Runs {
+    /// All of them, newest first
+    List,
+    /// One run, as text, JSON, Markdown, or HTML with a timeline
+    Show {
+        /// Its id, or the start of it [default: the last run]
+        id: Option<String>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Secret {
+    /// Make your age identity if you have none, and print its public key
+    Keygen,
+    /// Encrypt standard input, and print the value to put in a pillar
+    Encrypt,
+    /// Open a pillar file in $EDITOR with its secrets in the clear, as DEC["..."]
+    Edit { file: PathBuf },
+    /// Encrypt every secret anew, for the keys now in age-recipients.txt
+    Rekey {
+        /// Files or folders [default: the pillar roots, the inventory and saltmarsh.yaml]
+        paths: Vec<PathBuf>,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Show {
+    #[command(flatten)]
+    Fleet(ShowFleet),
+    /// A saved plan, as text, JSON, Markdown or HTML
+    Plan { file: PathBuf },
+}
+
+#[derive(Subcommand)]
+pub enum ShowFleet {
+    /// Each host's compiled states, as Salt's state.show_lowstate
+    Lowstate(States),
+    /// Each host's pillar
+    Pillar,
+    /// Each host's grains
+    Grains,
+    /// The SLS that the top file gives each host
+    Top,
+    /// The hosts of the target
+    Hosts,
+    /// The fleet's graph, as text, DOT or Mermaid
+    Graph(States),
+}
+
+#[derive(Args)]
+pub struct States {
+    /// `highstate`, or the SLS to use
+    #[arg(value_name = "highstate|SLS", required = true, value_delimiter = ',')]
+    pub names: Vec<String>,
+}
+
+impl States {
+    pub fn selection(&self) -> Selection {
+        match self.names.as_slice() {
+            [only] if only == "highstate" => Selection::Highstate,
+            names => Selection::Sls(names.to_vec()),
+        }
+    }
+}
