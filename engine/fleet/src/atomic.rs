@@ -10,9 +10,10 @@ use tempfile::NamedTempFile;
 /// The mode of a file that only its owner can read.
 pub const PRIVATE: u32 = 0o600;
 
-/// A link at `path` is replaced, not followed.
+/// A link at `path` is followed, unless it leads nowhere.
 pub fn replace(path: &Path, contents: &str, mode: u32) -> io::Result<()> {
-    draft(path, contents, mode)?.persist(path).map(drop).map_err(|failed| failed.error)
+    let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+    draft(&path, contents, mode)?.persist(path).map(drop).map_err(|failed| failed.error)
 }
 
 /// Leaves a file that exists alone, so of two writers that race, the first wins.

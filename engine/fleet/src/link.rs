@@ -7,9 +7,9 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use saltmarsh_model::Failure;
 use saltmarsh_model::duration::describe;
 use saltmarsh_model::wire::{self, Answer, FromRunner, Notice, Question, ToRunner};
+use saltmarsh_model::{Failure, FailureKind, Value};
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
@@ -105,6 +105,22 @@ impl Link {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(Failure::new("the link to the host was lost")),
             Err(_) => Err(Failure::stopped("the host did not answer")),
+        }
+    }
+
+    /// For a question that a value answers. A timeout says how long was waited.
+    pub async fn ask_value(
+        &self,
+        question: Question,
+        deadline: Duration,
+    ) -> Result<Value, Failure> {
+        match self.ask(question, deadline).await {
+            Ok(Answer::Value(value)) => Ok(value),
+            Ok(_) => Err(wrong_answer()),
+            Err(failure) if failure.kind == FailureKind::Stopped => {
+                Err(Failure::new(format!("timed out after {}: {failure}", describe(deadline))))
+            }
+            Err(failure) => Err(failure),
         }
     }
 

@@ -3,7 +3,7 @@
 mod edit;
 mod rekey;
 
-use std::fs::{self, DirBuilder};
+use std::fs::DirBuilder;
 use std::io::IsTerminal;
 use std::ops::Range;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -98,7 +98,6 @@ fn unreadable(file: &Path, text: &str, (stretch, cause): (Range<usize>, String))
 
 /// Atomically, through any link, and keeping the mode.
 fn rewrite(file: &Path, text: &str) -> Result<()> {
-    let real = fs::canonicalize(file).unwrap_or_else(|_| file.to_owned());
-    let mode = real.metadata().map_or(0o644, |found| found.permissions().mode());
-    atomic::replace(&real, text, mode).map_err(failed("write", file))
+    let mode = file.metadata().map_or(0o644, |found| found.permissions().mode());
+    atomic::replace(file, text, mode).map_err(failed("write", file))
 }

@@ -16,6 +16,7 @@ use crate::functions::Function;
 use crate::members::{HostEnvironment, Phase};
 
 const SOURCES: [&str; 4] = ["name", "source", "sources", "source_hash"];
+
 pub struct Prepared {
     pub facts: Facts,
     /// Their arguments have moved to `works`, and the places of those that can no longer be at

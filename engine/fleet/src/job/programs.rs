@@ -111,7 +111,6 @@ impl Job {
                 listener: chunk.listener,
             },
             task,
-
             watchers: beyond.into_iter().flatten().map(|(_, watcher)| watcher.clone()).collect(),
             owed: debts.and_then(|debts| debts.first()).map(|(_, debt)| debt.cause.clone()),
             awaited: beyond.is_some(),

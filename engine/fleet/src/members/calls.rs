@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_host_modules::functions;
-use saltmarsh_model::duration::describe;
-use saltmarsh_model::wire::{Answer, Question};
-use saltmarsh_model::{FailureKind, Map, Value};
+use saltmarsh_model::wire::Question;
+use saltmarsh_model::{Map, Value};
+use saltmarsh_sls::Environment;
 
 use super::{Fleet, Gathered, HostEnvironment, Phase, Setback};
-use saltmarsh_sls::Environment;
 
 #[derive(Clone)]
 pub struct Call {
@@ -55,13 +54,7 @@ impl Fleet {
         // With its pillar rendered, the host's secrets are known, and are masked in what it answers.
         let _ = self.facts(host).await;
         let Call { function, arguments, keywords } = call;
-        Ok(match link.ask(Question::Call { function, arguments, keywords }, timeout).await {
-            Ok(Answer::Value(value)) => Ok(value),
-            Ok(_) => Err(crate::link::wrong_answer().message),
-            Err(failure) if failure.kind == FailureKind::Stopped => {
-                Err(format!("timed out after {}: {failure}", describe(timeout)))
-            }
-            Err(failure) => Err(failure.message),
-        })
+        let answer = link.ask_value(Question::Call { function, arguments, keywords }, timeout);
+        Ok(answer.await.map_err(|failure| failure.message))
     }
 }

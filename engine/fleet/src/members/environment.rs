@@ -5,15 +5,13 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use saltmarsh_host_modules::functions;
-use saltmarsh_model::duration::{self, describe};
-use saltmarsh_model::wire::{Answer, Question};
-use saltmarsh_model::{Failure, FailureKind, Map, Value};
+use saltmarsh_model::wire::Question;
+use saltmarsh_model::{Failure, Map, Value, duration};
 use saltmarsh_sls::{Environment, SourceFile};
 use tokio::runtime::Handle;
 
 use super::{Fleet, mine, offline};
 use crate::HostProblem;
-use crate::link::wrong_answer;
 
 /// The deadline of a call that names no `timeout`.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -84,17 +82,9 @@ impl HostEnvironment {
     pub fn ask(&self, question: Question, timeout: Duration) -> Result<Value, Failure> {
         let link = self.fleet.link(self.host).filter(|_| self.phase != Phase::Early);
         let link = link.ok_or_else(|| self.postpone())?;
-        match self.runtime.block_on(link.ask(question, timeout)) {
-            Ok(Answer::Value(value)) => Ok(value),
-            Ok(_) => Err(wrong_answer()),
-            Err(failure) if failure.kind == FailureKind::Stopped => {
-                Err(Failure::new(format!("timed out after {}: {failure}", describe(timeout))))
-            }
-            Err(failure) => {
-                link.problem().map(|problem| self.problem.set(problem));
-                Err(failure)
-            }
-        }
+        self.runtime.block_on(link.ask_value(question, timeout)).inspect_err(|_| {
+            link.problem().map(|problem| self.problem.set(problem));
+        })
     }
 }
 

@@ -2,7 +2,6 @@
 
 use std::fs::OpenOptions;
 use std::io::Write;
-
 use std::path::Path;
 
 use saltmarsh_model::Digest;
@@ -41,7 +40,7 @@ impl Plan {
         if is_stream {
             return OpenOptions::new().append(true).open(path)?.write_all(text.as_bytes());
         }
-        atomic::replace(&path.canonicalize().unwrap_or_else(|_| path.to_owned()), &text, PRIVATE)
+        atomic::replace(path, &text, PRIVATE)
     }
 
     pub fn open(path: &Path) -> Result<Self, String> {
