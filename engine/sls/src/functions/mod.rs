@@ -97,6 +97,8 @@ pub fn call_with_data(
 mod tests {
     use std::time::Duration;
 
+    use minijinja::value::Kwargs;
+
     use super::*;
     use crate::decrypt::Keyless;
     use crate::files::Roots;
@@ -115,12 +117,32 @@ mod tests {
         }
     }
 
-    fn ping_after(spent: Duration) -> Outcome {
+    fn session() -> Arc<Session> {
         let templates = Templates::new(Roots::new(&[], &[]).unwrap(), Arc::new(Keyless));
         let scope = Scope { facts: Facts::default(), environment: Arc::new(NoHost), test: false };
-        let mut session = Session::new(Arc::new(templates), scope);
+        Session::new(Arc::new(templates), scope)
+    }
+
+    fn ping_after(spent: Duration) -> Outcome {
+        let mut session = session();
         Arc::get_mut(&mut session).unwrap().started -= spent;
         call(&session, &Call::new("test.ping", &[]))
+    }
+
+    #[test]
+    fn no_function_ignores_a_keyword() {
+        let session = session();
+        let bogus = Value::from(Kwargs::from_iter([("bogus", Value::from(1))]));
+        let ignores = |name: &&str| {
+            let accepts = |arguments: &[Value]| {
+                let arguments = [arguments, std::slice::from_ref(&bogus)].concat();
+                call(&session, &Call::new(name, &arguments)).is_ok()
+            };
+            let samples = [Value::from("a"), Value::from(1), value::from_data(&Map::new().into())];
+            samples.iter().any(|it| (0..4).any(|count| accepts(&vec![it.clone(); count])))
+        };
+        let names = TABLES.into_iter().flatten().map(|(name, _)| *name);
+        assert_eq!(names.filter(ignores).collect::<Vec<_>>(), [""; 0]);
     }
 
     #[test]

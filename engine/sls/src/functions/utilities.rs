@@ -70,6 +70,7 @@ fn split_path(path: &str) -> (&str, &str) {
 }
 
 fn join_path(call: &Call<'_>) -> Outcome {
+    call.keywords_only().bind([])?;
     let parts = call.positional.iter().map(|part| {
         part.as_str()
             .ok_or_else(|| fail(format!("`file.join` takes text, not {}", value::describe(part))))

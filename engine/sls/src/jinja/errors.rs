@@ -68,6 +68,10 @@ fn describe(error: &Error) -> Diagnostic {
             Diagnostic::error("macros, includes or expressions nest deeper than the limit")
                 .help("check for a macro or a file that calls itself without end")
         }
+        _ if detail.starts_with("can only assign to namespaces") => {
+            Diagnostic::error("`set` can assign to an attribute only if it is a namespace's")
+                .help("make one with `namespace()`, or change a mapping with `do` and `update`")
+        }
         ErrorKind::SyntaxError | ErrorKind::BadEscape => {
             Diagnostic::error(format!("invalid Jinja: {detail}"))
         }

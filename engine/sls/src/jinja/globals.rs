@@ -7,11 +7,12 @@ use minijinja::value::{Object, Rest, ValueOrKwargs};
 use minijinja::{Environment, Error, ErrorKind, State};
 
 use super::call::{Argument, Call, Function, Outcome, fail, none};
-use super::value::{self, Dict, List, Value};
+use super::value::{self, Dict, List, Namespace, Value};
 
 const GLOBALS: &[(&str, Function)] = &[
-    ("dict", |call| dict(call, false)),
-    ("odict", |call| dict(call, true)),
+    ("dict", |call| Dict::build(entries(call)?, false)),
+    ("odict", |call| Dict::build(entries(call)?, true)),
+    ("namespace", |call| Namespace::build(entries(call)?)),
     ("range", range),
     ("raise", |call| Err(fail(call.subject()?.printed()?))),
     ("ifelse", ifelse),
@@ -44,10 +45,11 @@ pub fn pairs(argument: Argument<'_>) -> Result<Vec<(Value, Value)>, Error> {
     items.into_iter().map(|item| pair(item).ok_or_else(invalid)).collect()
 }
 
-fn dict(call: &Call<'_>, ordered: bool) -> Outcome {
+/// The arguments of `dict` and its kin.
+fn entries(call: &Call<'_>) -> Result<Vec<(Value, Value)>, Error> {
     let positional = call.positional_only();
     let [source] = positional.bind(["mapping?"])?;
-    Dict::build(pairs(source)?.into_iter().chain(call.keywords.iter().cloned()), ordered)
+    Ok([pairs(source)?, call.keywords.clone()].concat())
 }
 
 fn range(call: &Call<'_>) -> Outcome {
@@ -67,6 +69,7 @@ fn range(call: &Call<'_>) -> Outcome {
 
 /// `ifelse(test, value, test, value, ..., default)`
 fn ifelse(call: &Call<'_>) -> Outcome {
+    call.keywords_only().bind([])?;
     let (cases, [default]) = call.positional.as_chunks::<2>() else {
         return Err(fail("`ifelse` takes pairs of a test and a value, and then a default"));
     };

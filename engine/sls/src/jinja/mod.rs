@@ -176,3 +176,30 @@ fn environment(templates: Weak<Templates>, whitespace: Whitespace) -> Environmen
     intrinsics::register(&mut environment);
     environment
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_filter_or_global_ignores_a_keyword() {
+        let environment = environment(Weak::new(), Whitespace::default());
+        let samples = ["'a'", "1", "[1]", "[[1]]", "{'a': 1}", "'10.0.0.0/30'"];
+        let accepts_bogus = |form: &str| {
+            let accepts = |subject: &str, arguments: String| {
+                let text = form.replace("SUBJECT", subject).replace("ARGUMENTS", &arguments);
+                environment.render_str(&format!("{{{{ {text} }}}}"), ()).is_ok()
+            };
+            let lists =
+                samples.iter().flat_map(|it| (0..4).map(move |n| format!("{it}, ").repeat(n)));
+            lists
+                .into_iter()
+                .any(|list| samples.iter().any(|it| accepts(it, format!("{list}bogus=1"))))
+        };
+        let filters = filters::names().map(|name| (name, format!("SUBJECT | {name}(ARGUMENTS)")));
+        let globals = environment.globals().map(|(name, _)| (name, format!("{name}(ARGUMENTS)")));
+        let take_any = ["format", "method_call", "dict", "namespace", "odict"];
+        let accepting = filters.chain(globals).filter(|(_, form)| accepts_bogus(form));
+        assert_eq!(accepting.map(|(name, _)| name).collect::<Vec<_>>(), take_any);
+    }
+}

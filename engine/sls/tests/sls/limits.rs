@@ -89,6 +89,26 @@ fn values_built_by_templates() {
 }
 
 #[test]
+fn namespaces_that_never_end() {
+    let render = |text: &str| Project::new(&[]).render(text);
+    for knot in [
+        "{% set n = namespace() %}{% set n.a, n.b = n, n %}",
+        "{% set l = [] %}{% set n = namespace(a=l[:] + [l]) %}{% do l.append(n) %}",
+        "{% set d = {} %}{% set n = namespace(a=(d,)) %}{% do d.update(a=n) %}",
+    ] {
+        let uses = "{{ n }} {{ n ~ '' }} {{ [n] | string }} {{ {'a': n} == n }}";
+        let shown = "<Namespace {...}>";
+        let expected = format!("{shown} {shown} [{shown}] False");
+        assert_eq!(render(&format!("{knot}{uses}")).unwrap(), expected, "{knot}");
+        assert_refused(&format!("{knot}{{{{ n | json }}}}"), "limit of 100 levels");
+        assert_refused(&format!("{knot}{{{{ {{n: 1}} }}}}"), "a key cannot be a mapping");
+    }
+    let chain = "{% set n = namespace(a=0) %}\
+        {% for _ in range(300000) %}{% set n.a = namespace(a=n.a) %}{% endfor %}{{ n }}";
+    assert_eq!(render(chain).unwrap(), "<Namespace {...}>");
+}
+
+#[test]
 fn regex_backtracking() {
     assert_refused(
         r"{{ ('a' * 60 ~ 'b') | regex_match('(a|aa)+\\1c') }}",

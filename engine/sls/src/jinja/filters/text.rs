@@ -7,7 +7,7 @@ use crate::jinja::value::{self, Dict, Value, check_size};
 
 pub const FILTERS: &[(&str, Function)] = &[
     ("string", |call| call.subject()?.printed().map(Value::from)),
-    ("skip", |_| Ok("".into())),
+    ("skip", |call| call.subject().map(|_| "".into())),
     ("center", center),
     ("format", format),
     ("indent", indent),
@@ -119,6 +119,8 @@ fn shell_quote(text: &str) -> String {
 
 /// Unlike `os.path.join`, a later absolute part does not start over.
 fn path_join(call: &Call<'_>) -> Outcome {
+    // Every path here is a POSIX path.
+    call.keywords_only().bind(["use_posixpath?"])?;
     let parts = call.positional.iter().map(value::to_text).collect::<Result<Vec<_>, _>>()?;
     Ok(normalize_path(&parts.join("/")).into())
 }

@@ -57,8 +57,10 @@ fn pop(call: &Call<'_>) -> Outcome {
     item.ok_or_else(|| index.invalid("is beyond the end of the list"))
 }
 
-fn find(receiver: Argument<'_>, item: Argument<'_>, start: usize) -> Result<usize, Error> {
-    let found = receiver.items()?.iter().skip(start).position(|it| *it == item.value());
+fn find(receiver: Argument<'_>, item: Argument<'_>, start: i64) -> Result<usize, Error> {
+    let items = receiver.items()?;
+    let start = position(items.len(), start).unwrap_or(0);
+    let found = items.iter().skip(start).position(|it| *it == item.value());
     found.map(|at| start + at).ok_or_else(|| item.invalid("is not in the list"))
 }
 
@@ -69,8 +71,7 @@ fn remove(call: &Call<'_>) -> Outcome {
 
 fn index(call: &Call<'_>) -> Outcome {
     let [receiver, item, start] = call.bind(["self", "item", "start?"])?;
-    let start = position(receiver.items()?.len(), start.integer_or(0)?).unwrap_or(0);
-    find(receiver, item, start).map(Value::from)
+    find(receiver, item, start.integer_or(0)?).map(Value::from)
 }
 
 fn count(call: &Call<'_>) -> Outcome {

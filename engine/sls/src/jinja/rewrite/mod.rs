@@ -19,7 +19,7 @@ use tags::Tag;
 
 type Pass = fn(&[Tag<'_>], &mut Edits<'_>);
 
-const PASSES: [Pass; 11] = [
+const PASSES: [Pass; 12] = [
     expressions::escapes,
     expressions::method_names,
     expressions::unary_plus,
@@ -29,6 +29,7 @@ const PASSES: [Pass; 11] = [
     statements::salt_tags,
     macros::parameters,
     statements::values,
+    statements::attributes,
     statements::imports,
     macros::closures,
 ];

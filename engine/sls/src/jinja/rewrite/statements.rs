@@ -2,9 +2,12 @@
 
 use std::ops::Range;
 
+use minijinja::machinery::Token;
+
 use super::edits::Edits;
 use super::tags::Tag;
 use crate::jinja::imports::IMPORTER;
+use crate::jinja::value::Namespace;
 
 /// `import_yaml`, `load_yaml` and their kin become plain statements with a filter. `print` and
 /// `profile`, which minijinja lacks too, go here as well.
@@ -62,6 +65,20 @@ pub fn values(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
                 wrap(all, "")
             }
             _ => {}
+        }
+    }
+}
+
+/// `set ns.a` writes to the engine's namespace within ours.
+pub fn attributes(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
+    for tag in tags.iter().filter(|tag| tag.keyword() == "set") {
+        let is_target = |at: &usize| !matches!(tag.token(*at), Some(Token::Assign | Token::Pipe));
+        for at in (1..tag.len()).take_while(is_target) {
+            if let (Some(Token::Dot), next) = (tag.token(at), tag.token(at + 2))
+                && !matches!(next, Some(Token::Dot))
+            {
+                edits.insert(tag.span(at..at + 1).start, format!(".{}", Namespace::FIELDS));
+            }
         }
     }
 }

@@ -11,7 +11,7 @@ fn after(pass: Pass, text: &str) -> String {
 
 #[test]
 fn each_pass_makes_its_one_change() {
-    let cases: [(Pass, &str, &str); 16] = [
+    let cases: [(Pass, &str, &str); 17] = [
         (expressions::escapes, r"{{ 'a\/\\/' }}", r"{{ 'a\\/\\/' }}"),
         (
             expressions::method_names,
@@ -46,6 +46,7 @@ fn each_pass_makes_its_one_change() {
             "{% load_json as v %}1{% endload %}",
             "{% set v|load_json %}1{% endset %}",
         ),
+        (statements::attributes, "{% set a.b.c, d = e.f %}", "{% set a.b.__fields.c, d = e.f %}"),
         (statements::values, "{% set a = 1, 2 %}", "{% set a =  __own((1, 2)) %}"),
         (statements::values, "{% for a in b if c %}", "{% for a in  __iterate((b)) if c %}"),
         (

@@ -6,7 +6,9 @@ use minijinja::value::ValueKind;
 use saltmarsh_model::{Map, Value as Data};
 
 use super::nesting::{Budget, Level};
-use super::{Dict, List, Value, check_size, describe, is_sequence, items, to_float, tuple};
+use super::{
+    Dict, List, Namespace, Value, check_size, describe, is_sequence, items, to_float, tuple,
+};
 use crate::jinja::errors::fail;
 use crate::json;
 
@@ -102,6 +104,7 @@ impl Exporter {
     }
 
     fn export_map(&mut self, value: &Value, depth: usize) -> Result<Map, Error> {
+        let value = Namespace::of(value).map_or(value, |namespace| &namespace.fields);
         let mut map = Map::new();
         for (key, item) in
             value.as_object().and_then(|it| it.try_iter_pairs()).into_iter().flatten()

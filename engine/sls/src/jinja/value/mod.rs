@@ -6,6 +6,7 @@
 mod convert;
 mod dict;
 mod list;
+mod namespace;
 mod nesting;
 mod print;
 pub mod tree;
@@ -19,6 +20,7 @@ pub use convert::{
 };
 pub use dict::Dict;
 pub use list::List;
+pub use namespace::Namespace;
 pub use print::{print, to_repr, to_text};
 
 use super::errors::{fail, too_large};

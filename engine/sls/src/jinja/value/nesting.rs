@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use minijinja::Error;
 
-use super::{Dict, List, Value, check_count, check_size};
+use super::{Dict, List, Namespace, Value, check_count, check_size, is_sequence, items};
 use crate::jinja::errors::fail;
 use crate::limits;
 
@@ -45,6 +45,25 @@ impl Level {
         }
         children.iter().try_for_each(|child| self.walk(child, depth + 1, budget))
     }
+}
+
+/// Whether `value` keeps to the limits even with the namespaces in it, which are not admitted.
+pub(super) fn is_within_limits(value: &Value) -> bool {
+    measure(value, 0, &mut Budget::default()).is_ok()
+}
+
+fn measure(value: &Value, depth: usize, budget: &mut Budget) -> Result<(), Error> {
+    budget.spend(value, depth)?;
+    let children = if let Some(dict) = Dict::of(value) {
+        dict.converted_values()
+    } else if let Some(Namespace { fields }) = Namespace::of(value) {
+        items(fields)?.iter().map(|name| fields.get_item(name)).collect::<Result<_, _>>()?
+    } else if is_sequence(value) {
+        items(value)?
+    } else {
+        return Ok(());
+    };
+    children.iter().try_for_each(|child| measure(child, depth + 1, budget))
 }
 
 /// Bounds one walk over a value, which may reach a shared part many times.
