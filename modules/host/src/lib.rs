@@ -17,6 +17,7 @@ pub mod functions;
 pub mod grains;
 mod host;
 pub mod keys;
+mod name_service;
 pub mod network;
 pub mod packages;
 pub mod process;

@@ -75,3 +75,20 @@ fn users_and_groups_through_their_life() {
     );
     bench.lab.assert_clean();
 }
+
+#[test]
+fn accounts_that_only_the_c_library_finds_are_known() {
+    let Some(bench) = Bench::new(Lab::up(1)) else { return };
+    bench.lab.stock(&["libnss-extrausers"]);
+    bench.sh("apt-get install -qq libnss-extrausers");
+    bench.sh("echo far:x:4001:100::/:/bin/sh >/var/lib/extrausers/passwd");
+    let owned = "owned: {file.managed: [name: /srv/owned, user: far, group: terse]}";
+    bench.refuse(owned, &[("owned", "no user `far`")]);
+
+    bench.sh("sed -i 's/^passwd:.*/passwd: files extrausers/' /etc/nsswitch.conf");
+    bench.refuse(owned, &[("owned", "no group `terse`")]);
+    // The line lacks its last colon.
+    bench.sh("echo terse:x:4002 >>/etc/group");
+    bench.converge(owned, &["owned"]);
+    assert_eq!(bench.sh("stat -c %u:%g /srv/owned"), "4001:4002");
+}

@@ -7,8 +7,8 @@ use saltmarsh_model::FailureKind;
 use serde::Serialize;
 
 use super::number;
-use crate::Result;
 use crate::files::cannot;
+use crate::{Result, name_service};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct User {
@@ -87,7 +87,7 @@ impl Database {
     }
 }
 
-pub(super) fn read_table<T>(path: &str, parse: fn(&str) -> Option<T>) -> Result<Vec<T>> {
+pub(super) fn read_table<T>(path: &str, parse: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
     match std::fs::read(path).map_err(cannot("read", Path::new(path))) {
         Err(failure) if failure.kind == FailureKind::Missing => Ok(Vec::new()),
         bytes => Ok(String::from_utf8_lossy(&bytes?)
@@ -96,6 +96,16 @@ pub(super) fn read_table<T>(path: &str, parse: fn(&str) -> Option<T>) -> Result<
             .filter_map(parse)
             .collect()),
     }
+}
+
+/// Whether the C library knows no more of `table` than we have read: it looks nowhere else, and the
+/// file has no sloppy line that it might still accept.
+pub(super) fn is_whole<T>(table: &str, parse: fn(&str) -> Option<T>) -> Result<bool> {
+    let is_sloppy = |line: &str| {
+        !line.is_empty() && (line.starts_with(char::is_whitespace) || parse(line).is_none())
+    };
+    Ok(name_service::sources(table) == ["files"]
+        && read_table(&format!("/etc/{table}"), |line| is_sloppy(line).then_some(()))?.is_empty())
 }
 
 impl User {

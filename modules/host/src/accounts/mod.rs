@@ -1,6 +1,6 @@
 //! Users and groups.
 //!
-//! The files in /etc are read directly, and `getent` is asked about whoever is not in them: a
+//! The files in /etc are read directly, and `getent` is asked about whoever may be elsewhere: a
 //! static program cannot use the C library's name service.
 
 mod action;
@@ -141,6 +141,9 @@ impl Observer<'_> {
         // One that is on the disk but not current is planned to be removed.
         if local.is_some() || find(&*accounts.on_disk()?).is_some() {
             return Ok(local);
+        }
+        if database::is_whole(table, parse)? {
+            return Ok(None);
         }
         match self.probe(&Command::new("getent").args(["--", table, key])) {
             Err(failure) if failure.kind == FailureKind::Missing => Ok(None),

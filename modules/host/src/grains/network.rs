@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 use saltmarsh_model::{Map, Value};
 
 use super::{read, resolver};
+use crate::name_service;
 use crate::network::{self, Interface};
 
 type Family = fn(&IpAddr) -> bool;
@@ -54,9 +55,8 @@ fn add_names(grains: &mut Map, hostname: &str, own_addresses: &[IpAddr]) {
 
 /// systemd's name services answer the host's own name with the addresses of its interfaces.
 fn resolves_own_name() -> bool {
-    let switch = read("/etc/nsswitch.conf").unwrap_or_default();
-    let lines = switch.lines().filter_map(|line| line.strip_prefix("hosts:"));
-    lines.flat_map(str::split_whitespace).any(|service| matches!(service, "myhostname" | "resolve"))
+    let sources = name_service::sources("hosts");
+    sources.iter().any(|source| matches!(source.as_str(), "myhostname" | "resolve"))
 }
 
 fn listed(addresses: &[IpAddr], family: Family) -> Value {
