@@ -95,3 +95,19 @@ fn systemds_socket_and_systemctl_tell_the_same() {
     bench.apply(states).assert_changed(HOST, &[]);
     assert_eq!(bench.sh("grep -c show /run/asked"), "1");
 }
+
+#[test]
+fn enabling_a_changed_unit_reloads_systemd_once() {
+    let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
+    bench.converge(&web("one", "a", ""), &["unit", "setting", "web"]);
+    // systemd runs every generator at each reload.
+    let counter = "/run/systemd/system-generators/count";
+    bench.sh("mkdir /run/systemd/system-generators");
+    bench.lab.write(HOST, counter, "#!/bin/sh\necho reload >>/run/reloads\n");
+    bench.sh(&format!("chmod +x {counter}"));
+    bench
+        .sh("sed -i 's/^.Service.$/[Unit]\\nDescription=new\\n&/' /etc/systemd/system/web.service");
+    bench.converge("web: service.enabled", &["web"]);
+    assert_eq!(bench.sh("systemctl show --value --property Description web"), "new");
+    assert_eq!(bench.sh("cat /run/reloads"), "reload");
+}

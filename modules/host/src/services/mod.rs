@@ -90,6 +90,11 @@ impl Operation {
         }
     }
 
+    /// These work on the unit's files, and `systemctl` has systemd read them afterwards.
+    fn reloads_systemd(self) -> bool {
+        matches!(self, Self::Enable | Self::Disable | Self::Mask { .. } | Self::Unmask { .. })
+    }
+
     /// `unit` as this operation leaves it, if all goes well.
     pub fn applied_to(self, unit: Unit) -> Unit {
         let active = |word: &str| Unit { activity: word.into(), ..unit.clone() };
@@ -110,7 +115,7 @@ impl ServiceAction {
     }
 
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
-        if host.service(&self.name)?.outdated {
+        if !self.operation.reloads_systemd() && host.service(&self.name)?.outdated {
             systemctl().arg("daemon-reload").run_checked(host.attempt)?;
         }
         let runtime = matches!(
@@ -136,6 +141,8 @@ pub(crate) struct Services {
     /// Whether the run has changed anything on the host.
     is_changing: AtomicBool,
     known: Cache<HashMap<String, Unit>>,
+    /// Those that were asked for one at a time.
+    known_singly: Cache<Mutex<HashMap<String, Unit>>>,
     /// What a dry run has planned for each unit, in order.
     planned: Mutex<HashMap<String, Vec<Operation>>>,
 }
@@ -154,7 +161,7 @@ impl Services {
         let mut unit = None;
         if expected.contains(name) {
             if self.is_changing.load(Ordering::Relaxed)
-                && let Some(unit) = query::ask_socket(name)
+                && let Some(unit) = self.ask_singly(name)
             {
                 return Ok(unit);
             }
@@ -163,9 +170,18 @@ impl Services {
         unit.map_or_else(|| query::show_one(name, host), Ok)
     }
 
+    fn ask_singly(&self, name: &str) -> Option<Unit> {
+        let known = self.known_singly.get(|| Ok(Mutex::default())).ok()?;
+        let earlier = lock(&known).get(name).cloned();
+        let unit = earlier.or_else(|| query::ask_socket(name))?;
+        lock(&known).insert(name.to_owned(), unit.clone());
+        Some(unit)
+    }
+
     pub fn forget(&self) {
         self.is_changing.store(true, Ordering::Relaxed);
         self.known.clear();
+        self.known_singly.clear();
     }
 
     pub fn forecast(&self, action: &ServiceAction) -> Result<Foresight> {
