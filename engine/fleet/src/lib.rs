@@ -7,10 +7,10 @@ pub mod atomic;
 pub mod event;
 pub mod functions;
 pub mod graph;
+mod hosts;
 pub mod inventory;
 mod job;
 mod link;
-mod members;
 pub mod plan;
 mod problem;
 pub mod record;
@@ -22,8 +22,8 @@ pub mod transport;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use hosts::{Call, Fleet, Gathered, Settings};
 pub use job::{Job, Request};
-pub use members::{Call, Fleet, Gathered, Settings};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};
 

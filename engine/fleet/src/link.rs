@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use saltmarsh_model::duration::describe;
-use saltmarsh_model::wire::{self, Answer, FromRunner, Notice, Question, ToRunner};
+use saltmarsh_model::wire::{self, FromRunner, HostCall, HostReply, Notice, ToRunner};
 use saltmarsh_model::{Failure, FailureKind, Value};
 use serde::de::DeserializeOwned;
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
@@ -23,7 +23,7 @@ use crate::{HostProblem, ProblemKind, locked};
 /// How long after a question's deadline the runner may still be ending its command.
 const ANSWER_SLACK: Duration = Duration::from_secs(8);
 
-pub enum News {
+pub enum LinkEvent {
     Notice(Notice),
     Lost(HostProblem),
     /// The host is back from a reboot, or the reason why it is not.
@@ -32,7 +32,7 @@ pub enum News {
 
 /// Where a run listens, and its number for this host. The channel is bounded, so a noisy host
 /// is slowed down rather than stored.
-pub type Listener = (usize, mpsc::Sender<(usize, News)>);
+pub type Listener = (usize, mpsc::Sender<(usize, LinkEvent)>);
 
 pub struct Link {
     state: Mutex<State>,
@@ -43,7 +43,7 @@ pub struct Link {
 #[derive(Default)]
 struct State {
     outbox: Option<mpsc::UnboundedSender<Vec<u8>>>,
-    questions: HashMap<u64, oneshot::Sender<Result<Answer, Failure>>>,
+    questions: HashMap<u64, oneshot::Sender<Result<HostReply, Failure>>>,
     listener: Option<Listener>,
     lost: Option<HostProblem>,
     task: Option<JoinHandle<()>>,
@@ -88,7 +88,7 @@ impl Link {
     }
 
     /// The host holds the deadline. Dropping the future withdraws the question.
-    pub async fn ask(&self, question: Question, deadline: Duration) -> Result<Answer, Failure> {
+    pub async fn ask(&self, question: HostCall, deadline: Duration) -> Result<HostReply, Failure> {
         let id = self.next_question.fetch_add(1, Ordering::Relaxed);
         let (sender, answer) = oneshot::channel();
         {
@@ -111,11 +111,11 @@ impl Link {
     /// For a question that a value answers. A timeout says how long was waited.
     pub async fn ask_value(
         &self,
-        question: Question,
+        question: HostCall,
         deadline: Duration,
     ) -> Result<Value, Failure> {
         match self.ask(question, deadline).await {
-            Ok(Answer::Value(value)) => Ok(value),
+            Ok(HostReply::Value(value)) => Ok(value),
             Ok(_) => Err(wrong_answer()),
             Err(failure) if failure.kind == FailureKind::Stopped => {
                 Err(Failure::new(format!("timed out after {}: {failure}", describe(deadline))))
@@ -154,7 +154,7 @@ impl Link {
             state.listener.take()
         };
         if let Some((host, listener)) = listener {
-            let _ = listener.send((host, News::Lost(problem))).await;
+            let _ = listener.send((host, LinkEvent::Lost(problem))).await;
         }
         closing.await;
     }
@@ -172,7 +172,7 @@ impl Link {
 
     async fn deliver(&self, message: FromRunner) {
         match message {
-            FromRunner::Heartbeat => {}
+            FromRunner::Heartbeat | FromRunner::Debug(_) => {}
             FromRunner::Answer { id, answer } => {
                 if let Some(asker) = locked(&self.state).questions.remove(&id) {
                     let _ = asker.send(answer);
@@ -181,7 +181,7 @@ impl Link {
             FromRunner::Notice(notice) => {
                 let listener = locked(&self.state).listener.clone();
                 if let Some((host, listener)) = listener {
-                    let _ = listener.send((host, News::Notice(notice))).await;
+                    let _ = listener.send((host, LinkEvent::Notice(notice))).await;
                 }
             }
         }
@@ -204,7 +204,7 @@ impl Drop for Withdrawal<'_> {
 fn lost(error: &io::Error, last_words: &LastWords) -> HostProblem {
     let cause = match (error.kind(), last_words.last_line()) {
         (ErrorKind::TimedOut, _) => {
-            format!("the link has been silent for {}", describe(wire::CONTROLLER_PATIENCE))
+            format!("the link has been silent for {}", describe(wire::CONTROLLER_SILENCE_TIMEOUT))
         }
         (ErrorKind::UnexpectedEof, None) => {
             "the connection closed, or the runner was killed".into()
@@ -231,7 +231,7 @@ pub async fn read_frame<T: DeserializeOwned>(
 async fn read_body(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<(bool, Vec<u8>)> {
     let header = u32::from_le_bytes(read_bytes(input, 4).await?.try_into().unwrap_or_default());
     let length = (header & !wire::PACKED) as usize;
-    if length > wire::LONGEST_FRAME {
+    if length > wire::MAX_FRAME {
         return Err(io::Error::new(
             ErrorKind::InvalidData,
             "the host sent something that is not ours",
@@ -248,7 +248,7 @@ pub fn wrong_answer() -> Failure {
 async fn read_bytes(input: &mut (impl AsyncBufRead + Unpin), count: usize) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     while bytes.len() < count {
-        let available = timeout(wire::CONTROLLER_PATIENCE, input.fill_buf()).await??;
+        let available = timeout(wire::CONTROLLER_SILENCE_TIMEOUT, input.fill_buf()).await??;
         let taken = available.len().min(count - bytes.len());
         if taken == 0 {
             return Err(ErrorKind::UnexpectedEof.into());

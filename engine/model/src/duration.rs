@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 /// Ten years: far beyond any use, and safe to add to a clock.
-const LONGEST_SECONDS: f64 = 10.0 * 365.0 * 86_400.0;
+const MAX_SECONDS: f64 = 10.0 * 365.0 * 86_400.0;
 
 /// Reads seconds, or a number with one of the units `ms`, `s`, `m`, `h` and `d`.
 pub fn parse(text: &str) -> Result<Duration, String> {
@@ -19,7 +19,7 @@ pub fn parse(text: &str) -> Result<Duration, String> {
     };
     (number.trim().parse::<f64>().ok().zip(scale))
         .map(|(number, scale)| number * scale)
-        .filter(|seconds| (0.0..=LONGEST_SECONDS).contains(seconds))
+        .filter(|seconds| (0.0..=MAX_SECONDS).contains(seconds))
         .map(Duration::from_secs_f64)
         .ok_or_else(|| format!("`{text}` is not a duration; write seconds, or 40s, 5m, 1h"))
 }

@@ -1,10 +1,13 @@
 //! Plain data shared by every part of saltmarsh. Nothing here does I/O.
 
+pub mod action_log;
 pub mod address;
 pub mod arguments;
 mod blob;
 mod chunk;
+mod compat;
 mod diagnostic;
+mod diff;
 pub mod duration;
 mod failure;
 pub mod options;
@@ -20,6 +23,7 @@ pub mod wire;
 pub use blob::{Blob, Digest};
 pub use chunk::{Chunk, Need, Reference, RemoteRequisite, Requisite, RequisiteKind};
 pub use diagnostic::{Diagnostic, Excerpt, Label, Location, Severity, near_name};
+pub use diff::{Diff, Perform, Report};
 pub use failure::{Failure, FailureKind};
 pub use outcome::{Outcome, Standing, Status};
 pub use value::{Map, Value};

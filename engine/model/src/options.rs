@@ -9,7 +9,7 @@ use crate::arguments::{ArgumentError, Arguments, FromArgument, expected};
 use crate::{Map, Value, arguments};
 
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
-const LONGEST_RETRY_PAUSE: Duration = Duration::from_secs(3600);
+const MAX_RETRY_PAUSE: Duration = Duration::from_secs(3600);
 
 arguments! {
     /// Arguments that every state takes.
@@ -119,7 +119,7 @@ impl Retry {
     /// The pause after attempt number `made`. `chance`, from 0 to 1, picks the splay.
     pub fn pause(&self, made: u32, chance: f64) -> Duration {
         let grown = self.interval.as_secs_f64() * self.backoff.powf(f64::from(made - 1));
-        let longest = LONGEST_RETRY_PAUSE.max(self.interval);
+        let longest = MAX_RETRY_PAUSE.max(self.interval);
         let pause = Duration::try_from_secs_f64(grown).map_or(longest, |pause| pause.min(longest));
         if self.interval.is_zero() { Duration::ZERO } else { pause }
             .saturating_add(self.splay.mul_f64(chance))

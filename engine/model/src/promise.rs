@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Digest, Failure, FailureKind, Map};
+use crate::{Digest, Failure, FailureKind};
+
+const ANY_GOAL: Digest = Digest([0; 32]);
 
 /// One action, as a plan announces it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,15 +37,20 @@ pub struct Promise {
 }
 
 impl Effect {
-    /// For a state that runs in the controller, each key of its changes is one effect.
-    pub fn of_changes(changes: &Map) -> Vec<Self> {
-        let effect = |key: String| Self {
-            goal: Digest::of(&key),
-            subject: key,
-            verb: "change".into(),
-            before: None,
-        };
-        changes.keys().map(ToString::to_string).map(effect).collect()
+    /// `goal` is everything that the action would do.
+    pub fn new(subject: impl Into<String>, verb: &str, goal: impl AsRef<[u8]>) -> Self {
+        Self { subject: subject.into(), verb: verb.into(), goal: Digest::of(goal), before: None }
+    }
+
+    #[must_use]
+    pub fn replacing(self, before: impl AsRef<[u8]>) -> Self {
+        Self { before: Some(Digest::of(before)), ..self }
+    }
+
+    /// For a plan that cannot know the value, as with a certificate that is yet to be signed.
+    #[must_use]
+    pub fn with_any_goal(self) -> Self {
+        Self { goal: ANY_GOAL, ..self }
     }
 }
 
@@ -77,7 +84,7 @@ impl Promise {
                 Some(format!("it would now {verb} {subject}, which the plan did not announce"))
             }
             _ if alike.any(|planned| {
-                planned.goal == effect.goal
+                [effect.goal, ANY_GOAL].contains(&planned.goal)
                     && planned.before.is_none_or(|b| Some(b) == effect.before)
             }) =>
             {

@@ -9,7 +9,7 @@ use saltmarsh_model::Failure;
 
 const POLL: Duration = Duration::from_millis(100);
 /// How long work that runs no command gets to notice that its attempt is over.
-const PATIENCE: Duration = Duration::from_millis(700);
+const STOP_TIMEOUT: Duration = Duration::from_millis(700);
 
 /// A blocked system call cannot be timed out from inside, so `work` gets a thread of its own,
 /// which is left behind if need be. The attempt is then cancelled, so it can change no more.
@@ -34,7 +34,7 @@ pub fn within<T: Send + 'static>(
         if attempt.check().is_ok() || attempt.is_running_command() {
             last_excused = Instant::now();
         }
-        if last_excused.elapsed() > PATIENCE || Instant::now() > last_moment {
+        if last_excused.elapsed() > STOP_TIMEOUT || Instant::now() > last_moment {
             attempt.cancel();
             let stuck = || "it is stuck in a system call, as on a dead mount".to_owned();
             return Err(Failure::stopped(attempt.waiting_for().unwrap_or_else(stuck)));

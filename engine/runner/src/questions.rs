@@ -9,14 +9,14 @@ use std::time::Duration;
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::{Attempt, Host, Result, functions, network};
 use saltmarsh_model::program::Mode;
-use saltmarsh_model::wire::{Answer, FromRunner, Question};
+use saltmarsh_model::wire::{FromRunner, HostCall, HostReply};
 use saltmarsh_model::{Failure, Value};
 
 use crate::link::Link;
 use crate::run::{Errand, Stage};
 use crate::{bounded, locked, threads};
 
-const LONGEST_READ: usize = 256 * 1024;
+const MAX_READ: usize = 256 * 1024;
 const CANCEL_POLL: Duration = Duration::from_millis(200);
 
 pub struct Desk {
@@ -49,7 +49,7 @@ impl Desk {
         self: &Arc<Self>,
         id: u64,
         timeout: Duration,
-        question: Question,
+        question: HostCall,
         stage: Option<Arc<Stage>>,
     ) {
         let attempt = match &stage {
@@ -66,7 +66,7 @@ impl Desk {
         started.unwrap_or_else(|failure| self.close(id, Err(failure)));
     }
 
-    fn close(&self, id: u64, answer: Result<Answer>) {
+    fn close(&self, id: u64, answer: Result<HostReply>) {
         self.link.send(FromRunner::Answer { id, answer });
         locked(&self.open).remove(&id);
     }
@@ -74,16 +74,16 @@ impl Desk {
     fn work(
         &self,
         id: u64,
-        question: Question,
+        question: HostCall,
         stage: Option<Arc<Stage>>,
         attempt: &Attempt,
-    ) -> Result<Answer> {
+    ) -> Result<HostReply> {
         let host = stage.as_ref().map_or(&self.host, |stage| &stage.host).observer(attempt);
         let value = match question {
-            Question::Call { function, arguments, keywords } => {
+            HostCall::Call { function, arguments, keywords } => {
                 functions::call(&function, &arguments, &keywords, &host)?
             }
-            Question::CallExtension { file, program, function, arguments, keywords } => {
+            HostCall::CallExtension { file, program, function, arguments, keywords } => {
                 Extension { file, function }.call(
                     program.into_vec(),
                     arguments,
@@ -91,31 +91,44 @@ impl Desk {
                     &host,
                 )?
             }
-            Question::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
-            Question::Perform { id, task, mode } => {
+            HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
+            HostCall::Nested { step, task, mode, carry } => {
                 let allowed = |stage: &&Arc<Stage>| mode == Mode::DryRun || stage.mode == mode;
-                let stage = (stage.as_ref().filter(allowed))
-                    .ok_or_else(|| Failure::new("no run that may do this is in progress"))?;
-                return Errand::nested(stage, &id, &task, mode)
-                    .attempt(attempt)
-                    .map(Answer::Outcome);
+                let stage = (stage.as_ref().filter(allowed)).ok_or_else(no_run)?;
+                let id = &stage.steps.get(step).ok_or_else(no_run)?.id;
+                let mut nested = Errand::nested(stage, id, &task, mode);
+                nested.carry = carry;
+                let outcome = nested.attempt(attempt)?;
+                return Ok(HostReply::Nested { outcome, effects: nested.effects.take() });
             }
-            Question::Dial { host, port } => {
+            HostCall::Unforeseen { step } => {
+                let stage = stage.as_ref().ok_or_else(no_run)?;
+                if stage.mode == Mode::DryRun {
+                    stage.host.note_unforeseen(&stage.steps.get(step).ok_or_else(no_run)?.id);
+                }
+                Value::Null
+            }
+            HostCall::Perform { id, task, .. } => {
+                let nested =
+                    Errand::nested(stage.as_ref().ok_or_else(no_run)?, &id, &task, Mode::DryRun);
+                return nested.attempt(attempt).map(HostReply::Outcome);
+            }
+            HostCall::Dial { host, port } => {
                 let stream = network::connect(&host, port, attempt)?;
                 let tuned = (stream.set_nodelay(true))
                     .and_then(|()| stream.set_read_timeout(Some(CANCEL_POLL)))
                     .and_then(|()| stream.set_write_timeout(Some(CANCEL_POLL)));
                 tuned.map_err(|error| Failure::io("cannot set up the connection", &error))?;
                 locked(&self.streams).insert(id, Arc::new(stream));
-                return Ok(Answer::Stream(id));
+                return Ok(HostReply::Stream(id));
             }
-            Question::Receive { stream } => {
-                let mut bytes = vec![0; LONGEST_READ];
+            HostCall::Receive { stream } => {
+                let mut bytes = vec![0; MAX_READ];
                 let count = self.transfer(stream, attempt, |mut stream| stream.read(&mut bytes))?;
                 bytes.truncate(count);
                 Value::Bytes(bytes)
             }
-            Question::Send { stream, bytes } => {
+            HostCall::Send { stream, bytes } => {
                 let mut rest = bytes.as_slice();
                 while !rest.is_empty() {
                     rest =
@@ -123,13 +136,13 @@ impl Desk {
                 }
                 Value::Null
             }
-            Question::Hangup { stream } => {
+            HostCall::Hangup { stream } => {
                 locked(&self.streams).remove(&stream).map(|stream| stream.shutdown(Shutdown::Both));
                 Value::Null
             }
-            Question::ReleaseLock => Value::Null,
+            HostCall::ReleaseLock => Value::Null,
         };
-        Ok(Answer::Value(value))
+        Ok(HostReply::Value(value))
     }
 
     fn transfer(
@@ -147,4 +160,8 @@ impl Desk {
             }
         }
     }
+}
+
+fn no_run() -> Failure {
+    Failure::new("no run that may do this is in progress")
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::grains;
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::wire::{
-    self, Answer, FromRunner, Greeting, Notice, Question, Refusal, ToRunner,
+    self, FromRunner, Greeting, HostCall, HostReply, Notice, Refusal, ToRunner,
 };
 use saltmarsh_model::{Outcome, Value};
 
@@ -56,7 +56,7 @@ pub fn serve(folder: &Path) -> io::Result<()> {
         if let Ok(input) = inputs.recv_timeout(TICK) {
             session.take(input);
         }
-        if session.link.silence() > wire::RUNNER_PATIENCE {
+        if session.link.silence() > wire::RUNNER_SILENCE_TIMEOUT {
             session.take(Input::ControllerGone);
         }
         session.advance();
@@ -100,9 +100,10 @@ impl Session {
                     self.link.notify(Notice::Refused(refusal), true);
                 }
             }
-            (ToRunner::Ask { id, question: Question::ReleaseLock, .. }, _) => {
+            (ToRunner::Ask { id, question: HostCall::ReleaseLock, .. }, _) => {
                 self.lock = None;
-                self.link.send(FromRunner::Answer { id, answer: Ok(Answer::Value(Value::Null)) });
+                self.link
+                    .send(FromRunner::Answer { id, answer: Ok(HostReply::Value(Value::Null)) });
             }
             (ToRunner::Ask { id, timeout, question }, run) => {
                 let stage = run.as_ref().filter(|_| self.running).map(Run::stage);

@@ -8,7 +8,7 @@ use saltmarsh_model::Failure;
 
 use crate::locked;
 
-const MOST_IDLE: usize = 8;
+const MAX_IDLE: usize = 8;
 
 type Job = Box<dyn FnOnce() + Send>;
 
@@ -28,7 +28,7 @@ fn new_worker() -> Result<Sender<Job>> {
         for job in jobs {
             job();
             let mut idle = locked(&IDLE);
-            if idle.len() >= MOST_IDLE {
+            if idle.len() >= MAX_IDLE {
                 return;
             }
             idle.push(own.clone());
@@ -47,9 +47,9 @@ mod tests {
     #[test]
     fn no_job_waits_for_another() {
         for _ in 0..3 {
-            let all_running = Arc::new(Barrier::new(2 * MOST_IDLE + 1));
+            let all_running = Arc::new(Barrier::new(2 * MAX_IDLE + 1));
             let (done, results) = channel();
-            for number in 0..2 * MOST_IDLE {
+            for number in 0..2 * MAX_IDLE {
                 let (all_running, done) = (Arc::clone(&all_running), done.clone());
                 start(move || {
                     all_running.wait();
@@ -59,7 +59,7 @@ mod tests {
             }
             all_running.wait();
             drop(done);
-            assert_eq!(results.iter().count(), 2 * MOST_IDLE);
+            assert_eq!(results.iter().count(), 2 * MAX_IDLE);
         }
     }
 }

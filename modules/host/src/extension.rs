@@ -10,7 +10,7 @@ use crate::{Observer, Result};
 
 const PROTOCOL: u32 = 1;
 /// The kernel refuses to start a program with a much longer variable.
-const LONGEST_VARIABLE: usize = 32 * 1024;
+const MAX_VARIABLE: usize = 32 * 1024;
 const QUOTED_OUTPUT: usize = 200;
 
 /// One function of one program.
@@ -109,7 +109,7 @@ fn variables(prefix: &str, values: &Map, spell: fn(&str) -> String) -> Vec<(Stri
         };
         let name = spell(&name.to_string());
         let is_word = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-        let fits = text.len() <= LONGEST_VARIABLE && !text.contains('\0');
+        let fits = text.len() <= MAX_VARIABLE && !text.contains('\0');
         (is_word && fits).then(|| (format!("{prefix}{name}"), text))
     };
     values.iter().filter_map(variable).collect()

@@ -56,9 +56,14 @@ impl Host {
                 Action::Service(action) => self.services.forecast(action),
             };
             if foreseen != Ok(Foresight::Complete) {
-                *lock(&self.unknown_after) = Some(by.to_owned());
+                self.note_unforeseen(by);
             }
         }
+    }
+
+    /// Notes in a dry run that the state `by` has effects that cannot be forecast.
+    pub fn note_unforeseen(&self, by: &str) {
+        *lock(&self.unknown_after) = Some(by.to_owned());
     }
 
     /// The latest state of a dry run whose effects could not all be forecast.
@@ -111,6 +116,12 @@ impl Observer<'_> {
 /// Changes the host. A dry run never makes one.
 pub struct Actor<'a> {
     pub observer: Observer<'a>,
+}
+
+impl saltmarsh_model::Perform<Action> for Actor<'_> {
+    fn perform(&self, action: &Action) -> Result<()> {
+        Actor::perform(self, action)
+    }
 }
 
 impl Actor<'_> {

@@ -7,8 +7,8 @@ use saltmarsh_model::{Map, Value};
 use similar::TextDiff;
 
 /// Files larger than this are not compared line by line.
-pub const LARGEST_DIFFED_FILE: u64 = 1 << 20;
-const LONGEST_DIFF: usize = 64 * 1024;
+pub const MAX_DIFFED_FILE: u64 = 1 << 20;
+const MAX_DIFF: usize = 64 * 1024;
 /// After this the comparison settles for a longer diff.
 const DIFF_TIME: Duration = Duration::from_millis(500);
 pub const HIDDEN: &str = "<show_changes=False>";
@@ -24,7 +24,7 @@ pub fn shown(path: &Path) -> String {
 
 /// A unified diff of bounded length, or a few words if there can be none.
 pub fn unified_diff(old: &[u8], new: &[u8]) -> String {
-    if old.len().max(new.len()) as u64 > LARGEST_DIFFED_FILE {
+    if old.len().max(new.len()) as u64 > MAX_DIFFED_FILE {
         return TOO_LARGE.into();
     }
     if old.contains(&0) || new.contains(&0) {
@@ -36,8 +36,8 @@ pub fn unified_diff(old: &[u8], new: &[u8]) -> String {
     if diff.is_empty() {
         return "Replace bytes that are not UTF-8".into();
     }
-    if diff.len() > LONGEST_DIFF {
-        let rest = diff.split_off(diff.floor_char_boundary(LONGEST_DIFF));
+    if diff.len() > MAX_DIFF {
+        let rest = diff.split_off(diff.floor_char_boundary(MAX_DIFF));
         diff += &format!("\n[{} more lines]\n", rest.lines().count());
     }
     diff
@@ -53,6 +53,6 @@ mod tests {
         assert_eq!(unified_diff(b"\0", b"a"), "Replace binary file");
         assert_eq!(unified_diff(b"", &vec![b'a'; 2 << 20]), TOO_LARGE);
         let long = unified_diff(b"", "é\n".repeat(100_000).as_bytes());
-        assert!(long.len() < LONGEST_DIFF + 100 && long.ends_with("more lines]\n"));
+        assert!(long.len() < MAX_DIFF + 100 && long.ends_with("more lines]\n"));
     }
 }

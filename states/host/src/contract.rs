@@ -5,7 +5,7 @@
 
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_model::{Map, Value};
+use saltmarsh_model::{Map, Report};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -19,6 +19,8 @@ pub trait State: Arguments + Send + Sync + 'static {
     const REACTS: bool = false;
     /// Whether applying it takes the host down, so that the controller must reconnect.
     const REBOOTS: bool = false;
+    /// The service that it will ask about, so that one query can serve a whole run.
+    const SERVICE: fn(&Map) -> Option<String> = |_| None;
 
     /// What only the controller has: sources, rendered templates, pillar values. Often `()`.
     type Supplied: Serialize + DeserializeOwned + Default + Send + Sync;
@@ -53,70 +55,4 @@ pub trait State: Arguments + Send + Sync + 'static {
 }
 
 /// The difference between a host and a state, and the actions that remove it.
-#[derive(Clone, Debug, Default)]
-pub struct Diff {
-    /// Worded to be true before and after: "update /etc/motd", "nginx is running".
-    pub comment: String,
-    /// For people, and Salt's `changes`. A unified diff goes under `diff`, and a before and
-    /// after as `{old, new}`.
-    pub changes: Map,
-    pub actions: Vec<Action>,
-    /// Something is removed or stopped, so the plan makes it stand out.
-    pub destructive: bool,
-    /// The outcome cannot be known yet, as with a wait that is not over.
-    pub undecided: bool,
-}
-
-impl Diff {
-    pub fn unchanged(comment: impl Into<String>) -> Self {
-        Self { comment: comment.into(), ..Self::default() }
-    }
-
-    pub fn change(comment: impl Into<String>, changes: Map, actions: Vec<Action>) -> Self {
-        Self { changes, actions, ..Self::unchanged(comment) }
-    }
-
-    #[must_use]
-    pub fn destructive(self) -> Self {
-        Self { destructive: true, ..self }
-    }
-
-    /// This and then `other`. The comment is of whichever has something to do.
-    #[must_use]
-    pub fn and(mut self, other: Self) -> Self {
-        match (self.is_empty(), other.is_empty()) {
-            (_, true) => {}
-            (true, false) => self.comment = other.comment,
-            (false, false) => self.comment = format!("{}; {}", self.comment, other.comment),
-        }
-        for (key, change) in other.changes {
-            let both = match (self.changes.get(&key), &change) {
-                (Some(Value::String(first)), Value::String(second)) => {
-                    format!("{first}{second}").into()
-                }
-                _ => change,
-            };
-            self.changes.set(key, both);
-        }
-        self.actions.extend(other.actions);
-        self.destructive |= other.destructive;
-        self.undecided |= other.undecided;
-        self
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.changes.is_empty() && self.actions.is_empty()
-    }
-
-    pub fn perform(self, host: &Actor<'_>) -> Result<Report> {
-        self.actions.iter().try_for_each(|action| host.perform(action))?;
-        Ok(Report { comment: self.comment, changes: self.changes })
-    }
-}
-
-/// What a successful apply did. It counts as a change if `changes` is not empty.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    pub comment: String,
-    pub changes: Map,
-}
+pub type Diff = saltmarsh_model::Diff<Action>;

@@ -7,7 +7,7 @@ use saltmarsh_model::{Blob, Failure, Map};
 use serde::Deserialize;
 
 use crate::function::garbled;
-use crate::{Controller, Diff, Function, Loaded, Report};
+use crate::{Controller, Diff, Function, Loaded, Loader, Report};
 
 /// Stands for all of them. Only the program knows its functions and their arguments.
 pub static EXTENSION: Function = Function {
@@ -20,6 +20,9 @@ pub static EXTENSION: Function = Function {
     supply,
     load,
 };
+
+pub static LOADER: Loader =
+    Loader { name: "extension", reacts: true, reboots: false, service: |_| None, load };
 
 struct Custom {
     extension: Extension,

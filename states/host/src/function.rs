@@ -9,6 +9,7 @@ use crate::{Controller, Diff, Report, State};
 type Checked<T> = std::result::Result<T, Vec<ArgumentError>>;
 type Load = fn(&Map, &[u8]) -> Result<Box<dyn Loaded>>;
 
+/// The controller's side of a function.
 pub struct Function {
     pub name: &'static str,
     pub doc: &'static str,
@@ -19,6 +20,17 @@ pub struct Function {
     /// On the controller: gathers what `load` needs besides the arguments.
     pub supply: fn(&Map, &dyn Controller) -> Result<Vec<u8>>,
     /// On the host.
+    pub load: Load,
+}
+
+/// The runner's side of a function. It has no docs, validation or `supply`, so that those are not
+/// linked into the runner.
+#[non_exhaustive]
+pub struct Loader {
+    pub name: &'static str,
+    pub reacts: bool,
+    pub reboots: bool,
+    pub service: fn(&Map) -> Option<String>,
     pub load: Load,
 }
 
@@ -41,12 +53,26 @@ impl Function {
             supply: |arguments, controller| {
                 postcard::to_stdvec(&parse::<S>(arguments)?.supply(controller)?).map_err(garbled)
             },
-            load: |arguments, supplied| {
-                let supplied = postcard::from_bytes(supplied).map_err(garbled)?;
-                Ok(Box::new(Typed { state: parse::<S>(arguments)?, supplied }))
-            },
+            load: |arguments, supplied| with_supplied(parse::<S>(arguments)?, supplied),
         }
     }
+}
+
+impl Loader {
+    pub(crate) const fn of<S: State>() -> Self {
+        Self {
+            name: S::NAME,
+            reacts: S::REACTS,
+            reboots: S::REBOOTS,
+            service: S::SERVICE,
+            // The controller has validated the arguments.
+            load: |arguments, supplied| with_supplied(S::parse(arguments)?, supplied),
+        }
+    }
+}
+
+fn with_supplied<S: State>(state: S, supplied: &[u8]) -> Result<Box<dyn Loaded>> {
+    Ok(Box::new(Typed { state, supplied: postcard::from_bytes(supplied).map_err(garbled)? }))
 }
 
 fn parse<S: State>(arguments: &Map) -> Checked<S> {

@@ -32,7 +32,7 @@ pub use project::{Project, local_hosts};
 pub use rustix::process::Signal;
 
 /// How long a condition may take to come true. Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A path in this repository.
 pub fn repository(path: &str) -> PathBuf {
@@ -53,7 +53,7 @@ pub fn has_root() -> bool {
 
 #[track_caller]
 pub fn wait_until(what: &str, condition: impl FnMut() -> bool) {
-    assert!(comes_true(PATIENCE, condition), "gave up waiting until {what}");
+    assert!(comes_true(WAIT_TIMEOUT, condition), "gave up waiting until {what}");
 }
 
 fn comes_true(within: Duration, mut condition: impl FnMut() -> bool) -> bool {

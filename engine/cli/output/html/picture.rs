@@ -12,7 +12,7 @@ use saltmarsh_fleet::report::Report;
 use super::{class, escape, hosts_attribute};
 use crate::output::Style;
 
-const MOST_BOXES: usize = 3000;
+const MAX_BOXES: usize = 3000;
 const WIDTH: usize = 190;
 const HEIGHT: usize = 18;
 const COLUMN: usize = WIDTH + 44;
@@ -35,7 +35,7 @@ struct Layout {
 
 pub fn write(report: &Report) -> String {
     let mut lanes = lanes(report);
-    let (all, mut room) = (lanes.len(), MOST_BOXES);
+    let (all, mut room) = (lanes.len(), MAX_BOXES);
     lanes.retain(|hosts| {
         room.checked_sub(report.hosts[hosts[0]].results.len()).map(|left| room = left).is_some()
     });

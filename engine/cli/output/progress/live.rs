@@ -11,7 +11,7 @@ use super::Activity;
 use crate::output::summary::count;
 use crate::output::{Output, Style, Text};
 
-const MOST_LINES: usize = 20;
+const MAX_LINES: usize = 20;
 const BAR: usize = 12;
 
 #[derive(Default)]
@@ -66,12 +66,12 @@ pub fn lines(
     let mut hosts: Vec<usize> = (0..finished.len()).filter(|&host| total(host) > 0).collect();
     let (all, done) =
         (hosts.len(), hosts.iter().filter(|&&host| finished[host] == total(host)).count());
-    if all > MOST_LINES {
+    if all > MAX_LINES {
         hosts.retain(|&host| finished[host] < total(host));
         hosts.sort_by_cached_key(|&host| {
             activity(host).map_or((true, None), |(_, a)| (a.note.is_some(), Some(a.since)))
         });
-        hosts.truncate(MOST_LINES);
+        hosts.truncate(MAX_LINES);
         hosts.sort_unstable();
     }
 

@@ -6,7 +6,7 @@ mod observed;
 mod outline;
 mod prepare;
 mod programs;
-mod supplier;
+mod resources;
 mod work;
 
 use std::collections::HashMap;
@@ -16,10 +16,10 @@ pub(crate) use contents::Contents;
 use indexmap::IndexMap;
 pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::Ties;
+pub(crate) use resources::StateResources;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location};
 use saltmarsh_sls::{Selection, Target};
-pub(crate) use supplier::Supplier;
 
 use crate::graph::{Batching, Graph, HostStates, Role};
 use crate::{Faults, Fleet, HostProblem};

@@ -10,10 +10,10 @@ use saltmarsh_sls::{Compiled, Facts, Scope};
 
 use super::contents::Files;
 use super::work::Work;
-use super::{Contents, Supplier};
+use super::{Contents, StateResources};
 use crate::Fleet;
 use crate::functions::Function;
-use crate::members::{HostEnvironment, Phase};
+use crate::hosts::{HostEnvironment, Phase};
 
 const SOURCES: [&str; 4] = ["name", "source", "sources", "source_hash"];
 
@@ -59,7 +59,7 @@ pub fn prepare(
             }
         }
         if let (Some(Function::Host(function)), Supply::Late) = (work.function, &work.task.supply) {
-            let supplier = Supplier {
+            let resources = StateResources {
                 tree: &fleet.tree,
                 scope: &early,
                 environment: &environment,
@@ -71,18 +71,18 @@ pub fn prepare(
                 fault: Default::default(),
             };
             // A failure is left for the state's turn, as a guard may keep that from coming.
-            match (supplier.supply(function, &work.task.arguments), environment.take_wanted_host())
+            match (resources.supply(function, &work.task.arguments), environment.take_wanted_host())
             {
                 (_, true) => {}
                 (Ok(supplied), false) => {
                     work.task.supply = Supply::Ready(supplied);
-                    work.expected = supplier.expected.take();
+                    work.expected = resources.expected.take();
                 }
                 (Err(failure), false) => {
                     let own = || {
                         Diagnostic::error(failure.message).at(chunk.location_of("source").clone())
                     };
-                    remarks.push(supplier.fault.take().unwrap_or_else(own));
+                    remarks.push(resources.fault.take().unwrap_or_else(own));
                 }
             }
         }

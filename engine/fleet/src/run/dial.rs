@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_model::wire::{Answer, Question};
+use saltmarsh_model::wire::{HostCall, HostReply};
 use saltmarsh_model::{Failure, Value};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 
@@ -19,15 +19,15 @@ pub async fn dial(
     port: u16,
     lifetime: Duration,
 ) -> Result<DuplexStream, Failure> {
-    let Answer::Stream(stream) = link.ask(Question::Dial { host, port }, lifetime).await? else {
+    let HostReply::Stream(stream) = link.ask(HostCall::Dial { host, port }, lifetime).await? else {
         return Err(wrong_answer());
     };
     let (ours, theirs) = tokio::io::duplex(BUFFER);
     tokio::spawn(async move {
         let (mut reader, mut writer) = tokio::io::split(ours);
         let receive = async {
-            while let Ok(Answer::Value(Value::Bytes(bytes))) =
-                link.ask(Question::Receive { stream }, lifetime).await
+            while let Ok(HostReply::Value(Value::Bytes(bytes))) =
+                link.ask(HostCall::Receive { stream }, lifetime).await
                 && !bytes.is_empty()
                 && writer.write_all(&bytes).await.is_ok()
             {}
@@ -37,7 +37,7 @@ pub async fn dial(
             while let Ok(count @ 1..) = reader.read(&mut buffer).await {
                 let bytes = buffer[..count].to_vec().into();
                 // The peer may have closed after a last word, which is still to be received.
-                if link.ask(Question::Send { stream, bytes }, lifetime).await.is_err() {
+                if link.ask(HostCall::Send { stream, bytes }, lifetime).await.is_err() {
                     std::future::pending::<()>().await;
                 }
             }
@@ -47,7 +47,7 @@ pub async fn dial(
             () = send => {}
         }
         drop((reader, writer));
-        link.ask(Question::Hangup { stream }, HANGUP_TIMEOUT).await
+        link.ask(HostCall::Hangup { stream }, HANGUP_TIMEOUT).await
     });
     Ok(theirs)
 }

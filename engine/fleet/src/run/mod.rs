@@ -1,11 +1,11 @@
-//! Runs a job: hands each host its program, opens gates as news arrives, and emits the events.
+//! Runs a job: hands each host its program, opens gates as the hosts report, and emits the events.
 
 mod dial;
 mod gates;
-mod news;
+mod link_events;
 mod reboots;
+mod remote;
 mod requests;
-mod vantage;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,19 +14,20 @@ use std::time::Duration;
 use futures_util::future::{OptionFuture, join_all};
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::promise::Promise;
-use saltmarsh_model::wire::{Question, ToRunner};
+use saltmarsh_model::wire::{ControllerCall, HostCall, ToRunner};
 use saltmarsh_model::{Outcome, Standing, Status};
 use tokio::sync::mpsc;
 use tokio::task::AbortHandle;
 
+use self::remote::Permission;
 use crate::event::{Cause, Event, Stop};
 use crate::graph::{Role, StateRef};
 use crate::job::Ties;
-use crate::link::News;
+use crate::link::LinkEvent;
 use crate::schedule::Scheduler;
 use crate::{HostProblem, Job, ProblemKind};
 
-const NEWS_BACKLOG: usize = 64;
+const MAX_QUEUED_LINK_EVENTS: usize = 64;
 const RELEASE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub enum Intent {
@@ -83,7 +84,7 @@ struct Run<'a> {
     options: &'a RunOptions,
     stopping: bool,
     cancelling: bool,
-    news: mpsc::Sender<(usize, News)>,
+    link_events: mpsc::Sender<(usize, LinkEvent)>,
     emit: &'a mut dyn FnMut(Event),
 }
 
@@ -104,7 +105,7 @@ impl Job {
             hosts: self.outline(),
             gates: self.gate_outlines(),
         });
-        let (news, mut inbox) = mpsc::channel(NEWS_BACKLOG);
+        let (link_events, mut inbox) = mpsc::channel(MAX_QUEUED_LINK_EVENTS);
         let mut run = Run {
             job: self,
             scheduler: Scheduler::new(&self.graph.gates),
@@ -114,7 +115,7 @@ impl Job {
             options,
             stopping: false,
             cancelling: false,
-            news,
+            link_events,
             emit,
         };
         run.begin();
@@ -129,17 +130,17 @@ impl Job {
                     deadline = None;
                     run.stop(Stop::Deadline);
                 }
-                Some((host, news)) = inbox.recv() => run.hear(host, news),
+                Some((host, event)) = inbox.recv() => run.hear(host, event),
             }
         }
         drop(inbox);
         let holding = (0..run.hosts.len()).filter(|&host| run.hosts[host].keeps_lock);
         let links = holding.filter_map(|host| self.fleet.link(host));
-        join_all(links.map(|link| link.ask(Question::ReleaseLock, RELEASE_TIMEOUT))).await;
+        join_all(links.map(|link| link.ask(HostCall::ReleaseLock, RELEASE_TIMEOUT))).await;
     }
 }
 
-impl Run<'_> {
+impl<'a> Run<'a> {
     fn begin(&mut self) {
         let job = self.job;
         for (host, problem) in job.problems() {
@@ -152,7 +153,7 @@ impl Run<'_> {
             let Some(link) = job.fleet.link(host).filter(|_| !order.is_empty()) else { continue };
             self.hosts[host].active = true;
             self.active_hosts += 1;
-            match link.listen((host, self.news.clone())) {
+            match link.listen((host, self.link_events.clone())) {
                 Ok(()) => link.send(&ToRunner::Run(self.program(host))),
                 Err(problem) => lost.push((host, problem)),
             }
@@ -164,10 +165,32 @@ impl Run<'_> {
         }
     }
 
+    /// A host outside the target is only looked at.
+    fn intent(&self, host: usize) -> &'a Intent {
+        let is_target = self.job.hosts[host].role() == Role::Target;
+        if is_target { &self.options.intent } else { &Intent::DryRun }
+    }
+
+    /// What a state that runs in the controller may do. A runner can only ask for less.
+    fn permission(&self, host: usize, call: &ControllerCall) -> Permission {
+        let (ControllerCall::Attempt { step, peek: false, .. }
+        | ControllerCall::Delegate { step, mode: Mode::Apply, .. }) = call
+        else {
+            return Permission { mode: Mode::DryRun, promise: None };
+        };
+        let intent = self.intent(host);
+        let promise = match intent {
+            Intent::Keep(promises) => {
+                Some(promises.get(host).and_then(|it| it.get(*step)).cloned().unwrap_or_default())
+            }
+            _ => None,
+        };
+        Permission { mode: intent.mode(), promise }
+    }
+
     fn program(&mut self, host: usize) -> Program {
         let (job, options) = (self.job, self.options);
-        let intent =
-            if job.hosts[host].role() == Role::Target { &options.intent } else { &Intent::DryRun };
+        let intent = self.intent(host);
         let mode = intent.mode();
         let mut steps = job.steps(host, &self.ties);
         if let Intent::Keep(promises) = intent {

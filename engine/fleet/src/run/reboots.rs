@@ -13,7 +13,7 @@ use tokio::time::Instant;
 use super::{Progress, Run};
 use crate::event::Event;
 use crate::graph::StateRef;
-use crate::link::News;
+use crate::link::LinkEvent;
 use crate::{Fleet, HostProblem, ProblemKind};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
@@ -35,11 +35,12 @@ impl Run<'_> {
         let is_due =
             |reboot: &&mut Reboot| run.steps[reboot.step] == Progress::Running && !self.cancelling;
         let Some(reboot) = run.reboot.as_mut().filter(is_due) else { return false };
-        let (fleet, news, boot) =
-            (Arc::clone(&self.job.fleet), self.news.clone(), reboot.boot.clone());
+        let (fleet, link_events, boot) =
+            (Arc::clone(&self.job.fleet), self.link_events.clone(), reboot.boot.clone());
         let deadline = reboot.began + reboot.timeout;
         let task = tokio::spawn(async move {
-            news.send((host, News::Returned(reconnect(&fleet, host, &boot, deadline).await)))
+            link_events
+                .send((host, LinkEvent::Returned(reconnect(&fleet, host, &boot, deadline).await)))
                 .await
                 .is_ok()
         });
@@ -80,7 +81,7 @@ impl Run<'_> {
             }
         }
         let listening =
-            self.job.fleet.link(host).map(|link| link.listen((host, self.news.clone())));
+            self.job.fleet.link(host).map(|link| link.listen((host, self.link_events.clone())));
         if !matches!((result, listening), (Ok(()), Some(Ok(())))) {
             return self.give_up(
                 host,

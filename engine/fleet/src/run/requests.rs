@@ -2,41 +2,49 @@
 
 use std::sync::Arc;
 
-use saltmarsh_model::wire::{ByteBuf, LONGEST_PIECE, Piece, Reply, Request, ToRunner};
+use saltmarsh_model::wire::{ByteBuf, ControllerCall, ControllerReply, MAX_PIECE, Piece, ToRunner};
 use saltmarsh_model::{Failure, Map};
 use tokio::sync::mpsc;
 
-use super::vantage::{HostVantage, deadline_after};
+use super::remote::{Permission, attempt, deadline_after};
 use crate::functions::Function;
 use crate::graph::StateRef;
-use crate::job::Supplier;
-use crate::link::News;
-use crate::members::{HostEnvironment, Phase};
+use crate::hosts::{HostEnvironment, Phase};
+use crate::job::StateResources;
+use crate::link::LinkEvent;
 use crate::{Job, blocking};
 
 pub async fn serve(
     job: Arc<Job>,
     host: usize,
     id: u64,
-    request: Request,
-    news: mpsc::Sender<(usize, News)>,
+    request: ControllerCall,
+    permission: Permission,
+    link_events: mpsc::Sender<(usize, LinkEvent)>,
 ) {
     let own_job = Arc::clone(&job);
     let reply = match request {
-        Request::Pieces(pieces) => {
-            blocking(move || read(&own_job, host, &pieces)).await.map(Reply::Pieces)
+        ControllerCall::Pieces(pieces) => {
+            blocking(move || read(&own_job, host, &pieces)).await.map(ControllerReply::Pieces)
         }
-        Request::Supply { step } => {
+        ControllerCall::Supply { step } => {
             let state = StateRef { host, step };
             let supplied = blocking(move || {
                 let (_, _, work) = own_job.state(state).ok_or_else(no_such_step)?;
                 supply(&own_job, state, work.function, &work.task.arguments)
             });
-            supplied.await.map(|supplied| Reply::Supplied(supplied.into()))
+            supplied.await.map(|supplied| ControllerReply::Supplied(supplied.into()))
         }
-        Request::Delegate { step, mode, react, timeout, promise } => {
-            let vantage = HostVantage::new(own_job, StateRef { host, step }, timeout, news);
-            vantage.run(mode, react, promise).await.map(Reply::Outcome)
+        ControllerCall::Attempt { step, react, timeout, .. } => {
+            let state = StateRef { host, step };
+            Ok(attempt(own_job, state, permission, react, timeout, link_events).await)
+        }
+        ControllerCall::Delegate { step, react, timeout, .. } => {
+            let state = StateRef { host, step };
+            match attempt(own_job, state, permission, react, timeout, link_events).await {
+                ControllerReply::Delegated { result, .. } => result.map(ControllerReply::Outcome),
+                other => Ok(other),
+            }
         }
     };
     if let Some(link) = job.fleet.link(host) {
@@ -46,7 +54,7 @@ pub async fn serve(
 
 fn read(job: &Job, host: usize, pieces: &[Piece]) -> Result<Vec<ByteBuf>, Failure> {
     let total = pieces.iter().fold(0, |total: u64, piece| total.saturating_add(piece.length));
-    let prepared = job.hosts[host].prepared.as_ref().filter(|_| total <= LONGEST_PIECE);
+    let prepared = job.hosts[host].prepared.as_ref().filter(|_| total <= MAX_PIECE);
     let prepared = prepared.ok_or_else(|| Failure::new("the runner asked for too much at once"))?;
     pieces.iter().map(|piece| prepared.contents.read(*piece).map(Into::into)).collect()
 }
@@ -64,7 +72,7 @@ pub fn supply(
         return Err(no_such_step());
     };
     let environment = HostEnvironment::new(&job.fleet, state.host, Phase::States);
-    let supplier = Supplier {
+    let resources = StateResources {
         tree: &job.fleet.tree,
         scope: &job.fleet.scope(prepared.facts.clone(), Arc::clone(&environment)),
         environment: &environment,
@@ -75,7 +83,7 @@ pub fn supply(
         expected: Default::default(),
         fault: Default::default(),
     };
-    supplier.supply(function, arguments)
+    resources.supply(function, arguments)
 }
 
 pub fn no_such_step() -> Failure {

@@ -3,7 +3,7 @@
 use std::io::Read;
 use std::time::Duration;
 
-use saltmarsh_model::wire::{CONTROLLER_PATIENCE, Greeting, MARKER};
+use saltmarsh_model::wire::{CONTROLLER_SILENCE_TIMEOUT, Greeting, MARKER};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
@@ -14,9 +14,9 @@ use crate::inventory::Access;
 use crate::link::read_frame;
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(180);
-const LONGEST_LINE: u64 = 64 * 1024;
+const MAX_LINE: u64 = 64 * 1024;
 
-pub enum Setback {
+pub enum BootstrapError {
     Problem(HostProblem),
     /// The stream ended before the greeting; standard error says why.
     Ended,
@@ -41,22 +41,22 @@ pub async fn greet(
     runners: &[RunnerImage],
     sudo: &Sudo,
     skipped: &LastWords,
-) -> Result<Greeting, Setback> {
+) -> Result<Greeting, BootstrapError> {
     let mut password = sudo.password.as_ref();
-    let mut patience = CONTROLLER_PATIENCE;
+    let mut allowed = CONTROLLER_SILENCE_TIMEOUT;
     loop {
-        let message = timeout(patience, next_message(input, skipped)).await;
-        let message = message.map_err(|_| silent(skipped))?.ok_or(Setback::Ended)?;
+        let message = timeout(allowed, next_message(input, skipped)).await;
+        let message = message.map_err(|_| silent(skipped))?.ok_or(BootstrapError::Ended)?;
         let (word, rest) = message.split_once(' ').unwrap_or((&message, ""));
         let elsewhere = "set `thin_dir` in the inventory to a folder that can hold a program";
         let (cause, remedy) = match word {
-            "ready" => return read_frame(input).await.map_err(|_| Setback::Ended),
+            "ready" => return read_frame(input).await.map_err(|_| BootstrapError::Ended),
             "send" => {
-                let upload = package(rest, runners).map_err(Setback::Problem)?;
+                let upload = package(rest, runners).map_err(BootstrapError::Problem)?;
                 let sent = timeout(UPLOAD_TIMEOUT, output.write_all(&upload)).await;
                 // If the host stopped reading, its next message says why.
                 let _ = sent.map_err(|_| silent(skipped))?;
-                patience = UPLOAD_TIMEOUT;
+                allowed = UPLOAD_TIMEOUT;
                 continue;
             }
             "password" => match password.take() {
@@ -64,7 +64,7 @@ pub async fn greet(
                     output
                         .write_all(format!("{password}\n").as_bytes())
                         .await
-                        .map_err(|_| Setback::Ended)?;
+                        .map_err(|_| BootstrapError::Ended)?;
                     continue;
                 }
                 None => ("sudo refused the password".to_owned(), "check it; it is not tried twice"),
@@ -72,7 +72,7 @@ pub async fn greet(
             "homeless" => (format!("there is no place for the runner: {rest}"), elsewhere),
             _ => (format!("the runner could not be written to {rest}"), "free some space there"),
         };
-        return Err(Setback::Problem(HostProblem::unreachable(cause, remedy)));
+        return Err(BootstrapError::Problem(HostProblem::unreachable(cause, remedy)));
     }
 }
 
@@ -82,12 +82,7 @@ async fn next_message(
 ) -> Option<String> {
     loop {
         let mut line = Vec::new();
-        (&mut *input)
-            .take(LONGEST_LINE)
-            .read_until(b'\n', &mut line)
-            .await
-            .ok()
-            .filter(|n| *n > 0)?;
+        (&mut *input).take(MAX_LINE).read_until(b'\n', &mut line).await.ok().filter(|n| *n > 0)?;
         match line.strip_prefix(MARKER.as_bytes()) {
             Some(message) => return Some(String::from_utf8_lossy(message).trim().to_owned()),
             None => skipped.push(&line),
@@ -95,10 +90,10 @@ async fn next_message(
     }
 }
 
-fn silent(skipped: &LastWords) -> Setback {
+fn silent(skipped: &LastWords) -> BootstrapError {
     let said =
         skipped.last_line().map(|line| format!("; it last said: {line}")).unwrap_or_default();
-    Setback::Problem(HostProblem::unreachable(
+    BootstrapError::Problem(HostProblem::unreachable(
         format!("the login shell did not start our command in time{said}"),
         "make sure that the shell's profile does not wait for input",
     ))

@@ -9,14 +9,14 @@ use saltmarsh_runner::RUNNER_ARGUMENT;
 use tokio::io::BufReader;
 use tokio::process::Command;
 
-use super::bootstrap::{self, Setback};
+use super::bootstrap::{self, BootstrapError};
 use super::sudo::Sudo;
 use super::{Connection, LastWords, System, explain, settle};
 use crate::HostProblem;
 use crate::inventory::Host;
 
 /// Long enough for a runner to end its commands.
-const EXIT_PATIENCE: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostProblem> {
     let access = &host.access;
@@ -51,7 +51,7 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
         Ok(greeting) => {
             let closing =
                 Box::pin(
-                    async move { drop(tokio::time::timeout(EXIT_PATIENCE, child.wait()).await) },
+                    async move { drop(tokio::time::timeout(EXIT_TIMEOUT, child.wait()).await) },
                 );
             Ok(Connection {
                 greeting,
@@ -61,8 +61,8 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
                 closing,
             })
         }
-        Err(Setback::Problem(problem)) => Err(problem),
-        Err(Setback::Ended) => {
+        Err(BootstrapError::Problem(problem)) => Err(problem),
+        Err(BootstrapError::Ended) => {
             settle(follower).await;
             let said = last_words.text();
             Err(explain::login_failure(&said, access)

@@ -15,15 +15,15 @@ use tokio::io::BufReader;
 use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
-use super::bootstrap::{self, Setback};
+use super::bootstrap::{self, BootstrapError};
 use super::sudo::Sudo;
 use super::{Connection, LastWords, System, explain, settle};
 use crate::HostProblem;
 use crate::inventory::Access;
 
 /// Leaves room in a socket's address for our names and ssh's temporary suffix.
-const LONGEST_TEMP_PATH: usize = 60;
-const LONGEST_SOCKET_POLL: Duration = Duration::from_millis(20);
+const MAX_TEMP_PATH: usize = 60;
+const MAX_SOCKET_POLL: Duration = Duration::from_millis(20);
 
 /// These override the user's configuration; everything else is theirs.
 const FIXED_OPTIONS: [&str; 5] = [
@@ -59,7 +59,7 @@ pub async fn connect(system: &System, access: &Access) -> Result<Connection, Hos
         // Looking ever more rarely adds a fiftieth to a login, and spares a busy controller.
         let began = Instant::now();
         while !socket.exists() {
-            sleep((began.elapsed() / 50).min(LONGEST_SOCKET_POLL)).await;
+            sleep((began.elapsed() / 50).min(MAX_SOCKET_POLL)).await;
         }
     };
     tokio::select! {
@@ -110,7 +110,7 @@ async fn start_runner(
     ));
     command.stdin(openssh::Stdio::piped());
     command.stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
-    let spawned = timeout(saltmarsh_model::wire::CONTROLLER_PATIENCE, command.spawn()).await;
+    let spawned = timeout(saltmarsh_model::wire::CONTROLLER_SILENCE_TIMEOUT, command.spawn()).await;
     let mut channel = (spawned.map_err(|_| Failed::Explained(explain::timed_out(access)))?)
         .map_err(|error| Failed::Unexplained(error.to_string()))?;
     let (Some(mut output), Some(input), Some(errors)) =
@@ -130,8 +130,8 @@ async fn start_runner(
             last_words,
             closing: Box::pin(async move { drop(channel) }),
         }),
-        Err(Setback::Problem(problem)) => Err(Failed::Explained(problem)),
-        Err(Setback::Ended) => {
+        Err(BootstrapError::Problem(problem)) => Err(Failed::Explained(problem)),
+        Err(BootstrapError::Ended) => {
             settle(follower).await;
             let said = format!("{}\n{}", skipped.text(), last_words.text());
             Err(explain::login_failure(&said, access)
@@ -160,8 +160,7 @@ fn refuse_unsafe_names(access: &Access) -> Result<(), HostProblem> {
 fn socket_folder() -> Result<TempDir, HostProblem> {
     // ssh expands `%` and `$` in a control path.
     let suits = |path: &PathBuf| {
-        path.to_str()
-            .is_some_and(|path| path.len() <= LONGEST_TEMP_PATH && !path.contains(['%', '$']))
+        path.to_str().is_some_and(|path| path.len() <= MAX_TEMP_PATH && !path.contains(['%', '$']))
     };
     let parent = Some(std::env::temp_dir()).filter(suits).unwrap_or_else(|| "/tmp".into());
     let private = std::os::unix::fs::PermissionsExt::from_mode(0o700);

@@ -14,7 +14,7 @@ use replacement::Replacement;
 type Result<T> = std::result::Result<T, Failure>;
 
 /// No replacement may make a longer text.
-const LONGEST_RESULT: usize = 128 * 1024 * 1024;
+const MAX_RESULT: usize = 128 * 1024 * 1024;
 /// Steps for one search. Each position of the text can cost one, so it lies above the size of
 /// any file that people edit.
 const BACKTRACK_LIMIT: usize = 20_000_000;
@@ -128,11 +128,11 @@ impl Pattern {
             let Some(groups) = found.map_err(|error| self.gave_up(&error))? else { break };
             let Some(whole) = groups.get(0) else { break };
             new += text.get(copied..whole.start()).unwrap_or_default();
-            replacement.expand(&groups, &mut new, LONGEST_RESULT);
-            if new.len() > LONGEST_RESULT {
+            replacement.expand(&groups, &mut new, MAX_RESULT);
+            if new.len() > MAX_RESULT {
                 return Err(Failure::new(format!(
                     "the result is larger than the limit of {} MiB",
-                    LONGEST_RESULT >> 20
+                    MAX_RESULT >> 20
                 )));
             }
             (copied, count) = (whole.end(), count + 1);

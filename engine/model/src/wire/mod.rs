@@ -11,21 +11,23 @@ pub use packing::{PACKED, pack, unpack};
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
+use crate::action_log::ActionLog;
+pub use crate::compat::wire::*;
 use crate::program::{Debt, Mode, Program, Source, Task, Watcher};
-use crate::promise::Promise;
+use crate::promise::{Effect, Promise};
 use crate::{Digest, Failure, Map, Outcome, Standing, Value};
 
 /// Starts each line of the bootstrap, to tell it from banners and profiles.
 pub const MARKER: &str = "saltmarsh-7f3a91c2";
 pub const HEARTBEAT: Duration = Duration::from_secs(4);
 /// After this much silence the runner stops its work.
-pub const RUNNER_PATIENCE: Duration = Duration::from_secs(18);
+pub const RUNNER_SILENCE_TIMEOUT: Duration = Duration::from_secs(18);
 /// After this much the controller gives the host up. By then the runner has ended its commands.
-pub const CONTROLLER_PATIENCE: Duration = Duration::from_secs(24);
+pub const CONTROLLER_SILENCE_TIMEOUT: Duration = Duration::from_secs(24);
 /// The longest frame that the controller takes from a host.
-pub const LONGEST_FRAME: usize = 128 * 1024 * 1024;
+pub const MAX_FRAME: usize = 128 * 1024 * 1024;
 /// The most file content in one reply.
-pub const LONGEST_PIECE: u64 = 4 * 1024 * 1024;
+pub const MAX_PIECE: u64 = 4 * 1024 * 1024;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum ToRunner {
@@ -45,7 +47,7 @@ pub enum ToRunner {
     Ask {
         id: u64,
         timeout: Duration,
-        question: Question,
+        question: HostCall,
     },
     /// The answer is no longer wanted.
     Withdraw {
@@ -53,15 +55,22 @@ pub enum ToRunner {
     },
     Reply {
         id: u64,
-        reply: Result<Reply, Failure>,
+        reply: Result<ControllerReply, Failure>,
     },
+    /// Report each command from now on.
+    Debug,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum FromRunner {
     Heartbeat,
     Notice(Notice),
-    Answer { id: u64, answer: Result<Answer, Failure> },
+    Answer {
+        id: u64,
+        answer: Result<HostReply, Failure>,
+    },
+    /// A line for `--debug`.
+    Debug(String),
 }
 
 /// The runner's first frame.
@@ -76,7 +85,7 @@ pub struct Greeting {
     pub debts: Vec<Debt>,
 }
 
-/// News of a running program.
+/// What a runner reports about its program.
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Notice {
     Started {
@@ -100,7 +109,7 @@ pub enum Notice {
     },
     Request {
         id: u64,
-        request: Request,
+        request: ControllerCall,
     },
     Withdraw {
         id: u64,
@@ -127,7 +136,7 @@ pub enum Refusal {
 
 /// What the controller asks of a host.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Question {
+pub enum HostCall {
     Call {
         function: String,
         arguments: Vec<Value>,
@@ -142,7 +151,21 @@ pub enum Question {
         keywords: Map,
     },
     ReadFile(PathBuf),
-    /// Runs a host's state as part of one that runs in the controller.
+    /// Runs a host's state as part of `step`, which runs in the controller. Its actions are held
+    /// to that step's promise, and go into that step's log.
+    Nested {
+        step: usize,
+        task: Box<Task>,
+        mode: Mode,
+        /// Dry run: later states are to see its effects.
+        carry: bool,
+    },
+    /// Dry run: `step` has effects on the host that cannot be forecast.
+    Unforeseen {
+        step: usize,
+    },
+    /// The released form of `Nested`. It names no step, so it can only be a dry run.
+    #[doc(hidden)]
     Perform {
         id: String,
         task: Box<Task>,
@@ -167,20 +190,31 @@ pub enum Question {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Answer {
+pub enum HostReply {
     Value(Value),
     Outcome(Outcome),
     Stream(u64),
+    Nested { outcome: Outcome, effects: Vec<Effect> },
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
+pub enum ControllerCall {
     Supply {
         step: usize,
     },
     Pieces(Vec<Piece>),
-    /// Runs a function that lives in the controller.
+    /// Makes one attempt at a state that runs in the controller.
+    Attempt {
+        step: usize,
+        /// A look ahead for a `prereq`, which changes nothing even in a real run.
+        peek: bool,
+        react: bool,
+        timeout: Duration,
+    },
+    /// The released form of `Attempt`. Its promise is not used, and its mode cannot make a dry
+    /// run real.
+    #[doc(hidden)]
     Delegate {
         step: usize,
         mode: Mode,
@@ -198,8 +232,18 @@ pub struct Piece {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
+pub enum ControllerReply {
     Supplied(ByteBuf),
     Pieces(Vec<ByteBuf>),
+    /// Answers `Delegate`.
+    #[doc(hidden)]
     Outcome(Outcome),
+    /// Answers `Attempt`.
+    Delegated {
+        result: Result<Outcome, Failure>,
+        /// Dry run: all that the state may do, its nested host states included.
+        promise: Promise,
+        /// What the controller itself performed, however the attempt ended.
+        log: ActionLog,
+    },
 }

@@ -1,4 +1,4 @@
-//! Compresses programs and batches of news. TCP starts slowly, so bytes cost round trips.
+//! Compresses programs and batches of notices. TCP starts slowly, so bytes cost round trips.
 
 use std::io;
 use std::ops::RangeInclusive;

@@ -14,7 +14,9 @@ use std::time::{Duration, Instant};
 use outbox::Outbox;
 use saltmarsh_host_modules::{Attempt, Result};
 use saltmarsh_model::Failure;
-use saltmarsh_model::wire::{self, FromRunner, Greeting, Notice, Reply, Request, ToRunner};
+use saltmarsh_model::wire::{
+    self, ControllerCall, ControllerReply, FromRunner, Greeting, Notice, ToRunner,
+};
 
 use crate::locked;
 
@@ -22,7 +24,7 @@ const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 pub struct Link {
     outbox: Outbox,
-    requests: Mutex<HashMap<u64, Sender<Result<Reply>>>>,
+    requests: Mutex<HashMap<u64, Sender<Result<ControllerReply>>>>,
     next_request: AtomicU64,
     last_heard: Mutex<Instant>,
 }
@@ -31,7 +33,7 @@ pub struct Link {
 pub struct Pending<'a> {
     link: &'a Link,
     id: u64,
-    reply: Receiver<Result<Reply>>,
+    reply: Receiver<Result<ControllerReply>>,
 }
 
 impl Link {
@@ -80,7 +82,7 @@ impl Link {
         self.outbox.flush();
     }
 
-    pub fn request(&self, request: Request) -> Pending<'_> {
+    pub fn request(&self, request: ControllerCall) -> Pending<'_> {
         let id = self.next_request.fetch_add(1, Ordering::Relaxed);
         let (sender, reply) = channel();
         locked(&self.requests).insert(id, sender);
@@ -105,7 +107,7 @@ impl Link {
 }
 
 impl Pending<'_> {
-    pub fn wait(self, attempt: &Attempt) -> Result<Reply> {
+    pub fn wait(self, attempt: &Attempt) -> Result<ControllerReply> {
         loop {
             match self.reply.recv_timeout(CANCEL_POLL) {
                 Ok(reply) => return reply,

@@ -8,9 +8,9 @@ use saltmarsh_model::wire::{self, FromRunner};
 
 use crate::locked;
 
-/// How long news that nobody waits for is held back, to share a packet with what follows.
+/// How long a notice that nobody waits for is held back, to share a packet with what follows.
 const LINGER: Duration = Duration::from_millis(20);
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Outbox {
@@ -44,7 +44,7 @@ impl Outbox {
         queue.is_urgent |= !queue.messages.is_empty();
         self.filled.notify_one();
         let is_pending = |queue: &mut Queue| queue.is_urgent || queue.is_writing;
-        drop(self.written.wait_timeout_while(queue, FLUSH_PATIENCE, is_pending));
+        drop(self.written.wait_timeout_while(queue, FLUSH_TIMEOUT, is_pending));
     }
 
     /// Returns only when the controller is gone.

@@ -6,7 +6,7 @@ use std::sync::Mutex;
 
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::program::Expected;
-use saltmarsh_model::wire::{ByteBuf, LONGEST_PIECE, Piece, Reply, Request};
+use saltmarsh_model::wire::{ByteBuf, ControllerCall, ControllerReply, MAX_PIECE, Piece};
 use saltmarsh_model::{Blob, Digest, Failure};
 
 use crate::link::{Link, Pending, wrong_reply};
@@ -45,7 +45,11 @@ impl Blobs {
         loop {
             window.extend(offsets.by_ref().take(WINDOW - window.len()).map(|offset| {
                 let length = PIECE.min(blob.size - offset);
-                link.request(Request::Pieces(vec![Piece { digest: blob.digest, offset, length }]))
+                link.request(ControllerCall::Pieces(vec![Piece {
+                    digest: blob.digest,
+                    offset,
+                    length,
+                }]))
             }));
             let Some(pending) = window.pop_front() else { return Ok(()) };
             host.attempt.check()?;
@@ -56,7 +60,7 @@ impl Blobs {
     /// Fetches `blob`, and with it the small files that the coming steps will want.
     fn fetch_batch(&self, blob: Blob, link: &Link, host: &Observer<'_>) -> Result<ByteBuf> {
         let mut wanted = vec![blob];
-        let mut room = LONGEST_PIECE - blob.size;
+        let mut room = MAX_PIECE - blob.size;
         for Expected { blob, path } in self.expected.iter().skip_while(|next| next.blob != blob) {
             let is_held = || path.as_ref().is_some_and(|path| host.holds(path, *blob));
             if blob.size > PIECE || wanted.contains(blob) || is_held() {
@@ -68,7 +72,7 @@ impl Blobs {
         }
         let whole = |blob: &Blob| Piece { digest: blob.digest, offset: 0, length: blob.size };
         let contents =
-            pieces(link.request(Request::Pieces(wanted.iter().map(whole).collect())), host)?;
+            pieces(link.request(ControllerCall::Pieces(wanted.iter().map(whole).collect())), host)?;
         let first = contents.first().cloned().ok_or_else(wrong_reply)?;
         if wanted.len() > 1 || locked(&self.fetched).is_empty() {
             *locked(&self.fetched) = wanted.iter().map(|blob| blob.digest).zip(contents).collect();
@@ -79,7 +83,7 @@ impl Blobs {
 
 fn pieces(pending: Pending<'_>, host: &Observer<'_>) -> Result<Vec<ByteBuf>> {
     match pending.wait(host.attempt)? {
-        Reply::Pieces(contents) => Ok(contents),
+        ControllerReply::Pieces(contents) => Ok(contents),
         _ => Err(wrong_reply()),
     }
 }

@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 use saltmarsh_host_modules::{Attempt, Observer, Result};
-use saltmarsh_host_states::{Diff, EXTENSION, Loaded};
+use saltmarsh_host_states::{Diff, Loaded};
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
-use saltmarsh_model::wire::{Notice, Reply, Request};
+use saltmarsh_model::wire::{ControllerCall, ControllerReply, Notice};
 use saltmarsh_model::{Failure, FailureKind, Outcome, Status};
 
 use super::{Call, Stage, guards};
@@ -20,17 +20,27 @@ pub struct Errand<'a> {
     mode: Mode,
     /// `None` for a state that runs as part of one in the controller.
     pub(super) call: Option<&'a Call>,
+    pub carry: bool,
+    pub effects: std::cell::RefCell<Vec<Effect>>,
 }
 
 impl<'a> Errand<'a> {
     pub fn step(stage: &'a Stage, call: &'a Call) -> Self {
         let step = &stage.steps[call.step];
         let mode = if call.peek { Mode::DryRun } else { stage.mode };
-        Self { stage, id: &step.id, task: &step.task, mode, call: Some(call) }
+        Self {
+            stage,
+            id: &step.id,
+            task: &step.task,
+            mode,
+            call: Some(call),
+            carry: true,
+            effects: Default::default(),
+        }
     }
 
     pub fn nested(stage: &'a Stage, id: &'a str, task: &'a Task, mode: Mode) -> Self {
-        Self { stage, id, task, mode, call: None }
+        Self { stage, id, task, mode, call: None, carry: true, effects: Default::default() }
     }
 
     pub fn attempt(&self, attempt: &Attempt) -> Result<Outcome> {
@@ -60,8 +70,7 @@ impl<'a> Errand<'a> {
     }
 
     fn converge(&self, host: &Observer<'_>) -> Result<Outcome> {
-        // The controller has refused the functions that are neither built in nor extensions.
-        let function = saltmarsh_host_states::find(&self.task.function).unwrap_or(&EXTENSION);
+        let function = saltmarsh_host_states::loader(&self.task.function);
         let state = (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?;
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let diff = if react { state.plan_reaction(host)? } else { state.plan(host)? };
@@ -75,8 +84,8 @@ impl<'a> Errand<'a> {
         match (&self.task.supply, self.call) {
             (Supply::Ready(supplied), _) => Ok(Cow::Borrowed(supplied)),
             (Supply::Late, Some(&Call { step, .. })) => {
-                match self.stage.link.request(Request::Supply { step }).wait(attempt)? {
-                    Reply::Supplied(supplied) => Ok(Cow::Owned(supplied.into_vec())),
+                match self.stage.link.request(ControllerCall::Supply { step }).wait(attempt)? {
+                    ControllerReply::Supplied(supplied) => Ok(Cow::Owned(supplied.into_vec())),
                     _ => Err(wrong_reply()),
                 }
             }
@@ -130,16 +139,12 @@ impl<'a> Errand<'a> {
         if self.mode == Mode::Apply {
             self.announce_change()?;
         }
-        let (step, mode, timeout) = (call.step, self.mode, attempt.remaining());
-        let (react, promise) = (reacts && call.react, self.promise().cloned());
-        let request = Request::Delegate { step, mode, react, timeout, promise };
+        let (step, peek, react) = (call.step, call.peek, reacts && call.react);
+        let request = ControllerCall::Attempt { step, peek, react, timeout: attempt.remaining() };
         match self.stage.link.request(request).wait(attempt)? {
-            Reply::Outcome(outcome) => {
-                self.note_promise(Promise {
-                    effects: Effect::of_changes(&outcome.changes),
-                    ..Promise::default()
-                });
-                Ok(outcome)
+            ControllerReply::Delegated { result, promise, .. } => {
+                self.note_promise(promise);
+                result
             }
             _ => Err(wrong_reply()),
         }

@@ -12,6 +12,7 @@ use crate::locked;
 impl Errand<'_> {
     /// Stands in for applying `diff`: later states will see its effects.
     pub(super) fn forecast(&self, diff: Diff, host: &Observer<'_>) -> Outcome {
+        self.effects.replace(host.effects(&diff.actions));
         // An earlier command or package may create a file, or alter what is not a file.
         let is_loose = self.stage.host.unknown_after().is_some()
             && (host.attempt.saw_absence()
@@ -46,8 +47,7 @@ impl Errand<'_> {
         };
         let pending = outcome.status.result().is_none();
         let reacts = matches!(self.task.supply, Supply::Delegated { reacts: true })
-            || saltmarsh_host_states::find(&self.task.function)
-                .is_some_and(|function| function.reacts);
+            || saltmarsh_host_states::loader(&self.task.function).reacts;
         let requisite =
             self.call.and_then(|call| call.caveat.clone()).filter(|_| pending || reacts);
         let rests_on_absence = unknown_after.filter(|_| !pending && attempt.saw_absence());
@@ -73,6 +73,8 @@ impl Errand<'_> {
     }
 
     fn counts_for_later_states(&self) -> bool {
-        self.stage.mode == Mode::DryRun && !self.call.is_some_and(|call| call.peek || call.unlikely)
+        self.carry
+            && self.stage.mode == Mode::DryRun
+            && !self.call.is_some_and(|call| call.peek || call.unlikely)
     }
 }

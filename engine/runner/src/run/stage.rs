@@ -6,6 +6,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
+use saltmarsh_host_states::loader;
 use saltmarsh_model::Blob;
 use saltmarsh_model::program::{Mode, Program, Step, Watcher};
 use saltmarsh_model::promise::Promise;
@@ -43,10 +44,8 @@ struct Control {
 impl Stage {
     pub fn new(program: Program, journal: Journal, link: Arc<Link>) -> Self {
         let host = if program.mode == Mode::DryRun { Host::for_dry_run() } else { Host::default() };
-        let services =
-            program.steps.iter().filter(|step| step.task.function.starts_with("service."));
-        let names = services.filter_map(|step| step.task.arguments.field("name"));
-        host.expect_services(names.map(ToString::to_string).collect());
+        let service = |step: &Step| (loader(&step.task.function).service)(&step.task.arguments);
+        host.expect_services(program.steps.iter().filter_map(service).collect());
         Self {
             mode: program.mode,
             steps: program.steps,

@@ -8,7 +8,7 @@ use super::quoting::{self, Quotes};
 use crate::json;
 
 /// A longer key has to be introduced by `? `.
-const LONGEST_SIMPLE_KEY: usize = 128;
+const MAX_SIMPLE_KEY: usize = 128;
 
 pub struct Style {
     /// `None` uses flow style only for collections of scalars.
@@ -158,7 +158,7 @@ impl Emitter<'_> {
 
     fn key(&mut self, key: &Value, place: Place) {
         let text = key.as_str().unwrap_or_default();
-        if text.len() <= LONGEST_SIMPLE_KEY && !text.contains('\n') {
+        if text.len() <= MAX_SIMPLE_KEY && !text.contains('\n') {
             self.node(key, place);
             return self.append(":");
         }

@@ -15,7 +15,7 @@ pub use extract::Extraction;
 use crate::files::{Contents, LastLink};
 use crate::{Observer, Result};
 
-const MOST_MEMBERS: usize = 500_000;
+const MAX_MEMBERS: usize = 500_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
@@ -67,8 +67,8 @@ fn list_from(
     let mut exits = HashSet::new();
     read::visit(archive, strip, &mut |member, _, _| {
         check()?;
-        if members.len() >= MOST_MEMBERS {
-            return Err(Failure::new(format!("the archive has over {MOST_MEMBERS} members")));
+        if members.len() >= MAX_MEMBERS {
+            return Err(Failure::new(format!("the archive has over {MAX_MEMBERS} members")));
         }
         for path in member.path.ancestors().skip(1).filter(|path| path.parent().is_some()) {
             if exits.contains(path) {

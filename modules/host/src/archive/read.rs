@@ -10,7 +10,7 @@ use tar::EntryType;
 use super::{Member, MemberKind, leads_outside};
 use crate::Result;
 
-const LONGEST_LINK: u64 = 4096;
+const MAX_LINK: u64 = 4096;
 
 pub(super) trait Input: Read + Seek {}
 
@@ -73,7 +73,7 @@ fn visit_zip(input: impl Input, strip: usize, visitor: &mut Visitor<'_>) -> Resu
         let Some(path) = inside(Path::new(&name), strip)? else { continue };
         let kind = if entry.is_symlink() {
             let mut target = String::new();
-            (&mut entry).take(LONGEST_LINK).read_to_string(&mut target).map_err(unreadable)?;
+            (&mut entry).take(MAX_LINK).read_to_string(&mut target).map_err(unreadable)?;
             MemberKind::Link(target.into())
         } else if entry.is_dir() {
             MemberKind::Folder

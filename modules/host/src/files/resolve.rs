@@ -9,7 +9,7 @@ use super::{Entry, Files, Kind, not_a_file};
 use crate::{Observer, Result};
 
 /// The kernel's own limit.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 /// What to do if the last part of a path is a link.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -142,7 +142,7 @@ impl Walk<'_> {
             return Ok(path);
         };
         self.links += 1;
-        if self.links > MOST_LINKS {
+        if self.links > MAX_LINKS {
             return Err(Failure::new(format!("the link {} leads in a circle", path.display())));
         }
         let end = self.go(folder, &target, LastLink::Follow)?;

@@ -8,7 +8,7 @@ use rustix::process::{Pid, Signal, WaitOptions, getpid, kill_process, wait};
 /// The time between TERM and KILL.
 pub const GRACE: Duration = Duration::from_secs(3);
 /// A process inside a blocked system call outlasts even KILL.
-const KILL_PATIENCE: Duration = Duration::from_secs(1);
+const KILL_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Calls `pause` between looks at the tree. Returns the processes that could not be ended.
 pub(super) fn end_descendants(mut pause: impl FnMut()) -> Vec<Pid> {
@@ -19,7 +19,7 @@ pub(super) fn end_descendants(mut pause: impl FnMut()) -> Vec<Pid> {
             return Vec::new();
         }
         let alive = descendants();
-        if started.elapsed() > GRACE + KILL_PATIENCE {
+        if started.elapsed() > GRACE + KILL_TIMEOUT {
             return alive;
         }
         // A process may have exited since it was listed, so failures to signal mean nothing.

@@ -10,8 +10,8 @@ use std::time::Duration;
 /// Only root may connect.
 const SOCKET: &str = "/run/systemd/private";
 /// After this much silence the question is left to `systemctl`, which can be cancelled.
-const PATIENCE: Duration = Duration::from_millis(500);
-const LONGEST_MESSAGE: usize = 1 << 20;
+const BUS_TIMEOUT: Duration = Duration::from_millis(500);
+const MAX_MESSAGE: usize = 1 << 20;
 
 const CALL: u8 = 1;
 const RETURN: u8 = 2;
@@ -30,8 +30,8 @@ pub(super) struct Bus {
 impl Bus {
     pub fn connect() -> io::Result<Self> {
         let mut stream = UnixStream::connect(SOCKET)?;
-        stream.set_read_timeout(Some(PATIENCE))?;
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_read_timeout(Some(BUS_TIMEOUT))?;
+        stream.set_write_timeout(Some(BUS_TIMEOUT))?;
         let uid = rustix::process::geteuid().as_raw().to_string();
         let uid: String = uid.bytes().map(|digit| format!("{digit:02x}")).collect();
         // Some versions overlook a call that arrives together with BEGIN, so that goes first.
@@ -119,7 +119,7 @@ fn read_reply(stream: &mut impl Read, serial: u32) -> io::Result<Option<String>>
             Cursor { bytes: &start, at }
                 .number()
                 .map(|length| length as usize)
-                .filter(|length| *length <= LONGEST_MESSAGE && start[0] == b'l')
+                .filter(|length| *length <= MAX_MESSAGE && start[0] == b'l')
         };
         let (body_length, fields_length) = length(4).zip(length(12)).ok_or_else(garbled)?;
         let body_start = fields_length.next_multiple_of(8);

@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use super::Group;
+use crate::arguments::{Line, Validation, Word, ensure};
 use crate::changes::old_and_new;
-use crate::shared::{Line, Validation, Word, ensure};
 use crate::{Diff, State};
 
 arguments! {

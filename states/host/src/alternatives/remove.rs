@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
 use super::Group;
-use crate::shared::{Line, Word};
+use crate::arguments::{Line, Word};
 use crate::{Diff, State};
 
 arguments! {

@@ -6,10 +6,10 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Digest, Failure, Value, arguments};
 
 use super::options::TarOptions;
+use crate::arguments::{Ownership, Validation, at_most_one, choice, ensure};
 use crate::changes::shown;
-use crate::file::common::{Steps, Update};
-use crate::shared::{Ownership, Source, SourceHash, Sources, Validation};
-use crate::shared::{at_most_one, choice, ensure};
+use crate::editing::{Steps, Update};
+use crate::sources::{Source, SourceHash, Sources};
 use crate::{Controller, Diff, State};
 
 /// How many of the unpacked paths a result lists.

@@ -4,7 +4,7 @@ use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::verdict::Verdict;
-use crate::shared::{Source, SourceHash, Sources, Templating};
+use crate::sources::{Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

@@ -3,7 +3,7 @@ use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::script::Script;
-use crate::shared::Sources;
+use crate::sources::Sources;
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

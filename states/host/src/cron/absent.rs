@@ -3,7 +3,7 @@ use saltmarsh_model::arguments;
 
 use super::schedule::Schedule;
 use super::{Crontab, Identifier, Owner};
-use crate::shared::Line;
+use crate::arguments::Line;
 use crate::{Diff, State};
 
 arguments! {

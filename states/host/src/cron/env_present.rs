@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Crontab, Owner};
-use crate::shared::{Line, Validation, Word, ensure};
+use crate::arguments::{Line, Validation, Word, ensure};
 use crate::{Diff, State};
 
 arguments! {

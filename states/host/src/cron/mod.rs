@@ -14,8 +14,9 @@ use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Map, Value, arguments};
 
 use crate::Diff;
+use crate::arguments::{AccountName, Line};
 use crate::changes::unified_diff;
-use crate::shared::{AccountName, Line, text};
+use crate::lossless;
 use table::Table;
 
 arguments! {
@@ -70,7 +71,7 @@ impl Owner {
             if signs.iter().any(|sign| listing.stderr_text().contains(sign)) {
                 return Ok(Table::default());
             }
-            Ok(Table::parse(&text::decode(&listing.checked(&program)?.stdout)))
+            Ok(Table::parse(&lossless::decode(&listing.checked(&program)?.stdout)))
         })?;
         Ok(Crontab { subject, program, table })
     }
@@ -90,7 +91,7 @@ impl Crontab {
         if new == old {
             return Diff::unchanged(format!("{subject} is as it should be"));
         }
-        let (before, after) = (text::encode(&old.write()), text::encode(&new.write()));
+        let (before, after) = (lossless::encode(&old.write()), lossless::encode(&new.write()));
         let changes = Map::new().with("diff", unified_diff(&before, &after));
         let comment = format!("edit {subject}");
         let install = Action::assign(subject, new, program.arg("-").stdin(after));

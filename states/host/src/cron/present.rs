@@ -4,7 +4,7 @@ use saltmarsh_model::{Map, arguments};
 use super::schedule::Schedule;
 use super::table::Job;
 use super::{Crontab, Identifier, Owner};
-use crate::shared::{Line, Validation, ensure};
+use crate::arguments::{Line, Validation, ensure};
 use crate::{Diff, State};
 
 arguments! {

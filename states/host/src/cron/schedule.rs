@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use saltmarsh_model::{Digest, arguments};
 
-use crate::shared::{Validation, Word, ensure};
+use crate::arguments::{Validation, Word, ensure};
 
 arguments! {
     pub struct Schedule {

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::common::{BackupSuffix, Document, SnippetSources, appended, as_lines, holds_snippet};
-use crate::shared::{Flags, Pattern, Validation};
+use crate::arguments::{Flags, Pattern, Validation};
+use crate::editing::{BackupSuffix, Document, SnippetSources, appended, as_lines, holds_snippet};
 use crate::{Controller, Diff, State};
 
 arguments! {

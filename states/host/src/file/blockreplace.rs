@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
-use super::common::{BackupSuffix, Document, SnippetSources, appended};
-use crate::shared::{Flags, Pattern, Validation, at_most_one, ensure};
+use crate::arguments::{Flags, Pattern, Validation, at_most_one, ensure};
+use crate::editing::{BackupSuffix, Document, SnippetSources, appended};
 use crate::{Controller, Diff, State};
 
 arguments! {

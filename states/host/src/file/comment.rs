@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::common::{BackupSuffix, Document, LinePattern};
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
+use crate::editing::{BackupSuffix, Document, LinePattern};
 use crate::{Diff, State};
 
 arguments! {

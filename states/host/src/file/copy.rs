@@ -4,9 +4,9 @@ use saltmarsh_host_modules::files::{Access, FileAction, Kind, LastLink, Located}
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
-use super::common::Steps;
+use crate::arguments::{Mode, Ownership};
 use crate::changes::shown;
-use crate::shared::{Mode, Ownership};
+use crate::editing::Steps;
 use crate::{Diff, State};
 
 arguments! {

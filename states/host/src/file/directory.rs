@@ -4,8 +4,8 @@ use saltmarsh_host_modules::files::{Access, Entry, Kind, LastLink, Located};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
-use super::common::{Clean, Steps};
-use crate::shared::{Mode, Ownership, PathPattern, Validation, at_most_one, choice, ensure};
+use crate::arguments::{Mode, Ownership, PathPattern, Validation, at_most_one, choice, ensure};
+use crate::editing::{Clean, Steps};
 use crate::{Controller, Diff, State};
 
 arguments! {

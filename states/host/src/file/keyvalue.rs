@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
-use super::common::{BackupSuffix, Document, appended};
-use crate::shared::{Validation, at_most_one, ensure};
+use crate::arguments::{Validation, at_most_one, ensure};
+use crate::editing::{BackupSuffix, Document, appended};
 use crate::{Diff, State};
 
 arguments! {

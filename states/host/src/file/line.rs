@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
-use super::common::{BackupSuffix, Document};
-use crate::shared::{Flags, Mode, Ownership, Pattern, Validation, choice, ensure};
+use crate::arguments::{Flags, Mode, Ownership, Pattern, Validation, choice, ensure};
+use crate::editing::{BackupSuffix, Document};
 use crate::{Diff, State};
 
 arguments! {

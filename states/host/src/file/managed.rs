@@ -4,10 +4,10 @@ use saltmarsh_host_modules::files::LastLink;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
-use super::common::{Backup, Update, WholeFile};
+use crate::arguments::{FileMode, Validation, at_most_one};
 use crate::changes::shown;
-use crate::shared::{FileMode, InlineContents, Source, SourceHash, Sources, Templating};
-use crate::shared::{Validation, at_most_one};
+use crate::editing::{Backup, Update, WholeFile};
+use crate::sources::{InlineContents, Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, State};
 
 arguments! {

@@ -19,5 +19,3 @@ pub mod serialize;
 pub mod symlink;
 pub mod touch;
 pub mod uncomment;
-
-pub(crate) mod common;

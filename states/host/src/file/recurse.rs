@@ -6,10 +6,10 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Blob, Failure, Map, arguments};
 use serde::{Deserialize, Serialize};
 
-use super::common::{Clean, Steps, Update};
+use crate::arguments::{FileMode, Mode, Ownership, PathPattern, Validation, ensure};
 use crate::changes::shown;
-use crate::shared::{FileMode, Mode, Ownership, PathPattern, Source, Sources, Templating};
-use crate::shared::{Validation, ensure};
+use crate::editing::{Clean, Steps, Update};
+use crate::sources::{Source, Sources, Templating};
 use crate::{Controller, Diff, State, TreeEntry};
 
 arguments! {

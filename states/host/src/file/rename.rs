@@ -4,8 +4,8 @@ use saltmarsh_host_modules::files::{Access, FileAction, LastLink, Located};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::common::Steps;
 use crate::changes::shown;
+use crate::editing::Steps;
 use crate::{Diff, State};
 
 arguments! {

@@ -4,8 +4,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Value, arguments};
 
-use super::common::{BackupSuffix, Document, appended};
-use crate::shared::{Flags, Pattern, Validation, at_most_one};
+use crate::arguments::{Flags, Pattern, Validation, at_most_one};
+use crate::editing::{BackupSuffix, Document, appended};
 use crate::{Diff, State};
 
 arguments! {

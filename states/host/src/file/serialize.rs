@@ -4,8 +4,9 @@ use saltmarsh_host_modules::files::{Contents, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Blob, Failure, Map, Value, arguments};
 
-use super::common::{Backup, Update, WholeFile};
-use crate::shared::{Mode, Validation, at_most_one, choice, ensure, look_up};
+use crate::arguments::{Mode, Validation, at_most_one, choice, ensure};
+use crate::editing::{Backup, Update, WholeFile};
+use crate::sources::look_up;
 use crate::{Controller, Diff, Format, State};
 
 arguments! {

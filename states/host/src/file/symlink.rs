@@ -4,9 +4,9 @@ use saltmarsh_host_modules::files::{Access, FileAction, Kind, LastLink, Located,
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
-use super::common::Steps;
+use crate::arguments::{Mode, Ownership, Validation, ensure};
 use crate::changes::{old_and_new, shown};
-use crate::shared::{Mode, Ownership, Validation, ensure};
+use crate::editing::Steps;
 use crate::{Diff, State};
 
 arguments! {

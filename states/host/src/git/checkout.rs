@@ -9,9 +9,9 @@ use saltmarsh_model::{Failure, arguments};
 
 use super::{git, within};
 use crate::Diff;
+use crate::arguments::{Line, Ownership};
 use crate::changes::shown;
-use crate::file::common::Steps;
-use crate::shared::{Line, Ownership};
+use crate::editing::Steps;
 
 arguments! {
     pub struct Checkout {

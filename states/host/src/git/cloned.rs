@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
 use super::checkout::{Checkout, Place};
+use crate::arguments::Word;
 use crate::changes::{old_and_new, shown};
-use crate::shared::Word;
 use crate::{Diff, State};
 
 arguments! {

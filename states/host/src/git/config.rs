@@ -7,7 +7,7 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use super::{git, within};
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
 
 arguments! {
     pub struct Scope {

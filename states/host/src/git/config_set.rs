@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, Value, arguments};
 
 use super::config::{Config, Scope};
+use crate::arguments::{Line, Validation, ensure};
 use crate::changes::old_and_new;
-use crate::shared::{Line, Validation, ensure};
 use crate::{Diff, State};
 
 arguments! {

@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use super::config::{Config, Scope};
-use crate::shared::{Flags, Pattern, Validation};
+use crate::arguments::{Flags, Pattern, Validation};
 use crate::{Diff, State};
 
 arguments! {

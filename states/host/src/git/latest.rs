@@ -3,8 +3,8 @@ use saltmarsh_model::{Failure, FailureKind, Map, arguments};
 
 use super::checkout::{Checkout, Place};
 use super::remote::Revision;
+use crate::arguments::{Word, choice};
 use crate::changes::{old_and_new, shown};
-use crate::shared::{Word, choice};
 use crate::{Diff, Report, State};
 
 const IS_ANCESTOR: &str = "--is-ancestor";

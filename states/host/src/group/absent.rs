@@ -2,7 +2,7 @@ use saltmarsh_host_modules::accounts::AccountAction;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
-use crate::shared::AccountName;
+use crate::arguments::AccountName;
 use crate::{Diff, State};
 
 arguments! {

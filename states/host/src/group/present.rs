@@ -2,8 +2,8 @@ use saltmarsh_host_modules::accounts::{AccountAction, Group};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use crate::arguments::{AccountName, Validation, at_most_one, ensure};
 use crate::changes::old_and_new;
-use crate::shared::{AccountName, Validation, at_most_one, ensure};
 use crate::{Diff, State};
 
 arguments! {

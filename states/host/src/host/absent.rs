@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Address, edited, hosts_file};
-use crate::file::common::Document;
-use crate::shared::{Validation, Word, ensure};
+use crate::arguments::{Validation, Word, ensure};
+use crate::editing::Document;
 use crate::{Diff, State};
 
 arguments! {

@@ -10,7 +10,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::Value;
 use saltmarsh_model::arguments::{FromArgument, expected};
 
-use crate::file::common::{BackupSuffix, Document};
+use crate::editing::{BackupSuffix, Document};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Address(IpAddr);

@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Address, Entry, edited, hosts_file};
-use crate::file::common::{Document, appended};
-use crate::shared::{Line, Validation, Word, ensure};
+use crate::arguments::{Line, Validation, Word, ensure};
+use crate::editing::{Document, appended};
 use crate::{Diff, State};
 
 arguments! {

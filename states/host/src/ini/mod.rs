@@ -13,8 +13,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use crate::Diff;
-use crate::file::common::{BackupSuffix, Document};
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
+use crate::editing::{BackupSuffix, Document};
 use syntax::Ini;
 
 arguments! {

@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, Value, arguments};
 
 use super::{Ini, IniFile};
-use crate::file::common::Document;
-use crate::shared::Validation;
+use crate::arguments::Validation;
+use crate::editing::Document;
 use crate::{Diff, State};
 
 arguments! {

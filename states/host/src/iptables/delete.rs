@@ -3,7 +3,7 @@ use saltmarsh_model::arguments;
 
 use super::Observed;
 use super::rule::Rule;
-use crate::shared::{Open, Validation};
+use crate::arguments::{Open, Validation};
 use crate::{Diff, State};
 
 arguments! {

@@ -17,9 +17,9 @@ use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Map, Value, arguments};
 
 use crate::Diff;
+use crate::arguments::{Word, choice};
 use crate::changes::shown;
-use crate::file::common::Steps;
-use crate::shared::{Word, choice};
+use crate::editing::Steps;
 
 arguments! {
     pub struct Table {

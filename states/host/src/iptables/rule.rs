@@ -6,7 +6,7 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::{Observed, Table};
 use crate::Diff;
-use crate::shared::{Word, ensure};
+use crate::arguments::{Word, ensure};
 
 /// Arguments that need a match module, each with that module and its option.
 const IMPLIED: [(&str, &str, &str); 4] = [

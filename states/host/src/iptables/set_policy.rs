@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use super::{Observed, Table};
-use crate::shared::{Word, choice};
+use crate::arguments::{Word, choice};
 use crate::{Diff, State};
 
 arguments! {

@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Modules, Observed, is_about};
-use crate::shared::Validation;
+use crate::arguments::Validation;
 use crate::{Diff, State};
 
 arguments! {

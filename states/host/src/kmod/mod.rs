@@ -8,8 +8,8 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use crate::Diff;
-use crate::file::common::Document;
-use crate::shared::{Validation, Word, ensure};
+use crate::arguments::{Validation, Word, ensure};
+use crate::editing::Document;
 
 arguments! {
     pub struct Modules {

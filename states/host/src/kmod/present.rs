@@ -2,8 +2,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Modules, Observed, is_about};
-use crate::file::common::with_line;
-use crate::shared::Validation;
+use crate::arguments::Validation;
+use crate::editing::with_line;
 use crate::{Diff, State};
 
 arguments! {

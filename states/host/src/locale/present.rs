@@ -5,7 +5,7 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use super::Locale;
-use crate::file::common::{Document, with_line};
+use crate::editing::{Document, with_line};
 use crate::{Diff, State};
 
 const SUPPORTED: &str = "/usr/share/i18n/SUPPORTED";

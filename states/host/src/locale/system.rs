@@ -4,7 +4,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use super::Locale;
-use crate::file::common::{Document, with_line};
+use crate::editing::{Document, with_line};
 use crate::{Diff, State};
 
 arguments! {

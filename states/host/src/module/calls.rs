@@ -4,7 +4,7 @@ use saltmarsh_host_modules::functions::Call;
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Map, Value};
 
-use crate::shared::ensure;
+use crate::arguments::ensure;
 
 /// Whether the functions are keys of their own, rather than the state's `name`.
 pub fn are_keys(arguments: &Map) -> bool {

@@ -12,7 +12,7 @@ use saltmarsh_model::arguments::Arguments;
 use saltmarsh_model::{Failure, Map, arguments};
 
 use crate::changes::shown;
-use crate::file::common::holds_anything;
+use crate::editing::holds_anything;
 use crate::service::UnitName;
 use crate::{Diff, Function, find};
 

@@ -5,7 +5,7 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::calls;
 use super::changing::Work;
-use crate::shared::{Open, Validation};
+use crate::arguments::{Open, Validation};
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

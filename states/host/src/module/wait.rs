@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::run::{self, Run};
-use crate::shared::{Open, Validation};
+use crate::arguments::{Open, Validation};
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

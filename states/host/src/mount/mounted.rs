@@ -7,9 +7,9 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use super::{Mount, real_device, subject, unmount};
+use crate::arguments::{Line, Validation, Word, ensure};
 use crate::changes::shown;
-use crate::file::common::{Document, Steps, with_line};
-use crate::shared::{Line, Validation, Word, ensure};
+use crate::editing::{Document, Steps, with_line};
 use crate::{Diff, State};
 
 /// The options that the kernel shows just as they were given, for any file system.

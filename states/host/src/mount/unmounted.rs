@@ -5,8 +5,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Mount, real_device, unmount};
-use crate::file::common::Document;
-use crate::shared::Line;
+use crate::arguments::Line;
+use crate::editing::Document;
 use crate::{Diff, State};
 
 arguments! {

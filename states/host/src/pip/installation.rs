@@ -7,8 +7,9 @@ use saltmarsh_model::{Map, arguments};
 
 use super::requirement::Requirement;
 use super::{Packages, Pip, lines_of};
+use crate::arguments::{Line, Validation, Word, ensure};
 use crate::changes::old_and_new;
-use crate::shared::{Line, Source, Sources, Validation, Word, ensure};
+use crate::sources::{Source, Sources};
 use crate::{Controller, Diff};
 
 arguments! {

@@ -2,7 +2,8 @@ use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::{Environment, Installation, Wanted};
-use crate::shared::{Line, Sources, Validation};
+use crate::arguments::{Line, Validation};
+use crate::sources::Sources;
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

@@ -19,7 +19,7 @@ use serde::Deserialize;
 pub use installation::{Installation, Wanted};
 
 use crate::changes::old_and_new;
-use crate::shared::{Source, Sources};
+use crate::sources::{Source, Sources};
 use crate::{Diff, Report};
 use requirement::canonical;
 

@@ -3,8 +3,9 @@ use saltmarsh_model::{Failure, Map, arguments};
 
 use super::requirement::Requirement;
 use super::{Environment, Packages, Pip, lines_of};
+use crate::arguments::Line;
 use crate::changes::old_and_new;
-use crate::shared::{Line, Source, Sources};
+use crate::sources::{Source, Sources};
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

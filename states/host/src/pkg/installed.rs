@@ -4,7 +4,8 @@ use saltmarsh_model::{Failure, Value, arguments};
 
 use super::installation::{Installation, Observed};
 use super::request::{Request, Version, only_entry, package_name};
-use crate::shared::{Source, SourceHash, Sources, Validation, at_most_one};
+use crate::arguments::{Validation, at_most_one};
+use crate::sources::{Source, SourceHash, Sources};
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

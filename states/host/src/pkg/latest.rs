@@ -4,7 +4,7 @@ use saltmarsh_model::arguments::ArgumentError;
 
 use super::installation::{Installation, Observed};
 use super::request::{Request, Version};
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
 use crate::{Diff, Report, State};
 
 arguments! {

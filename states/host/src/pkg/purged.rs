@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::removal::{Doomed, Removal};
-use crate::shared::Validation;
+use crate::arguments::Validation;
 use crate::{Diff, Report, State};
 
 arguments! {

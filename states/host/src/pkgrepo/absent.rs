@@ -5,8 +5,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
 use super::{Files, Repository};
+use crate::arguments::Validation;
 use crate::changes::shown;
-use crate::shared::Validation;
 use crate::{Diff, State};
 
 arguments! {

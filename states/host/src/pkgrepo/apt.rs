@@ -11,7 +11,7 @@ use super::apt_entry::Entry;
 use super::apt_file::{File, MAIN_LIST};
 use super::keys::TRUSTED;
 use crate::Diff;
-use crate::shared::{Word, joined};
+use crate::arguments::{Word, joined};
 
 arguments! {
     pub struct Settings {

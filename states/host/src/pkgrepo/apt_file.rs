@@ -6,7 +6,7 @@ use saltmarsh_host_modules::{Observer, Result};
 
 use super::apt_entry::Entry;
 use crate::Diff;
-use crate::file::common::{Document, appended};
+use crate::editing::{Document, appended};
 
 pub const MAIN_LIST: &str = "/etc/apt/sources.list";
 

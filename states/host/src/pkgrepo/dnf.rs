@@ -8,8 +8,8 @@ use saltmarsh_model::{Failure, Value, arguments};
 
 use super::Repository;
 use crate::Diff;
-use crate::file::common::{Document, appended};
-use crate::shared::{Line, joined};
+use crate::arguments::{Line, joined};
+use crate::editing::{Document, appended};
 
 const FOLDER: &str = "/etc/yum.repos.d";
 

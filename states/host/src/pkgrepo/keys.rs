@@ -8,8 +8,9 @@ use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Failure, Value, arguments};
 
 use super::openpgp::{self, Key};
-use crate::file::common::Steps;
-use crate::shared::{Source, Sources, Validation, Word, at_most_one, ensure};
+use crate::arguments::{Validation, Word, at_most_one, ensure};
+use crate::editing::Steps;
+use crate::sources::{Source, Sources};
 use crate::{Controller, Diff};
 
 pub const TRUSTED: &str = "/etc/apt/trusted.gpg.d";

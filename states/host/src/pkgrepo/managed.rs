@@ -3,7 +3,8 @@ use saltmarsh_model::arguments;
 
 use super::keys::KeyFile;
 use super::{Files, Repository};
-use crate::shared::{Sources, Validation};
+use crate::arguments::Validation;
+use crate::sources::Sources;
 use crate::{Controller, Diff, State};
 
 arguments! {

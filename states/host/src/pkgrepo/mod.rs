@@ -17,7 +17,7 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments;
 
 use crate::Diff;
-use crate::shared::{Line, Validation, at_most_one, ensure};
+use crate::arguments::{Line, Validation, at_most_one, ensure};
 
 arguments! {
     pub struct Repository {

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use saltmarsh_host_modules::services::Operation;
 use saltmarsh_host_modules::{Actor, Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Map, arguments};
 
 use super::{Operations, UnitName};
 use crate::{Diff, Report, State};
@@ -29,6 +29,7 @@ arguments! {
 
 impl State for Dead {
     const NAME: &'static str = "service.dead";
+    const SERVICE: fn(&Map) -> Option<String> = UnitName::among;
     const REACTS: bool = true;
     type Supplied = ();
     type Observed = Operations;

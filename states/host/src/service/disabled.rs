@@ -1,5 +1,5 @@
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Map, arguments};
 
 use super::{Operations, UnitName};
 use crate::{Diff, State};
@@ -19,6 +19,7 @@ arguments! {
 
 impl State for Disabled {
     const NAME: &'static str = "service.disabled";
+    const SERVICE: fn(&Map) -> Option<String> = UnitName::among;
     type Supplied = ();
     type Observed = Operations;
 

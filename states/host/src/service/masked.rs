@@ -1,6 +1,6 @@
 use saltmarsh_host_modules::services::Operation;
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Map, arguments};
 
 use super::{Operations, UnitName};
 use crate::{Diff, State};
@@ -22,6 +22,7 @@ arguments! {
 
 impl State for Masked {
     const NAME: &'static str = "service.masked";
+    const SERVICE: fn(&Map) -> Option<String> = UnitName::among;
     type Supplied = ();
     type Observed = Operations;
 

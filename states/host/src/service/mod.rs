@@ -32,6 +32,10 @@ impl FromArgument for UnitName {
 }
 
 impl UnitName {
+    fn among(arguments: &Map) -> Option<String> {
+        arguments.field("name").map(ToString::to_string)
+    }
+
     fn observe(&self, host: &Observer<'_>) -> Result<Operations> {
         let unit = host.service(&self.0)?;
         Ok(Operations { name: self.0.clone(), unit, steps: Vec::new(), changes: Map::new() })

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use saltmarsh_host_modules::services::Operation;
 use saltmarsh_host_modules::{Actor, Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Map, arguments};
 
 use super::{Operations, UnitName};
 use crate::{Diff, Report, State};
@@ -74,6 +74,7 @@ impl Running {
 
 impl State for Running {
     const NAME: &'static str = "service.running";
+    const SERVICE: fn(&Map) -> Option<String> = UnitName::among;
     const REACTS: bool = true;
     type Supplied = ();
     type Observed = Operations;

@@ -1,5 +1,5 @@
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Map, arguments};
 
 use super::{Operations, UnitName};
 use crate::{Diff, State};
@@ -21,6 +21,7 @@ arguments! {
 
 impl State for Unmasked {
     const NAME: &'static str = "service.unmasked";
+    const SERVICE: fn(&Map) -> Option<String> = UnitName::among;
     type Supplied = ();
     type Observed = Operations;
 

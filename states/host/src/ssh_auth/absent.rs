@@ -2,9 +2,9 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::Authorization;
-use crate::file::common::Document;
-use crate::shared::Sources;
-use crate::shared::public_key::PublicKey;
+use crate::editing::Document;
+use crate::sources::Sources;
+use crate::ssh_key::PublicKey;
 use crate::{Controller, Diff, State};
 
 arguments! {

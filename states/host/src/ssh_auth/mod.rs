@@ -10,9 +10,10 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use crate::Controller;
-use crate::file::common::Document;
-use crate::shared::public_key::{KeyKind, PublicKey, first_word};
-use crate::shared::{Line, Source, Sources, Validation, ensure, joined};
+use crate::arguments::{Line, Validation, ensure, joined};
+use crate::editing::Document;
+use crate::sources::{Source, Sources};
+use crate::ssh_key::{KeyKind, PublicKey, first_word};
 
 arguments! {
     pub struct Authorization {

@@ -2,9 +2,10 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::Authorization;
-use crate::file::common::{Document, appended};
-use crate::shared::public_key::PublicKey;
-use crate::shared::{Sources, Validation};
+use crate::arguments::Validation;
+use crate::editing::{Document, appended};
+use crate::sources::Sources;
+use crate::ssh_key::PublicKey;
 use crate::{Controller, Diff, State};
 
 arguments! {

@@ -11,9 +11,9 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 use sha1::{Digest, Sha1};
 
-use crate::file::common::Document;
-use crate::shared::public_key::PublicKey;
-use crate::shared::{Validation, Word, ensure};
+use crate::arguments::{Validation, Word, ensure};
+use crate::editing::Document;
+use crate::ssh_key::PublicKey;
 
 const HASHED: &str = "|1|";
 

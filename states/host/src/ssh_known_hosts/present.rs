@@ -8,9 +8,9 @@ use saltmarsh_model::{Failure, Value, arguments};
 use sha1::{Digest, Sha1};
 
 use super::{KnownHost, hashed};
-use crate::file::common::{Document, appended};
-use crate::shared::public_key::{KeyKind, PublicKey};
-use crate::shared::{Validation, Word, at_most_one, ensure};
+use crate::arguments::{Validation, Word, at_most_one, ensure};
+use crate::editing::{Document, appended};
+use crate::ssh_key::{KeyKind, PublicKey};
 use crate::{Diff, State};
 
 arguments! {

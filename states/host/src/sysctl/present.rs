@@ -4,9 +4,9 @@ use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use crate::arguments::{Line, Validation, Word, ensure};
 use crate::changes::old_and_new;
-use crate::file::common::{Document, with_line};
-use crate::shared::{Line, Validation, Word, ensure};
+use crate::editing::{Document, with_line};
 use crate::{Diff, State};
 
 const NEW_FILE: &str = "#\n# Kernel sysctl configuration\n#\n";

@@ -1,7 +1,8 @@
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Value, arguments};
 
-use crate::shared::{Validation, ensure, look_up};
+use crate::arguments::{Validation, ensure};
+use crate::sources::look_up;
 use crate::{Controller, Diff, State};
 
 arguments! {

@@ -4,9 +4,9 @@ use saltmarsh_host_modules::files::{Access, FileAction, Kind, LastLink, Located}
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use crate::arguments::{Validation, Word, ensure};
 use crate::changes::{old_and_new, shown};
-use crate::file::common::Document;
-use crate::shared::{Validation, Word, ensure};
+use crate::editing::Document;
 use crate::{Diff, State};
 
 const ZONES: &str = "/usr/share/zoneinfo";

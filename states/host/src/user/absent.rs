@@ -3,8 +3,8 @@ use saltmarsh_host_modules::files::{Entry, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use crate::arguments::AccountName;
 use crate::changes::shown;
-use crate::shared::AccountName;
 use crate::{Diff, State};
 
 arguments! {

@@ -2,7 +2,7 @@
 
 use saltmarsh_model::arguments;
 
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
 
 arguments! {
     pub struct Details {

@@ -4,8 +4,8 @@ use saltmarsh_host_modules::accounts::{AccountAction, Aging, Shadow};
 use saltmarsh_model::{Failure, arguments};
 
 use crate::Diff;
+use crate::arguments::{Validation, ensure};
 use crate::changes::old_and_new;
-use crate::shared::{Validation, ensure};
 
 const AGING_NAMES: [&str; 6] = ["date", "mindays", "maxdays", "warndays", "inactdays", "expire"];
 

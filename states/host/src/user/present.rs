@@ -9,9 +9,9 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 use super::details::Details;
 use super::groups::{Groups, Memberships};
 use super::password::Password;
+use crate::arguments::{AccountName, Validation, ensure, own_group};
 use crate::changes::{old_and_new, shown};
-use crate::file::common::Steps;
-use crate::shared::{AccountName, Validation, ensure, own_group};
+use crate::editing::Steps;
 use crate::{Diff, State};
 
 arguments! {

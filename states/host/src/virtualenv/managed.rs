@@ -5,10 +5,11 @@ use saltmarsh_host_modules::process::{Command, Setting};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result, functions};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use crate::arguments::{Validation, Word, ensure};
 use crate::changes::shown;
-use crate::file::common::holds_anything;
+use crate::editing::holds_anything;
 use crate::pip::{Installation, Pip, Wanted, transact};
-use crate::shared::{Sources, Validation, Word, ensure};
+use crate::sources::Sources;
 use crate::{Controller, Diff, Report, State};
 
 arguments! {

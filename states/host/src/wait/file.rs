@@ -4,7 +4,8 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use super::{Condition, Pace, wait_state};
-use crate::shared::{Validation, at_most_one, ensure, text};
+use crate::arguments::{Validation, at_most_one, ensure};
+use crate::lossless;
 
 arguments! {
     /// Waits until a path exists, or holds some text, or is gone.
@@ -46,7 +47,7 @@ impl Condition for File {
             (false, _) if !self.absent => Err(Failure::new("it does not exist")),
             (_, None) => Ok(()),
             (_, Some(wanted)) => {
-                let held = text::decode(&host.read_file(&self.name)?.unwrap_or_default());
+                let held = lossless::decode(&host.read_file(&self.name)?.unwrap_or_default());
                 held.contains(wanted)
                     .then_some(())
                     .ok_or_else(|| Failure::new("it lacks that text"))

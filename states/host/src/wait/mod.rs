@@ -9,7 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::{FailureKind, Map, arguments, duration};
 
-use crate::shared::Validation;
+use crate::arguments::Validation;
 use crate::{Diff, Report};
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
@@ -78,7 +78,7 @@ macro_rules! wait_state {
             type Supplied = ();
             type Observed = Option<String>;
 
-            fn validate(&self) -> crate::shared::Validation {
+            fn validate(&self) -> crate::arguments::Validation {
                 self.check()
             }
 

@@ -2,7 +2,7 @@ use saltmarsh_host_modules::{Observer, Result, network};
 use saltmarsh_model::arguments;
 
 use super::{Condition, Pace, wait_state};
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
 
 arguments! {
     /// Waits until a TCP port accepts a connection from the host.

@@ -3,7 +3,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, arguments};
 
 use super::{Condition, Pace, wait_state};
-use crate::shared::{Validation, ensure};
+use crate::arguments::{Validation, ensure};
 
 /// How much of a failed command's last line is given as the reason.
 const REASON_LENGTH: usize = 300;

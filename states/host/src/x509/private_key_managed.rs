@@ -6,8 +6,8 @@ use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Failure, Map, arguments};
 
-use crate::file::common::{Steps, Update};
-use crate::shared::{Mode, Ownership, Validation, choice};
+use crate::arguments::{Mode, Ownership, Validation, choice};
+use crate::editing::{Steps, Update};
 use crate::{Diff, Report, State};
 
 choice!(Algorithm { Rsa = "rsa", Ec = "ec" });

@@ -16,7 +16,7 @@ use crate::inventory::{Host, gather};
 pub(super) const ALL: &str = "all";
 pub(super) const UNGROUPED: &str = "ungrouped";
 
-const MOST_HOSTS: usize = 100_000;
+const MAX_HOSTS: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct Catalogue {
@@ -67,7 +67,7 @@ impl Catalogue {
         variables: &Variables,
         at: &Location,
     ) -> Result<(), String> {
-        let (names, port) = pattern::expand(pattern, MOST_HOSTS)?;
+        let (names, port) = pattern::expand(pattern, MAX_HOSTS)?;
         for name in names {
             let host = self.add_host(group, &name, at);
             if let Some(port) = port {
@@ -75,8 +75,8 @@ impl Catalogue {
             }
             host.variables.extend(variables.clone());
         }
-        if self.hosts.len() > MOST_HOSTS {
-            return Err(format!("an inventory may have at most {MOST_HOSTS} hosts"));
+        if self.hosts.len() > MAX_HOSTS {
+            return Err(format!("an inventory may have at most {MAX_HOSTS} hosts"));
         }
         Ok(())
     }

@@ -21,7 +21,7 @@ pub const FILTERS: &[(&str, Function)] = &[
     }),
 ];
 
-const LONGEST_STRING: usize = 65_536;
+const MAX_STRING: usize = 65_536;
 
 fn below(bound: usize) -> Result<usize, Error> {
     let random = getrandom::u64().map_err(|error| fail(format!("no randomness: {error}")))?;
@@ -69,9 +69,9 @@ pub fn string(call: &Call<'_>) -> Outcome {
         "" => ('!'..='~').filter(wanted).collect(),
         given => given.chars().collect(),
     };
-    let count = Some(length.size_or(20)?).filter(|it| *it <= LONGEST_STRING);
+    let count = Some(length.size_or(20)?).filter(|it| *it <= MAX_STRING);
     let count =
-        count.ok_or_else(|| length.invalid(&format!("is over the limit of {LONGEST_STRING}")))?;
+        count.ok_or_else(|| length.invalid(&format!("is over the limit of {MAX_STRING}")))?;
     let pick =
         |_| alphabet.get(below(alphabet.len())?).ok_or_else(|| characters.invalid("is empty"));
     (0..count).map(pick).collect::<Result<String, _>>().map(Value::from)

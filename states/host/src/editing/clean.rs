@@ -7,7 +7,7 @@ use saltmarsh_host_modules::files::{Entry, Kind, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::Failure;
 
-use crate::shared::PathPattern;
+use crate::arguments::PathPattern;
 
 fn relative(path: &Path, folder: &Path) -> String {
     path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned()

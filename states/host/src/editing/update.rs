@@ -11,8 +11,8 @@ use saltmarsh_model::{Map, Value, arguments};
 use super::steps::access_changes;
 use super::{Backup, Steps};
 use crate::Diff;
-use crate::changes::{HIDDEN, LARGEST_DIFFED_FILE, TOO_LARGE, unified_diff};
-use crate::shared::{Mode, Ownership, Validation, ensure};
+use crate::arguments::{Mode, Ownership, Validation, ensure};
+use crate::changes::{HIDDEN, MAX_DIFFED_FILE, TOO_LARGE, unified_diff};
 
 /// A file as it is, and what it lacks.
 pub struct Update {
@@ -49,7 +49,7 @@ impl Update {
             (None, _) | (_, None) => Comparison::Words("New file"),
             _ if is_link => Comparison::Words("Replace symbolic link with regular file"),
             _ if !show_changes => Comparison::Words(HIDDEN),
-            (Some(new), Some(old)) if new.size().max(old.size) > LARGEST_DIFFED_FILE => {
+            (Some(new), Some(old)) if new.size().max(old.size) > MAX_DIFFED_FILE => {
                 Comparison::Words(TOO_LARGE)
             }
             (Some(new), _) => {

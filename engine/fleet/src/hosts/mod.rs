@@ -42,7 +42,7 @@ pub struct Settings {
 pub struct Fleet {
     pub tree: Tree,
     settings: Settings,
-    members: Vec<Member>,
+    entries: Vec<HostEntry>,
     connecting: Semaphore,
     // A template may wait for another host's pillar, so the two never compete for a permit.
     rendering_pillar: Semaphore,
@@ -50,10 +50,10 @@ pub struct Fleet {
     mine: mine::Cache,
 }
 
-struct Member {
+struct HostEntry {
     host: Host,
-    contact: OnceCell<Result<Contact, Setback>>,
-    facts: OnceCell<Result<Facts, Setback>>,
+    contact: OnceCell<Result<Contact, HostError>>,
+    facts: OnceCell<Result<Facts, HostError>>,
 }
 
 pub(crate) struct Contact {
@@ -65,7 +65,7 @@ pub(crate) struct Contact {
 
 /// Why a host has no result.
 #[derive(Clone, Debug)]
-pub(crate) enum Setback {
+pub(crate) enum HostError {
     Problem(HostProblem),
     Faults(Vec<Diagnostic>),
 }
@@ -79,12 +79,12 @@ pub struct Gathered<T> {
 
 impl Fleet {
     pub fn new(inventory: Inventory, tree: Tree, settings: Settings) -> Arc<Self> {
-        let member = |host| Member { host, contact: OnceCell::new(), facts: OnceCell::new() };
+        let entry = |host| HostEntry { host, contact: OnceCell::new(), facts: OnceCell::new() };
         // More than there are cores, as a template may be waiting for its host.
         let renderers = 4 * std::thread::available_parallelism().map_or(1, usize::from).min(32);
         Arc::new(Self {
             tree,
-            members: inventory.hosts.into_iter().map(member).collect(),
+            entries: inventory.hosts.into_iter().map(entry).collect(),
             connecting: Semaphore::new(settings.connections.clamp(1, Semaphore::MAX_PERMITS)),
             rendering_pillar: Semaphore::new(renderers),
             rendering_states: Semaphore::new(renderers),
@@ -94,7 +94,7 @@ impl Fleet {
     }
 
     pub fn host(&self, host: usize) -> &Host {
-        &self.members[host].host
+        &self.entries[host].host
     }
 
     pub fn secrets(&self) -> &Secrets {
@@ -102,7 +102,7 @@ impl Fleet {
     }
 
     pub fn size(&self) -> usize {
-        self.members.len()
+        self.entries.len()
     }
 
     pub async fn grains(self: &Arc<Self>, hosts: &[usize]) -> Gathered<Arc<Map>> {
@@ -147,13 +147,13 @@ impl Fleet {
     pub(crate) async fn reach(self: &Arc<Self>, host: usize) -> Result<(), Failure> {
         match self.contact(host).await {
             Ok(_) => Ok(()),
-            Err(Setback::Problem(problem)) => Err(Failure::new(problem.to_string())),
-            Err(Setback::Faults(_)) => Err(Failure::new("its facts cannot be read")),
+            Err(HostError::Problem(problem)) => Err(Failure::new(problem.to_string())),
+            Err(HostError::Faults(_)) => Err(Failure::new("its facts cannot be read")),
         }
     }
 
     pub(crate) fn reached(&self, host: usize) -> Option<&Contact> {
-        self.members[host].contact.get()?.as_ref().ok()
+        self.entries[host].contact.get()?.as_ref().ok()
     }
 
     pub(crate) fn scope(&self, facts: Facts, environment: Arc<HostEnvironment>) -> Scope {
@@ -162,7 +162,7 @@ impl Fleet {
 
     async fn gather<
         T: Send + 'static,
-        Work: Future<Output = Result<T, Setback>> + Send + 'static,
+        Work: Future<Output = Result<T, HostError>> + Send + 'static,
     >(
         self: &Arc<Self>,
         hosts: &[usize],
@@ -175,8 +175,8 @@ impl Fleet {
         for (&host, task) in hosts.iter().zip(tasks) {
             match joined(task).await {
                 Ok(found) => gathered.found.push((host, found)),
-                Err(Setback::Problem(problem)) => gathered.problems.push((host, problem)),
-                Err(Setback::Faults(faults)) => gathered.faults.add(&self.host(host).id, faults),
+                Err(HostError::Problem(problem)) => gathered.problems.push((host, problem)),
+                Err(HostError::Faults(faults)) => gathered.faults.add(&self.host(host).id, faults),
             }
         }
         gathered
@@ -188,35 +188,35 @@ impl Fleet {
         facts: Facts,
         phase: Phase,
         work: impl FnOnce(&Arc<Self>, usize, &Scope) -> Result<T, Vec<Diagnostic>> + Send + 'static,
-    ) -> Result<T, Setback> {
+    ) -> Result<T, HostError> {
         let environment = HostEnvironment::new(self, host, phase);
         let (fleet, scope) = (Arc::clone(self), self.scope(facts, Arc::clone(&environment)));
         let result = blocking(move || work(&fleet, host, &scope)).await;
         // A template that failed for want of a host is not at fault, and stops only its own host.
         result.map_err(|faults| {
-            environment.problem().map_or(Setback::Faults(faults), Setback::Problem)
+            environment.problem().map_or(HostError::Faults(faults), HostError::Problem)
         })
     }
 
-    async fn contact(self: &Arc<Self>, host: usize) -> Result<&Contact, Setback> {
+    async fn contact(self: &Arc<Self>, host: usize) -> Result<&Contact, HostError> {
         // ssh dies with the thread that started it, so that must be one of the runtime's own.
         let connect = || joined(tokio::spawn(Arc::clone(self).connect(host)));
-        self.members[host].contact.get_or_init(connect).await.as_ref().map_err(Setback::clone)
+        self.entries[host].contact.get_or_init(connect).await.as_ref().map_err(HostError::clone)
     }
 
-    async fn connect(self: Arc<Self>, host: usize) -> Result<Contact, Setback> {
+    async fn connect(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
         let (greeting, link) = match &self.settings.transport {
             None => (Greeting { grains: grains::collect(), ..Greeting::default() }, None),
             Some(transport) => {
                 let _permit = self.connecting.acquire().await;
                 let mut connection =
-                    transport.connect(self.host(host)).await.map_err(Setback::Problem)?;
+                    transport.connect(self.host(host)).await.map_err(HostError::Problem)?;
                 (std::mem::take(&mut connection.greeting), Some(Link::open(connection)))
             }
         };
         let mut grains = greeting.grains;
         if let Some(custom) = greeting.custom_grains {
-            grains.extend(custom_grains(&custom).map_err(Setback::Problem)?);
+            grains.extend(custom_grains(&custom).map_err(HostError::Problem)?);
         }
         Ok(Contact { link, facts: self.declared_facts(host, grains), debts: greeting.debts })
     }
@@ -248,15 +248,15 @@ impl Fleet {
         }
     }
 
-    pub(crate) async fn facts(self: &Arc<Self>, host: usize) -> Result<Facts, Setback> {
+    pub(crate) async fn facts(self: &Arc<Self>, host: usize) -> Result<Facts, HostError> {
         let render = || async {
             let facts = self.contact(host).await?.facts.clone();
             self.with_pillar(host, facts).await
         };
-        self.members[host].facts.get_or_init(render).await.clone()
+        self.entries[host].facts.get_or_init(render).await.clone()
     }
 
-    async fn with_pillar(self: &Arc<Self>, host: usize, facts: Facts) -> Result<Facts, Setback> {
+    async fn with_pillar(self: &Arc<Self>, host: usize, facts: Facts) -> Result<Facts, HostError> {
         let _permit = self.rendering_pillar.acquire().await;
         let work =
             |fleet: &Arc<Self>, _, scope: &Scope| fleet.tree.pillar(scope, &fleet.settings.pillar);

@@ -3,7 +3,7 @@
 use saltmarsh_host_modules::Result;
 use saltmarsh_model::Failure;
 
-use crate::shared::{Flags, Pattern};
+use crate::arguments::{Flags, Pattern};
 
 pub struct LinePattern<'a> {
     regex: &'a str,

@@ -4,11 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_host_modules::functions;
-use saltmarsh_model::wire::Question;
+use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Map, Value};
 use saltmarsh_sls::Environment;
 
-use super::{Fleet, Gathered, HostEnvironment, Phase, Setback};
+use super::{Fleet, Gathered, HostEnvironment, HostError, Phase};
 
 #[derive(Clone)]
 pub struct Call {
@@ -47,14 +47,14 @@ impl Fleet {
         host: usize,
         call: Call,
         timeout: Duration,
-    ) -> Result<Result<Value, String>, Setback> {
+    ) -> Result<Result<Value, String>, HostError> {
         let Some(link) = &self.contact(host).await?.link else {
             return Ok(Err("no host is connected".into()));
         };
         // With its pillar rendered, the host's secrets are known, and are masked in what it answers.
         let _ = self.facts(host).await;
         let Call { function, arguments, keywords } = call;
-        let answer = link.ask_value(Question::Call { function, arguments, keywords }, timeout);
+        let answer = link.ask_value(HostCall::Call { function, arguments, keywords }, timeout);
         Ok(answer.await.map_err(|failure| failure.message))
     }
 }

@@ -10,20 +10,20 @@ use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_host_states::{Controller, Format, Template, TreeEntry};
 use saltmarsh_model::program::Expected;
-use saltmarsh_model::wire::{Piece, Question};
+use saltmarsh_model::wire::{HostCall, Piece};
 use saltmarsh_model::{
     Blob, Chunk, Diagnostic, Failure, FailureKind, Map, RequisiteKind, Value, url,
 };
 use saltmarsh_sls::{Scope, Tree, json, yaml};
 
 use super::Contents;
-use crate::members::HostEnvironment;
+use crate::hosts::HostEnvironment;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// A state reads a source whole only to render or edit it.
-const LONGEST_READ: u64 = 64 * 1024 * 1024;
+const MAX_READ: u64 = 64 * 1024 * 1024;
 
-pub struct Supplier<'a> {
+pub struct StateResources<'a> {
     pub tree: &'a Tree,
     pub scope: &'a Scope,
     pub environment: &'a HostEnvironment,
@@ -37,7 +37,7 @@ pub struct Supplier<'a> {
     pub fault: RefCell<Option<Diagnostic>>,
 }
 
-impl Supplier<'_> {
+impl StateResources<'_> {
     pub fn supply(
         &self,
         function: &saltmarsh_host_states::Function,
@@ -55,7 +55,7 @@ fn failure(fault: impl ToString) -> Failure {
     Failure::new(fault.to_string())
 }
 
-impl Controller for Supplier<'_> {
+impl Controller for StateResources<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
         match (url::is_web(url), self.deadline) {
             (false, _) => self.contents.grant_file(self.tree, url),
@@ -91,7 +91,7 @@ impl Controller for Supplier<'_> {
     }
 
     fn read(&self, blob: Blob) -> Result<Vec<u8>> {
-        if blob.size > LONGEST_READ {
+        if blob.size > MAX_READ {
             return Err(Failure::new("a source of more than 64 MiB can only be copied as it is"));
         }
         self.contents.read(Piece { digest: blob.digest, offset: 0, length: blob.size })
@@ -129,7 +129,7 @@ impl Controller for Supplier<'_> {
     }
 
     fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        match self.environment.ask(Question::ReadFile(path.to_owned()), READ_TIMEOUT)? {
+        match self.environment.ask(HostCall::ReadFile(path.to_owned()), READ_TIMEOUT)? {
             Value::Bytes(contents) => Ok(Some(contents)),
             _ => Ok(None),
         }

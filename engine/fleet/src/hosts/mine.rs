@@ -9,7 +9,7 @@ use saltmarsh_model::{Map, Value, arguments};
 use saltmarsh_sls::{Facts, Target};
 use tokio::runtime::Handle;
 
-use super::{Fleet, HostEnvironment, Phase, Setback};
+use super::{Fleet, HostEnvironment, HostError, Phase};
 use crate::{HostProblem, ProblemKind, blocking, locked};
 
 pub const FUNCTION: &str = "mine.get";
@@ -46,7 +46,7 @@ impl From<String> for Unanswered {
     }
 }
 
-type Answers = Arc<Vec<(usize, Result<Option<Value>, Setback>)>>;
+type Answers = Arc<Vec<(usize, Result<Option<Value>, HostError>)>>;
 type Slot = Arc<OnceLock<Result<Answers, String>>>;
 
 /// By phase, target expression and function.
@@ -75,9 +75,9 @@ pub fn get(
         let id = &fleet.host(*host).id;
         match answer {
             Ok(value) => found.extend(value.clone().map(|value| (id.into(), value))),
-            Err(Setback::Problem(_)) if query.skip_unreachable => {}
+            Err(HostError::Problem(_)) if query.skip_unreachable => {}
             // A list of peers that silently lacks one would be written into configuration.
-            Err(Setback::Problem(problem)) => {
+            Err(HostError::Problem(problem)) => {
                 let message =
                     format!("its templates need mine.get from {id}, which is {}", problem.kind);
                 let remedy =
@@ -85,7 +85,7 @@ pub fn get(
                 let problem = Some(HostProblem::new(ProblemKind::Unready, &message, &remedy));
                 return Err(Unanswered { message: format!("{message}; {remedy}"), problem });
             }
-            Err(Setback::Faults(faults)) => {
+            Err(HostError::Faults(faults)) => {
                 let faults: Vec<String> = faults.iter().map(ToString::to_string).collect();
                 return Err(format!("{id} cannot answer: {}", faults.join("; ")).into());
             }
@@ -131,7 +131,7 @@ async fn ask(
     phase: Phase,
     host: usize,
     alias: &str,
-) -> Result<Option<Value>, Setback> {
+) -> Result<Option<Value>, HostError> {
     let facts = match phase {
         Phase::Pillar => fleet.contact(host).await?.facts.clone(),
         _ => fleet.facts(host).await?,
@@ -140,7 +140,7 @@ async fn ask(
         return Ok(None);
     };
     let fault =
-        |message: String| Setback::Faults(vec![saltmarsh_model::Diagnostic::error(message)]);
+        |message: String| HostError::Faults(vec![saltmarsh_model::Diagnostic::error(message)]);
     if function == FUNCTION {
         return Err(fault("a mine function cannot be mine.get itself".into()));
     }
@@ -149,7 +149,7 @@ async fn ask(
     let value = blocking(move || fleet.tree.call(&scope, &function, arguments, keywords)).await;
     value
         .map(Some)
-        .map_err(|message| environment.problem().map_or(fault(message), Setback::Problem))
+        .map_err(|message| environment.problem().map_or(fault(message), HostError::Problem))
 }
 
 /// A `mine_functions` entry is a list of arguments or a mapping of keywords. In either,

@@ -10,22 +10,22 @@ use tokio::task::AbortHandle;
 use super::{Progress, Run, reboots, requests};
 use crate::event::{Cause, Event, Stop};
 use crate::graph::StateRef;
-use crate::link::News;
+use crate::link::LinkEvent;
 use crate::{HostProblem, ProblemKind};
 
 impl Run<'_> {
-    pub(super) fn hear(&mut self, host: usize, news: News) {
-        match news {
+    pub(super) fn hear(&mut self, host: usize, event: LinkEvent) {
+        match event {
             _ if !self.hosts[host].active => {}
-            News::Lost(problem) => {
+            LinkEvent::Lost(problem) => {
                 if !self.await_return(host) {
                     self.give_up(host, problem);
                 }
             }
-            News::Returned(result) => self.returned(host, result),
-            News::Notice(notice) => {
+            LinkEvent::Returned(result) => self.returned(host, result),
+            LinkEvent::Notice(notice) => {
                 if self.notice(host, notice).is_none() {
-                    let cause = "its runner sent news that does not fit its program";
+                    let cause = "its runner sent a notice that does not fit its program";
                     self.send(host, &ToRunner::Cancel);
                     self.give_up(
                         host,
@@ -80,8 +80,9 @@ impl Run<'_> {
                 });
             }
             Notice::Request { id, request } => {
-                let task =
-                    requests::serve(Arc::clone(self.job), host, id, request, self.news.clone());
+                let (job, events) = (Arc::clone(self.job), self.link_events.clone());
+                let permission = self.permission(host, &request);
+                let task = requests::serve(job, host, id, request, permission, events);
                 self.hosts[host].serving.retain(|_, task| !task.is_finished());
                 self.hosts[host].serving.insert(id, tokio::spawn(task).abort_handle());
             }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
-use saltmarsh_model::wire::{Answer, Notice, Question};
+use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
 use saltmarsh_model::{Failure, Map, Outcome, Value};
 use saltmarsh_network_modules::{Hands, Result, Stream, Vantage};
 use tokio::sync::mpsc;
@@ -16,8 +16,8 @@ use tokio::time::Instant;
 use super::requests::{no_such_step, supply};
 use crate::functions::Function;
 use crate::graph::StateRef;
-use crate::link::{Link, News, wrong_answer};
-use crate::members::{HostEnvironment, Phase};
+use crate::hosts::{HostEnvironment, Phase};
+use crate::link::{Link, LinkEvent, wrong_answer};
 use crate::{Job, blocking, joined, locked};
 
 /// The runner holds the real deadline. We stop just before it, to say what we were waiting for.
@@ -27,6 +27,29 @@ pub fn deadline_after(allowed: Duration) -> Instant {
     Instant::now() + allowed.saturating_sub(HEAD_START.min(allowed / 4))
 }
 
+/// What a state may do, by the controller's own job.
+pub struct Permission {
+    pub mode: Mode,
+    /// When a plan is applied: all that the state may do.
+    pub promise: Option<Promise>,
+}
+
+/// Makes one attempt at `state`.
+#[allow(deprecated)]
+pub async fn attempt(
+    job: Arc<Job>,
+    state: StateRef,
+    Permission { mode, promise }: Permission,
+    react: bool,
+    timeout: Duration,
+    link_events: mpsc::Sender<(usize, LinkEvent)>,
+) -> ControllerReply {
+    let result = HostVantage::new(job, state, timeout, link_events).run(mode, react, promise).await;
+    let effects = result.iter().flat_map(|it| Effect::of_changes(&it.changes)).collect();
+    let promise = Promise { effects, ..Promise::default() };
+    ControllerReply::Delegated { result, promise, log: Default::default() }
+}
+
 #[derive(Clone)]
 pub struct HostVantage {
     job: Arc<Job>,
@@ -34,7 +57,7 @@ pub struct HostVantage {
     /// The state's own host, or a peer.
     host: usize,
     deadline: Instant,
-    news: mpsc::Sender<(usize, News)>,
+    link_events: mpsc::Sender<(usize, LinkEvent)>,
     waiting_for: Arc<Mutex<String>>,
 }
 
@@ -43,14 +66,22 @@ impl HostVantage {
         job: Arc<Job>,
         state: StateRef,
         timeout: Duration,
-        news: mpsc::Sender<(usize, News)>,
+        link_events: mpsc::Sender<(usize, LinkEvent)>,
     ) -> Arc<Self> {
         let allowed =
             job.state(state).map_or(Duration::ZERO, |(_, _, work)| work.task.timeout.min(timeout));
         let deadline = deadline_after(allowed);
-        Arc::new(Self { job, state, host: state.host, deadline, news, waiting_for: Arc::default() })
+        Arc::new(Self {
+            job,
+            state,
+            host: state.host,
+            deadline,
+            link_events,
+            waiting_for: Arc::default(),
+        })
     }
 
+    #[allow(deprecated)]
     pub async fn run(
         self: Arc<Self>,
         mode: Mode,
@@ -110,10 +141,9 @@ impl HostVantage {
             retry: None,
             guards: None,
         });
-        let id =
-            self.job.state(self.state).map(|(_, chunk, _)| chunk.id.clone()).unwrap_or_default();
-        match self.link()?.ask(Question::Perform { id, task, mode }, timeout).await? {
-            Answer::Outcome(outcome) => Ok(outcome),
+        let call = HostCall::Nested { step: self.state.step, task, mode, carry: true };
+        match self.link()?.ask(call, timeout).await? {
+            HostReply::Nested { outcome, .. } => Ok(outcome),
             _ => Err(wrong_answer()),
         }
     }
@@ -173,16 +203,16 @@ impl Vantage for HostVantage {
 
     async fn ask(&self, function: &str, keywords: Map) -> Result<Value> {
         let question =
-            Question::Call { function: function.into(), arguments: Vec::new(), keywords };
+            HostCall::Call { function: function.into(), arguments: Vec::new(), keywords };
         match self.link()?.ask(question, self.remaining()).await? {
-            Answer::Value(value) => Ok(value),
+            HostReply::Value(value) => Ok(value),
             _ => Err(wrong_answer()),
         }
     }
 
     async fn read_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        match self.link()?.ask(Question::ReadFile(path.to_owned()), self.remaining()).await? {
-            Answer::Value(Value::Bytes(contents)) => Ok(Some(contents)),
+        match self.link()?.ask(HostCall::ReadFile(path.to_owned()), self.remaining()).await? {
+            HostReply::Value(Value::Bytes(contents)) => Ok(Some(contents)),
             _ => Ok(None),
         }
     }
@@ -203,7 +233,7 @@ impl Vantage for HostVantage {
         if std::mem::replace(&mut *locked(&self.waiting_for), text.clone()) != text {
             let notice = Notice::Progress { step: self.state.step, text };
             // Progress may be dropped when the run is busy.
-            let _ = self.news.try_send((self.state.host, News::Notice(notice)));
+            let _ = self.link_events.try_send((self.state.host, LinkEvent::Notice(notice)));
         }
     }
 }

@@ -2,32 +2,20 @@
 
 mod account;
 mod choice;
-mod contents;
 mod filter;
 mod open;
 mod ownership;
-pub mod public_key;
-mod source;
-mod source_hash;
-mod sources;
-mod template;
-pub mod text;
 mod word;
 
 use saltmarsh_model::arguments::ArgumentError;
 
 pub use account::AccountName;
 pub(crate) use choice::choice;
-pub use contents::{InlineContents, look_up};
 pub use filter::PathPattern;
 pub use open::Open;
 pub use ownership::{Ownership, own_group};
 pub use saltmarsh_host_modules::files::{FileMode, Mode};
 pub use saltmarsh_model::pattern::{Flags, Pattern};
-pub use source::Source;
-pub use source_hash::SourceHash;
-pub use sources::Sources;
-pub use template::{Engine, Templating};
 pub use word::{Line, Word, joined};
 
 pub type Validation = Result<(), ArgumentError>;

@@ -1,4 +1,4 @@
-//! What the file functions are built from.
+//! How states change files: whole, line by line, or by cleaning a folder.
 
 mod backup;
 mod clean;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use saltmarsh_model::Map;
 use saltmarsh_sls::Target;
 
-use super::{Fleet, Phase, Setback};
+use super::{Fleet, HostError, Phase};
 use crate::Faults;
 
 impl Fleet {
@@ -21,7 +21,7 @@ impl Fleet {
         phase: Phase,
         target: &Arc<Target>,
     ) -> Result<Vec<usize>, Faults> {
-        let declared = self.members.iter().flat_map(|member| member.host.grains.keys());
+        let declared = self.entries.iter().flat_map(|entry| entry.host.grains.keys());
         let handed_out = Arc::new(declared.map(ToString::to_string).collect());
         let all: Vec<usize> = (0..self.size()).collect();
         let matches = |fleet: Arc<Self>, host| {
@@ -40,7 +40,7 @@ impl Fleet {
         target: Arc<Target>,
         phase: Phase,
         handed_out: Arc<HashSet<String>>,
-    ) -> Result<bool, Setback> {
+    ) -> Result<bool, HostError> {
         let declared = self.declared_facts(host, Map::new());
         let is_declared = |grain: &str| declared.grains.field(grain).is_some();
         let has_pillar = phase == Phase::Pillar;
@@ -56,7 +56,7 @@ impl Fleet {
             Ok(None) => self.facts(host).await.map(|facts| target.matches(&facts)),
             Err(setback) => Err(setback),
         };
-        let Err(Setback::Problem(_)) = asked else { return asked };
+        let Err(HostError::Problem(_)) = asked else { return asked };
 
         // The host cannot say. The inventory is taken to know all about the grains that it hands out.
         let guessed =

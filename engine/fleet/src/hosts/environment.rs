@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use saltmarsh_host_modules::functions;
-use saltmarsh_model::wire::Question;
+use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Failure, Map, Value, duration};
 use saltmarsh_sls::{Environment, SourceFile};
 use tokio::runtime::Handle;
@@ -79,7 +79,7 @@ impl HostEnvironment {
     }
 
     /// Blocks, so it is for rendering threads only.
-    pub fn ask(&self, question: Question, timeout: Duration) -> Result<Value, Failure> {
+    pub fn ask(&self, question: HostCall, timeout: Duration) -> Result<Value, Failure> {
         let link = self.fleet.link(self.host).filter(|_| self.phase != Phase::Early);
         let link = link.ok_or_else(|| self.postpone())?;
         self.runtime.block_on(link.ask_value(question, timeout)).inspect_err(|_| {
@@ -120,7 +120,7 @@ impl Environment for HostEnvironment {
         let question = match custom {
             Some(file) => {
                 let program = self.read_program(file)?.into();
-                Question::CallExtension {
+                HostCall::CallExtension {
                     file: file.to_owned(),
                     program,
                     function,
@@ -128,7 +128,7 @@ impl Environment for HostEnvironment {
                     keywords,
                 }
             }
-            None => Question::Call { function, arguments, keywords },
+            None => HostCall::Call { function, arguments, keywords },
         };
         self.ask(question, timeout).map_err(|failure| failure.message)
     }

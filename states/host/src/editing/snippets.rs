@@ -4,9 +4,9 @@ use saltmarsh_host_modules::Result;
 use saltmarsh_model::{Map, arguments};
 
 use crate::Controller;
-use crate::shared::{
-    Engine, Source, SourceHash, Sources, Templating, Validation, at_most_one, text,
-};
+use crate::arguments::{Validation, at_most_one};
+use crate::lossless;
+use crate::sources::{Engine, Source, SourceHash, Sources, Templating};
 
 arguments! {
     pub struct SnippetSources {
@@ -39,7 +39,9 @@ impl SnippetSources {
         let read = |source: &Source| {
             self.hash.verify(source, controller)?;
             let bytes = source.read_rendered(&templating, &Map::new(), controller)?;
-            Ok(text::decode(&bytes.ok_or_else(|| Sources::none_of(std::slice::from_ref(source)))?))
+            Ok(lossless::decode(
+                &bytes.ok_or_else(|| Sources::none_of(std::slice::from_ref(source)))?,
+            ))
         };
         self.source.iter().chain(&self.sources).map(read).collect()
     }

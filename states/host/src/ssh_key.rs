@@ -68,7 +68,7 @@ impl FromArgument for KeyKind {
     }
 
     fn from_argument(value: &Value) -> std::result::Result<Self, String> {
-        let given = super::Word::from_argument(value)?;
+        let given = crate::arguments::Word::from_argument(value)?;
         let full = match &*given {
             "r" | "rsa" => "ssh-rsa",
             "d" | "dsa" | "dss" => "ssh-dss",

@@ -11,8 +11,9 @@ use saltmarsh_model::{Failure, Value};
 use super::steps::access_changes;
 use super::{Backup, Steps};
 use crate::Diff;
+use crate::arguments::own_group;
 use crate::changes::{HIDDEN, unified_diff};
-use crate::shared::{own_group, text};
+use crate::lossless;
 
 /// What is added to a file's name to name its backup, or false for no backup.
 #[derive(Clone, Debug)]
@@ -70,7 +71,7 @@ impl Document {
         }
         let suffix = backup.0.as_ref().filter(|_| exists);
         let backup = suffix.map(|suffix| Backup::beside(&target.path, suffix, host)).transpose()?;
-        let mut text = text::decode(&bytes);
+        let mut text = lossless::decode(&bytes);
         let crlf =
             text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
         if crlf {
@@ -121,7 +122,7 @@ impl Document {
 
     /// For an edit that is about the line endings themselves.
     pub fn expose_line_endings(&mut self) {
-        (self.text, self.crlf) = (text::decode(&self.bytes), false);
+        (self.text, self.crlf) = (lossless::decode(&self.bytes), false);
     }
 
     pub fn exists(&self) -> bool {
@@ -173,9 +174,9 @@ impl Document {
             return Ok(steps.finish("update", &self.name));
         }
         let bytes = if self.crlf {
-            text::encode(&new.replace("\r\n", "\n").replace('\n', "\r\n"))
+            lossless::encode(&new.replace("\r\n", "\n").replace('\n', "\r\n"))
         } else {
-            text::encode(new)
+            lossless::encode(new)
         };
         if entry.is_some() && bytes == self.bytes {
             let unchanged = self.text.clone();

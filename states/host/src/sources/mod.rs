@@ -1,0 +1,13 @@
+//! Where a file's contents come from: the state itself, pillar, the file roots, a web server or the host.
+
+mod choose;
+mod contents;
+mod source;
+mod source_hash;
+mod template;
+
+pub use choose::Sources;
+pub use contents::{InlineContents, look_up};
+pub use source::Source;
+pub use source_hash::SourceHash;
+pub use template::{Engine, Templating};
