@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub(crate) use contents::Contents;
 use indexmap::IndexMap;
 pub(crate) use prepare::{Prepared, prepare};
-pub(crate) use programs::Ties;
+pub(crate) use programs::CrossHostWatches;
 pub(crate) use resources::StateResources;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location};

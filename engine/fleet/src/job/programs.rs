@@ -9,9 +9,9 @@ use super::work::Work;
 use super::{Job, Prepared};
 use crate::graph::{Role, Rule, StateRef};
 
-/// How states are tied to those of other hosts.
+/// Which states watch states of other hosts, and what they owe them.
 #[derive(Default)]
-pub struct Ties {
+pub struct CrossHostWatches {
     /// For each state that a gate waits for, its watchers beyond that gate.
     pub watchers: HashMap<StateRef, Vec<(StateRef, Watcher)>>,
     /// By the host and identity of the state that owes them: each debt, and whose journal has it.
@@ -38,8 +38,8 @@ impl Job {
         }
     }
 
-    pub(crate) fn ties(&self) -> Ties {
-        let mut ties = Ties::default();
+    pub(crate) fn cross_host_watches(&self) -> CrossHostWatches {
+        let mut watches = CrossHostWatches::default();
         for gate in &self.graph.gates {
             let watches = |waiter: &StateRef| match gate.rule {
                 Rule::Requisite { kind, .. } => Some((*waiter, self.watcher(*waiter, kind)?)),
@@ -55,7 +55,7 @@ impl Job {
                 });
                 for &step in &member.steps {
                     let state = StateRef { host: member.host, step };
-                    ties.watchers.entry(state).or_default().extend(seen_from_member.clone());
+                    watches.watchers.entry(state).or_default().extend(seen_from_member.clone());
                 }
             }
         }
@@ -69,18 +69,18 @@ impl Job {
                 if let Some(&debtor) = debt.watcher.host.as_ref().and_then(|id| places.get(id)) {
                     let cause = format!("{} on {}", debt.cause, self.fleet.host(creditor).id);
                     let owed =
-                        ties.debts.entry((debtor, debt.watcher.identity.clone())).or_default();
+                        watches.debts.entry((debtor, debt.watcher.identity.clone())).or_default();
                     owed.push((creditor, Debt { watcher: debt.watcher.clone(), cause }));
                 }
             }
         }
-        ties
+        watches
     }
 
-    pub(crate) fn steps(&self, host: usize, ties: &Ties) -> Vec<Step> {
+    pub(crate) fn steps(&self, host: usize, watches: &CrossHostWatches) -> Vec<Step> {
         let conditions = &self.graph.conditions[host];
         let mut steps: Vec<Step> = (0..conditions.len())
-            .filter_map(|step| self.step(StateRef { host, step }, ties))
+            .filter_map(|step| self.step(StateRef { host, step }, watches))
             .collect();
         for (step, conditions) in conditions.iter().enumerate() {
             for condition in conditions {
@@ -92,11 +92,11 @@ impl Job {
         steps
     }
 
-    fn step(&self, state: StateRef, ties: &Ties) -> Option<Step> {
+    fn step(&self, state: StateRef, watches: &CrossHostWatches) -> Option<Step> {
         let (_, chunk, work) = self.state(state)?;
         let identity = self.identity(state);
-        let debts = ties.debts.get(&(state.host, identity.clone()));
-        let beyond = ties.watchers.get(&state);
+        let debts = watches.debts.get(&(state.host, identity.clone()));
+        let beyond = watches.watchers.get(&state);
         let mut task = work.task.clone();
         if let Supply::Delegated { .. } = task.supply {
             task.arguments.clear();

@@ -57,17 +57,17 @@ impl Run<'_> {
     /// Notes the debts that a change has made, and has those that `state` has paid struck out.
     pub(super) fn settle_debts(&mut self, state: StateRef, outcome: &Outcome) {
         if self.hosts[state.host].keeps_lock && !outcome.changes.is_empty() {
-            for (debtor, watcher) in self.ties.watchers.get(&state).into_iter().flatten() {
+            for (debtor, watcher) in self.watches.watchers.get(&state).into_iter().flatten() {
                 let debts =
-                    self.ties.debts.entry((debtor.host, watcher.identity.clone())).or_default();
+                    self.watches.debts.entry((debtor.host, watcher.identity.clone())).or_default();
                 debts.push((state.host, Debt { watcher: watcher.clone(), cause: String::new() }));
             }
         }
-        if self.ties.debts.is_empty() {
+        if self.watches.debts.is_empty() {
             return;
         }
         let debts =
-            self.ties.debts.remove(&(state.host, self.job.identity(state))).unwrap_or_default();
+            self.watches.debts.remove(&(state.host, self.job.identity(state))).unwrap_or_default();
         for (creditor, Debt { watcher, .. }) in debts {
             if self.hosts[creditor].keeps_lock && watcher.is_settled_by(outcome.status) {
                 self.send(creditor, &ToRunner::Settle(watcher));

@@ -22,7 +22,7 @@ use tokio::task::AbortHandle;
 use self::remote::Permission;
 use crate::event::{Cause, Event, Stop};
 use crate::graph::{Role, StateRef};
-use crate::job::Ties;
+use crate::job::CrossHostWatches;
 use crate::link::LinkEvent;
 use crate::schedule::Scheduler;
 use crate::{HostProblem, Job, ProblemKind};
@@ -78,7 +78,7 @@ struct HostRun {
 struct Run<'a> {
     job: &'a Arc<Job>,
     scheduler: Scheduler<'a>,
-    ties: Ties,
+    watches: CrossHostWatches,
     hosts: Vec<HostRun>,
     active_hosts: usize,
     options: &'a RunOptions,
@@ -109,7 +109,7 @@ impl Job {
         let mut run = Run {
             job: self,
             scheduler: Scheduler::new(&self.graph.gates),
-            ties: self.ties(),
+            watches: self.cross_host_watches(),
             hosts: Vec::new(),
             active_hosts: 0,
             options,
@@ -192,7 +192,7 @@ impl<'a> Run<'a> {
         let (job, options) = (self.job, self.options);
         let intent = self.intent(host);
         let mode = intent.mode();
-        let mut steps = job.steps(host, &self.ties);
+        let mut steps = job.steps(host, &self.watches);
         if let Intent::Keep(promises) = intent {
             // A step that the plan does not know may do nothing.
             let mut promises = promises.get(host).into_iter().flatten().cloned();
