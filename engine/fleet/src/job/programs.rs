@@ -41,12 +41,12 @@ impl Job {
     pub(crate) fn cross_host_watches(&self) -> CrossHostWatches {
         let mut watches = CrossHostWatches::default();
         for gate in &self.graph.gates {
-            let watches = |waiter: &StateRef| match gate.rule {
+            let as_watcher = |waiter: &StateRef| match gate.rule {
                 Rule::Requisite { kind, .. } => Some((*waiter, self.watcher(*waiter, kind)?)),
                 Rule::Turn { .. } => None,
             };
             let watching: Vec<(StateRef, Watcher)> =
-                gate.waiters.iter().filter_map(watches).collect();
+                gate.waiters.iter().filter_map(as_watcher).collect();
             for member in &gate.members {
                 let seen_from_member = watching.iter().map(|(waiter, watcher)| {
                     let host = (waiter.host != member.host)
