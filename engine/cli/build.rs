@@ -9,8 +9,6 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use elf::ElfBytes;
-use elf::endian::AnyEndian;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use sha2::{Digest, Sha256};
@@ -60,10 +58,7 @@ fn main() -> Result<()> {
     let mut code = "pub static RUNNERS: &[RunnerImage] = &[\n".to_owned();
     let mut hash = Sha256::new();
     for target in targets()? {
-        let mut binary = fs::read(build(&stub, &target, release)?)?;
-        if release {
-            blank_unwind_tables(&mut binary)?;
-        }
+        let binary = fs::read(build(&stub, &target, release)?)?;
         hash.update(&binary);
         let mut gzip = GzEncoder::new(
             Vec::new(),
@@ -170,18 +165,6 @@ fn build(stub: &Path, target: &str, release: bool) -> Result<PathBuf> {
         }
     }
     Ok(binary)
-}
-
-/// A released runner aborts on a panic, so these would only add a tenth to its upload. With LTO,
-/// rustc keeps them even when told not to.
-fn blank_unwind_tables(binary: &mut [u8]) -> Result<()> {
-    for name in [".eh_frame", ".eh_frame_hdr"] {
-        let section = ElfBytes::<AnyEndian>::minimal_parse(binary)?.section_header_by_name(name)?;
-        if let Some(section) = section {
-            binary[section.sh_offset.try_into()?..][..section.sh_size.try_into()?].fill(0);
-        }
-    }
-    Ok(())
 }
 
 fn files_below(folder: &Path) -> Result<Vec<PathBuf>> {

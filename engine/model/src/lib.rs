@@ -6,6 +6,7 @@ pub mod arguments;
 mod blob;
 mod chunk;
 mod compat;
+pub mod cut;
 mod diagnostic;
 mod diff;
 pub mod duration;

@@ -40,6 +40,23 @@ arguments! {
     }
 }
 
+arguments! {
+    /// What a state with a guard may give for the guard's command, even if its function runs none.
+    pub struct GuardOptions as Inherited {
+        cwd: Option<Value>,
+        env: Option<Value>,
+        runas: Option<Value>,
+        shell: Option<Value>,
+        prepend_path: Option<Value>,
+        umask: Option<Value>,
+    }
+}
+
+impl GuardOptions {
+    /// The name under which a guard is told its user, however the state spells it.
+    pub const USER: &str = "runas";
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Guard {
     Shell(String),

@@ -23,6 +23,13 @@ pub fn credentials(url: &str) -> Option<&str> {
     if is_cut_short { rest } else { authority }.rsplit_once('@').map(|(secret, _)| secret)
 }
 
+/// The credentials of every URL in `text`, such as a line of apt's or a requirement of pip's.
+pub fn all_credentials(text: &str) -> impl Iterator<Item = &str> {
+    let urls = text.match_indices("http").map(|(start, _)| &text[start..]);
+    // A password with a space is not valid, but it is a password all the same.
+    urls.filter_map(|url| credentials(url.split_whitespace().next()?).or_else(|| credentials(url)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

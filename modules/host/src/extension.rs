@@ -72,7 +72,8 @@ impl Extension {
             return Err(self.failure(&format!("{}: {}", output.status, output.complaint())));
         }
         serde_json::from_slice(&output.stdout).map_err(|error| {
-            let start: String = output.stdout_text().chars().take(QUOTED_OUTPUT).collect();
+            let printed = output.stdout_text();
+            let start = saltmarsh_model::cut::start(&printed, QUOTED_OUTPUT);
             self.failure(&format!("gave no valid reply ({error}); it printed `{start}`"))
         })
     }

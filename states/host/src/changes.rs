@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::time::Duration;
 
-use saltmarsh_model::{Map, Value};
+use saltmarsh_model::{Map, Value, cut};
 use similar::TextDiff;
 
 /// Files larger than this are not compared line by line.
@@ -38,7 +38,7 @@ pub fn unified_diff(old: &[u8], new: &[u8]) -> String {
     }
     if diff.len() > MAX_DIFF {
         let rest = diff.split_off(diff.floor_char_boundary(MAX_DIFF));
-        diff += &format!("\n[{} more lines]\n", rest.lines().count());
+        diff += &cut::lines_left_out(rest.lines().count());
     }
     diff
 }

@@ -1,5 +1,10 @@
 //! Every state function that runs on a host.
 
+use saltmarsh_model::Map;
+use saltmarsh_model::arguments::{Arguments, Marked};
+use saltmarsh_model::options::GuardOptions;
+
+use crate::arguments::Customary;
 use crate::{
     Function, Loader, alternatives, archive, cmd, cron, extension, file, git, group, host, ini,
     iptables, kmod, locale, module, mount, pip, pkg, pkgrepo, service, ssh_auth, ssh_known_hosts,
@@ -10,6 +15,8 @@ use crate::{
 macro_rules! register {
     ($($state:ty,)*) => {
         pub static FUNCTIONS: &[Function] = &[$(Function::of::<$state>(),)*];
+        /// In the order of `FUNCTIONS`.
+        static MARKS: &[fn(&Map) -> Vec<Marked>] = &[$(<$state>::marks,)*];
         static LOADERS: &[Loader] = &[$(Loader::of::<$state>(),)*];
     };
 }
@@ -116,4 +123,12 @@ pub fn find(name: &str) -> Option<&'static Function> {
 /// A name that is not built in is an extension's, as the controller has refused all others.
 pub fn loader(name: &str) -> &'static Loader {
     LOADERS.iter().find(|loader| loader.name == name).unwrap_or(&extension::LOADER)
+}
+
+/// What the types of a function's arguments declare. A name that is not built in is an extension's.
+pub fn marks(name: &str, arguments: &Map) -> Vec<Marked> {
+    match FUNCTIONS.iter().position(|function| function.name == name) {
+        Some(place) => MARKS[place](arguments),
+        None => [Customary::marks(arguments), GuardOptions::marks(arguments)].concat(),
+    }
 }

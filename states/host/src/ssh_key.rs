@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use saltmarsh_host_modules::Result;
 use saltmarsh_model::arguments::{FromArgument, expected};
-use saltmarsh_model::{Failure, Value};
+use saltmarsh_model::{Failure, Value, cut};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PublicKey {
@@ -33,7 +33,9 @@ impl PublicKey {
 
     pub fn bytes(&self) -> Result<Vec<u8>> {
         let bytes = BASE64_STANDARD.decode(&self.key).ok().filter(|bytes| !bytes.is_empty());
-        bytes.ok_or_else(|| Failure::new(format!("`{:.40}` is not a public key", self.key)))
+        bytes.ok_or_else(|| {
+            Failure::new(format!("`{}` is not a public key", cut::start(&self.key, 40)))
+        })
     }
 
     /// The prefix, the kind and the key.

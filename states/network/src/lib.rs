@@ -13,4 +13,4 @@ mod x509;
 
 pub use contract::{Diff, Report, State};
 pub use function::{Function, Loaded, Planned};
-pub use registry::FUNCTIONS;
+pub use registry::{FUNCTIONS, marks};

@@ -1,25 +1,42 @@
 //! Every state function that runs in the controller.
 
+use saltmarsh_model::Map;
+use saltmarsh_model::arguments::{Arguments, Marked};
+
 use crate::{Function, cni, etcd, http, kubernetes, x509};
 
-pub static FUNCTIONS: &[Function] = &[
-    Function::of::<cni::configured::Configured>(),
-    Function::of::<etcd::absent::Absent>(),
-    Function::of::<etcd::healthy::Healthy>(),
-    Function::of::<etcd::key_absent::KeyAbsent>(),
-    Function::of::<etcd::key_present::KeyPresent>(),
-    Function::of::<etcd::prepared::Prepared>(),
-    Function::of::<etcd::registered::Registered>(),
-    Function::of::<etcd::resumed::Resumed>(),
-    Function::of::<etcd::running::Running>(),
-    Function::of::<etcd::snapshot::Snapshot>(),
-    Function::of::<http::query::Query>(),
-    Function::of::<http::wait_for_successful_query::WaitForSuccessfulQuery>(),
-    Function::of::<kubernetes::cordoned::Cordoned>(),
-    Function::of::<kubernetes::drained::Drained>(),
-    Function::of::<kubernetes::ready::Ready>(),
-    Function::of::<kubernetes::uncordoned::Uncordoned>(),
-    Function::of::<x509::authority_managed::AuthorityManaged>(),
-    Function::of::<x509::certificate_managed::CertificateManaged>(),
-    Function::of::<x509::valid::Valid>(),
+macro_rules! register {
+    ($($state:ty,)*) => {
+        pub static FUNCTIONS: &[Function] = &[$(Function::of::<$state>(),)*];
+        /// In the order of `FUNCTIONS`.
+        static MARKS: &[fn(&Map) -> Vec<Marked>] = &[$(<$state>::marks,)*];
+    };
+}
+
+register![
+    cni::configured::Configured,
+    etcd::absent::Absent,
+    etcd::healthy::Healthy,
+    etcd::key_absent::KeyAbsent,
+    etcd::key_present::KeyPresent,
+    etcd::prepared::Prepared,
+    etcd::registered::Registered,
+    etcd::resumed::Resumed,
+    etcd::running::Running,
+    etcd::snapshot::Snapshot,
+    http::query::Query,
+    http::wait_for_successful_query::WaitForSuccessfulQuery,
+    kubernetes::cordoned::Cordoned,
+    kubernetes::drained::Drained,
+    kubernetes::ready::Ready,
+    kubernetes::uncordoned::Uncordoned,
+    x509::authority_managed::AuthorityManaged,
+    x509::certificate_managed::CertificateManaged,
+    x509::valid::Valid,
 ];
+
+/// What the types of a function's arguments declare.
+pub fn marks(name: &str, arguments: &Map) -> Vec<Marked> {
+    let place = FUNCTIONS.iter().position(|function| function.name == name);
+    place.map(|place| MARKS[place](arguments)).unwrap_or_default()
+}

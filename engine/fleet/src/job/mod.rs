@@ -1,6 +1,7 @@
 //! A request compiled for the whole fleet: every host's states, and the graph that joins them.
 
 mod contents;
+mod declared;
 mod downloads;
 mod observed;
 mod outline;
@@ -17,7 +18,6 @@ use indexmap::IndexMap;
 pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::CrossHostWatches;
 pub(crate) use resources::StateResources;
-use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location};
 use saltmarsh_sls::{Selection, Target};
 
@@ -96,21 +96,11 @@ impl Job {
         }
     }
 
-    /// Whether any state asks for its diff to be hidden, which marks its contents as secret.
+    /// Whether any state has a secret argument, or hides its diff and so has secret contents.
     pub fn hides_changes(&self) -> bool {
         let mut works =
             self.hosts.iter().flat_map(|host| &host.prepared).flat_map(|prepared| &prepared.works);
-        works.any(|work| {
-            let is_off = |name| {
-                work.task
-                    .arguments
-                    .field(name)
-                    .is_some_and(|value| bool::from_argument(value) == Ok(false))
-            };
-            is_off("show_changes")
-                || is_off("show_diff")
-                || work.task.arguments.field("password").is_some()
-        })
+        works.any(|work| work.is_sensitive)
     }
 
     /// The hosts that were needed and could not be reached.

@@ -5,17 +5,16 @@ use std::sync::Arc;
 
 use saltmarsh_model::options::Rollout;
 use saltmarsh_model::program::Supply;
-use saltmarsh_model::{Chunk, Diagnostic, Map, Value, url};
+use saltmarsh_model::{Chunk, Diagnostic, Map};
 use saltmarsh_sls::{Compiled, Facts, Scope};
 
 use super::contents::Files;
+use super::declared::Declared;
 use super::work::Work;
 use super::{Contents, StateResources};
 use crate::Fleet;
 use crate::functions::Function;
 use crate::hosts::{HostEnvironment, Phase};
-
-const SOURCES: [&str; 4] = ["name", "source", "sources", "source_hash"];
 
 pub struct Prepared {
     pub facts: Facts,
@@ -44,11 +43,11 @@ pub fn prepare(
     for index in 0..chunks.len() {
         let arguments = std::mem::take(&mut chunks[index].arguments);
         let chunk = &chunks[index];
-        let sources = SOURCES.iter().filter_map(|name| arguments.field(name));
-        sources.for_each(|source| hide_credentials(source, fleet));
         let mut work = Work::new(chunk, arguments, &fleet.tree);
+        let declared = Declared::of(&work.task.function, work.function, &work.task.arguments);
+        declared.hide(&work.task.arguments, fleet.secrets());
         match refuse_local_reboot(&work, chunk, fleet, host)
-            .and_then(|()| work.interpret(chunk, fleet, scope))
+            .and_then(|()| work.interpret(chunk, &declared, fleet, scope))
         {
             Ok(rollout) => rollouts.extend(rollout.map(|rollout| (index, rollout))),
             Err(faults) => {
@@ -120,18 +119,4 @@ fn refuse_local_reboot(
         ]);
     }
     Ok(())
-}
-
-/// Results and diagnostics quote states as they were written.
-fn hide_credentials(source: &Value, fleet: &Fleet) {
-    match source {
-        Value::String(text) => {
-            url::credentials(text).into_iter().for_each(|it| fleet.secrets().add(it))
-        }
-        Value::List(items) => items.iter().for_each(|item| hide_credentials(item, fleet)),
-        Value::Map(map) => {
-            map.keys().chain(map.values()).for_each(|it| hide_credentials(it, fleet))
-        }
-        _ => {}
-    }
 }

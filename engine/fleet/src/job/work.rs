@@ -7,11 +7,10 @@ use saltmarsh_model::program::{Expected, Guards, Supply, Task};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Value, near_name};
 use saltmarsh_sls::{Scope, Tree};
 
+use super::declared::Declared;
 use crate::Fleet;
 use crate::functions::Function;
 
-/// A guard's command runs with these of its state's arguments.
-const GUARD_CONTEXT: [&str; 5] = ["cwd", "env", "runas", "shell", "prepend_path"];
 /// Compiled away by now, so known here only to be suggested for a mistyped argument.
 const REQUISITES: [&str; 16] = [
     "require",
@@ -39,6 +38,8 @@ pub struct Work {
     pub failhard: bool,
     /// It is one of several that `names` made.
     pub shares_id: bool,
+    /// It has a secret argument, or hides its diff.
+    pub is_sensitive: bool,
     pub expected: Vec<Expected>,
 }
 
@@ -58,6 +59,7 @@ impl Work {
             parallel: false,
             failhard: false,
             shares_id: false,
+            is_sensitive: false,
             expected: Vec::new(),
         }
     }
@@ -65,6 +67,7 @@ impl Work {
     pub(super) fn interpret(
         &mut self,
         chunk: &Chunk,
+        declared: &Declared,
         fleet: &Fleet,
         scope: &Scope,
     ) -> Result<Option<Rollout>, Vec<Diagnostic>> {
@@ -87,16 +90,17 @@ impl Work {
             );
             return Err(faults(vec![ArgumentError::new(&name.to_string(), message)]));
         }
-        let is_own = |name: &&str| arguments.field(name).is_some() && function.declares(name);
-        let own_check = Some("check_cmd").filter(is_own).and_then(|name| arguments.take(name));
+        self.is_sensitive = declared.is_sensitive(arguments);
+        let own = declared.take_own(arguments);
         let options = Options::extract(arguments);
-        arguments.extend(own_check.map(|check| ("check_cmd".into(), check)));
+        arguments.extend(own);
         if arguments.field("saltenv").and_then(Value::as_str) == Some("base") {
             arguments.take("saltenv");
         }
         let has_guards =
             options.as_ref().is_ok_and(|o| !o.onlyif.is_empty() || !o.unless.is_empty());
-        let context = if has_guards { guard_context(arguments, function) } else { Map::new() };
+        let context =
+            if has_guards { declared.guard_context(arguments, function) } else { Map::new() };
         if let Ok(options) = &options {
             (self.parallel, self.failhard) = (options.parallel, options.failhard);
         }
@@ -130,18 +134,6 @@ impl Work {
         }
         Ok(rollout)
     }
-}
-
-/// Copies what the function shares with its guards, and moves what only they use.
-fn guard_context(arguments: &mut Map, function: Function) -> Map {
-    let entry = |name: &'static str| {
-        let value = arguments.field(name)?.clone();
-        if !function.declares(name) && !function.is_extension() {
-            arguments.take(name);
-        }
-        Some((name, value))
-    };
-    GUARD_CONTEXT.into_iter().filter_map(entry).collect()
 }
 
 /// Settles a guard whose function lives on the controller, such as `pillar.get`.

@@ -3,9 +3,13 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::Mark;
 use crate::{Map, Value, duration};
 
 pub trait FromArgument: Sized {
+    /// What the engine must know of an argument of this type.
+    const MARK: Option<Mark> = None;
+
     /// The type's name in documentation.
     fn kind() -> String;
 
@@ -153,6 +157,8 @@ impl FromArgument for Duration {
 }
 
 impl<T: FromArgument> FromArgument for Option<T> {
+    const MARK: Option<Mark> = T::MARK;
+
     fn kind() -> String {
         T::kind()
     }
@@ -168,6 +174,8 @@ impl<T: FromArgument> FromArgument for Option<T> {
 
 /// A single item stands for a list of one.
 impl<T: FromArgument> FromArgument for Vec<T> {
+    const MARK: Option<Mark> = T::MARK;
+
     fn kind() -> String {
         format!("{}, or a list", T::kind())
     }

@@ -1,11 +1,13 @@
 //! A function's arguments are one typed struct. Validation and documentation both come from it.
 
 mod convert;
+mod marks;
 
 use std::cell::RefCell;
 use std::fmt;
 
 pub use convert::{FromArgument, expected};
+pub use marks::{Inherited, Mark, Marked, Own, RunAs, Secret, ShowChanges, Url};
 
 use crate::{Failure, Map, Value, near_name};
 
@@ -27,12 +29,13 @@ use crate::{Failure, Map, Value, near_name};
 /// }
 /// ```
 ///
-/// An argument set to null counts as not given.
+/// An argument set to null counts as not given. A type such as [`Secret`] gives its argument a
+/// [`Mark`], and `struct Name as Inherited` gives one to all that have none.
 #[macro_export]
 macro_rules! arguments {
     (
         $(#[doc = $doc:literal])*
-        $visibility:vis struct $name:ident {
+        $visibility:vis struct $name:ident $(as $mark:ident)? {
             $(
                 $(#[doc = $field_doc:literal])*
                 $field:ident $(| $alias:ident)* : $type:ty $(= $default:expr)?
@@ -65,9 +68,30 @@ macro_rules! arguments {
                     parameters,
                 );)*
             }
+
+            fn marks(given: &$crate::Map) -> Vec<$crate::arguments::Marked> {
+                let common = None $(.or(Some($crate::arguments::Mark::$mark)))?;
+                let mut found = Vec::new();
+                $(<$type as $crate::arguments::Field>::mark(
+                    &[stringify!($field) $(, stringify!($alias))*],
+                    common,
+                    given,
+                    &mut found,
+                );)*
+                found
+            }
         }
 
         impl $crate::arguments::Field for $name {
+            fn mark(
+                _: &'static [&'static str],
+                _: Option<$crate::arguments::Mark>,
+                given: &$crate::Map,
+                found: &mut Vec<$crate::arguments::Marked>,
+            ) {
+                found.extend(<Self as $crate::arguments::Arguments>::marks(given));
+            }
+
             fn take(
                 reader: &$crate::arguments::Reader<'_>,
                 _: &'static [&'static str],
@@ -95,6 +119,11 @@ pub trait Arguments: Sized {
     fn read(reader: &Reader<'_>) -> Option<Self>;
 
     fn describe(parameters: &mut Vec<Parameter>);
+
+    /// Those of `given` that have a mark, whether or not their values are valid.
+    fn marks(_given: &Map) -> Vec<Marked> {
+        Vec::new()
+    }
 
     fn parameters() -> Vec<Parameter> {
         let mut parameters = Vec::new();
@@ -230,9 +259,33 @@ pub trait Field: Sized {
         default: Option<Self>,
         parameters: &mut Vec<Parameter>,
     );
+
+    /// `common` is the mark of the struct that the field is in.
+    fn mark(
+        _spellings: &'static [&'static str],
+        _common: Option<Mark>,
+        _given: &Map,
+        _found: &mut Vec<Marked>,
+    ) {
+    }
 }
 
 impl<T: FromArgument> Field for T {
+    fn mark(
+        spellings: &'static [&'static str],
+        common: Option<Mark>,
+        given: &Map,
+        found: &mut Vec<Marked>,
+    ) {
+        let Some(mark) = T::MARK.or(common) else { return };
+        let entry = |spelling| Some((spelling, given.field(spelling)?));
+        let entries = spellings.iter().copied().map(plain_name).filter_map(entry);
+        // As when it is read, the first spelling that is not null counts.
+        if let Some((spelling, _)) = entries.min_by_key(|(_, value)| value.is_null()) {
+            found.push(Marked { name: plain_name(spellings[0]), spelling, mark });
+        }
+    }
+
     fn take(
         reader: &Reader<'_>,
         spellings: &'static [&'static str],
@@ -268,37 +321,4 @@ impl<T: FromArgument> Field for T {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    arguments! {
-        struct Owner {
-            user: Option<String>,
-        }
-    }
-
-    arguments! {
-        struct Example {
-            name: String,
-            r#match | pattern: Vec<String>,
-            count: u32 = 3,
-            owner: Owner,
-        }
-    }
-
-    #[test]
-    fn reads_defaults_aliases_and_groups() {
-        let given = Map::new().with("name", 7).with("pattern", "a").with("user", "ann");
-        let example = Example::parse(&given).unwrap();
-        assert_eq!((example.name.as_str(), example.count), ("7", 3));
-        assert_eq!((example.r#match, example.owner.user), (vec!["a".into()], Some("ann".into())));
-    }
-
-    #[test]
-    fn reports_every_problem() {
-        let errors = Example::parse(&Map::new().with("count", "x").with("usr", 1)).unwrap_err();
-        let named: Vec<&str> = errors.iter().map(|error| error.argument.as_str()).collect();
-        assert_eq!(named, ["name", "count", "usr"]);
-        assert!(errors[2].message.ends_with("did you mean `user`?"));
-    }
-}
+mod tests;

@@ -2,6 +2,8 @@
 
 use std::collections::VecDeque;
 
+use saltmarsh_model::cut;
+
 /// How much is kept from each end of an output that is only shown.
 const SHOWN_END: usize = 128 * 1024;
 const WHOLE_LIMIT: usize = 64 * 1024 * 1024;
@@ -34,7 +36,7 @@ impl Capture {
 
     pub fn into_bytes(mut self) -> Vec<u8> {
         if self.is_cut() {
-            self.head.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+            self.head.extend(cut::bytes_left_out(self.dropped).bytes());
         }
         self.head.extend(self.tail);
         self.head

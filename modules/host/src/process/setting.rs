@@ -15,7 +15,7 @@ const LOCALE: [&str; 7] =
     ["LANGUAGE", "LC_COLLATE", "LC_CTYPE", "LC_MESSAGES", "LC_MONETARY", "LC_NUMERIC", "LC_TIME"];
 
 arguments! {
-    pub struct Setting {
+    pub struct Setting as Inherited {
         /// The folder to run in. By default the user's home.
         cwd: Option<PathBuf>,
         /// The user to run as.
@@ -110,11 +110,11 @@ impl Setting {
     }
 }
 
-/// A guard's shell command. It runs with the `cwd`, `runas`, `env`, `shell`, `prepend_path` and
-/// `umask` among the state's `arguments`.
+/// A guard's shell command. It runs with those of `arguments` that a [`Setting`] has. Aliases do
+/// not count, as the `user` of a file is only its owner.
 pub fn guard_command(arguments: &Map, line: &str, host: &Observer<'_>) -> Result<Command> {
-    let names = ["cwd", "runas", "env", "shell", "prepend_path", "umask"];
-    let given = names.into_iter().filter_map(|name| Some((name, arguments.field(name)?.clone())));
+    let names = Setting::marks(arguments).into_iter().map(|marked| marked.name);
+    let given = names.filter_map(|name| Some((name, arguments.field(name)?.clone())));
     let mut setting = Setting::parse(&given.collect())?;
     // The `shell` of user.present is the account's, and may not run anything.
     setting.shell.take_if(|shell| refuses_logins(Path::new(shell)));

@@ -5,6 +5,7 @@ mod choice;
 mod filter;
 mod open;
 mod ownership;
+mod passed;
 mod word;
 
 use saltmarsh_model::arguments::ArgumentError;
@@ -12,8 +13,9 @@ use saltmarsh_model::arguments::ArgumentError;
 pub use account::AccountName;
 pub(crate) use choice::choice;
 pub use filter::PathPattern;
-pub use open::Open;
+pub use open::{Customary, Open};
 pub use ownership::{Ownership, own_group};
+pub use passed::PassedOn;
 pub use saltmarsh_host_modules::files::{FileMode, Mode};
 pub use saltmarsh_model::pattern::{Flags, Pattern};
 pub use word::{Line, Word, joined};

@@ -1,7 +1,21 @@
 //! Arguments whose names are not known in advance.
 
-use saltmarsh_model::Map;
-use saltmarsh_model::arguments::{ArgumentError, Arguments, Parameter, Reader};
+use saltmarsh_model::arguments::{
+    ArgumentError, Arguments, Marked, Parameter, Reader, Secret, ShowChanges, Url,
+};
+use saltmarsh_model::{Map, Value, arguments};
+
+arguments! {
+    /// Arguments that we pass on have no type of ours, so these have their customary meanings.
+    pub struct Customary {
+        name: Option<Url<Value>>,
+        source: Option<Url<Value>>,
+        sources: Option<Url<Value>>,
+        source_hash: Option<Url<Value>>,
+        password: Option<Secret<Value>>,
+        show_changes | show_diff: Option<ShowChanges<Value>>,
+    }
+}
 
 /// The arguments of `T`, and all that were given besides. The function must check those itself.
 #[derive(Clone, Debug)]
@@ -19,6 +33,10 @@ impl<T: Arguments> Arguments for Open<T> {
 
     fn describe(parameters: &mut Vec<Parameter>) {
         T::describe(parameters);
+    }
+
+    fn marks(given: &Map) -> Vec<Marked> {
+        [T::marks(given), Customary::marks(given)].concat()
     }
 
     fn parse(given: &Map) -> Result<Self, Vec<ArgumentError>> {

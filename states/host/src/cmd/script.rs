@@ -1,6 +1,7 @@
 use saltmarsh_host_modules::files::StagedCommand;
 use saltmarsh_host_modules::process::Setting;
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
+use saltmarsh_model::arguments::Url;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::verdict::Verdict;
@@ -19,7 +20,7 @@ arguments! {
     /// ```
     pub struct Script {
         /// The script and its arguments, unless `source` and `args` give them.
-        name: String,
+        name: Url,
         /// The script.
         source: Option<Source>,
         /// Its arguments: text that the shell reads, or a list that is passed as it is.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use saltmarsh_host_modules::files::{Access, Contents, FileAction, Kind, Located, StagedCommand};
 use saltmarsh_host_modules::process::{Command, default_shell};
 use saltmarsh_host_modules::{Action, Observer, Result};
-use saltmarsh_model::arguments::{FromArgument, expected};
+use saltmarsh_model::arguments::{FromArgument, Own, ShowChanges, expected};
 use saltmarsh_model::{Map, Value, arguments};
 
 use super::steps::access_changes;
@@ -91,12 +91,12 @@ arguments! {
         /// If false, a file that does not exist is not created.
         create: bool = true,
         /// If false, the diff is not shown.
-        show_changes | show_diff: bool = true,
+        show_changes | show_diff: ShowChanges = ShowChanges(true),
         /// `minion` keeps the old contents in /var/lib/saltmarsh/file_backup on the host.
         backup: Keep = Keep(false),
         /// A command that must accept the new contents first. It is given the path of a
         /// temporary copy as its last argument.
-        check_cmd: Option<String>,
+        check_cmd: Option<Own<String>>,
         /// The folder for that copy.
         tmp_dir: Option<PathBuf>,
         /// The end of that copy's name, such as `.conf`.
@@ -137,7 +137,7 @@ impl WholeFile {
         }
         let (contents, mode) = wanted()?;
         let access = self.owner.access(mode, host)?;
-        let update = Update::observe(target, contents, access, self.show_changes, host)?;
+        let update = Update::observe(target, contents, access, *self.show_changes, host)?;
         let loses_contents = update.changes_contents() && update.target.kind() == Some(&Kind::File);
         let backup = (self.backup.0 && loses_contents)
             .then(|| Backup::in_store(&update.target.path, host))

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use saltmarsh_host_modules::files::{FileAction, LastLink, Located};
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::Url;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use crate::changes::shown;
@@ -27,7 +28,7 @@ arguments! {
     /// Formulas let Jinja choose between `managed` and `absent`, and give both the same arguments.
     pub struct Description {
         /// Has no effect: it describes the file that is removed.
-        source: Option<Value>,
+        source: Option<Url<Value>>,
         /// Has no effect: it describes the file that is removed.
         contents: Option<Value>,
         /// Has no effect: it describes the file that is removed.

@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
+use saltmarsh_model::arguments::ShowChanges;
 
 use crate::arguments::{Flags, Pattern, Validation};
 use crate::editing::{BackupSuffix, Document, SnippetSources, appended, as_lines, holds_snippet};
@@ -27,7 +28,7 @@ arguments! {
         /// as whole lines.
         ignore_whitespace: bool = true,
         /// If false, the diff is not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
     }
 }
 
@@ -58,7 +59,7 @@ impl State for Append {
         let mut file = Document::observe(&self.name, &BackupSuffix::NONE, host)?;
         file.makedirs = self.makedirs;
         let snippets = if self.sources.is_empty() { &self.text } else { read };
-        Ok((file.showing_changes(self.show_changes), snippets.clone()))
+        Ok((file.showing_changes(*self.show_changes), snippets.clone()))
     }
 
     fn diff(&self, (file, snippets): Self::Observed) -> Result<Diff> {

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::ShowChanges;
 use saltmarsh_model::{Failure, arguments};
 
 use crate::arguments::{Flags, Pattern, Validation, at_most_one, ensure};
@@ -41,7 +42,7 @@ arguments! {
         /// Keeps the old contents beside the file, with this added to its name.
         backup: BackupSuffix = BackupSuffix::usual(),
         /// If false, the diff is not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
     }
 }
 
@@ -123,7 +124,7 @@ impl State for BlockReplace {
 
     fn observe(&self, read: &String, host: &Observer<'_>) -> Result<Self::Observed> {
         let file = Document::observe(&self.name, &self.backup, host)?;
-        Ok((file.showing_changes(self.show_changes), format!("{}{read}", self.content)))
+        Ok((file.showing_changes(*self.show_changes), format!("{}{read}", self.content)))
     }
 
     fn diff(&self, (file, content): Self::Observed) -> Result<Diff> {

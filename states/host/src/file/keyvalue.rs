@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::ShowChanges;
 use saltmarsh_model::{Map, arguments};
 
 use crate::arguments::{Validation, at_most_one, ensure};
@@ -49,7 +50,7 @@ arguments! {
         /// A file that does not exist is not a failure.
         ignore_if_missing: bool = false,
         /// If false, the diff is not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
     }
 }
 
@@ -113,7 +114,7 @@ impl State for KeyValue {
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Document> {
         let file = Document::observe(&self.name, &BackupSuffix::NONE, host)?;
-        Ok(file.showing_changes(self.show_changes))
+        Ok(file.showing_changes(*self.show_changes))
     }
 
     fn diff(&self, file: Document) -> Result<Diff> {

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::ShowChanges;
 use saltmarsh_model::{Failure, arguments};
 
 use crate::arguments::{Flags, Mode, Ownership, Pattern, Validation, choice, ensure};
@@ -47,7 +48,7 @@ arguments! {
         /// Keeps the old contents beside the file, with `.bak` or this added to its name.
         backup: BackupSuffix = BackupSuffix::NONE,
         /// If false, the diff is not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
     }
 }
 
@@ -204,7 +205,7 @@ impl State for Line {
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Document> {
         let mut file = Document::observe(&self.name, &self.backup, host)?;
         file.access = self.owner.access(Mode::bits(self.file_mode), host)?;
-        Ok(file.showing_changes(self.show_changes))
+        Ok(file.showing_changes(*self.show_changes))
     }
 
     fn diff(&self, file: Document) -> Result<Diff> {

@@ -3,6 +3,7 @@ use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Access, Contents, Entry, FileAction, Kind, LastLink, Located};
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::ShowChanges;
 use saltmarsh_model::{Blob, Failure, Map, arguments};
 use serde::{Deserialize, Serialize};
 
@@ -54,7 +55,7 @@ arguments! {
         /// If false, files that exist keep their contents.
         replace: bool = true,
         /// If false, diffs are not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
         /// If false, the folders above `name` must exist.
         makedirs: bool = true,
     }
@@ -135,7 +136,7 @@ impl Recurse {
                 let contents =
                     (self.replace || target.entry.is_none()).then_some(Contents::Blob(*blob));
                 let access = owner.with_mode(FileMode::bits(self.file_mode, Some(*mode)));
-                Found::File(Update::observe(target, contents, access, self.show_changes, host)?)
+                Found::File(Update::observe(target, contents, access, *self.show_changes, host)?)
             }
         })
     }

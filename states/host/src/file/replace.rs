@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments::ArgumentError;
+use saltmarsh_model::arguments::{ArgumentError, ShowChanges};
 use saltmarsh_model::{Value, arguments};
 
 use crate::arguments::{Flags, Pattern, Validation, at_most_one};
@@ -38,7 +38,7 @@ arguments! {
         /// Keeps the old contents beside the file, with this added to its name.
         backup: BackupSuffix = BackupSuffix::usual(),
         /// If false, the diff is not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
         /// A file that does not exist is not a failure.
         ignore_if_missing: bool = false,
         /// Backslashes in `repl` are only backslashes.
@@ -86,7 +86,7 @@ impl State for Replace {
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Document> {
-        Ok(Document::observe(&self.name, &self.backup, host)?.showing_changes(self.show_changes))
+        Ok(Document::observe(&self.name, &self.backup, host)?.showing_changes(*self.show_changes))
     }
 
     fn diff(&self, mut file: Document) -> Result<Diff> {

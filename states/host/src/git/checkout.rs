@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::files::{Access, LastLink, Located};
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
+use saltmarsh_model::arguments::{RunAs, Url};
 use saltmarsh_model::{Failure, arguments};
 
 use super::{git, within};
@@ -16,11 +17,11 @@ use crate::editing::Steps;
 arguments! {
     pub struct Checkout {
         /// The repository's URL.
-        name: Line,
+        name: Url<Line>,
         /// The folder of the working copy.
         target: PathBuf,
         /// The user to run git as.
-        user: Option<String>,
+        user: RunAs<Option<String>>,
         /// Private SSH keys on the host, to reach the repository with.
         identity: Vec<String>,
     }
@@ -54,7 +55,7 @@ impl Checkout {
         let strays = if is_foreign { host.walk(&folder.path, Some(1))? } else { Vec::new() };
         let strays = strays.into_iter().map(|(path, _)| path).collect();
         let new_folder =
-            Ownership { user: self.user.clone(), group: None }.access_with_own_group(host)?;
+            Ownership { user: self.user.0.clone(), group: None }.access_with_own_group(host)?;
         Ok(Place { git, folder, is_repository, strays, new_folder })
     }
 

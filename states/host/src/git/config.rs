@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
+use saltmarsh_model::arguments::RunAs;
 use saltmarsh_model::{Failure, arguments};
 
 use super::{git, within};
@@ -16,7 +17,7 @@ arguments! {
         /// The user's own configuration, instead of a repository's.
         global: bool = false,
         /// The user to run git as.
-        user: Option<String>,
+        user: RunAs<Option<String>>,
     }
 }
 
@@ -39,7 +40,7 @@ impl Scope {
             Some(repo) => {
                 (repo.display().to_string(), within(repo, &git).args(["config", "--local"]))
             }
-            None => (self.user.clone().unwrap_or("~".into()), git.args(["config", "--global"])),
+            None => (self.user.0.clone().unwrap_or("~".into()), git.args(["config", "--global"])),
         };
         let subject = format!("git configuration of {owner}");
         let entries = host.setting(&subject, || {

@@ -110,7 +110,7 @@ impl Latest {
     }
 
     fn set_url(&self, place: &Place, old: Option<&String>) -> Diff {
-        let (url, verb) = (&self.checkout.name.0, if old.is_some() { "set-url" } else { "add" });
+        let (url, verb) = (&self.checkout.name.0.0, if old.is_some() { "set-url" } else { "add" });
         if old == Some(url) {
             return Diff::unchanged(format!("{} is up to date", shown(&self.checkout.target)));
         }

@@ -5,7 +5,7 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::calls;
 use super::changing::Work;
-use crate::arguments::{Open, Validation};
+use crate::arguments::{Open, PassedOn, Validation};
 use crate::{Controller, Diff, Report, State};
 
 arguments! {
@@ -31,6 +31,7 @@ arguments! {
     pub struct Known {
         /// The function, unless the functions are given as keys.
         name: String,
+        _others: PassedOn,
     }
 }
 

@@ -3,6 +3,7 @@
 use saltmarsh_host_modules::files::{Contents, StagedCommand};
 use saltmarsh_host_modules::process::Variables;
 use saltmarsh_host_modules::{Action, Observer, Result};
+use saltmarsh_model::arguments::Url;
 use saltmarsh_model::{Map, arguments};
 
 use super::requirement::Requirement;
@@ -15,7 +16,7 @@ use crate::{Controller, Diff};
 arguments! {
     pub struct Installation {
         /// Several requirements, installed together.
-        pkgs | pip_pkgs: Option<Vec<Line>>,
+        pkgs | pip_pkgs: Url<Option<Vec<Line>>>,
         /// A requirements file.
         requirements: Option<Source>,
         /// Installs the newest version that meets each requirement.
@@ -31,23 +32,23 @@ arguments! {
         /// Packages that are built from source, or `:all:`.
         no_binary: Vec<Word>,
         /// The index to use.
-        index_url: Option<Word>,
+        index_url: Url<Option<Word>>,
         /// Further indexes.
-        extra_index_url: Vec<Word>,
+        extra_index_url: Url<Vec<Word>>,
         /// Uses no index, but only `find_links`.
         no_index: bool = false,
         /// Folders or pages with package files.
-        find_links: Vec<Line>,
+        find_links: Url<Vec<Line>>,
         /// Takes versions that are not final, too.
         pre_releases: bool = false,
         /// Hosts that need no valid certificate.
         trusted_host: Vec<Word>,
         /// The proxy to use.
-        proxy: Option<Word>,
+        proxy: Url<Option<Word>>,
         /// Environment variables for pip.
         env_vars: Vec<Variables>,
         /// Further options of `pip install`, such as `--break-system-packages`.
-        extra_args: Vec<Line>,
+        extra_args: Url<Vec<Line>>,
     }
 }
 

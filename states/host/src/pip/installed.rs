@@ -1,5 +1,6 @@
 use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
+use saltmarsh_model::arguments::Url;
 
 use super::{Environment, Installation, Wanted};
 use crate::arguments::{Line, Validation};
@@ -19,7 +20,7 @@ arguments! {
     /// ```
     pub struct Installed {
         /// The requirement, unless `pkgs` or `requirements` is given.
-        name: Line,
+        name: Url<Line>,
         environment: Environment,
         installation: Installation,
     }

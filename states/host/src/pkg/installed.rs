@@ -44,6 +44,8 @@ pub struct PackageFile {
 }
 
 impl FromArgument for PackageFile {
+    const MARK: Option<saltmarsh_model::arguments::Mark> = Source::MARK;
+
     fn kind() -> String {
         "{name: source}".into()
     }

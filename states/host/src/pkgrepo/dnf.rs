@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments::FromArgument;
+use saltmarsh_model::arguments::{FromArgument, Secret, Url};
 use saltmarsh_model::{Failure, Value, arguments};
 
 use super::Repository;
@@ -13,33 +13,38 @@ use crate::editing::{Document, appended};
 
 const FOLDER: &str = "/etc/yum.repos.d";
 
+macro_rules! setting_type {
+    () => { Option<Setting> };
+    ($marked:ident) => { $marked<Option<Setting>> };
+}
+
 /// Declares the arguments that are written to the repository's section under their own names.
 macro_rules! settings {
-    ($($name:ident)*) => {
+    ($($name:ident $(: $marked:ident)?)*) => {
         arguments! {
             pub struct Settings {
                 /// dnf: the repository's name for people. apt has none, and ignores it.
                 humanname: Option<Setting>,
                 $(
                     /// dnf: the setting of this name.
-                    $name: Option<Setting>,
+                    $name: setting_type!($($marked)?),
                 )*
             }
         }
 
         impl Settings {
             fn given(&self) -> impl Iterator<Item = (&'static str, String)> {
-                let all = [("name", &self.humanname), $((stringify!($name), &self.$name)),*];
-                all.into_iter().filter_map(|(name, value)| Some((name, value.clone()?.0)))
+                let all = [("name", self.humanname.as_ref()), $((stringify!($name), self.$name.as_ref())),*];
+                all.into_iter().filter_map(|(name, value)| Some((name, value?.0.clone())))
             }
         }
     };
 }
 
 settings! {
-    baseurl mirrorlist metalink gpgcheck repo_gpgcheck gpgkey failovermethod priority cost
-    metadata_expire module_hotfixes skip_if_unavailable includepkgs excludepkgs proxy
-    sslverify sslcacert sslclientcert sslclientkey username password
+    baseurl: Url mirrorlist: Url metalink: Url gpgcheck repo_gpgcheck gpgkey: Url failovermethod
+    priority cost metadata_expire module_hotfixes skip_if_unavailable includepkgs excludepkgs
+    proxy: Url sslverify sslcacert sslclientcert sslclientkey username password: Secret
 }
 
 #[derive(Clone, Debug)]
@@ -101,7 +106,7 @@ impl Files {
 
     pub fn add(self, repository: &Repository) -> Result<Diff> {
         let Self { path, document, mut sections } = self;
-        let Repository { name: Line(id), dnf, comments, .. } = repository;
+        let Repository { name: Url(Line(id)), dnf, comments, .. } = repository;
         // The repository may have been found in another file, which is not ours to clean.
         if repository.clean_file && repository.file.as_ref() == Some(&path) {
             sections.retain(|section| id_of(section) == Some(id));

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Access, Contents, FileAction, LastLink, Located};
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments::{FromArgument, expected};
+use saltmarsh_model::arguments::{FromArgument, Url, expected};
 use saltmarsh_model::{Failure, Value, arguments};
 
 use super::openpgp::{self, Key};
@@ -24,7 +24,7 @@ arguments! {
         /// apt: the fingerprints of keys to get from `keyserver`. No other key is taken from it.
         keyid: Vec<KeyId>,
         /// apt: the key server, which the controller asks.
-        keyserver: Option<Word>,
+        keyserver: Url<Option<Word>>,
         /// apt: if false, `key_url` may not be plain http.
         allow_insecure_key: bool = true,
         /// Has no effect: `apt-key` is never used.

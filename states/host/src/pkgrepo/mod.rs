@@ -15,6 +15,7 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::packages::PackageAction;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments;
+use saltmarsh_model::arguments::Url;
 
 use crate::Diff;
 use crate::arguments::{Line, Validation, at_most_one, ensure};
@@ -22,7 +23,7 @@ use crate::arguments::{Line, Validation, at_most_one, ensure};
 arguments! {
     pub struct Repository {
         /// For apt, the repository's line, such as `deb URL SUITE main`. For dnf, its id.
-        name: Line,
+        name: Url<Line>,
         /// The file for a new repository. For apt, one that ends in `.sources` is written in the
         /// deb822 form. By default /etc/apt/sources.list, or /etc/yum.repos.d/ID.repo.
         file: Option<PathBuf>,

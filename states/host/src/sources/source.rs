@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use saltmarsh_host_modules::Result;
-use saltmarsh_model::arguments::{FromArgument, expected};
+use saltmarsh_model::arguments::{FromArgument, Mark, expected};
 use saltmarsh_model::{Failure, Map, Value, url};
 
 use super::Templating;
@@ -20,6 +20,8 @@ pub struct Source {
 }
 
 impl FromArgument for Source {
+    const MARK: Option<Mark> = Some(Mark::Url);
+
     fn kind() -> String {
         "URL or path".into()
     }

@@ -2,6 +2,7 @@
 
 use saltmarsh_host_modules::Result;
 use saltmarsh_host_modules::files::Checksum;
+use saltmarsh_model::arguments::Url;
 use saltmarsh_model::{Failure, arguments};
 
 use super::Source;
@@ -11,7 +12,7 @@ arguments! {
     pub struct SourceHash {
         /// The hash that the source must have, as `sha256=HEX` or bare digits; or a file of hashes.
         /// An http or https source needs it, or `skip_verify`.
-        source_hash: Option<String>,
+        source_hash: Option<Url>,
         /// The name to look for in a file of hashes, if not the source's.
         source_hash_name: Option<String>,
         /// Does not check `source_hash`.
@@ -33,7 +34,7 @@ impl SourceHash {
         controller: &dyn Controller,
     ) -> Result<Option<Checksum>> {
         let given =
-            source.hash.as_ref().or(self.source_hash.as_ref().filter(|_| !self.skip_verify));
+            source.hash.as_ref().or(self.source_hash.as_deref().filter(|_| !self.skip_verify));
         let Some(given) = given.map(|hash| hash.trim()).filter(|hash| !hash.is_empty()) else {
             if source.is_web() && !self.skip_verify {
                 let url = &source.url;

@@ -1,6 +1,7 @@
 //! A user's entry in /etc/shadow.
 
 use saltmarsh_host_modules::accounts::{AccountAction, Aging, Shadow};
+use saltmarsh_model::arguments::Secret;
 use saltmarsh_model::{Failure, arguments};
 
 use crate::Diff;
@@ -12,7 +13,7 @@ const AGING_NAMES: [&str; 6] = ["date", "mindays", "maxdays", "warndays", "inact
 arguments! {
     pub struct Password {
         /// The password's hash, as `openssl passwd -6` prints it. It is never shown.
-        password: Option<String>,
+        password: Secret<Option<String>>,
         /// If false, the password is set only while the user has none.
         enforce_password: bool = true,
         /// Lets the user log in without a password.

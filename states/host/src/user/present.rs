@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::accounts::{AccountAction, NewUser, Shadow, User, UserSettings};
 use saltmarsh_host_modules::files::{Access, LastLink, Located, Owner};
 use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_model::arguments::Inherited;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::details::Details;
@@ -38,7 +39,7 @@ arguments! {
         /// When `home` changes, moves the old one there.
         persist_home: bool = false,
         /// Its login shell.
-        shell: Option<String>,
+        shell: Inherited<Option<String>>,
         /// A new user gets its number from the system's range.
         system: bool = false,
         /// If false, another user may have the same number.

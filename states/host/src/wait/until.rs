@@ -1,6 +1,6 @@
 use saltmarsh_host_modules::process::Setting;
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::{Failure, arguments};
+use saltmarsh_model::{Failure, arguments, cut};
 
 use super::{Condition, Pace, wait_state};
 use crate::arguments::{Validation, ensure};
@@ -43,7 +43,10 @@ impl Condition for Until {
             return Ok(());
         }
         let complaint = output.complaint();
-        let last = complaint.lines().next_back().map(|line| format!(": {line:.REASON_LENGTH$}"));
+        let last = complaint
+            .lines()
+            .next_back()
+            .map(|line| format!(": {}", cut::start(line, REASON_LENGTH)));
         Err(Failure::new(format!("it {}{}", output.status, last.unwrap_or_default())))
     }
 }
