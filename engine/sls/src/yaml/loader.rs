@@ -41,24 +41,15 @@ impl Fault {
 }
 
 pub fn parse(text: &str) -> Result<Node, Fault> {
-    Ok(build(text, 0)?.document.unwrap_or_else(|| Node::from_value(Value::Null)))
-}
-
-/// Reads text that lies at `start` in a document. `None` if it may mean something else there.
-pub(super) fn parse_part(text: &str, start: usize) -> Option<Node> {
-    build(text, start).ok().filter(|built| built.anchors.is_empty() && !built.has_merged)?.document
-}
-
-fn build(text: &str, start: usize) -> Result<Builder, Fault> {
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
     options.block_scalar_indent_at_least_one = true;
     let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| syntax_fault(text, &error))?;
-        builder.accept(event, start + offset_of(text, &span.start))?;
+        builder.accept(event, offset_of(text, &span.start))?;
     }
-    Ok(builder)
+    Ok(builder.document.unwrap_or_else(|| Node::from_value(Value::Null)))
 }
 
 fn offset_of(text: &str, marker: &Marker) -> usize {
@@ -103,7 +94,6 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
-    has_merged: bool,
     document: Option<Node>,
 }
 
@@ -122,7 +112,6 @@ impl Builder {
                         self.open.last_mut().map(|open| &mut open.children)
                 {
                     merges.push(entries.len());
-                    self.has_merged = true;
                 }
                 let value = scalar_value(value, plain, tag.as_deref())
                     .map_err(|message| Fault::new(message, offset))?;
@@ -250,7 +239,7 @@ fn merge(written: Vec<(Node, Node)>, merges: &[usize]) -> Result<Vec<(Node, Node
     Ok(merged)
 }
 
-pub(super) fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
+fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
     let mut seen =
         HashMap::with_capacity(if entries.len() <= FEW_KEYS { 0 } else { entries.len() });
     for (index, (key, _)) in entries.iter().enumerate() {

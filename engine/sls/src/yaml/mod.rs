@@ -3,16 +3,14 @@
 mod emitter;
 mod loader;
 mod node;
-mod parallel;
 mod quoting;
 mod scalar;
 
 use saltmarsh_model::{Diagnostic, Map, Value};
 
 pub(crate) use emitter::Style;
-pub(crate) use loader::Fault;
+pub(crate) use loader::{Fault, parse};
 pub(crate) use node::{Kind, Node};
-pub(crate) use parallel::parse;
 pub(crate) use quoting::{double_quoted, single_quoted};
 pub(crate) use scalar::resolve as resolve_plain;
 
