@@ -4,6 +4,7 @@ use std::fmt;
 
 use indexmap::IndexMap;
 use saltmarsh_model::Diagnostic;
+use saltmarsh_model::shortage::Shortage;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -33,6 +34,17 @@ impl HostProblem {
 
     pub fn unreachable(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self::new(ProblemKind::Unreachable, cause, remedy)
+    }
+
+    /// `Some` if `error`, on the controller, is for want of file descriptors or processes.
+    pub(crate) fn of_shortage(error: &(dyn std::error::Error + 'static)) -> Option<Self> {
+        Shortage::of(error).map(Self::from)
+    }
+}
+
+impl From<Shortage> for HostProblem {
+    fn from(shortage: Shortage) -> Self {
+        Self::unreachable(shortage.cause(), shortage.remedy())
     }
 }
 
@@ -89,7 +101,12 @@ impl Faults {
 
 impl From<Vec<Diagnostic>> for Faults {
     fn from(diagnostics: Vec<Diagnostic>) -> Self {
-        Self(diagnostics.into_iter().map(|diagnostic| (diagnostic, Vec::new())).collect())
+        // These belong to no host, so a shortage in them is the controller's.
+        let explain = |fault: Diagnostic| match Shortage::in_text(&fault.message) {
+            Some(shortage) => fault.note(shortage.cause()).help(shortage.remedy()),
+            None => fault,
+        };
+        Self(diagnostics.into_iter().map(|fault| (explain(fault), Vec::new())).collect())
     }
 }
 

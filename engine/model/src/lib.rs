@@ -16,6 +16,7 @@ mod outcome;
 pub mod pattern;
 pub mod program;
 pub mod promise;
+pub mod shortage;
 pub mod url;
 mod value;
 pub mod wildcard;

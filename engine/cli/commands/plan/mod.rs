@@ -1,12 +1,12 @@
 //! `plan` and `show plan`: making a plan, and reading it.
 
-mod keep;
+mod apply;
 
 use std::path::Path;
 
-pub use keep::{apply_saved, confirm};
+pub use apply::{apply_saved, confirm};
 use saltmarsh_fleet::Intent;
-use saltmarsh_fleet::plan::{Key, Plan, Seal, Snapshot};
+use saltmarsh_fleet::plan::Plan;
 use saltmarsh_fleet::report::Report;
 use saltmarsh_model::Diagnostic;
 
@@ -47,7 +47,6 @@ pub fn show(file: &Path, settings: &Settings, output: &Output) -> Result<Exit, H
 }
 
 fn assemble(project: &Project, session: &Session, report: Report) -> Result<Plan, Diagnostic> {
-    let (seal, key) = seal(project, session)?;
     let settings = &project.settings;
     let named = [
         &settings.config,
@@ -55,19 +54,7 @@ fn assemble(project: &Project, session: &Session, report: Report) -> Result<Plan
         &settings.inventory.clone().filter(|_| !settings.local),
     ];
     let named = named.into_iter().flatten().map(|path| path.display().to_string());
-    let used = project.fleet.tree.files_used().into_iter().map(|path| path.to_string());
-    let (files, snapshot) =
-        (Plan::hash_files(&key, named.chain(used)), Snapshot::take(&session.job, &report, &key));
-    Ok(Plan { origin: session.origin.clone(), seal, files, report, snapshot })
-}
-
-fn seal(project: &Project, session: &Session) -> Result<(Seal, Key), Diagnostic> {
-    let sealed = if project.vault.used_age() {
-        Seal::age(&places::recipients(&project.folder)?)
-    } else if project.fleet.secrets().is_empty() && !session.job.hides_changes() {
-        Seal::open()
-    } else {
-        Seal::controller(&places::state_folder()?)
-    };
-    sealed.map_err(Diagnostic::error)
+    let (origin, recipients) = (session.origin.clone(), || places::recipients(&project.folder));
+    let state_folder = places::state_folder()?;
+    Plan::assemble(&session.job, report, origin, named, &project.vault, recipients, &state_folder)
 }

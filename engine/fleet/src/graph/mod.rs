@@ -15,6 +15,7 @@ use saltmarsh_model::{Chunk, Location, RequisiteKind};
 use serde::{Deserialize, Serialize};
 
 use crate::Faults;
+use crate::stopwatch::Stopwatch;
 
 /// A state: its host's place in the job, and its own place in that host's run order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -123,6 +124,7 @@ impl Graph {
         matches: &HashMap<String, Vec<usize>>,
         batching: Option<Batching>,
     ) -> Result<Self, Faults> {
+        let _timer = Stopwatch::start("graph");
         let mut draft = Draft::new(hosts);
         requisites::add_local(&mut draft);
         requisites::add_remote(&mut draft, matches);

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use saltmarsh_host_modules::functions;
 use saltmarsh_model::wire::HostCall;
-use saltmarsh_model::{Map, Value};
-use saltmarsh_sls::Environment;
+use saltmarsh_model::{Failure, Map, Value};
+use saltmarsh_sls::{Environment, Facts};
 
 use super::{Fleet, Gathered, HostEnvironment, HostError, Phase};
 
@@ -38,6 +38,22 @@ impl Fleet {
         let Call { function, arguments, keywords } = call.clone();
         self.render(hosts, move |fleet, _, scope| {
             Ok(fleet.tree.call(scope, &function, arguments.clone(), keywords.clone()))
+        })
+        .await
+    }
+
+    /// Calls a function during a run, as a template of the host would.
+    pub(crate) async fn call_late(
+        self: &Arc<Self>,
+        host: usize,
+        facts: Facts,
+        function: String,
+        arguments: Vec<Value>,
+        keywords: Map,
+    ) -> Result<Value, Failure> {
+        let fleet = Arc::clone(self);
+        self.render_late(host, facts, move |scope, _| {
+            fleet.tree.call(scope, &function, arguments, keywords).map_err(Failure::new)
         })
         .await
     }

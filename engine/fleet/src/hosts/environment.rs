@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use saltmarsh_host_modules::functions;
 use saltmarsh_model::wire::HostCall;
-use saltmarsh_model::{Failure, Map, Value, duration};
+use saltmarsh_model::{Failure, Map, Value, duration, shortage};
 use saltmarsh_sls::{Environment, SourceFile};
-use tokio::runtime::Handle;
 
 use super::{Fleet, mine, offline};
-use crate::HostProblem;
+use crate::{HostProblem, workers};
 
 /// The deadline of a call that names no `timeout`.
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
@@ -20,10 +19,10 @@ const LARGEST_PROGRAM: usize = 64 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
-    /// No host's pillar can be waited for.
+    /// Pillar is being rendered, so a template must not wait for any host's pillar.
     Pillar,
     States,
-    /// A file template, ahead of its turn. The host would not yet answer as it will then.
+    /// A file template before the run. It may not ask the host, as earlier states change the answer.
     Early,
 }
 
@@ -31,18 +30,27 @@ pub struct HostEnvironment {
     fleet: Arc<Fleet>,
     host: usize,
     phase: Phase,
-    runtime: Handle,
+    /// It answers a `mine.get`, and would wait for itself if it made one.
+    in_mine: bool,
     wanted_host: AtomicBool,
     problem: OnceLock<HostProblem>,
 }
 
 impl HostEnvironment {
     pub fn new(fleet: &Arc<Fleet>, host: usize, phase: Phase) -> Arc<Self> {
+        Self::build(fleet, host, phase, false)
+    }
+
+    pub fn for_mine(fleet: &Arc<Fleet>, host: usize, phase: Phase) -> Arc<Self> {
+        Self::build(fleet, host, phase, true)
+    }
+
+    fn build(fleet: &Arc<Fleet>, host: usize, phase: Phase, in_mine: bool) -> Arc<Self> {
         Arc::new(Self {
             fleet: Arc::clone(fleet),
             host,
             phase,
-            runtime: Handle::current(),
+            in_mine,
             wanted_host: AtomicBool::new(false),
             problem: OnceLock::new(),
         })
@@ -68,9 +76,8 @@ impl HostEnvironment {
         let found = self.fleet.tree.file(&format!("salt://{file}")).map_err(|it| it.to_string())?;
         let program = match found.ok_or_else(|| format!("{file} is gone"))? {
             SourceFile::Shipped(bytes) => bytes.to_vec(),
-            SourceFile::Disk(path) => {
-                std::fs::read(path).map_err(|error| format!("cannot read {file}: {error}"))?
-            }
+            SourceFile::Disk(path) => std::fs::read(path)
+                .map_err(|error| format!("cannot read {file}: {}", shortage::explain(&error)))?,
         };
         match program.len() > LARGEST_PROGRAM {
             true => Err(format!("{file} is larger than {} MiB", LARGEST_PROGRAM >> 20)),
@@ -82,9 +89,13 @@ impl HostEnvironment {
     pub fn ask(&self, question: HostCall, timeout: Duration) -> Result<Value, Failure> {
         let link = self.fleet.link(self.host).filter(|_| self.phase != Phase::Early);
         let link = link.ok_or_else(|| self.postpone())?;
-        self.runtime.block_on(link.ask_value(question, timeout)).inspect_err(|_| {
-            link.problem().map(|problem| self.problem.set(problem));
-        })
+        let own_link = Arc::clone(link);
+        let answer = workers::wait(async move { own_link.ask_value(question, timeout).await });
+        answer.unwrap_or_else(|| Err(Failure::stopped("the render was abandoned"))).inspect_err(
+            |_| {
+                link.problem().map(|problem| self.problem.set(problem));
+            },
+        )
     }
 }
 
@@ -102,6 +113,9 @@ impl Environment for HostEnvironment {
         mut keywords: Map,
     ) -> Result<Value, String> {
         if function == mine::FUNCTION {
+            if self.in_mine {
+                return Err("a mine function cannot be mine.get itself, or call it".into());
+            }
             return mine::get(&self.fleet, self.phase, arguments, keywords).map_err(|missing| {
                 missing.problem.map(|problem| self.problem.set(problem));
                 missing.message

@@ -1,19 +1,19 @@
 //! `mine.get`: what the other hosts say of themselves, asked live and once per run.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
-use futures_util::stream::{self, StreamExt};
+use futures_util::future::join_all;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
 use saltmarsh_model::{Map, Value, arguments};
 use saltmarsh_sls::{Facts, Target};
-use tokio::runtime::Handle;
+use tokio::sync::OnceCell;
 
 use super::{Fleet, HostEnvironment, HostError, Phase};
-use crate::{HostProblem, ProblemKind, blocking, locked};
+use crate::workers::{self, Lane};
+use crate::{HostProblem, ProblemKind, joined, locked};
 
 pub const FUNCTION: &str = "mine.get";
-const ASKED_AT_ONCE: usize = 32;
 
 /// Every host offers these without a `mine_functions` entry.
 const OFFERED: [&str; 6] = [
@@ -47,7 +47,7 @@ impl From<String> for Unanswered {
 }
 
 type Answers = Arc<Vec<(usize, Result<Option<Value>, HostError>)>>;
-type Slot = Arc<OnceLock<Result<Answers, String>>>;
+type Slot = Arc<OnceCell<Result<Answers, String>>>;
 
 /// By phase, target expression and function.
 #[derive(Default)]
@@ -69,9 +69,14 @@ pub fn get(
 
     let key = (phase, expression.clone(), query.fun.clone());
     let slot = Arc::clone(locked(&fleet.mine.0).entry(key).or_default());
-    let collect = || Handle::current().block_on(collect(fleet, phase, &expression, &query.fun));
+    let (own_fleet, alias) = (Arc::clone(fleet), query.fun);
+    let shared = async move {
+        slot.get_or_init(|| collect(&own_fleet, phase, &expression, &alias)).await.clone()
+    };
+    // In a task of its own, so that it goes on for the others if this template is abandoned.
+    let answers = workers::wait(async { joined(tokio::spawn(shared)).await });
     let mut found = Map::new();
-    for (host, answer) in slot.get_or_init(collect).clone()?.iter() {
+    for (host, answer) in answers.ok_or_else(|| "the render was abandoned".to_owned())??.iter() {
         let id = &fleet.host(*host).id;
         match answer {
             Ok(value) => found.extend(value.clone().map(|value| (id.into(), value))),
@@ -120,9 +125,8 @@ async fn collect(
     let hosts = fleet.matching_during(phase, &target).await.map_err(|faults| {
         faults.0.keys().map(ToString::to_string).collect::<Vec<_>>().join("; ")
     })?;
-    let answers =
-        stream::iter(hosts).map(|host| async move { (host, ask(fleet, phase, host, alias).await) });
-    Ok(Arc::new(answers.buffered(ASKED_AT_ONCE).collect().await))
+    let ask = |host| async move { (host, ask(fleet, phase, host, alias).await) };
+    Ok(Arc::new(join_all(hosts.into_iter().map(ask)).await))
 }
 
 /// `None` if the host does not offer `alias`.
@@ -141,12 +145,10 @@ async fn ask(
     };
     let fault =
         |message: String| HostError::Faults(vec![saltmarsh_model::Diagnostic::error(message)]);
-    if function == FUNCTION {
-        return Err(fault("a mine function cannot be mine.get itself".into()));
-    }
-    let environment = HostEnvironment::new(fleet, host, phase);
-    let (fleet, scope) = (Arc::clone(fleet), fleet.scope(facts, Arc::clone(&environment)));
-    let value = blocking(move || fleet.tree.call(&scope, &function, arguments, keywords)).await;
+    let environment = HostEnvironment::for_mine(fleet, host, phase);
+    let (own_fleet, scope) = (Arc::clone(fleet), fleet.scope(facts, Arc::clone(&environment)));
+    let call = move || own_fleet.tree.call(&scope, &function, arguments, keywords);
+    let value = fleet.workers.run(Lane::Mine, call).await?;
     value
         .map(Some)
         .map_err(|message| environment.problem().map_or(fault(message), HostError::Problem))

@@ -14,15 +14,20 @@ use futures_util::future::join_all;
 use saltmarsh_host_modules::grains;
 use saltmarsh_model::program::Debt;
 use saltmarsh_model::wire::Greeting;
-use saltmarsh_model::{Diagnostic, Failure, Map};
+use saltmarsh_model::{Diagnostic, Failure, Map, shortage};
 use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{Facts, Scope, Tree};
 use tokio::sync::{OnceCell, Semaphore};
 
 use crate::inventory::{Host, Inventory};
-use crate::link::Link;
+use crate::link::{Budget, Link};
+use crate::stopwatch::Stopwatch;
 use crate::transport::Transport;
-use crate::{Faults, HostProblem, blocking, joined};
+use crate::workers::{Lane, Workers};
+use crate::{Faults, HostProblem, ProblemKind, joined};
+
+/// So that one host cannot take all the threads for late renders.
+const MAX_LATE_RENDERS_PER_HOST: usize = 8;
 
 pub struct Settings {
     /// Without one no host is touched: this machine's grains stand in for theirs.
@@ -44,9 +49,8 @@ pub struct Fleet {
     settings: Settings,
     entries: Vec<HostEntry>,
     connecting: Semaphore,
-    // A template may wait for another host's pillar, so the two never compete for a permit.
-    rendering_pillar: Semaphore,
-    rendering_states: Semaphore,
+    pub(crate) workers: Workers,
+    budget: Budget,
     mine: mine::Cache,
 }
 
@@ -54,6 +58,7 @@ struct HostEntry {
     host: Host,
     contact: OnceCell<Result<Contact, HostError>>,
     facts: OnceCell<Result<Facts, HostError>>,
+    late_renders: Arc<Semaphore>,
 }
 
 pub(crate) struct Contact {
@@ -70,6 +75,17 @@ pub(crate) enum HostError {
     Faults(Vec<Diagnostic>),
 }
 
+/// The controller could not start a thread for the host.
+impl From<std::io::Error> for HostError {
+    fn from(error: std::io::Error) -> Self {
+        let problem = HostProblem::of_shortage(&error).unwrap_or_else(|| {
+            let cause = format!("the controller cannot start a thread: {error}");
+            HostProblem::unreachable(cause, "check its memory, or target fewer hosts")
+        });
+        Self::Problem(HostProblem { kind: ProblemKind::Unready, ..problem })
+    }
+}
+
 /// Something worked out for each of several hosts, in inventory order.
 pub struct Gathered<T> {
     pub found: Vec<(usize, T)>,
@@ -79,15 +95,18 @@ pub struct Gathered<T> {
 
 impl Fleet {
     pub fn new(inventory: Inventory, tree: Tree, settings: Settings) -> Arc<Self> {
-        let entry = |host| HostEntry { host, contact: OnceCell::new(), facts: OnceCell::new() };
-        // More than there are cores, as a template may be waiting for its host.
-        let renderers = 4 * std::thread::available_parallelism().map_or(1, usize::from).min(32);
+        let entry = |host| HostEntry {
+            host,
+            contact: OnceCell::new(),
+            facts: OnceCell::new(),
+            late_renders: Arc::new(Semaphore::new(MAX_LATE_RENDERS_PER_HOST)),
+        };
         Arc::new(Self {
             tree,
             entries: inventory.hosts.into_iter().map(entry).collect(),
             connecting: Semaphore::new(settings.connections.clamp(1, Semaphore::MAX_PERMITS)),
-            rendering_pillar: Semaphore::new(renderers),
-            rendering_states: Semaphore::new(renderers),
+            workers: Workers::new(),
+            budget: Budget::new(),
             mine: mine::Cache::default(),
             settings,
         })
@@ -122,8 +141,7 @@ impl Fleet {
             let work = work.clone();
             async move {
                 let facts = fleet.facts(host).await?;
-                let _permit = fleet.rendering_states.acquire().await;
-                fleet.render_one(host, facts, Phase::States, work).await
+                fleet.render_one(host, facts, Lane::Compile, Phase::States, work).await
             }
         })
         .await
@@ -160,6 +178,23 @@ impl Fleet {
         Scope { facts, environment, test: self.settings.test }
     }
 
+    /// Renders during a run, with the host as it is now.
+    pub(crate) async fn render_late<T: Send + 'static>(
+        self: &Arc<Self>,
+        host: usize,
+        facts: Facts,
+        work: impl FnOnce(&Scope, &HostEnvironment) -> Result<T, Failure> + Send + 'static,
+    ) -> Result<T, Failure> {
+        let permit = Arc::clone(&self.entries[host].late_renders).acquire_owned().await;
+        let environment = HostEnvironment::new(self, host, Phase::States);
+        let scope = self.scope(facts, Arc::clone(&environment));
+        let rendered = self.workers.run(Lane::Late, move || {
+            let _permit = permit;
+            work(&scope, &environment)
+        });
+        rendered.await.map_err(|error| Failure::new(shortage::explain(&error)))?
+    }
+
     async fn gather<
         T: Send + 'static,
         Work: Future<Output = Result<T, HostError>> + Send + 'static,
@@ -186,12 +221,13 @@ impl Fleet {
         self: &Arc<Self>,
         host: usize,
         facts: Facts,
+        lane: Lane,
         phase: Phase,
         work: impl FnOnce(&Arc<Self>, usize, &Scope) -> Result<T, Vec<Diagnostic>> + Send + 'static,
     ) -> Result<T, HostError> {
         let environment = HostEnvironment::new(self, host, phase);
         let (fleet, scope) = (Arc::clone(self), self.scope(facts, Arc::clone(&environment)));
-        let result = blocking(move || work(&fleet, host, &scope)).await;
+        let result = self.workers.run(lane, move || work(&fleet, host, &scope)).await?;
         // A template that failed for want of a host is not at fault, and stops only its own host.
         result.map_err(|faults| {
             environment.problem().map_or(HostError::Faults(faults), HostError::Problem)
@@ -209,9 +245,14 @@ impl Fleet {
             None => (Greeting { grains: grains::collect(), ..Greeting::default() }, None),
             Some(transport) => {
                 let _permit = self.connecting.acquire().await;
+                let id = &self.host(host).id;
+                let _timer = Stopwatch::for_host(id, "connect");
                 let mut connection =
                     transport.connect(self.host(host)).await.map_err(HostError::Problem)?;
-                (std::mem::take(&mut connection.greeting), Some(Link::open(connection)))
+                (
+                    std::mem::take(&mut connection.greeting),
+                    Some(Link::open(id, connection, &self.budget)),
+                )
             }
         };
         let mut grains = greeting.grains;
@@ -257,10 +298,12 @@ impl Fleet {
     }
 
     async fn with_pillar(self: &Arc<Self>, host: usize, facts: Facts) -> Result<Facts, HostError> {
-        let _permit = self.rendering_pillar.acquire().await;
-        let work =
-            |fleet: &Arc<Self>, _, scope: &Scope| fleet.tree.pillar(scope, &fleet.settings.pillar);
-        let pillar = self.render_one(host, facts.clone(), Phase::Pillar, work).await?;
+        let work = |fleet: &Arc<Self>, host, scope: &Scope| {
+            let _timer = Stopwatch::for_host(&fleet.host(host).id, "pillar");
+            fleet.tree.pillar(scope, &fleet.settings.pillar)
+        };
+        let pillar =
+            self.render_one(host, facts.clone(), Lane::Pillar, Phase::Pillar, work).await?;
         Ok(Facts { pillar: Arc::new(pillar), ..facts })
     }
 }
@@ -276,6 +319,6 @@ fn custom_grains(contents: &[u8]) -> Result<Map, HostProblem> {
         other => Err(format!("{FILE} holds {}, not a mapping", other.kind())),
     });
     grains.map_err(|cause| {
-        HostProblem::new(crate::ProblemKind::Unready, cause, "mend that file on the host")
+        HostProblem::new(ProblemKind::Unready, cause, "mend that file on the host")
     })
 }

@@ -1,22 +1,23 @@
 //! The file contents that a host may ask for: those of its own states, and no others.
 
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::hash::Hash;
 use std::io::{self, BufReader, Cursor, Read, Seek};
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Instant;
 
 use saltmarsh_host_modules::archive::{self, Member};
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::wire::Piece;
-use saltmarsh_model::{Blob, Digest, Failure};
+use saltmarsh_model::{Blob, Digest, Failure, shortage};
 use saltmarsh_sls::{SourceFile, Tree};
 
 use super::downloads::Downloads;
-use crate::locked;
+use crate::{locked, workers};
 
 #[derive(Clone)]
 enum Origin {
@@ -34,6 +35,8 @@ pub struct Files {
     hashes: Memo<(Digest, Algorithm), Result<String, Failure>>,
     listings: Memo<(Digest, usize), Result<Vec<Member>, Failure>>,
     downloads: Downloads,
+    /// Hosts whose templates render alike share the bytes.
+    rendered: Mutex<HashMap<Digest, Weak<Vec<u8>>>>,
 }
 
 struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
@@ -57,12 +60,15 @@ impl<T: Read + Seek> Input for T {}
 
 pub struct Contents {
     files: Arc<Files>,
-    granted: Mutex<HashMap<Digest, Origin>>,
+    /// Each with the number of grants that have not been released.
+    granted: Mutex<HashMap<Digest, (Origin, usize)>>,
+    /// By step: what was rendered at its turn.
+    late: Mutex<HashMap<usize, Vec<Digest>>>,
 }
 
 impl Contents {
     pub(super) fn new(files: &Arc<Files>) -> Self {
-        Self { files: Arc::clone(files), granted: Mutex::default() }
+        Self { files: Arc::clone(files), granted: Mutex::default(), late: Mutex::default() }
     }
 
     pub fn grant_file(&self, tree: &Tree, url: &str) -> Result<Option<Blob>, Failure> {
@@ -71,7 +77,7 @@ impl Contents {
     }
 
     pub fn grant_download(&self, url: &str, deadline: Instant) -> Result<Option<Blob>, Failure> {
-        let found = self.files.downloads.fetch(url, deadline)?;
+        let found = workers::without_computing(|| self.files.downloads.fetch(url, deadline))?;
         Ok(found.map(|(blob, path)| self.grant(blob, Origin::Disk(Arc::new(path)))))
     }
 
@@ -91,8 +97,39 @@ impl Contents {
         self.files.listings.get((blob.digest, strip), || archive::list(origin.open()?, strip))
     }
 
-    pub fn grant_bytes(&self, bytes: Vec<u8>) -> Blob {
-        self.grant(Blob::of(&bytes), Origin::Memory(Arc::new(bytes)))
+    /// What is granted for `late_step` can be released again.
+    pub fn grant_bytes(&self, bytes: Vec<u8>, late_step: Option<usize>) -> Blob {
+        let blob = Blob::of(&bytes);
+        let shared = {
+            let mut rendered = locked(&self.files.rendered);
+            let known = rendered.entry(blob.digest).or_default();
+            let shared = known.upgrade().unwrap_or_else(|| Arc::new(bytes));
+            *known = Arc::downgrade(&shared);
+            shared
+        };
+        self.grant(blob, Origin::Memory(shared));
+        if let Some(step) = late_step {
+            locked(&self.late).entry(step).or_default().push(blob.digest);
+        }
+        blob
+    }
+
+    /// Frees what was rendered at the step's turn.
+    pub fn release(&self, step: usize) {
+        let digests = locked(&self.late).remove(&step);
+        for digest in digests.into_iter().flatten() {
+            if let Entry::Occupied(mut grant) = locked(&self.granted).entry(digest) {
+                grant.get_mut().1 -= 1;
+                if grant.get().1 == 0 {
+                    grant.remove();
+                }
+            }
+            if let Entry::Occupied(shared) = locked(&self.files.rendered).entry(digest)
+                && shared.get().strong_count() == 0
+            {
+                shared.remove();
+            }
+        }
     }
 
     /// The host checks the hash, so a file that was edited meanwhile is refused there.
@@ -108,20 +145,18 @@ impl Contents {
                 let mut bytes = vec![0; length];
                 let read =
                     File::open(&*path).and_then(|file| file.read_exact_at(&mut bytes, offset));
-                read.map_err(|error| {
-                    Failure::new(format!("cannot read {}: {error}", path.display()))
-                })?;
+                read.map_err(|error| cannot_read(&path, &error))?;
                 Ok(bytes)
             }
         }
     }
 
     fn origin(&self, digest: Digest) -> Result<Origin, Failure> {
-        locked(&self.granted).get(&digest).cloned().ok_or_else(refused)
+        locked(&self.granted).get(&digest).map(|(origin, _)| origin.clone()).ok_or_else(refused)
     }
 
     fn grant(&self, blob: Blob, origin: Origin) -> Blob {
-        locked(&self.granted).insert(blob.digest, origin);
+        locked(&self.granted).entry(blob.digest).or_insert((origin, 0)).1 += 1;
         blob
     }
 }
@@ -141,7 +176,11 @@ fn refused() -> Failure {
 }
 
 fn unreadable(error: io::Error) -> Failure {
-    Failure::io("cannot read the source", &error)
+    Failure::new(format!("cannot read the source: {}", shortage::explain(&error)))
+}
+
+fn cannot_read(path: &Path, error: &io::Error) -> Failure {
+    Failure::new(format!("cannot read {}: {}", path.display(), shortage::explain(error)))
 }
 
 fn hash(tree: &Tree, url: &str) -> Found {
@@ -150,10 +189,31 @@ fn hash(tree: &Tree, url: &str) -> Found {
         Some(SourceFile::Shipped(bytes)) => Some((Blob::of(bytes), Origin::Shipped(bytes))),
         Some(SourceFile::Disk(path)) => {
             let blob = File::open(&path).and_then(Blob::of_reader);
-            let blob = blob.map_err(|error| {
-                Failure::new(format!("cannot read {}: {error}", path.display()))
-            })?;
+            let blob = blob.map_err(|error| cannot_read(&path, &error))?;
             Some((blob, Origin::Disk(Arc::new(path))))
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_late_render_is_kept_once_and_until_its_last_user_releases_it() {
+        let files = Arc::new(Files::default());
+        let (first, second) = (Contents::new(&files), Contents::new(&files));
+        let Blob { digest, size } = first.grant_bytes(b"text".to_vec(), Some(0));
+        first.grant_bytes(b"text".to_vec(), Some(1));
+        second.grant_bytes(b"text".to_vec(), Some(0));
+        assert_eq!(locked(&files.rendered)[&digest].strong_count(), 2);
+
+        let holds = |it: &Contents| it.read(Piece { digest, offset: 0, length: size }).is_ok();
+        first.release(0);
+        assert!(holds(&first));
+        first.release(1);
+        assert!(!holds(&first) && holds(&second));
+        second.release(0);
+        assert!(locked(&files.rendered).is_empty());
+    }
 }

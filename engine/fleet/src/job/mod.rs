@@ -22,6 +22,7 @@ use saltmarsh_model::{Diagnostic, Location};
 use saltmarsh_sls::{Selection, Target};
 
 use crate::graph::{Batching, Graph, HostStates, Role};
+use crate::stopwatch::Stopwatch;
 use crate::{Faults, Fleet, HostProblem};
 
 #[derive(Clone, Debug)]
@@ -61,6 +62,7 @@ impl JobHost {
 impl Job {
     /// Changes nothing on any host. If it fails, nothing may run.
     pub async fn compile(fleet: &Arc<Fleet>, request: &Request) -> Result<Self, Faults> {
+        let _timer = Stopwatch::start("compile");
         let files = Arc::new(contents::Files::default());
         let (selection, own_files) = (request.selection.clone(), Arc::clone(&files));
         let compiled = fleet

@@ -65,7 +65,7 @@ pub fn prepare(
                 contents: &contents,
                 chunks: &chunks,
                 chunk,
-                deadline: None,
+                turn: None,
                 expected: Default::default(),
                 fault: Default::default(),
             };

@@ -30,8 +30,8 @@ pub struct StateResources<'a> {
     pub contents: &'a Contents,
     pub chunks: &'a [Chunk],
     pub chunk: &'a Chunk,
-    /// Bounds downloads. `None` ahead of the state's turn, when there are none.
-    pub deadline: Option<Instant>,
+    /// At the state's turn: its step, and the deadline for downloads. Before the run there are none.
+    pub turn: Option<(usize, Instant)>,
     pub expected: RefCell<Vec<Expected>>,
     /// The last template error, which shows more than a failure's message can.
     pub fault: RefCell<Option<Diagnostic>>,
@@ -43,7 +43,7 @@ impl StateResources<'_> {
         function: &saltmarsh_host_states::Function,
         arguments: &Map,
     ) -> Result<Vec<u8>> {
-        // No earlier state can bring what the controller lacks.
+        // `Missing` would mean that an earlier state may create it, but this is on the controller.
         (function.supply)(arguments, self).map_err(|failure| match failure.kind {
             FailureKind::Missing => Failure { kind: FailureKind::Other, ..failure },
             _ => failure,
@@ -57,9 +57,9 @@ fn failure(fault: impl ToString) -> Failure {
 
 impl Controller for StateResources<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
-        match (url::is_web(url), self.deadline) {
+        match (url::is_web(url), self.turn) {
             (false, _) => self.contents.grant_file(self.tree, url),
-            (true, Some(deadline)) => self.contents.grant_download(url, deadline),
+            (true, Some((_, deadline))) => self.contents.grant_download(url, deadline),
             (true, None) => Err(self.environment.postpone()),
         }
     }
@@ -87,7 +87,7 @@ impl Controller for StateResources<'_> {
     }
 
     fn store(&self, contents: Vec<u8>) -> Blob {
-        self.contents.grant_bytes(contents)
+        self.contents.grant_bytes(contents, self.turn.map(|(step, _)| step))
     }
 
     fn read(&self, blob: Blob) -> Result<Vec<u8>> {

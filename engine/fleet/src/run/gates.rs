@@ -1,20 +1,21 @@
-//! Tells hosts what they wait for across the fleet: open gates, and debts that are paid.
+//! Tells hosts when a gate that they wait at has opened, and why it blocks them if it does.
 
-use saltmarsh_model::program::{Debt, Source};
+use std::collections::BTreeSet;
+
+use saltmarsh_model::RequisiteKind;
+use saltmarsh_model::program::Source;
 use saltmarsh_model::wire::ToRunner;
-use saltmarsh_model::{Outcome, RequisiteKind};
 
-use super::Run;
+use super::state::Run;
 use crate::event::{Cause, Event};
 use crate::graph::{Role, Rule, StateRef};
 use crate::list_hosts;
 use crate::schedule::Opened;
 
 impl Run<'_> {
-    pub(super) fn announce(&mut self, opened: Vec<Opened>) {
+    pub fn announce(&mut self, opened: Vec<Opened>) {
         for opened in opened {
-            let Opened { gate, standing, .. } = opened;
-            let message = ToRunner::Gate { gate, standing, reason: self.reason(&opened) };
+            let (gate, message) = (opened.gate, self.gate_message(&opened));
             let mut hosts: Vec<usize> =
                 self.job.graph.gates[gate].waiters.iter().map(|state| state.host).collect();
             hosts.dedup();
@@ -25,25 +26,24 @@ impl Run<'_> {
         }
     }
 
-    /// Tells a new runner of the gates that had opened for the old one.
-    pub(super) fn repeat_gates(&self, host: usize) {
-        let gates =
-            self.job.graph.conditions[host].iter().flatten().map(|condition| condition.source());
-        for opened in gates.filter_map(|source| {
-            if let Source::Gate(gate) = source { self.scheduler.opened(gate) } else { None }
-        }) {
-            self.send(
-                host,
-                &ToRunner::Gate {
-                    gate: opened.gate,
-                    standing: opened.standing,
-                    reason: self.reason(&opened),
-                },
-            );
+    /// Tells a runner of the gates that opened before it got its program.
+    pub fn repeat_gates(&self, host: usize) {
+        let conditions = self.job.graph.conditions[host].iter().flatten();
+        let gates = conditions.filter_map(|condition| match condition.source() {
+            Source::Gate(gate) => Some(gate),
+            Source::Step(_) => None,
+        });
+        let gates: BTreeSet<usize> = gates.collect();
+        for opened in gates.into_iter().filter_map(|gate| self.scheduler.opened(gate)) {
+            self.send(host, &self.gate_message(&opened));
         }
     }
 
-    pub(super) fn show_wait(&mut self, state: StateRef, gate: usize) {
+    fn gate_message(&self, opened: &Opened) -> ToRunner {
+        ToRunner::Gate { gate: opened.gate, standing: opened.standing, reason: self.reason(opened) }
+    }
+
+    pub fn show_wait(&mut self, state: StateRef, gate: usize) {
         if self.scheduler.opened(gate).is_none() {
             let hosts = self
                 .scheduler
@@ -51,27 +51,6 @@ impl Run<'_> {
                 .map(|host| self.job.fleet.host(host).id.as_str());
             let (what, hosts) = (self.job.graph.gates[gate].label.clone(), list_hosts(hosts));
             (self.emit)(Event::Waiting { state, what, hosts });
-        }
-    }
-
-    /// Notes the debts that a change has made, and has those that `state` has paid struck out.
-    pub(super) fn settle_debts(&mut self, state: StateRef, outcome: &Outcome) {
-        if self.hosts[state.host].keeps_lock && !outcome.changes.is_empty() {
-            for (debtor, watcher) in self.watches.watchers.get(&state).into_iter().flatten() {
-                let debts =
-                    self.watches.debts.entry((debtor.host, watcher.identity.clone())).or_default();
-                debts.push((state.host, Debt { watcher: watcher.clone(), cause: String::new() }));
-            }
-        }
-        if self.watches.debts.is_empty() {
-            return;
-        }
-        let debts =
-            self.watches.debts.remove(&(state.host, self.job.identity(state))).unwrap_or_default();
-        for (creditor, Debt { watcher, .. }) in debts {
-            if self.hosts[creditor].keeps_lock && watcher.is_settled_by(outcome.status) {
-                self.send(creditor, &ToRunner::Settle(watcher));
-            }
         }
     }
 

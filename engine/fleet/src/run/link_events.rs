@@ -1,20 +1,17 @@
 //! Takes in what the runners report.
 
-use std::sync::Arc;
-
 use saltmarsh_model::Status;
 use saltmarsh_model::program::Source;
-use saltmarsh_model::wire::{Notice, Refusal, ToRunner};
-use tokio::task::AbortHandle;
+use saltmarsh_model::wire::{Notice, Refusal};
 
-use super::{Progress, Run, reboots, requests};
+use super::state::{Progress, Reboot, Run};
 use crate::event::{Cause, Event, Stop};
 use crate::graph::StateRef;
 use crate::link::LinkEvent;
 use crate::{HostProblem, ProblemKind};
 
 impl Run<'_> {
-    pub(super) fn hear(&mut self, host: usize, event: LinkEvent) {
+    pub fn handle(&mut self, host: usize, event: LinkEvent) {
         match event {
             _ if !self.hosts[host].active => {}
             LinkEvent::Lost(problem) => {
@@ -26,11 +23,7 @@ impl Run<'_> {
             LinkEvent::Notice(notice) => {
                 if self.notice(host, notice).is_none() {
                     let cause = "its runner sent a notice that does not fit its program";
-                    self.send(host, &ToRunner::Cancel);
-                    self.give_up(
-                        host,
-                        HostProblem::new(ProblemKind::Lost, cause, "please report this"),
-                    );
+                    self.disconnect(host, cause, "please report this");
                 }
             }
         }
@@ -71,7 +64,7 @@ impl Run<'_> {
             }
             Notice::Rebooting { step, boot } => {
                 let timeout = self.job.state(StateRef { host, step })?.2.task.timeout;
-                self.hosts[host].reboot = Some(reboots::Reboot {
+                self.hosts[host].reboot = Some(Reboot {
                     step,
                     boot,
                     began: tokio::time::Instant::now(),
@@ -79,16 +72,8 @@ impl Run<'_> {
                     waiting: None,
                 });
             }
-            Notice::Request { id, request } => {
-                let (job, events) = (Arc::clone(self.job), self.link_events.clone());
-                let permission = self.permission(host, &request);
-                let task = requests::serve(job, host, id, request, permission, events);
-                self.hosts[host].serving.retain(|_, task| !task.is_finished());
-                self.hosts[host].serving.insert(id, tokio::spawn(task).abort_handle());
-            }
-            Notice::Withdraw { id } => {
-                self.hosts[host].serving.remove(&id).iter().for_each(AbortHandle::abort)
-            }
+            Notice::Request { id, request } => self.accept(host, id, request)?,
+            Notice::Withdraw { id } => drop(self.hosts[host].serving.remove(&id)),
             Notice::Refused(refusal) => self.give_up(host, refused(refusal)),
             Notice::Done => {
                 self.hosts[host]
@@ -96,7 +81,7 @@ impl Run<'_> {
                     .iter()
                     .all(|step| *step == Progress::Finished)
                     .then_some(())?;
-                self.retire(host);
+                self.deactivate(host);
             }
         }
         Some(())

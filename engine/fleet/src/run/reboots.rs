@@ -4,13 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_model::duration::describe;
-use saltmarsh_model::promise::Promise;
 use saltmarsh_model::wire::ToRunner;
 use saltmarsh_model::{Map, Outcome, Status};
-use tokio::task::AbortHandle;
-use tokio::time::Instant;
 
-use super::{Progress, Run};
+use super::state::{Progress, Reboot, Run, Task};
 use crate::event::Event;
 use crate::graph::StateRef;
 use crate::link::LinkEvent;
@@ -18,39 +15,29 @@ use crate::{Fleet, HostProblem, ProblemKind};
 
 const RECONNECT_PAUSE: Duration = Duration::from_secs(1);
 
-pub struct Reboot {
-    pub step: usize,
-    /// Tells the boot that is ending from the next.
-    pub boot: String,
-    pub began: Instant,
-    pub timeout: Duration,
-    /// Set once the host is down.
-    pub waiting: Option<AbortHandle>,
-}
-
 impl Run<'_> {
     /// Returns false if the host's loss was not expected.
-    pub(super) fn await_return(&mut self, host: usize) -> bool {
+    pub fn await_return(&mut self, host: usize) -> bool {
         let run = &mut self.hosts[host];
-        let is_due =
-            |reboot: &&mut Reboot| run.steps[reboot.step] == Progress::Running && !self.cancelling;
+        let is_due = |reboot: &&mut Reboot| {
+            run.steps[reboot.step] == Progress::Running && self.cancelled_at.is_none()
+        };
         let Some(reboot) = run.reboot.as_mut().filter(is_due) else { return false };
         let (fleet, link_events, boot) =
             (Arc::clone(&self.job.fleet), self.link_events.clone(), reboot.boot.clone());
-        let deadline = reboot.began + reboot.timeout;
-        let task = tokio::spawn(async move {
-            link_events
-                .send((host, LinkEvent::Returned(reconnect(&fleet, host, &boot, deadline).await)))
-                .await
-                .is_ok()
-        });
-        reboot.waiting = Some(task.abort_handle());
+        let left = reboot.timeout.saturating_sub(reboot.began.elapsed());
+        reboot.waiting = Some(Task::spawn(async move {
+            let returned = LinkEvent::Returned(reconnect(&fleet, host, &boot, left).await);
+            let _ = link_events.send((host, returned)).await;
+        }));
+        // The next runner numbers its requests afresh.
+        run.serving.clear();
         let text = format!("waiting up to {} for the host to come back", describe(reboot.timeout));
         (self.emit)(Event::Progress { state: StateRef { host, step: reboot.step }, text });
         true
     }
 
-    pub(super) fn returned(&mut self, host: usize, result: Result<(), String>) {
+    pub fn returned(&mut self, host: usize, result: Result<(), String>) {
         let Some(Reboot { step, began, timeout, .. }) = self.hosts[host].reboot.take() else {
             return;
         };
@@ -66,19 +53,13 @@ impl Run<'_> {
         };
         self.conclude(StateRef { host, step }, Outcome { duration: began.elapsed(), ..outcome });
         for step in 0..self.hosts[host].steps.len() {
-            match self.hosts[host].steps[step] {
-                Progress::Running => self.conclude(
-                    StateRef { host, step },
-                    Outcome::new(Status::Unknown, "the host rebooted while it ran"),
-                ),
-                Progress::Ahead | Progress::Waiting if self.stopping => {
-                    self.conclude(
-                        StateRef { host, step },
-                        Outcome::new(Status::NotRun, "the run was stopped before its turn"),
-                    );
-                }
-                _ => {}
+            if self.hosts[host].steps[step] == Progress::Running {
+                let outcome = Outcome::new(Status::Unknown, "the host rebooted while it ran");
+                self.conclude(StateRef { host, step }, outcome);
             }
+        }
+        if self.stopping {
+            self.skip_unstarted(host);
         }
         let listening =
             self.job.fleet.link(host).map(|link| link.listen((host, self.link_events.clone())));
@@ -98,12 +79,9 @@ impl Run<'_> {
     }
 
     /// Stops waiting for the hosts that are down.
-    pub(super) fn abandon_reboots(&mut self) {
+    pub fn abandon_reboots(&mut self) {
         for host in 0..self.hosts.len() {
-            if let Some(waiting) =
-                self.hosts[host].reboot.as_mut().and_then(|reboot| reboot.waiting.take())
-            {
-                waiting.abort();
+            if self.hosts[host].reboot.as_ref().is_some_and(|reboot| reboot.waiting.is_some()) {
                 self.give_up(
                     host,
                     HostProblem::new(
@@ -115,11 +93,6 @@ impl Run<'_> {
             }
         }
     }
-
-    fn conclude(&mut self, state: StateRef, outcome: Outcome) {
-        self.hosts[state.host].steps[state.step] = Progress::Finished;
-        self.finish(state, outcome, None, Promise::default());
-    }
 }
 
 /// sshd may still answer while the host goes down, so only a new boot counts.
@@ -127,7 +100,7 @@ async fn reconnect(
     fleet: &Fleet,
     host: usize,
     old_boot: &str,
-    deadline: Instant,
+    limit: Duration,
 ) -> Result<(), String> {
     let mut reason = "the host did not come back".to_owned();
     let keep_trying = async {
@@ -140,5 +113,5 @@ async fn reconnect(
             tokio::time::sleep(RECONNECT_PAUSE).await;
         }
     };
-    tokio::time::timeout_at(deadline, keep_trying).await.map_err(|_| reason)
+    tokio::time::timeout(limit, keep_trying).await.map_err(|_| reason)
 }

@@ -13,19 +13,11 @@ use saltmarsh_network_modules::{Hands, Result, Stream, Vantage};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
-use super::requests::{no_such_step, supply};
+use super::supply::{deadline_after, no_such_step, supply};
 use crate::functions::Function;
 use crate::graph::StateRef;
-use crate::hosts::{HostEnvironment, Phase};
 use crate::link::{Link, LinkEvent, wrong_answer};
-use crate::{Job, blocking, joined, locked};
-
-/// The runner holds the real deadline. We stop just before it, to say what we were waiting for.
-const HEAD_START: Duration = Duration::from_millis(250);
-
-pub fn deadline_after(allowed: Duration) -> Instant {
-    Instant::now() + allowed.saturating_sub(HEAD_START.min(allowed / 4))
-}
+use crate::{Job, joined, locked};
 
 /// What a state may do, by the controller's own job.
 pub struct Permission {
@@ -120,8 +112,7 @@ impl HostVantage {
         if self.host != self.state.host {
             return Err(Failure::new("a state can only look at other hosts"));
         }
-        let (job, state, found) = (Arc::clone(&self.job), self.state, Function::find(function));
-        blocking(move || supply(&job, state, found, &arguments)).await
+        supply(&self.job, self.state, Function::find(function), arguments).await
     }
 
     async fn send_state(
@@ -194,11 +185,7 @@ impl Vantage for HostVantage {
         let (fleet, host, function) = (Arc::clone(&self.job.fleet), self.host, function.to_owned());
         let facts = fleet.facts(host).await;
         let facts = facts.map_err(|_| Failure::new(format!("{} has no pillar", self.id())))?;
-        blocking(move || {
-            let scope = fleet.scope(facts, HostEnvironment::new(&fleet, host, Phase::States));
-            fleet.tree.call(&scope, &function, arguments, keywords).map_err(Failure::new)
-        })
-        .await
+        fleet.call_late(host, facts, function, arguments, keywords).await
     }
 
     async fn ask(&self, function: &str, keywords: Map) -> Result<Value> {

@@ -2,90 +2,121 @@
 
 use std::sync::Arc;
 
-use saltmarsh_model::wire::{ByteBuf, ControllerCall, ControllerReply, MAX_PIECE, Piece, ToRunner};
-use saltmarsh_model::{Failure, Map};
+use saltmarsh_model::program::Mode;
+use saltmarsh_model::wire::{ControllerCall, ControllerReply, MAX_PIECE, Piece, ToRunner};
+use saltmarsh_model::{Failure, shortage};
 use tokio::sync::mpsc;
 
-use super::remote::{Permission, attempt, deadline_after};
-use crate::functions::Function;
+use super::options::Intent;
+use super::remote::{Permission, attempt};
+use super::state::{Run, Task};
+use super::supply::{no_such_step, supply};
+use crate::Job;
 use crate::graph::StateRef;
-use crate::hosts::{HostEnvironment, Phase};
-use crate::job::StateResources;
-use crate::link::LinkEvent;
-use crate::{Job, blocking};
+use crate::link::{Link, LinkEvent};
+use crate::workers::Lane;
 
-pub async fn serve(
+impl Run<'_> {
+    /// `None` if the runner asks for more at once than its program can need.
+    pub fn accept(&mut self, host: usize, id: u64, request: ControllerCall) -> Option<()> {
+        let (job, link) = (Arc::clone(self.job), Arc::clone(self.job.fleet.link(host)?));
+        let (permission, link_events) = (self.permission(host, &request), self.link_events.clone());
+        let run = &mut self.hosts[host];
+        if run.serving.len() >= run.max_requests {
+            run.serving.retain(|_, task| !task.is_finished());
+        }
+        let pieces = if let ControllerCall::Pieces(pieces) = &request { pieces.len() } else { 0 };
+        if run.serving.len() >= run.max_requests || pieces > run.max_pieces {
+            return None;
+        }
+        let serve = async move {
+            let reply = match request {
+                ControllerCall::Pieces(pieces) => {
+                    match send_pieces(job, host, id, pieces, &link).await {
+                        Ok(()) => return,
+                        Err(failure) => Err(failure),
+                    }
+                }
+                request => Box::pin(answer(job, host, request, permission, link_events)).await,
+            };
+            link.send_within_budget(ToRunner::Reply { id, reply }).await;
+        };
+        run.serving.insert(id, Task::spawn(serve));
+        Some(())
+    }
+
+    /// What a state that runs in the controller may do. A runner can only ask for less.
+    fn permission(&self, host: usize, call: &ControllerCall) -> Permission {
+        let (ControllerCall::Attempt { step, peek: false, .. }
+        | ControllerCall::Delegate { step, mode: Mode::Apply, .. }) = call
+        else {
+            return Permission { mode: Mode::DryRun, promise: None };
+        };
+        let intent = self.intent(host);
+        let promise = match intent {
+            Intent::Keep(promises) => {
+                Some(promises.get(host).and_then(|it| it.get(*step)).cloned().unwrap_or_default())
+            }
+            _ => None,
+        };
+        Permission { mode: intent.mode(), promise }
+    }
+}
+
+/// Nothing is read until there is room for it in the budget.
+async fn send_pieces(
     job: Arc<Job>,
     host: usize,
     id: u64,
+    pieces: Vec<Piece>,
+    link: &Arc<Link>,
+) -> Result<(), Failure> {
+    let total = pieces.iter().fold(0, |total: u64, piece| total.saturating_add(piece.length));
+    let prepared = job.hosts[host].prepared.clone().filter(|_| total <= MAX_PIECE);
+    let prepared = prepared.ok_or_else(|| Failure::new("the runner asked for too much at once"))?;
+    let (reservation, own_link) = (link.reserve(total as usize).await, Arc::clone(link));
+    let read = job.fleet.workers.run(Lane::Disk, move || {
+        let contents = pieces.iter().map(|piece| prepared.contents.read(*piece).map(Into::into));
+        let reply = Ok(ControllerReply::Pieces(contents.collect::<Result<_, _>>()?));
+        Ok::<_, Failure>((own_link.encode(&ToRunner::Reply { id, reply }), reservation))
+    });
+    let (frame, reservation) =
+        read.await.map_err(|error| Failure::new(shortage::explain(&error)))??;
+    link.send_frame(frame, reservation);
+    Ok(())
+}
+
+/// Answers a request about one step.
+async fn answer(
+    job: Arc<Job>,
+    host: usize,
     request: ControllerCall,
     permission: Permission,
     link_events: mpsc::Sender<(usize, LinkEvent)>,
-) {
-    let own_job = Arc::clone(&job);
-    let reply = match request {
-        ControllerCall::Pieces(pieces) => {
-            blocking(move || read(&own_job, host, &pieces)).await.map(ControllerReply::Pieces)
+) -> Result<ControllerReply, Failure> {
+    let (ControllerCall::Supply { step }
+    | ControllerCall::Attempt { step, .. }
+    | ControllerCall::Delegate { step, .. }) = request
+    else {
+        return Err(no_such_step());
+    };
+    let state = StateRef { host, step };
+    let (prepared, _, work) = job.state(state).ok_or_else(no_such_step)?;
+    // What was rendered for an earlier attempt is no longer needed.
+    prepared.contents.release(step);
+    match request {
+        ControllerCall::Attempt { react, timeout, .. } => {
+            Ok(attempt(job, state, permission, react, timeout, link_events).await)
         }
-        ControllerCall::Supply { step } => {
-            let state = StateRef { host, step };
-            let supplied = blocking(move || {
-                let (_, _, work) = own_job.state(state).ok_or_else(no_such_step)?;
-                supply(&own_job, state, work.function, &work.task.arguments)
-            });
-            supplied.await.map(|supplied| ControllerReply::Supplied(supplied.into()))
-        }
-        ControllerCall::Attempt { step, react, timeout, .. } => {
-            let state = StateRef { host, step };
-            Ok(attempt(own_job, state, permission, react, timeout, link_events).await)
-        }
-        ControllerCall::Delegate { step, react, timeout, .. } => {
-            let state = StateRef { host, step };
-            match attempt(own_job, state, permission, react, timeout, link_events).await {
+        ControllerCall::Delegate { react, timeout, .. } => {
+            match attempt(job, state, permission, react, timeout, link_events).await {
                 ControllerReply::Delegated { result, .. } => result.map(ControllerReply::Outcome),
                 other => Ok(other),
             }
         }
-    };
-    if let Some(link) = job.fleet.link(host) {
-        link.send(&ToRunner::Reply { id, reply });
+        _ => {
+            let supplied = supply(&job, state, work.function, work.task.arguments.clone()).await?;
+            Ok(ControllerReply::Supplied(supplied.into()))
+        }
     }
-}
-
-fn read(job: &Job, host: usize, pieces: &[Piece]) -> Result<Vec<ByteBuf>, Failure> {
-    let total = pieces.iter().fold(0, |total: u64, piece| total.saturating_add(piece.length));
-    let prepared = job.hosts[host].prepared.as_ref().filter(|_| total <= MAX_PIECE);
-    let prepared = prepared.ok_or_else(|| Failure::new("the runner asked for too much at once"))?;
-    pieces.iter().map(|piece| prepared.contents.read(*piece).map(Into::into)).collect()
-}
-
-/// Supplies `function` on behalf of `state`, with the host as it is now. It blocks.
-pub fn supply(
-    job: &Job,
-    state: StateRef,
-    function: Option<Function>,
-    arguments: &Map,
-) -> Result<Vec<u8>, Failure> {
-    let (Some((prepared, chunk, work)), Some(Function::Host(function))) =
-        (job.state(state), function)
-    else {
-        return Err(no_such_step());
-    };
-    let environment = HostEnvironment::new(&job.fleet, state.host, Phase::States);
-    let resources = StateResources {
-        tree: &job.fleet.tree,
-        scope: &job.fleet.scope(prepared.facts.clone(), Arc::clone(&environment)),
-        environment: &environment,
-        contents: &prepared.contents,
-        chunks: &prepared.chunks,
-        chunk,
-        deadline: Some(deadline_after(work.task.timeout).into_std()),
-        expected: Default::default(),
-        fault: Default::default(),
-    };
-    resources.supply(function, arguments)
-}
-
-pub fn no_such_step() -> Failure {
-    Failure::new("the controller has no such state for this host")
 }

@@ -7,11 +7,13 @@ use saltmarsh_model::wire::{CONTROLLER_SILENCE_TIMEOUT, Greeting, MARKER};
 use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::timeout;
 
+use super::frames::read_frame;
+use super::stderr::LastWords;
 use super::sudo::Sudo;
-use super::{LastWords, RunnerImage, System};
+use super::system::{RunnerImage, System};
 use crate::HostProblem;
 use crate::inventory::Access;
-use crate::link::read_frame;
+use crate::stopwatch::Stopwatch;
 
 const UPLOAD_TIMEOUT: Duration = Duration::from_secs(180);
 const MAX_LINE: u64 = 64 * 1024;
@@ -36,6 +38,7 @@ pub fn command_line(system: &System, access: &Access, sudo: &Sudo, force_upload:
 
 /// Whatever a banner or a profile prints on the way is kept in `skipped`.
 pub async fn greet(
+    host: &str,
     input: &mut (impl AsyncBufRead + Unpin),
     output: &mut (impl AsyncWrite + Unpin),
     runners: &[RunnerImage],
@@ -44,6 +47,8 @@ pub async fn greet(
 ) -> Result<Greeting, BootstrapError> {
     let mut password = sudo.password.as_ref();
     let mut allowed = CONTROLLER_SILENCE_TIMEOUT;
+    // The upload is over when the host next speaks.
+    let mut _upload = None;
     loop {
         let message = timeout(allowed, next_message(input, skipped)).await;
         let message = message.map_err(|_| silent(skipped))?.ok_or(BootstrapError::Ended)?;
@@ -52,6 +57,7 @@ pub async fn greet(
         let (cause, remedy) = match word {
             "ready" => return read_frame(input).await.map_err(|_| BootstrapError::Ended),
             "send" => {
+                _upload = Some(Stopwatch::for_host(host, "upload"));
                 let upload = package(rest, runners).map_err(BootstrapError::Problem)?;
                 let sent = timeout(UPLOAD_TIMEOUT, output.write_all(&upload)).await;
                 // If the host stopped reading, its next message says why.

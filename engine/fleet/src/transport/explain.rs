@@ -1,5 +1,9 @@
 //! Turns what ssh and sudo printed into a cause and a remedy.
 
+use std::ffi::OsStr;
+
+use saltmarsh_model::shortage::Shortage;
+
 use crate::HostProblem;
 use crate::inventory::Access;
 
@@ -67,10 +71,29 @@ const LOGIN: &[Clue] = &[
 ];
 
 pub fn ssh_failure(said: &str, access: &Access) -> HostProblem {
-    recognise(SSH, said, access).unwrap_or_else(|| {
+    ssh_shortage(said).or_else(|| recognise(SSH, said, access)).unwrap_or_else(|| {
         let remedy = format!("try `ssh -v {}`", access.destination);
         HostProblem::unreachable(format!("ssh failed: {}", gist(said)), remedy)
     })
+}
+
+/// ssh runs on the controller, under the same limits as we do.
+pub fn ssh_shortage(said: &str) -> Option<HostProblem> {
+    let clues = [
+        ("Too many open files in system", Shortage::SystemFiles),
+        ("Too many open files", Shortage::Descriptors),
+        ("shared object file: Error 24", Shortage::Descriptors),
+        ("fork failed: Resource temporarily unavailable", Shortage::Processes),
+        ("fork: Resource temporarily unavailable", Shortage::Processes),
+    ];
+    clues.into_iter().find(|(clue, _)| said.contains(clue)).map(|(_, shortage)| shortage.into())
+}
+
+/// The words as one would type them, for the debug log.
+pub fn shell_line(words: impl IntoIterator<Item = impl AsRef<OsStr>>) -> String {
+    let quote = |word: &str| shlex::try_quote(word).map_or_else(|_| word.to_owned(), Into::into);
+    let words = words.into_iter().map(|word| quote(&word.as_ref().to_string_lossy()));
+    words.collect::<Vec<_>>().join(" ")
 }
 
 pub fn timed_out(access: &Access) -> HostProblem {

@@ -10,8 +10,11 @@ use tokio::io::BufReader;
 use tokio::process::Command;
 
 use super::bootstrap::{self, BootstrapError};
+use super::connection::Connection;
+use super::explain;
+use super::stderr::{LastWords, finish_reading};
 use super::sudo::Sudo;
-use super::{Connection, LastWords, System, explain, settle};
+use super::system::System;
 use crate::HostProblem;
 use crate::inventory::Host;
 
@@ -21,7 +24,10 @@ const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostProblem> {
     let access = &host.access;
     let sudo = Sudo::of(system, access)?;
-    let failed = |error: std::io::Error| explain::runner_failure(&error.to_string());
+    let failed = |error: std::io::Error| {
+        HostProblem::of_shortage(&error)
+            .unwrap_or_else(|| explain::runner_failure(&error.to_string()))
+    };
     let mut words: Vec<OsString> = sudo.words.iter().map(Into::into).collect();
     words.push(std::env::current_exe().map_err(failed)?.into());
     // An inventory may have several hosts that are this machine, each with a lock of its own.
@@ -29,6 +35,7 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
     let folder = access.runner_folder.as_ref().map_or_else(own_folder, Into::into);
     words.extend([RUNNER_ARGUMENT.into(), folder.into()]);
 
+    tracing::debug!("{}: starting {}", host.id, explain::shell_line(&words));
     // In a process group of its own, Ctrl-C reaches it only as a message from us.
     let mut child = Command::new(&words[0])
         .args(&words[1..])
@@ -47,7 +54,7 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
     let last_words = LastWords::default();
     let follower = last_words.follow(errors);
 
-    match bootstrap::greet(&mut input, &mut output, &[], &sudo, &last_words).await {
+    match bootstrap::greet(&host.id, &mut input, &mut output, &[], &sudo, &last_words).await {
         Ok(greeting) => {
             let closing =
                 Box::pin(
@@ -63,7 +70,7 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
         }
         Err(BootstrapError::Problem(problem)) => Err(problem),
         Err(BootstrapError::Ended) => {
-            settle(follower).await;
+            finish_reading(follower).await;
             let said = last_words.text();
             Err(explain::login_failure(&said, access)
                 .unwrap_or_else(|| explain::runner_failure(&said)))

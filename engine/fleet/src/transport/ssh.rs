@@ -16,10 +16,13 @@ use tokio::process::{Child, Command};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::bootstrap::{self, BootstrapError};
+use super::connection::Connection;
+use super::explain;
+use super::stderr::{LastWords, finish_reading};
 use super::sudo::Sudo;
-use super::{Connection, LastWords, System, explain, settle};
+use super::system::System;
 use crate::HostProblem;
-use crate::inventory::Access;
+use crate::inventory::{Access, Host};
 
 /// Leaves room in a socket's address for our names and ssh's temporary suffix.
 const MAX_TEMP_PATH: usize = 60;
@@ -45,42 +48,44 @@ impl Drop for Master {
     }
 }
 
-pub async fn connect(system: &System, access: &Access) -> Result<Connection, HostProblem> {
+pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostProblem> {
+    let access = &host.access;
     refuse_unsafe_names(access)?;
     // Nothing needs the socket once the runner is up, so even a killed run leaves no folder.
     let folder = socket_folder()?;
     let socket = folder.path().join("ssh");
-    let mut master = spawn_master(system, access, &socket)?;
+    let mut master = spawn_master(system, host, &socket)?;
     let ssh_words = LastWords::default();
     let follower = master.0.stderr.take().map(|errors| ssh_words.follow(errors));
 
-    let patience = access.connect_timeout.unwrap_or(system.connect_timeout);
+    let limit = access.connect_timeout.unwrap_or(system.connect_timeout);
     let listening = async {
-        // Looking ever more rarely adds a fiftieth to a login, and spares a busy controller.
+        // The pause grows with the wait, which adds at most 2% to a login and saves CPU.
         let began = Instant::now();
         while !socket.exists() {
             sleep((began.elapsed() / 50).min(MAX_SOCKET_POLL)).await;
         }
     };
     tokio::select! {
-        ready = timeout(patience, listening) => ready.map_err(|_| explain::timed_out(access))?,
+        ready = timeout(limit, listening) => ready.map_err(|_| explain::timed_out(access))?,
         _ = master.0.wait() => {
             if let Some(follower) = follower {
-                settle(follower).await;
+                finish_reading(follower).await;
             }
             return Err(explain::ssh_failure(&ssh_words.text(), access));
         }
     }
 
     let session = Arc::new(Session::resume_mux(socket.into(), None));
-    let mut started = start_runner(system, access, &session, false).await;
+    let mut started = start_runner(system, host, &session, false).await;
     if let Err(Failed::Unexplained(_)) = started {
         // The host's copy may be damaged, as after a power cut.
-        started = start_runner(system, access, &session, true).await;
+        started = start_runner(system, host, &session, true).await;
     }
     let mut connection = started.map_err(|failed| match failed {
         Failed::Explained(problem) => problem,
-        Failed::Unexplained(said) => explain::runner_failure(&said),
+        Failed::Unexplained(said) => explain::ssh_shortage(&ssh_words.text())
+            .unwrap_or_else(|| explain::runner_failure(&said)),
     })?;
     let channel = connection.closing;
     connection.closing = Box::pin(async move {
@@ -97,22 +102,24 @@ enum Failed {
 
 async fn start_runner(
     system: &System,
-    access: &Access,
+    host: &Host,
     session: &Arc<Session>,
     force_upload: bool,
 ) -> Result<Connection, Failed> {
+    let access = &host.access;
     let sudo = Sudo::of(system, access).map_err(Failed::Explained)?;
-    let mut command = Arc::clone(session).arc_raw_command(bootstrap::command_line(
-        system,
-        access,
-        &sudo,
-        force_upload,
-    ));
+    // The sudo password goes over standard input, and is never part of this line.
+    let line = bootstrap::command_line(system, access, &sudo, force_upload);
+    tracing::debug!("{}: running over ssh: {line}", host.id);
+    let mut command = Arc::clone(session).arc_raw_command(line);
     command.stdin(openssh::Stdio::piped());
     command.stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
     let spawned = timeout(saltmarsh_model::wire::CONTROLLER_SILENCE_TIMEOUT, command.spawn()).await;
     let mut channel = (spawned.map_err(|_| Failed::Explained(explain::timed_out(access)))?)
-        .map_err(|error| Failed::Unexplained(error.to_string()))?;
+        .map_err(|error| match HostProblem::of_shortage(&error) {
+            Some(problem) => Failed::Explained(problem),
+            None => Failed::Unexplained(error.to_string()),
+        })?;
     let (Some(mut output), Some(input), Some(errors)) =
         (channel.stdin().take(), channel.stdout().take(), channel.stderr().take())
     else {
@@ -122,7 +129,8 @@ async fn start_runner(
     let (skipped, last_words) = (LastWords::default(), LastWords::default());
     let follower = last_words.follow(errors);
 
-    match bootstrap::greet(&mut input, &mut output, system.runners, &sudo, &skipped).await {
+    match bootstrap::greet(&host.id, &mut input, &mut output, system.runners, &sudo, &skipped).await
+    {
         Ok(greeting) => Ok(Connection {
             greeting,
             input: Box::new(input),
@@ -132,7 +140,7 @@ async fn start_runner(
         }),
         Err(BootstrapError::Problem(problem)) => Err(Failed::Explained(problem)),
         Err(BootstrapError::Ended) => {
-            settle(follower).await;
+            finish_reading(follower).await;
             let said = format!("{}\n{}", skipped.text(), last_words.text());
             Err(explain::login_failure(&said, access)
                 .map_or(Failed::Unexplained(said), Failed::Explained))
@@ -168,12 +176,15 @@ fn socket_folder() -> Result<TempDir, HostProblem> {
         |error| {
             let cause =
                 format!("cannot make a folder for ssh's socket in {}: {error}", parent.display());
-            HostProblem::unreachable(cause, "set TMPDIR to a folder that you can write")
+            HostProblem::of_shortage(&error).unwrap_or_else(|| {
+                HostProblem::unreachable(cause, "set TMPDIR to a folder that you can write")
+            })
         },
     )
 }
 
-fn spawn_master(system: &System, access: &Access, socket: &Path) -> Result<Master, HostProblem> {
+fn spawn_master(system: &System, host: &Host, socket: &Path) -> Result<Master, HostProblem> {
+    let access = &host.access;
     let mut ssh = Command::new("ssh");
     ssh.args(["-M", "-N", "-S"]).arg(socket);
     let options = FIXED_OPTIONS.into_iter().chain(access.ssh_options.iter().map(String::as_str));
@@ -189,8 +200,14 @@ fn spawn_master(system: &System, access: &Access, socket: &Path) -> Result<Maste
     ssh.arg("--").arg(&access.destination).env("SSH_ASKPASS_REQUIRE", "never");
     ssh.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::piped());
     detach(&mut ssh);
+    tracing::debug!("{}: starting ssh {}", host.id, explain::shell_line(ssh.as_std().get_args()));
     ssh.spawn().map(Master).map_err(|error| {
-        HostProblem::unreachable(format!("cannot run ssh: {error}"), "install the OpenSSH client")
+        let remedy = match error.kind() {
+            std::io::ErrorKind::NotFound => "install the OpenSSH client",
+            _ => "check that `ssh -V` runs on the controller",
+        };
+        HostProblem::of_shortage(&error)
+            .unwrap_or_else(|| HostProblem::unreachable(format!("cannot run ssh: {error}"), remedy))
     })
 }
 

@@ -2,7 +2,7 @@
 
 use saltmarsh_model::wire::MARKER;
 
-use super::System;
+use super::system::System;
 use crate::HostProblem;
 use crate::inventory::Access;
 

@@ -1,5 +1,8 @@
 //! The conversation with one runner: frames, heartbeats, and questions matched to their answers.
 
+mod budget;
+mod writer;
+
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
@@ -10,14 +13,16 @@ use std::time::Duration;
 use saltmarsh_model::duration::describe;
 use saltmarsh_model::wire::{self, FromRunner, HostCall, HostReply, Notice, ToRunner};
 use saltmarsh_model::{Failure, FailureKind, Value};
-use serde::de::DeserializeOwned;
-use tokio::io::{AsyncBufRead, AsyncBufReadExt, AsyncWrite, AsyncWriteExt};
+use tokio::io::AsyncBufRead;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use crate::transport::{Connection, LastWords};
+use self::budget::HostBudget;
+pub use self::budget::{Budget, Reservation};
+use self::writer::{Frame, write_frames};
+use crate::transport::{Connection, LastWords, read_body};
 use crate::{HostProblem, ProblemKind, locked};
 
 /// How long after a question's deadline the runner may still be ending its command.
@@ -35,6 +40,9 @@ pub enum LinkEvent {
 pub type Listener = (usize, mpsc::Sender<(usize, LinkEvent)>);
 
 pub struct Link {
+    /// The host's id, for the debug log.
+    host: String,
+    budget: Arc<HostBudget>,
     state: Mutex<State>,
     next_question: AtomicU64,
     hang_up: CancellationToken,
@@ -42,7 +50,7 @@ pub struct Link {
 
 #[derive(Default)]
 struct State {
-    outbox: Option<mpsc::UnboundedSender<Vec<u8>>>,
+    outbox: Option<mpsc::UnboundedSender<Frame>>,
     questions: HashMap<u64, oneshot::Sender<Result<HostReply, Failure>>>,
     listener: Option<Listener>,
     lost: Option<HostProblem>,
@@ -50,8 +58,10 @@ struct State {
 }
 
 impl Link {
-    pub fn open(connection: Connection) -> Arc<Self> {
+    pub fn open(host: &str, connection: Connection, budget: &Budget) -> Arc<Self> {
         let link = Arc::new(Self {
+            host: host.to_owned(),
+            budget: Arc::new(budget.for_host()),
             state: Mutex::default(),
             next_question: AtomicU64::new(0),
             hang_up: CancellationToken::new(),
@@ -63,18 +73,47 @@ impl Link {
     /// Starts afresh on `connection`. Any earlier one must be lost already.
     pub fn attach(self: &Arc<Self>, connection: Connection) {
         let (outbox, outgoing) = mpsc::unbounded_channel();
+        if tracing::enabled!(tracing::Level::DEBUG) {
+            let _ = outbox.send((self.encode(&ToRunner::Debug), Reservation::default()));
+        }
         let mut state = locked(&self.state);
         let task = tokio::spawn(Arc::clone(self).converse(connection, outgoing));
         *state = State { outbox: Some(outbox), task: Some(task), ..State::default() };
     }
 
+    /// Sends outside the budget, so it is only for messages whose number a runner cannot raise.
     /// If the link is gone, the listener hears of it; so a sender need not.
     pub fn send(&self, message: &ToRunner) {
-        let mut frame = Vec::new();
-        match wire::encode(message, &mut frame) {
-            Ok(()) => drop(locked(&self.state).outbox.as_ref().map(|outbox| outbox.send(frame))),
-            Err(_) => self.hang_up.cancel(),
+        self.send_frame(self.encode(message), Reservation::default());
+    }
+
+    /// Waits for room in the budget, and then sends.
+    pub async fn send_within_budget(&self, message: ToRunner) {
+        let frame = self.encode(&message);
+        drop(message);
+        let reservation = self.reserve(frame.len()).await;
+        self.send_frame(frame, reservation);
+    }
+
+    /// Makes room for a message before its contents are read into memory.
+    pub async fn reserve(&self, bytes: usize) -> Reservation {
+        self.budget.reserve(bytes).await
+    }
+
+    pub fn send_frame(&self, frame: Vec<u8>, reservation: Reservation) {
+        if let Some(outbox) = &locked(&self.state).outbox {
+            let _ = outbox.send((frame, reservation));
         }
+    }
+
+    /// A message that cannot be encoded ends the link, as the runner would wait for it for ever.
+    pub fn encode(&self, message: &ToRunner) -> Vec<u8> {
+        let mut frame = Vec::new();
+        if wire::encode(message, &mut frame).is_err() {
+            self.hang_up();
+            frame.clear();
+        }
+        frame
     }
 
     pub fn listen(&self, listener: Listener) -> Result<(), HostProblem> {
@@ -99,9 +138,13 @@ impl Link {
                 drop(sender);
             }
         }
-        let _withdrawal = Withdrawal { link: self, id };
-        self.send(&ToRunner::Ask { id, timeout: deadline, question });
-        match timeout(deadline + ANSWER_SLACK, answer).await {
+        let mut withdrawal = Withdrawal { link: self, id, was_sent: false };
+        let exchange = async {
+            self.send_within_budget(ToRunner::Ask { id, timeout: deadline, question }).await;
+            withdrawal.was_sent = true;
+            answer.await
+        };
+        match timeout(deadline.saturating_add(ANSWER_SLACK), exchange).await {
             Ok(Ok(answer)) => answer,
             Ok(Err(_)) => Err(Failure::new("the link to the host was lost")),
             Err(_) => Err(Failure::stopped("the host did not answer")),
@@ -124,8 +167,13 @@ impl Link {
         }
     }
 
-    pub async fn close(&self) {
+    /// Ends the connection for good. The runner then stops its work by itself.
+    pub fn hang_up(&self) {
         self.hang_up.cancel();
+    }
+
+    pub async fn close(&self) {
+        self.hang_up();
         let task = locked(&self.state).task.take();
         if let Some(task) = task {
             let _ = task.await;
@@ -135,10 +183,10 @@ impl Link {
     async fn converse(
         self: Arc<Self>,
         connection: Connection,
-        outgoing: mpsc::UnboundedReceiver<Vec<u8>>,
+        outgoing: mpsc::UnboundedReceiver<Frame>,
     ) {
         let Connection { mut input, output, last_words, closing, .. } = connection;
-        let writer = tokio::spawn(write_frames(output, outgoing));
+        let writer = tokio::spawn(write_frames(output, outgoing, Arc::clone(&self.budget)));
         let error = tokio::select! {
             Err(error) = self.read_frames(&mut input) => error,
             () = self.hang_up.cancelled() => ErrorKind::ConnectionAborted.into(),
@@ -172,7 +220,8 @@ impl Link {
 
     async fn deliver(&self, message: FromRunner) {
         match message {
-            FromRunner::Heartbeat | FromRunner::Debug(_) => {}
+            FromRunner::Heartbeat => {}
+            FromRunner::Debug(text) => tracing::debug!("{}: {text}", self.host),
             FromRunner::Answer { id, answer } => {
                 if let Some(asker) = locked(&self.state).questions.remove(&id) {
                     let _ = asker.send(answer);
@@ -191,11 +240,12 @@ impl Link {
 struct Withdrawal<'a> {
     link: &'a Link,
     id: u64,
+    was_sent: bool,
 }
 
 impl Drop for Withdrawal<'_> {
     fn drop(&mut self) {
-        if locked(&self.link.state).questions.remove(&self.id).is_some() {
+        if locked(&self.link.state).questions.remove(&self.id).is_some() && self.was_sent {
             self.link.send(&ToRunner::Withdraw { id: self.id });
         }
     }
@@ -221,62 +271,6 @@ fn lost(error: &io::Error, last_words: &LastWords) -> HostProblem {
     )
 }
 
-pub async fn read_frame<T: DeserializeOwned>(
-    input: &mut (impl AsyncBufRead + Unpin),
-) -> io::Result<T> {
-    wire::decode(&read_body(input).await?.1)
-}
-
-/// Also says whether the frame is packed.
-async fn read_body(input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<(bool, Vec<u8>)> {
-    let header = u32::from_le_bytes(read_bytes(input, 4).await?.try_into().unwrap_or_default());
-    let length = (header & !wire::PACKED) as usize;
-    if length > wire::MAX_FRAME {
-        return Err(io::Error::new(
-            ErrorKind::InvalidData,
-            "the host sent something that is not ours",
-        ));
-    }
-    Ok((header & wire::PACKED != 0, read_bytes(input, length).await?))
-}
-
 pub fn wrong_answer() -> Failure {
     Failure::new("the host's answer does not fit the question")
-}
-
-/// Any byte is a sign of life, so that a long frame on a slow link is not taken for silence.
-async fn read_bytes(input: &mut (impl AsyncBufRead + Unpin), count: usize) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    while bytes.len() < count {
-        let available = timeout(wire::CONTROLLER_SILENCE_TIMEOUT, input.fill_buf()).await??;
-        let taken = available.len().min(count - bytes.len());
-        if taken == 0 {
-            return Err(ErrorKind::UnexpectedEof.into());
-        }
-        bytes.extend_from_slice(&available[..taken]);
-        input.consume(taken);
-    }
-    Ok(bytes)
-}
-
-async fn write_frames(
-    mut output: impl AsyncWrite + Unpin,
-    mut outgoing: mpsc::UnboundedReceiver<Vec<u8>>,
-) -> io::Result<()> {
-    loop {
-        let mut batch = Vec::new();
-        match timeout(wire::HEARTBEAT, outgoing.recv()).await {
-            Ok(Some(frame)) => batch = frame,
-            Ok(None) => return Ok(()),
-            Err(_) => wire::encode(&ToRunner::Heartbeat, &mut batch)?,
-        }
-        // Small writes that wait on each other stall on Nagle's algorithm, so they go together.
-        while let Some(frame) =
-            (batch.len() < 64 * 1024).then(|| outgoing.try_recv().ok()).flatten()
-        {
-            batch.extend(frame);
-        }
-        output.write_all(&batch).await?;
-        output.flush().await?;
-    }
 }

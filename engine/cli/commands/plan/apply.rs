@@ -1,0 +1,107 @@
+//! `apply --plan` and `apply --confirm`: applying exactly what was reviewed.
+
+use std::io::BufRead;
+use std::path::Path;
+use std::time::Instant;
+
+use saltmarsh_fleet::Intent;
+use saltmarsh_fleet::plan::{Approved, NotApplied, Plan};
+use saltmarsh_model::Diagnostic;
+
+use crate::arguments::{Format, Settings, States};
+use crate::commands::session::Session;
+use crate::commands::{Context, Halt, in_project};
+use crate::exit::Exit;
+use crate::output::{Output, Style, summary};
+use crate::project::{self, Purpose};
+use crate::{config, places};
+
+pub async fn apply_saved(file: &Path, mut flags: Settings, output: &Output) -> Result<Exit, Halt> {
+    let plan = Plan::open(file).map_err(Diagnostic::error)?;
+    let state_folder = places::state_folder()?;
+    if let Err(refusal) = plan.refuse_replay(&state_folder) {
+        return explain(refusal, output);
+    }
+    // Its paths are relative, so that it also applies in another checkout of the same project.
+    let is_here =
+        plan.files.keys().any(|path| Path::new(path).is_relative() && Path::new(path).exists());
+    if !is_here && plan.origin.folder.is_dir() {
+        flags.make_paths_absolute();
+        let entered = std::env::set_current_dir(&plan.origin.folder);
+        entered.map_err(|error| {
+            Diagnostic::error(format!("cannot enter {}: {error}", plan.origin.folder.display()))
+        })?;
+    }
+    let settings = config::restore(flags, &plan.origin.settings)?;
+    let vault = project::vault(&settings, Purpose::Apply, output.secrets())?;
+    let approved = match plan.approve(&vault, &state_folder) {
+        Ok(approved) => approved,
+        Err(refusal) => return explain(refusal, output),
+    };
+    let apply = async |context: &mut Context<'_>| {
+        let states = States { names: plan.origin.states.clone() };
+        let session = Session::compile(context, &states).await?;
+        apply(approved, session, context).await
+    };
+    in_project(settings, Purpose::Apply, output, apply).await
+}
+
+pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit, Halt> {
+    let output = context.output;
+    let mut session = Session::compile(context, states).await?;
+    let planned = session.run(context, Intent::DryRun).await;
+    if planned.stop.is_some() || !planned.any(|status| status.result().is_none()) {
+        session.present(context, &planned);
+        return Ok(Exit::of(&planned));
+    }
+    // Standard output is kept for the results of the apply, unless they are text too.
+    let review =
+        output.report_text(&planned, session.started.elapsed(), context.project.settings.verbose);
+    if session.format == Format::Text {
+        output.result(&review)
+    } else {
+        output.message(&review)
+    }
+
+    output.message(output.text().put(Style::Strong, "Apply this plan? [y/N] "));
+    let read = tokio::task::spawn_blocking(|| std::io::stdin().lock().lines().next()?.ok());
+    let answer = context.abandonable(async { Ok(read.await.ok().flatten()) }).await?;
+    if !answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")) {
+        output.message(output.text().plain("not applied; nothing was changed").end_line());
+        return Ok(Exit::Interrupted);
+    }
+
+    session.started = Instant::now();
+    apply(Approved::dry_run(&planned), session, context).await
+}
+
+async fn apply(
+    approved: Approved<'_>,
+    mut session: Session,
+    context: &mut Context<'_>,
+) -> Result<Exit, Halt> {
+    session.plan = approved.plan_id();
+    let run = async |intent| session.run(context, intent).await;
+    match approved.apply_with(&session.job, run).await {
+        Ok(report) => {
+            session.present(context, &report);
+            Ok(Exit::of(&report))
+        }
+        Err(refusal) => explain(refusal, context.output),
+    }
+}
+
+fn explain(refusal: NotApplied, output: &Output) -> Result<Exit, Halt> {
+    match refusal {
+        NotApplied::Stale(moved) => Err(Halt::Stale(moved)),
+        NotApplied::Interrupted => Err(Halt::Interrupted),
+        NotApplied::Error(message) => Err(Diagnostic::error(message).into()),
+        NotApplied::Unchecked(hosts) => {
+            output.error("not every host could be checked against the plan; nothing was changed");
+            for (id, problem) in &hosts {
+                output.message(&summary::problem(output, id, problem));
+            }
+            Ok(Exit::Unreachable)
+        }
+    }
+}
