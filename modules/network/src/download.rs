@@ -13,7 +13,7 @@ use saltmarsh_model::{Failure, url};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 
-use crate::http::{MOST_REDIRECTS, resolve};
+use crate::http::{MAX_REDIRECTS, resolve};
 use crate::{Result, tls};
 
 /// The system's, or those of `SSL_CERT_FILE` and `SSL_CERT_DIR`.
@@ -35,7 +35,7 @@ pub fn download(address: &str, sink: &mut dyn Write, deadline: Instant) -> Resul
 
 fn follow(address: &str, sink: &mut dyn Write, deadline: Instant) -> Result<bool> {
     let mut address = address.to_owned();
-    for _ in 0..=MOST_REDIRECTS {
+    for _ in 0..=MAX_REDIRECTS {
         let url: Uri = address.parse().map_err(|_| Failure::new("the URL is not valid"))?;
         let (head, body) = get(&url, deadline)?.into_parts();
         let location = head.headers.get(LOCATION).and_then(|value| value.to_str().ok());
@@ -50,7 +50,7 @@ fn follow(address: &str, sink: &mut dyn Write, deadline: Instant) -> Result<bool
             _ => return Err(Failure::new(format!("the server answered {}", head.status))),
         }
     }
-    Err(Failure::new(format!("it redirects more than {MOST_REDIRECTS} times")))
+    Err(Failure::new(format!("it redirects more than {MAX_REDIRECTS} times")))
 }
 
 fn get(url: &Uri, deadline: Instant) -> Result<Response<Body>> {

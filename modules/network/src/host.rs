@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use saltmarsh_model::{Failure, Map, Value, duration};
 
-use crate::{Result, Vantage};
+#[allow(deprecated)]
+pub use crate::compat::PATIENCE;
+use crate::{RemoteObserver, Result};
 
 /// Well within the time after which a silent host is given up, so that a state can still clean up.
-pub const PATIENCE: Duration = Duration::from_secs(8);
+pub const CALL_TIMEOUT: Duration = Duration::from_secs(8);
 
 /// `who` reads like "h2" or "https://10.0.0.2:2379".
 pub async fn within<T>(
@@ -22,20 +24,20 @@ pub async fn within<T>(
     })
 }
 
-pub async fn ask(host: &dyn Vantage, function: &str, keywords: Map) -> Result<Value> {
-    within(PATIENCE, host.id(), host.ask(function, keywords)).await
+pub async fn ask(host: &dyn RemoteObserver, function: &str, keywords: Map) -> Result<Value> {
+    within(CALL_TIMEOUT, host.id(), host.ask(function, keywords)).await
 }
 
-pub async fn ask_about(host: &dyn Vantage, function: &str, path: &Path) -> Result<Value> {
+pub async fn ask_about(host: &dyn RemoteObserver, function: &str, path: &Path) -> Result<Value> {
     ask(host, function, Map::new().with("path", shown(path))).await
 }
 
-pub async fn read(host: &dyn Vantage, path: &Path) -> Result<Option<Vec<u8>>> {
-    within(PATIENCE, host.id(), host.read_file(path)).await
+pub async fn read(host: &dyn RemoteObserver, path: &Path) -> Result<Option<Vec<u8>>> {
+    within(CALL_TIMEOUT, host.id(), host.read_file(path)).await
 }
 
 /// The output of a program that only looks. No shell is involved.
-pub async fn output(host: &dyn Vantage, words: &[&str]) -> Result<String> {
+pub async fn output(host: &dyn RemoteObserver, words: &[&str]) -> Result<String> {
     let answer = ask(host, "cmd.run_all", Map::new().with("cmd", words.to_vec())).await?;
     let field =
         |name| answer.as_map().and_then(|it| it.field(name)).cloned().unwrap_or(Value::Null);
@@ -49,7 +51,7 @@ pub async fn output(host: &dyn Vantage, words: &[&str]) -> Result<String> {
 }
 
 /// The entry for the host in `addresses`, or else the address that it has towards other hosts.
-pub async fn address(host: &dyn Vantage, addresses: &Map) -> Result<IpAddr> {
+pub async fn address(host: &dyn RemoteObserver, addresses: &Map) -> Result<IpAddr> {
     let address = match addresses.field(host.id()) {
         Some(given) => given.to_string(),
         None => ask(host, "network.main_address", Map::new()).await?.to_string(),
@@ -59,8 +61,8 @@ pub async fn address(host: &dyn Vantage, addresses: &Map) -> Result<IpAddr> {
     address.parse().map_err(refused)
 }
 
-pub async fn accepts_connections(host: &dyn Vantage, address: IpAddr, port: u16) -> bool {
-    within(PATIENCE, host.id(), host.dial(&address.to_string(), port)).await.is_ok()
+pub async fn accepts_connections(host: &dyn RemoteObserver, address: IpAddr, port: u16) -> bool {
+    within(CALL_TIMEOUT, host.id(), host.dial(&address.to_string(), port)).await.is_ok()
 }
 
 pub fn shown(path: &Path) -> String {

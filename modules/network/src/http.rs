@@ -13,11 +13,11 @@ pub use hyper::{Method, Uri};
 use hyper_util::rt::TokioIo;
 use saltmarsh_model::Failure;
 
-use crate::{Result, Stream, Vantage, tls};
+use crate::{RemoteObserver, Result, Stream, tls};
 
-pub(crate) const MOST_REDIRECTS: usize = 10;
+pub(crate) const MAX_REDIRECTS: usize = 10;
 /// The rest of a longer body is not read.
-const LONGEST_BODY: usize = 8 * 1024 * 1024;
+const MAX_BODY: usize = 8 * 1024 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -64,8 +64,8 @@ pub fn server_name(url: &Uri) -> &str {
 }
 
 /// Follows the redirects of a GET or HEAD. Headers and credentials stay with the first server.
-pub async fn send(host: &dyn Vantage, mut request: Request) -> Result<Response> {
-    for _ in 0..=MOST_REDIRECTS {
+pub async fn send(host: &dyn RemoteObserver, mut request: Request) -> Result<Response> {
+    for _ in 0..=MAX_REDIRECTS {
         let (response, location) = exchange(host, &request).await?;
         let redirects =
             matches!(response.status, 301..=303 | 307 | 308) && request.method.is_safe();
@@ -77,7 +77,7 @@ pub async fn send(host: &dyn Vantage, mut request: Request) -> Result<Response> 
         }
         request.url = next;
     }
-    Err(Failure::new(format!("it redirects more than {MOST_REDIRECTS} times")))
+    Err(Failure::new(format!("it redirects more than {MAX_REDIRECTS} times")))
 }
 
 pub(crate) fn resolve(base: &Uri, location: &str) -> String {
@@ -99,7 +99,10 @@ pub(crate) fn resolve(base: &Uri, location: &str) -> String {
     }
 }
 
-async fn exchange(host: &dyn Vantage, request: &Request) -> Result<(Response, Option<String>)> {
+async fn exchange(
+    host: &dyn RemoteObserver,
+    request: &Request,
+) -> Result<(Response, Option<String>)> {
     let message = message(request)
         .map_err(|error| Failure::new(format!("a header is not valid: {error}")))?;
     let failed = |error: hyper::Error| Failure::new(format!("HTTP failed: {error}"));
@@ -126,7 +129,7 @@ async fn exchange(host: &dyn Vantage, request: &Request) -> Result<(Response, Op
     }
 }
 
-async fn connect(host: &dyn Vantage, request: &Request) -> Result<Box<dyn Stream>> {
+async fn connect(host: &dyn RemoteObserver, request: &Request) -> Result<Box<dyn Stream>> {
     let name = server_name(&request.url);
     if request.url.scheme_str() != Some("https") {
         return host.dial(name, request.url.port_u16().unwrap_or(80)).await;
@@ -164,7 +167,7 @@ async fn read_body(mut incoming: Incoming, headers: &HeaderMap) -> hyper::Result
     let ends_with_connection =
         !headers.contains_key(CONTENT_LENGTH) && !headers.contains_key(TRANSFER_ENCODING);
     let mut body = Vec::new();
-    while body.len() < LONGEST_BODY {
+    while body.len() < MAX_BODY {
         match incoming.frame().await {
             None => break,
             // Many servers close a TLS connection without saying so first.

@@ -3,17 +3,26 @@
 //! This code runs in the controller, so the runner stays small. It still sees the network as the
 //! host does.
 
+mod action;
+mod actor;
+mod compat;
 pub mod download;
+mod error;
 pub mod etcd;
 pub mod host;
 pub mod http;
 pub mod kubernetes;
-mod setback;
+mod observer;
+mod overlay;
 pub mod tls;
-mod vantage;
 pub mod x509;
 
-pub use setback::{Setback, Try};
-pub use vantage::{Hands, Stream, Vantage};
+pub use action::{Announcement, FileWrite, HostState, RemoteAction};
+pub use actor::{HostWriter, RemoteActor, Reply, Server};
+#[allow(deprecated)]
+pub use compat::{Hands, Setback, Try, Vantage};
+pub use error::{ServerError, ServerResult};
+pub use observer::{ReadOnly, ReadWrite, RemoteObserver, Stream};
+pub use overlay::ServerOverlay;
 
 pub type Result<T> = std::result::Result<T, saltmarsh_model::Failure>;

@@ -12,7 +12,7 @@ use saltmarsh_model::Failure;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::{Result, Stream, Vantage};
+use crate::{RemoteObserver, Result, Stream};
 
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
@@ -22,7 +22,7 @@ const SYSTEM_BUNDLES: [&str; 4] = [
 ];
 
 /// The certificates in `bundle` on the host, or else in its system bundle.
-pub async fn trusted_by(host: &dyn Vantage, bundle: Option<&Path>) -> Result<RootCertStore> {
+pub async fn trusted_by(host: &dyn RemoteObserver, bundle: Option<&Path>) -> Result<RootCertStore> {
     let candidates =
         bundle.map_or_else(|| SYSTEM_BUNDLES.map(Path::new).to_vec(), |bundle| vec![bundle]);
     for path in &candidates {

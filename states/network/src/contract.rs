@@ -1,13 +1,20 @@
 //! What a state function in the controller is: observe, diff, apply, as on a host.
+//!
+//! A dry run is the first two, once. A real run goes through all three, and again for as long as
+//! the function's [`Retry`] allows if a server is not ready.
 
 use std::sync::Arc;
 
-use saltmarsh_model::Map;
+use saltmarsh_model::Report;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_network_modules::{RemoteAction, RemoteActor, RemoteObserver, Server, ServerResult};
+
+use crate::Retry;
+
+pub type RemoteDiff = saltmarsh_model::Diff<RemoteAction>;
 
 /// Implemented by a function's struct of arguments.
-pub trait State: Arguments + Send + Sync + 'static {
+pub trait RemoteState: Arguments + Send + Sync + 'static {
     /// Such as `etcd.running`.
     const NAME: &'static str;
     /// Whether it reacts to `watch` and `listen`. For other functions `watch` is `require`.
@@ -16,64 +23,46 @@ pub trait State: Arguments + Send + Sync + 'static {
     type Observed: Send + Sync;
 
     /// Checks what the argument types cannot, such as two arguments that exclude each other.
-    fn validate(&self) -> std::result::Result<(), ArgumentError> {
+    fn validate(&self) -> Result<(), ArgumentError> {
         Ok(())
     }
 
-    /// Must not change anything, on the host or on a server.
+    /// How to go on after `ServerError::NotYet`. Without one, that is a failure.
+    fn retry(&self) -> Option<Retry> {
+        None
+    }
+
     fn observe(
         &self,
-        host: Arc<dyn Vantage>,
-    ) -> impl Future<Output = Result<Self::Observed>> + Send;
+        host: &Arc<dyn RemoteObserver>,
+    ) -> impl Future<Output = ServerResult<Self::Observed>> + Send;
 
-    /// Pure. `watched_change` says that a watched state has changed.
-    fn diff(&self, observed: &Self::Observed, watched_change: bool) -> Result<Diff>;
+    /// Pure: it neither looks nor acts.
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff>;
 
-    /// Called in every real run, even if the diff is empty. It makes no change that the diff
-    /// does not list.
+    /// It stands in for `diff` when a watched state has changed.
+    fn react(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        self.diff(observed)
+    }
+
+    /// Called in every real run, even with no actions. Override it to name the server that the
+    /// actions are for, to generate contents or to wait. Under a plan, the actor refuses an
+    /// action that the diff does not list.
     fn apply(
         &self,
-        observed: Self::Observed,
-        diff: Diff,
-        host: Arc<dyn Hands>,
-    ) -> impl Future<Output = Result<Report>> + Send;
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct Diff {
-    /// Worded to be true before and after: "add h4 as a learner".
-    pub comment: String,
-    /// Each key names one change, as a saved plan announces it.
-    pub changes: Map,
-    /// Something is removed or stopped, so the plan makes it stand out.
-    pub destructive: bool,
-    /// The outcome cannot be known yet, as with a wait that is not over.
-    pub undecided: bool,
-}
-
-impl Diff {
-    pub fn unchanged(comment: impl Into<String>) -> Self {
-        Self { comment: comment.into(), ..Self::default() }
-    }
-
-    pub fn change(comment: impl Into<String>, changes: Map) -> Self {
-        Self { changes, ..Self::unchanged(comment) }
-    }
-
-    pub fn undecided(comment: impl Into<String>) -> Self {
-        Self { undecided: true, ..Self::unchanged(comment) }
+        _observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> impl Future<Output = ServerResult<Report>> + Send {
+        perform(diff, Server::None, actor)
     }
 }
 
-/// What a successful apply did. It counts as a change if `changes` is not empty.
-#[derive(Clone, Debug, Default)]
-pub struct Report {
-    pub comment: String,
-    pub changes: Map,
-}
-
-impl From<Diff> for Report {
-    fn from(diff: Diff) -> Self {
-        Self { comment: diff.comment, changes: diff.changes }
-    }
+pub async fn perform(
+    diff: RemoteDiff,
+    server: Server,
+    actor: &RemoteActor,
+) -> ServerResult<Report> {
+    actor.perform_all(&diff.actions, &server).await?;
+    Ok(diff.into())
 }

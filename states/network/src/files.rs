@@ -4,7 +4,7 @@ use std::path::Path;
 
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Failure, Map, Value, arguments};
-use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+use saltmarsh_network_modules::{FileWrite, HostState, RemoteAction, RemoteObserver, Result, host};
 
 arguments! {
     pub struct Placement {
@@ -31,9 +31,8 @@ impl Placement {
         Self { mode: self.mode.clone().or_else(|| Some(mode.into())), ..self.clone() }
     }
 
-    fn arguments(&self, path: &Path) -> Map {
+    fn arguments(&self) -> Map {
         Map::new()
-            .with("name", host::shown(path))
             .with("user", self.user.clone())
             .with("group", self.group.clone())
             .with("mode", self.mode.clone())
@@ -44,40 +43,48 @@ impl Placement {
     /// What writing `contents` would change. Without them, what is amiss with the owner and mode.
     pub async fn drift(
         &self,
-        host: &dyn Vantage,
+        host: &dyn RemoteObserver,
         path: &Path,
         contents: Option<&str>,
     ) -> Result<Map> {
         let contents = contents.map(|text| Value::Bytes(text.into()));
-        let arguments =
-            self.arguments(path).with("create", contents.is_some()).with("contents", contents);
+        let arguments = self
+            .arguments()
+            .with("name", host::shown(path))
+            .with("create", contents.is_some())
+            .with("contents", contents);
         Ok(host.forecast("file.managed", arguments).await?.changes)
     }
 
-    /// For contents that only a real run can know. In a dry run, a later state that misses the
-    /// file is then "known after" this one.
-    pub async fn foresee(&self, host: &dyn Vantage, path: &Path) -> Result<()> {
+    /// Fails before contents are generated that would have nowhere to go.
+    pub async fn require_folder(&self, host: &dyn RemoteObserver, path: &Path) -> Result<()> {
         let folder = path.parent().unwrap_or(path);
-        if !self.makedirs
-            && !host::ask_about(host, "file.directory_exists", folder).await?.is_truthy()
+        if self.makedirs
+            || host::ask_about(host, "file.directory_exists", folder).await?.is_truthy()
         {
-            let folder = folder.display();
-            return Err(Failure::missing(format!("{folder} does not exist; set `makedirs: true`")));
+            return Ok(());
         }
-        host.forecast("cmd.run", Map::new().with("name", "true")).await.map(drop)
+        Err(Failure::missing(format!("{} does not exist; set `makedirs: true`", folder.display())))
     }
 
-    /// Without `contents`, sets only the owner and mode.
-    pub async fn write(
-        &self,
-        host: &dyn Hands,
-        path: &Path,
-        contents: Option<Vec<u8>>,
-    ) -> Result<()> {
-        match contents {
-            Some(contents) => host.write_file(self.arguments(path), contents).await.map(drop),
-            None => host.perform("file.managed", self.arguments(path)).await.map(drop),
-        }
+    pub fn write(&self, path: &Path, contents: Vec<u8>) -> RemoteAction {
+        let (path, placement) = (path.to_owned(), self.arguments());
+        RemoteAction::Write(FileWrite { path, placement, origin: None, contents: Some(contents) })
+    }
+
+    /// For contents that only a real run can know. `origin` says where they come from.
+    pub fn write_generated(&self, path: &Path, origin: &str) -> RemoteAction {
+        let (path, placement, origin) = (path.to_owned(), self.arguments(), Some(origin.into()));
+        RemoteAction::Write(FileWrite { path, placement, origin, contents: None })
+    }
+
+    /// Sets only the owner and mode, if `drift` has found them amiss.
+    pub fn mend(&self, path: &Path, drift: &Map) -> Vec<RemoteAction> {
+        let arguments = self.arguments().with("name", host::shown(path)).with("create", false);
+        (!drift.is_empty())
+            .then(|| HostState::new("file.managed", arguments).into())
+            .into_iter()
+            .collect()
     }
 }
 

@@ -1,16 +1,26 @@
 //! The saltmarsh state functions that run in the controller: one function a file.
 
+// The released sessions that write without a promise or a log are deprecated.
+#![deny(deprecated)]
+
+#[cfg(test)]
+mod cases;
 mod cni;
+mod compat;
 mod contract;
 mod etcd;
 mod files;
 mod function;
 mod http;
 mod kubernetes;
-mod patient;
 mod registry;
+mod wait;
 mod x509;
 
-pub use contract::{Diff, Report, State};
+#[allow(deprecated)]
+pub use compat::{Diff, State};
+pub use contract::{RemoteDiff, RemoteState};
 pub use function::{Function, Loaded, Planned};
 pub use registry::{FUNCTIONS, marks};
+pub use saltmarsh_model::Report;
+pub use wait::Retry;

@@ -7,7 +7,7 @@ use crate::{Function, cni, etcd, http, kubernetes, x509};
 
 macro_rules! register {
     ($($state:ty,)*) => {
-        pub static FUNCTIONS: &[Function] = &[$(Function::of::<$state>(),)*];
+        pub static FUNCTIONS: &[Function] = &[$(Function::new::<$state>(),)*];
         /// In the order of `FUNCTIONS`.
         static MARKS: &[fn(&Map) -> Vec<Marked>] = &[$(<$state>::marks,)*];
     };

@@ -24,4 +24,5 @@ mod fixture;
 mod formation;
 mod joins;
 mod pod_network;
+mod promises;
 mod upkeep;

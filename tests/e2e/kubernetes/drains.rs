@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::cluster::{
-    Pool, change, eventually, get, is_cordoned, pod_spec, request, saltmarsh, setting,
+    Pool, change, eventually, get, is_cordoned, kubeconfig, pod_spec, request, saltmarsh, setting,
 };
 use crate::support::{Finished, Invocation, Project, Signal};
 
@@ -140,4 +140,29 @@ fn a_drain_refuses_what_kubectl_refuses_until_each_flag_allows_it() {
     let all = "name: rules-1, force: true, ignore_daemonsets: true, delete_emptydir_data: true";
     assert_eq!(evicted(all), json!(["rules/scratch"]));
     assert_eq!(on_node(), 2);
+}
+
+#[test]
+fn a_saved_plan_drains_a_pod_that_an_earlier_drain_moves_and_uncordons_afterwards() {
+    let pool = Pool::new("saved");
+    pool.workload("statefulsets");
+    pool.running("web-0");
+    let project = Project::new();
+    project.state(
+        "main.sls",
+        "
+        first: {kubernetes.drained: [name: saved-1]}
+        moved: {kubernetes.ready: [workload: statefulset/web, namespace: saved]}
+        reopened: {kubernetes.uncordoned: [name: saved-1]}
+        second: {kubernetes.drained: [name: saved-2]}
+    ",
+    );
+    let plan = saltmarsh(&project, &["plan", "main", "-o", "plan"]).run();
+    plan.assert_exit(2).assert_changed("local", &["first", "reopened", "second"]);
+    plan.assert_comment("local", "second", "any pod that has reached it");
+
+    let apply = project.saltmarsh(&["apply", "--plan", "plan"]).json();
+    let apply = apply.env("KUBECONFIG", kubeconfig()).run();
+    apply.assert_exit(0).assert_changed("local", &["first", "reopened", "second"]);
+    assert_eq!(pool.running("web-0")["spec"]["nodeName"], "saved-1");
 }

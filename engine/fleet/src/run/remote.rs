@@ -8,8 +8,11 @@ use async_trait::async_trait;
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
-use saltmarsh_model::{Failure, Map, Outcome, Value};
-use saltmarsh_network_modules::{Hands, Result, Stream, Vantage};
+use saltmarsh_model::{Failure, Map, Outcome, RequisiteKind, Value};
+use saltmarsh_network_modules::{
+    HostWriter, RemoteActor, RemoteObserver, Result, ServerOverlay, Stream,
+};
+use saltmarsh_network_states::Planned;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
@@ -24,88 +27,93 @@ pub struct Permission {
     pub mode: Mode,
     /// When a plan is applied: all that the state may do.
     pub promise: Option<Promise>,
+    /// What the host's earlier states in a dry run would do to servers.
+    pub overlay: Arc<ServerOverlay>,
+    /// It is only asked whether it would change, for a `prereq`.
+    pub is_peek: bool,
 }
 
 /// Makes one attempt at `state`.
-#[allow(deprecated)]
 pub async fn attempt(
     job: Arc<Job>,
     state: StateRef,
-    Permission { mode, promise }: Permission,
+    Permission { mode, promise, overlay, is_peek }: Permission,
     react: bool,
     timeout: Duration,
     link_events: mpsc::Sender<(usize, LinkEvent)>,
 ) -> ControllerReply {
-    let result = HostVantage::new(job, state, timeout, link_events).run(mode, react, promise).await;
-    let effects = result.iter().flat_map(|it| Effect::of_changes(&it.changes)).collect();
-    let promise = Promise { effects, ..Promise::default() };
-    ControllerReply::Delegated { result, promise, log: Default::default() }
+    let found = job.state(state);
+    let allowed = found.map_or(Duration::ZERO, |(_, _, work)| work.task.timeout.min(timeout));
+    // A plan assumes that nothing fails.
+    let needs_failure = found.iter().flat_map(|(_, chunk, _)| &chunk.requisites).any(|it| {
+        matches!(
+            it.kind,
+            RequisiteKind::OnFail | RequisiteKind::OnFailAny | RequisiteKind::OnFailAll
+        )
+    });
+    let host = Arc::new(RemoteHost {
+        state,
+        host: state.host,
+        deadline: deadline_after(allowed),
+        carry: mode == Mode::DryRun && !is_peek && !needs_failure,
+        overlay,
+        link_events,
+        waiting_for: Arc::default(),
+        job,
+    });
+    match mode {
+        Mode::DryRun => {
+            let announce = async { host.plan(react).await?.announce(host.carry).await };
+            let (result, effects) = match host.within_deadline(announce).await {
+                Ok((outcome, effects)) => (Ok(outcome), effects),
+                Err(failure) => (Err(failure), Vec::new()),
+            };
+            let promise = Promise { effects, ..Promise::default() };
+            ControllerReply::Delegated { result, promise, log: Default::default() }
+        }
+        Mode::Apply => {
+            let actor = RemoteActor::new(Arc::clone(&host) as Arc<dyn HostWriter>, promise);
+            let converge = async { host.plan(react).await?.converge(&actor).await };
+            let result = host.within_deadline(converge).await;
+            let result = result.map_err(|failure| actor.with_noted_changes(failure));
+            ControllerReply::Delegated {
+                result,
+                promise: Promise::default(),
+                log: actor.into_log(),
+            }
+        }
+    }
 }
 
 #[derive(Clone)]
-pub struct HostVantage {
+struct RemoteHost {
     job: Arc<Job>,
     state: StateRef,
     /// The state's own host, or a peer.
     host: usize,
     deadline: Instant,
+    /// Whether the later states of a dry run are to see what this one would do.
+    carry: bool,
+    overlay: Arc<ServerOverlay>,
     link_events: mpsc::Sender<(usize, LinkEvent)>,
     waiting_for: Arc<Mutex<String>>,
 }
 
-impl HostVantage {
-    pub fn new(
-        job: Arc<Job>,
-        state: StateRef,
-        timeout: Duration,
-        link_events: mpsc::Sender<(usize, LinkEvent)>,
-    ) -> Arc<Self> {
-        let allowed =
-            job.state(state).map_or(Duration::ZERO, |(_, _, work)| work.task.timeout.min(timeout));
-        let deadline = deadline_after(allowed);
-        Arc::new(Self {
-            job,
-            state,
-            host: state.host,
-            deadline,
-            link_events,
-            waiting_for: Arc::default(),
-        })
-    }
-
-    #[allow(deprecated)]
-    pub async fn run(
-        self: Arc<Self>,
-        mode: Mode,
-        react: bool,
-        promise: Option<Promise>,
-    ) -> Result<Outcome> {
+impl RemoteHost {
+    async fn plan(self: &Arc<Self>, react: bool) -> Result<Box<dyn Planned>> {
         let (_, _, work) = self.job.state(self.state).ok_or_else(no_such_step)?;
         let Some(Function::Network(function)) = work.function else { return Err(no_such_step()) };
         let state = (function.load)(&work.task.arguments)?;
-        let converge = async {
-            let planned = state.plan(Arc::clone(&self) as Arc<dyn Vantage>, react).await?;
-            match mode {
-                Mode::DryRun => Ok(planned.forecast()),
-                Mode::Apply => {
-                    promise.map_or(Ok(()), |promise| {
-                        promise.check(&Effect::of_changes(&planned.forecast().changes))
-                    })?;
-                    planned.apply(Arc::clone(&self) as Arc<dyn Hands>).await
-                }
-            }
-        };
-        let result = tokio::time::timeout_at(self.deadline, converge).await;
+        state.plan(Arc::clone(self) as Arc<dyn RemoteObserver>, react).await
+    }
+
+    async fn within_deadline<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let result = tokio::time::timeout_at(self.deadline, work).await;
         result.unwrap_or_else(|_| Err(Failure::stopped(locked(&self.waiting_for).clone())))
     }
 
     fn link(&self) -> Result<&Arc<Link>> {
         self.job.fleet.link(self.host).ok_or_else(no_such_step)
-    }
-
-    async fn host_state(&self, function: &str, arguments: Map, mode: Mode) -> Result<Outcome> {
-        let supplied = self.supply(function, arguments.clone()).await?;
-        self.send_state(function, arguments, supplied, mode).await
     }
 
     async fn supply(&self, function: &str, arguments: Map) -> Result<Vec<u8>> {
@@ -121,7 +129,8 @@ impl HostVantage {
         arguments: Map,
         supplied: Vec<u8>,
         mode: Mode,
-    ) -> Result<Outcome> {
+        carry: bool,
+    ) -> Result<(Outcome, Vec<Effect>)> {
         let timeout = self.remaining();
         let supply = Supply::Ready(supplied);
         let task = Box::new(Task {
@@ -132,16 +141,16 @@ impl HostVantage {
             retry: None,
             guards: None,
         });
-        let call = HostCall::Nested { step: self.state.step, task, mode, carry: true };
+        let call = HostCall::Nested { step: self.state.step, task, mode, carry };
         match self.link()?.ask(call, timeout).await? {
-            HostReply::Nested { outcome, .. } => Ok(outcome),
+            HostReply::Nested { outcome, effects } => Ok((outcome, effects)),
             _ => Err(wrong_answer()),
         }
     }
 }
 
 #[async_trait]
-impl Vantage for HostVantage {
+impl RemoteObserver for RemoteHost {
     fn id(&self) -> &str {
         &self.job.fleet.host(self.host).id
     }
@@ -150,7 +159,7 @@ impl Vantage for HostVantage {
         (0..self.job.fleet.size()).map(|host| self.job.fleet.host(host).id.clone()).collect()
     }
 
-    async fn peer(&self, id: &str) -> Result<Arc<dyn Vantage>> {
+    async fn peer(&self, id: &str) -> Result<Arc<dyn RemoteObserver>> {
         let fleet = Arc::clone(&self.job.fleet);
         let host = (0..fleet.size()).find(|&host| fleet.host(host).id == id);
         let host = host.ok_or_else(|| Failure::new(format!("`{id}` is not in the inventory")))?;
@@ -205,7 +214,29 @@ impl Vantage for HostVantage {
     }
 
     async fn forecast(&self, function: &str, arguments: Map) -> Result<Outcome> {
-        self.host_state(function, arguments, Mode::DryRun).await
+        Ok(self.forecast_effects(function, arguments, false).await?.0)
+    }
+
+    async fn forecast_effects(
+        &self,
+        function: &str,
+        arguments: Map,
+        carry: bool,
+    ) -> Result<(Outcome, Vec<Effect>)> {
+        let supplied = self.supply(function, arguments.clone()).await?;
+        self.send_state(function, arguments, supplied, Mode::DryRun, carry).await
+    }
+
+    async fn note_unforeseen(&self) -> Result<()> {
+        if self.carry && self.host == self.state.host {
+            let call = HostCall::Unforeseen { step: self.state.step };
+            self.link()?.ask(call, self.remaining()).await?;
+        }
+        Ok(())
+    }
+
+    fn overlay(&self) -> Option<&ServerOverlay> {
+        Some(&self.overlay)
     }
 
     fn limit(&self) -> Duration {
@@ -226,9 +257,10 @@ impl Vantage for HostVantage {
 }
 
 #[async_trait]
-impl Hands for HostVantage {
+impl HostWriter for RemoteHost {
     async fn perform(&self, function: &str, arguments: Map) -> Result<Outcome> {
-        self.host_state(function, arguments, Mode::Apply).await
+        let supplied = self.supply(function, arguments.clone()).await?;
+        Ok(self.send_state(function, arguments, supplied, Mode::Apply, false).await?.0)
     }
 
     async fn write_file(&self, arguments: Map, contents: Vec<u8>) -> Result<Outcome> {
@@ -236,7 +268,7 @@ impl Hands for HostVantage {
         // The host fetches supplied contents in pieces, so they are kept out of the one message.
         let whole = arguments.clone().with("contents", Value::Bytes(contents));
         let supplied = self.supply(FUNCTION, whole).await?;
-        self.send_state(FUNCTION, arguments.with("show_changes", false), supplied, Mode::Apply)
-            .await
+        let arguments = arguments.with("show_changes", false);
+        Ok(self.send_state(FUNCTION, arguments, supplied, Mode::Apply, false).await?.0)
     }
 }

@@ -47,10 +47,11 @@ impl Run<'_> {
 
     /// What a state that runs in the controller may do. A runner can only ask for less.
     fn permission(&self, host: usize, call: &ControllerCall) -> Permission {
+        let overlay = Arc::clone(&self.hosts[host].server_overlay);
         let (ControllerCall::Attempt { step, peek: false, .. }
         | ControllerCall::Delegate { step, mode: Mode::Apply, .. }) = call
         else {
-            return Permission { mode: Mode::DryRun, promise: None };
+            return Permission { mode: Mode::DryRun, promise: None, overlay, is_peek: true };
         };
         let intent = self.intent(host);
         let promise = match intent {
@@ -59,7 +60,7 @@ impl Run<'_> {
             }
             _ => None,
         };
-        Permission { mode: intent.mode(), promise }
+        Permission { mode: intent.mode(), promise, overlay, is_peek: false }
     }
 }
 

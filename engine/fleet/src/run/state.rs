@@ -43,6 +43,7 @@ pub struct HostRun {
     /// It has a program, and has neither finished it nor been given up.
     pub active: bool,
     pub keeps_lock: bool,
+    pub server_overlay: Arc<saltmarsh_network_modules::ServerOverlay>,
     pub steps: Vec<Progress>,
     /// How its finished steps stand, for a runner that takes over after a reboot.
     pub standings: Vec<(usize, Standing)>,

@@ -2,10 +2,11 @@
 
 use futures_util::future::join_all;
 
-use super::{Access, Endpoint, Session};
-use crate::{Setback, Try};
+use super::{Connector, Endpoint, EtcdSession};
+use crate::{ReadOnly, ServerError, ServerResult};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Deserialize)]
+#[serde(default, deny_unknown_fields)]
 pub struct Member {
     pub id: u64,
     /// Empty until it has started once.
@@ -40,42 +41,44 @@ impl Member {
         if self.has_started() { self.name.clone() } else { self.peer_urls.join(",") }
     }
 
-    async fn reach(&self, access: &Access) -> Try<Session> {
-        let mut setback = Setback::not_yet("it has never started");
+    async fn reach(&self, connector: &Connector) -> ServerResult<EtcdSession> {
+        let mut error = ServerError::not_yet("it has never started");
         for endpoint in self.client_urls.iter().filter_map(|url| Endpoint::parse(url).ok()) {
-            setback = match access.voter(&endpoint).await {
+            error = match connector.voter(&endpoint).await {
                 Ok((session, id)) if id == self.id => return Ok(session),
-                Ok(_) => Setback::NotYet(format!("another member answers at {endpoint}")),
-                Err(setback) => setback,
+                Ok(_) => ServerError::NotYet(format!("another member answers at {endpoint}")),
+                Err(error) => error,
             };
         }
-        Err(setback)
+        Err(error)
     }
 }
 
-pub struct Health {
+pub struct ClusterHealth<Rights = ReadOnly> {
     /// With a voter that served a read.
-    pub session: Session,
+    pub session: EtcdSession<Rights>,
     pub members: Vec<Member>,
     /// Each voter, and the session over which it served a linearizable read.
-    pub voters: Vec<(Member, Try<Session>)>,
+    pub voters: Vec<(Member, ServerResult<EtcdSession<Rights>>)>,
 }
 
-impl Health {
-    pub async fn check(access: &Access) -> Try<Self> {
-        let session = access.any_voter().await?;
+impl Connector {
+    pub async fn health(&self) -> ServerResult<ClusterHealth> {
+        let session = self.any_voter().await?;
         let members = session.members().await?;
-        Ok(Self::of(access, session, members).await)
+        Ok(self.health_of(session, members).await)
     }
 
-    pub async fn of(access: &Access, session: Session, members: Vec<Member>) -> Self {
+    pub async fn health_of(&self, session: EtcdSession, members: Vec<Member>) -> ClusterHealth {
         let voters = members.iter().filter(|member| !member.is_learner);
-        let voters = voters.map(|it| async move { (it.clone(), it.reach(access).await) });
-        Self { voters: join_all(voters).await, session, members }
+        let voters = voters.map(|it| async move { (it.clone(), it.reach(self).await) });
+        ClusterHealth { voters: join_all(voters).await, session, members }
     }
+}
 
+impl<Rights> ClusterHealth<Rights> {
     /// The voters that serve.
-    pub fn serving(&self) -> impl Iterator<Item = (&Member, &Session)> {
+    pub fn serving(&self) -> impl Iterator<Item = (&Member, &EtcdSession<Rights>)> {
         self.voters.iter().filter_map(|(member, session)| Some((member, session.as_ref().ok()?)))
     }
 
@@ -89,12 +92,12 @@ impl Health {
             .collect()
     }
 
-    pub fn require_voters(&self, except: Option<u64>) -> Try<()> {
+    pub fn require_voters(&self, except: Option<u64>) -> ServerResult<()> {
         none_of(self.troubles(except))
     }
 
     /// Reads, and even changes of membership, go on under an alarm, so it must be asked for.
-    pub async fn require_no_alarm(&self) -> Try<()> {
+    pub async fn require_no_alarm(&self) -> ServerResult<()> {
         let alarms = self.session.alarms().await?.into_iter().map(|(id, alarm)| {
             let member = self.members.iter().find(|member| member.id == id);
             format!(
@@ -105,13 +108,13 @@ impl Health {
         none_of(alarms.collect())
     }
 
-    pub async fn leader(&self) -> Try<(&Member, &Session)> {
+    pub async fn leader(&self) -> ServerResult<(&Member, &EtcdSession<Rights>)> {
         let leader = self.session.status().await?.leader;
         let found = self.serving().find(|(member, _)| member.id == leader);
-        found.ok_or_else(|| Setback::not_yet("the leader cannot be reached"))
+        found.ok_or_else(|| ServerError::not_yet("the leader cannot be reached"))
     }
 }
 
-fn none_of(troubles: Vec<String>) -> Try<()> {
-    if troubles.is_empty() { Ok(()) } else { Err(Setback::NotYet(troubles.join("; "))) }
+fn none_of(troubles: Vec<String>) -> ServerResult<()> {
+    if troubles.is_empty() { Ok(()) } else { Err(ServerError::NotYet(troubles.join("; "))) }
 }

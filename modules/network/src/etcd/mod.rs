@@ -1,15 +1,22 @@
 //! etcd, as a host sees it. Every call has a deadline, connecting and TLS included.
 
-mod access;
+mod action;
+mod connector;
 mod health;
+mod keys;
 mod record;
 mod session;
 mod survey;
 
-pub use access::{Access, Credentials};
-pub use health::{Health, Member};
+#[allow(deprecated)]
+pub use crate::compat::{Access, Health, Session};
+pub use action::{EtcdAction, KeyPut};
+pub use connector::{Connector, Credentials};
+pub use health::{ClusterHealth, Member};
+pub use keys::{KeyVersion, StoredKey};
 pub use record::Record;
-pub use session::{Endpoint, Session, Status};
+pub(crate) use session::CALL;
+pub use session::{Endpoint, EtcdSession, Status};
 pub use survey::{Layout, Owner, Site, Survey};
 
 pub const CLIENT_PORT: u16 = 2379;

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::Member;
-use crate::{Result, Vantage, host};
+use crate::{RemoteObserver, Result, host};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Deserialize)]
 pub struct Record {
     /// `None` while the host is about to found a cluster.
     pub cluster: Option<u64>,
@@ -28,7 +28,7 @@ impl Record {
         Self { cluster, peer_url: peer_url.to_owned(), initial_cluster }
     }
 
-    pub async fn read(host: &dyn Vantage) -> Result<Option<Self>> {
+    pub async fn read(host: &dyn RemoteObserver) -> Result<Option<Self>> {
         let Some(bytes) = host::read(host, Path::new(Self::PATH)).await? else { return Ok(None) };
         let damaged = || format!("{} on {} is damaged; remove it", Self::PATH, host.id());
         let record = Self::parse(&String::from_utf8_lossy(&bytes));

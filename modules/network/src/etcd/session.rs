@@ -2,20 +2,22 @@
 
 use std::error::Error;
 use std::fmt;
+use std::marker::PhantomData;
 use std::sync::Arc;
 use std::time::Duration;
 
-use etcd_client::{AlarmAction, AlarmType, Client, Compare, CompareOp, GetOptions};
-use etcd_client::{MemberAddOptions, ResponseHeader, Txn, TxnOp};
+use etcd_client::{AlarmAction, AlarmType, Client, GetOptions, ResponseHeader};
 use hyper_util::rt::TokioIo;
 use rustls::ClientConfig;
 use saltmarsh_model::Failure;
 use sha2::{Digest, Sha256};
 
 use super::{CLIENT_PORT, Member};
-use crate::{Setback, Stream, Try, Vantage, host, http, tls};
+use crate::{
+    ReadOnly, ReadWrite, RemoteObserver, ServerError, ServerResult, Stream, host, http, tls,
+};
 
-const CALL: Duration = Duration::from_secs(5);
+pub(crate) const CALL: Duration = Duration::from_secs(5);
 const SNAPSHOT_PIECE: Duration = Duration::from_secs(30);
 /// Refusals that waiting does not cure. Codes differ between versions, so the words decide.
 const FINAL_REFUSALS: [&str; 6] = [
@@ -71,17 +73,18 @@ pub struct Status {
 }
 
 #[derive(Clone)]
-pub struct Session {
+pub struct EtcdSession<Rights = ReadOnly> {
     pub endpoint: Endpoint,
-    client: Client,
+    pub(crate) client: Box<Client>,
+    rights: PhantomData<Rights>,
 }
 
-impl Session {
+impl EtcdSession {
     pub(super) async fn open(
-        host: &dyn Vantage,
+        host: &dyn RemoteObserver,
         endpoint: &Endpoint,
         config: Option<Arc<ClientConfig>>,
-    ) -> Try<Self> {
+    ) -> ServerResult<Self> {
         let connect = async {
             let mut stream = host.dial(&endpoint.host, endpoint.port).await?;
             if endpoint.tls {
@@ -91,10 +94,22 @@ impl Session {
             client_over(stream, endpoint).await.map_err(|error| Failure::new(explain(&error)))
         };
         let client = host::within(CALL, &endpoint.to_string(), connect).await;
-        Ok(Self { endpoint: endpoint.clone(), client: client.map_err(Setback::not_yet)? })
+        let client = Box::new(client.map_err(ServerError::not_yet)?);
+        Ok(Self { endpoint: endpoint.clone(), client, rights: PhantomData })
+    }
+}
+
+impl<Rights> EtcdSession<Rights> {
+    pub(crate) fn writable(&self) -> EtcdSession<ReadWrite> {
+        self.with_rights()
     }
 
-    pub async fn status(&self) -> Try<Status> {
+    pub(crate) fn with_rights<Other>(&self) -> EtcdSession<Other> {
+        let (endpoint, client) = (self.endpoint.clone(), self.client.clone());
+        EtcdSession { endpoint, client, rights: PhantomData }
+    }
+
+    pub async fn status(&self) -> ServerResult<Status> {
         let status = self.timed(CALL, self.client.clone().status()).await?;
         let (cluster, member) = origin(status.header());
         Ok(Status {
@@ -110,46 +125,26 @@ impl Session {
     }
 
     /// A linearizable read, which only a voter with a quorum serves. Gives its cluster and itself.
-    pub async fn prove_quorum(&self) -> Try<(u64, u64)> {
+    pub async fn prove_quorum(&self) -> ServerResult<(u64, u64)> {
         Ok(origin(self.timed(CALL, self.client.clone().get("health", None)).await?.header()))
     }
 
     /// A follower's list may be stale until it has served a linearizable read.
-    pub async fn members(&self) -> Try<Vec<Member>> {
+    pub async fn members(&self) -> ServerResult<Vec<Member>> {
         self.prove_quorum().await?;
         let list = self.timed(CALL, self.client.clone().member_list()).await?;
         Ok(list.members().iter().map(Member::from).collect())
     }
 
-    pub async fn alarms(&self) -> Try<Vec<(u64, &'static str)>> {
+    pub async fn alarms(&self) -> ServerResult<Vec<(u64, &'static str)>> {
         let mut client = self.client.clone();
         let raised =
             self.timed(CALL, client.alarm(AlarmAction::Get, AlarmType::None, None)).await?;
         Ok(raised.alarms().iter().map(|it| (it.member_id(), it.alarm().as_str_name())).collect())
     }
 
-    /// Gives the members as they then are.
-    pub async fn add_learner(&self, peer_url: &str) -> Try<Vec<Member>> {
-        let options = Some(MemberAddOptions::new().with_is_learner());
-        let added = self.timed(CALL, self.client.clone().member_add([peer_url], options)).await?;
-        Ok(added.member_list().iter().map(Member::from).collect())
-    }
-
-    pub async fn promote(&self, member: u64) -> Try<()> {
-        self.timed(CALL, self.client.clone().member_promote(member)).await.map(drop)
-    }
-
-    pub async fn remove(&self, member: u64) -> Try<()> {
-        self.timed(CALL, self.client.clone().member_remove(member)).await.map(drop)
-    }
-
-    /// Only the leader takes this.
-    pub async fn move_leader(&self, to: u64) -> Try<()> {
-        self.timed(CALL, self.client.clone().move_leader(to)).await.map(drop)
-    }
-
     /// Keys and their values: of `key` alone, or of all that start with it.
-    pub async fn get(&self, key: &str, is_prefix: bool) -> Try<Vec<(String, Vec<u8>)>> {
+    pub async fn get(&self, key: &str, is_prefix: bool) -> ServerResult<Vec<(String, Vec<u8>)>> {
         let options = is_prefix.then(|| GetOptions::new().with_prefix());
         let found = self.timed(CALL, self.client.clone().get(key, options)).await?;
         let pairs = found.kvs().iter();
@@ -158,32 +153,14 @@ impl Session {
             .collect())
     }
 
-    pub async fn count(&self, key: &str, is_prefix: bool) -> Try<i64> {
+    pub async fn count(&self, key: &str, is_prefix: bool) -> ServerResult<i64> {
         let options = GetOptions::new().with_count_only();
         let options = if is_prefix { options.with_prefix() } else { options };
         Ok(self.timed(CALL, self.client.clone().get(key, Some(options))).await?.count())
     }
 
-    pub async fn put(&self, key: &str, value: &str) -> Try<()> {
-        self.timed(CALL, self.client.clone().put(key, value, None)).await.map(drop)
-    }
-
-    pub async fn delete(&self, key: &str, is_prefix: bool) -> Try<()> {
-        let options = is_prefix.then(|| etcd_client::DeleteOptions::new().with_prefix());
-        self.timed(CALL, self.client.clone().delete(key, options)).await.map(drop)
-    }
-
-    /// Puts all of the keys in one transaction if none exists, and says whether it did.
-    pub async fn create_all(&self, pairs: &[(&str, &str)]) -> Try<bool> {
-        let absent = pairs.iter().map(|(key, _)| Compare::version(*key, CompareOp::Equal, 0));
-        let puts = pairs.iter().map(|(key, value)| TxnOp::put(*key, *value, None));
-        let transaction =
-            Txn::new().when(absent.collect::<Vec<_>>()).and_then(puts.collect::<Vec<_>>());
-        Ok(self.timed(CALL, self.client.clone().txn(transaction)).await?.succeeded())
-    }
-
     /// The whole database, checked against the digest with which it ends.
-    pub async fn snapshot(&self) -> Try<Vec<u8>> {
+    pub async fn snapshot(&self) -> ServerResult<Vec<u8>> {
         let mut pieces = self.timed(CALL, self.client.clone().snapshot()).await?;
         let mut snapshot = Vec::new();
         while let Some(piece) = self.timed(SNAPSHOT_PIECE, pieces.message()).await? {
@@ -191,21 +168,23 @@ impl Session {
         }
         match snapshot.split_last_chunk::<32>() {
             Some((database, digest)) if Sha256::digest(database)[..] == digest[..] => Ok(snapshot),
-            _ => Err(Setback::not_yet(format!("the snapshot from {} is damaged", self.endpoint))),
+            _ => {
+                Err(ServerError::not_yet(format!("the snapshot from {} is damaged", self.endpoint)))
+            }
         }
     }
 
-    async fn timed<T>(
+    pub(crate) async fn timed<T>(
         &self,
         limit: Duration,
         call: impl Future<Output = Result<T, etcd_client::Error>>,
-    ) -> Try<T> {
+    ) -> ServerResult<T> {
         let who = self.endpoint.to_string();
         let explained = |error| Failure::new(format!("{who}: {}", explain(&error)));
         host::within(limit, &who, async { call.await.map_err(explained) }).await.map_err(
             |failure| match FINAL_REFUSALS.iter().any(|words| failure.message.contains(words)) {
-                true => Setback::Fatal(failure),
-                false => Setback::NotYet(failure.message),
+                true => ServerError::Fatal(failure),
+                false => ServerError::NotYet(failure.message),
             },
         )
     }
@@ -225,7 +204,7 @@ async fn client_over(stream: Box<dyn Stream>, to: &Endpoint) -> Result<Client, e
     Client::from_channel(etcd_client::Channel::Tonic(channel), None).await
 }
 
-fn origin(header: Option<&ResponseHeader>) -> (u64, u64) {
+pub(super) fn origin(header: Option<&ResponseHeader>) -> (u64, u64) {
     header.map_or((0, 0), |header| (header.cluster_id(), header.member_id()))
 }
 

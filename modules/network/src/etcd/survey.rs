@@ -8,8 +8,8 @@ use std::sync::Arc;
 use futures_util::future::{join_all, try_join3};
 use saltmarsh_model::{Failure, FailureKind, Map};
 
-use super::{Access, CLIENT_PORT, Credentials, Endpoint, PEER_PORT, Record};
-use crate::{Result, Setback, Try, Vantage, host};
+use super::{CLIENT_PORT, Connector, Credentials, Endpoint, PEER_PORT, Record};
+use crate::{RemoteObserver, Result, ServerError, ServerResult, host};
 
 /// How the hosts of one cluster are set up.
 #[derive(Clone, Debug)]
@@ -23,7 +23,7 @@ pub struct Layout {
 }
 
 /// Whose data a folder holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize)]
 pub struct Owner {
     pub cluster: u64,
     pub member: u64,
@@ -32,7 +32,7 @@ pub struct Owner {
 /// A host that is to be a member.
 #[derive(Clone)]
 pub struct Site {
-    pub host: Arc<dyn Vantage>,
+    pub host: Arc<dyn RemoteObserver>,
     pub address: IpAddr,
     pub data: Option<Owner>,
     pub record: Option<Record>,
@@ -40,7 +40,7 @@ pub struct Site {
 }
 
 impl Site {
-    pub async fn inspect(host: Arc<dyn Vantage>, layout: &Layout) -> Result<Self> {
+    pub async fn inspect(host: Arc<dyn RemoteObserver>, layout: &Layout) -> Result<Self> {
         let address = host::address(&*host, &layout.addresses);
         let data = host::ask_about(&*host, "etcd.data_owner", &layout.data_dir);
         let (address, data, record) = try_join3(address, data, Record::read(&*host)).await?;
@@ -82,7 +82,7 @@ pub struct Survey {
 }
 
 impl Survey {
-    pub async fn take(host: &Arc<dyn Vantage>, layout: Layout) -> Result<Self> {
+    pub async fn take(host: &Arc<dyn RemoteObserver>, layout: Layout) -> Result<Self> {
         let mut ids = host.inventory();
         if let Some(stranger) = layout.members.iter().find(|id| !ids.contains(id)) {
             return Err(Failure::new(format!("the member `{stranger}` is not in the inventory")));
@@ -148,10 +148,10 @@ impl Survey {
 
     /// Dials from `host`, and only hosts that hold the cluster's data. A host that is no member
     /// has a member sign its handshakes.
-    pub async fn access(&self, host: &Arc<dyn Vantage>) -> Try<Access> {
+    pub async fn connector(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Connector> {
         let Some(cluster) = self.cluster()? else {
             let unformed = || "the etcd cluster has not been formed".to_owned();
-            return Err(Setback::NotYet(self.why_incomplete().unwrap_or_else(unformed)));
+            return Err(ServerError::NotYet(self.why_incomplete().unwrap_or_else(unformed)));
         };
         let holders: Vec<_> = self.sites.iter().filter(|site| site.holds(cluster)).collect();
         let own = self.site(host.id()).ok();
@@ -162,17 +162,17 @@ impl Survey {
         {
             tls = self.tls(&holder.host).await;
         }
-        Ok(Access {
+        Ok(Connector {
             host: Arc::clone(host),
             endpoints: holders.iter().map(|site| site.endpoint()).collect(),
-            tls: tls.map_err(Setback::not_yet)?,
+            tls: tls.map_err(ServerError::not_yet)?,
             cluster: Some(cluster),
         })
     }
 
     pub async fn tls(
         &self,
-        signer: &Arc<dyn Vantage>,
+        signer: &Arc<dyn RemoteObserver>,
     ) -> Result<Option<Arc<rustls::ClientConfig>>> {
         let Some(credentials) = &self.layout.credentials else { return Ok(None) };
         credentials.load(signer).await.map(Some)

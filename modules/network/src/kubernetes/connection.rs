@@ -16,20 +16,20 @@ use tokio::sync::Mutex;
 use tower::BoxError;
 
 use super::kubeconfig::Access;
-use crate::{Vantage, http, tls};
+use crate::{RemoteObserver, http, tls};
 
 /// A little more than the API server lets a webhook take.
-const LONGEST_REQUEST: Duration = Duration::from_secs(35);
-const LONGEST_ANSWER: usize = 64 * 1024 * 1024;
+const MAX_REQUEST_TIME: Duration = Duration::from_secs(35);
+const MAX_ANSWER: usize = 64 * 1024 * 1024;
 
 struct Connection {
-    host: Arc<dyn Vantage>,
+    host: Arc<dyn RemoteObserver>,
     access: Access,
     /// Kept between requests, unless one fails or is abandoned.
     idle: Mutex<Option<SendRequest<Body>>>,
 }
 
-pub fn client(host: Arc<dyn Vantage>, access: Access) -> Client {
+pub fn client(host: Arc<dyn RemoteObserver>, access: Access) -> Client {
     let namespace = access.namespace.clone();
     let connection = Arc::new(Connection { host, access, idle: Mutex::default() });
     Client::new(tower::service_fn(move |request| Arc::clone(&connection).send(request)), namespace)
@@ -41,9 +41,9 @@ impl Connection {
         request: Request<Body>,
     ) -> Result<Response<Full<Bytes>>, BoxError> {
         // Half the limit, so that a silent server is reported as such before the state ends.
-        let patience = (self.host.limit() / 2).clamp(Duration::from_secs(1), LONGEST_REQUEST);
-        let answer = tokio::time::timeout(patience, self.exchange(request)).await;
-        let silent = |_| Err(format!("no answer within {}", duration::describe(patience)).into());
+        let timeout = (self.host.limit() / 2).clamp(Duration::from_secs(1), MAX_REQUEST_TIME);
+        let answer = tokio::time::timeout(timeout, self.exchange(request)).await;
+        let silent = |_| Err(format!("no answer within {}", duration::describe(timeout)).into());
         (answer.unwrap_or_else(silent))
             .map_err(|cause| format!("the API server {}: {cause}", self.access.server).into())
     }
@@ -64,7 +64,7 @@ impl Connection {
 
         let mut sender = self.sender().await?;
         let (head, body) = sender.send_request(request).await?.into_parts();
-        let body = Limited::new(body, LONGEST_ANSWER).collect().await?.to_bytes();
+        let body = Limited::new(body, MAX_ANSWER).collect().await?.to_bytes();
         *self.idle.lock().await = Some(sender);
         Ok(Response::from_parts(head, Full::new(body)))
     }

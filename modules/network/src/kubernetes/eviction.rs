@@ -7,8 +7,8 @@ use kube::core::Status;
 use saltmarsh_model::{Failure, arguments};
 use serde_json::json;
 
-use super::{Cluster, Evictee, explain};
-use crate::Result;
+use super::{ApiSession, Evictee, explain};
+use crate::{ReadWrite, Result};
 
 arguments! {
     pub struct Removal {
@@ -30,40 +30,32 @@ pub enum Progress {
 /// How long kubectl waits before it asks again.
 const AFTER_REFUSAL: Duration = Duration::from_secs(5);
 
-impl Cluster {
-    /// Takes the next step for `evictee`, without waiting.
-    pub async fn remove(&self, evictee: &Evictee, removal: &Removal) -> Result<Progress> {
-        match self.try_remove(evictee, removal).await {
-            Ok(progress) => Ok(progress),
-            Err(kube::Error::Api(status)) => match status.code {
-                404 => Ok(Progress::Gone),
-                // The pod was replaced just now, which the next look will show.
-                409 => Ok(Progress::Held(Duration::ZERO, status.message)),
-                429 | 502..=504 => Ok(Progress::Held(AFTER_REFUSAL, objection(&status))),
-                _ if namespace_is_ending(&status) => {
-                    Ok(Progress::Held(AFTER_REFUSAL, status.message))
-                }
-                _ => Err(Failure::new(format!("cannot evict pod {evictee}: {}", status.message))),
-            },
-            // A drain can itself take the way to the API server down for a moment.
-            Err(error) => Ok(Progress::Held(AFTER_REFUSAL, explain(&error))),
-        }
-    }
-
-    async fn try_remove(&self, evictee: &Evictee, removal: &Removal) -> kube::Result<Progress> {
-        let (pods, name) = (self.pods(evictee.namespace()), evictee.name());
-        let uid = &evictee.pod.metadata.uid;
+impl<R> ApiSession<R> {
+    /// How far the removal of `evictee` has come. `None` if it is still to be asked for.
+    pub async fn progress(&self, evictee: &Evictee, removal: &Removal) -> Result<Option<Progress>> {
+        let current = match self.pods(evictee.namespace()).get(evictee.name()).await {
+            Ok(pod) => pod.metadata,
+            Err(error) => return progress_after(error, evictee).map(Some),
+        };
         // The precondition alone is not enough: failing it still spends the disruption budget.
-        let current = pods.get(name).await?.metadata;
-        if current.uid != *uid {
-            return Ok(Progress::Gone);
+        if current.uid != evictee.pod.metadata.uid {
+            return Ok(Some(Progress::Gone));
         }
         let grace = u32::try_from(removal.grace_period).ok();
         let shortens = grace.zip(current.deletion_grace_period_seconds);
         let shortens = shortens.is_some_and(|(ours, given)| i64::from(ours) < given);
-        if current.deletion_timestamp.is_some() && !shortens {
-            return Ok(Progress::Stopping);
-        }
+        Ok((current.deletion_timestamp.is_some() && !shortens).then_some(Progress::Stopping))
+    }
+}
+
+impl ApiSession<ReadWrite> {
+    pub(super) async fn request_removal(
+        &self,
+        evictee: &Evictee,
+        removal: &Removal,
+    ) -> kube::Result<()> {
+        let (pods, name) = (self.pods(evictee.namespace()), evictee.name());
+        let (uid, grace) = (&evictee.pod.metadata.uid, u32::try_from(removal.grace_period).ok());
         let options = DeleteParams {
             grace_period_seconds: grace,
             preconditions: Some(Preconditions { uid: uid.clone(), resource_version: None }),
@@ -83,7 +75,23 @@ impl Cluster {
                 .create_subresource("eviction", name, &PostParams::default(), &eviction)
                 .await?;
         }
-        Ok(Progress::Stopping)
+        Ok(())
+    }
+}
+
+/// What an error about `evictee` means for its removal.
+pub(super) fn progress_after(error: kube::Error, evictee: &Evictee) -> Result<Progress> {
+    match error {
+        kube::Error::Api(status) => match status.code {
+            404 => Ok(Progress::Gone),
+            // The pod was replaced just now, which the next look will show.
+            409 => Ok(Progress::Held(Duration::ZERO, status.message)),
+            429 | 502..=504 => Ok(Progress::Held(AFTER_REFUSAL, objection(&status))),
+            _ if namespace_is_ending(&status) => Ok(Progress::Held(AFTER_REFUSAL, status.message)),
+            _ => Err(Failure::new(format!("cannot evict pod {evictee}: {}", status.message))),
+        },
+        // A drain can itself take the way to the API server down for a moment.
+        error => Ok(Progress::Held(AFTER_REFUSAL, explain(&error))),
     }
 }
 

@@ -17,7 +17,7 @@ use saltmarsh_model::{Failure, Map};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::{Result, Vantage, http, tls};
+use crate::{RemoteObserver, Result, http, tls};
 
 /// Where kubeadm, k3s and RKE2 leave an administrator's kubeconfig.
 const SYSTEM_PLACES: [&str; 3] =
@@ -85,7 +85,7 @@ struct User {
 }
 
 pub async fn load(
-    host: &dyn Vantage,
+    host: &dyn RemoteObserver,
     path: Option<&Path>,
     context: Option<&str>,
 ) -> Result<Access> {
@@ -105,7 +105,7 @@ pub async fn load(
     Err(Failure::missing(format!("the host has no kubeconfig at {}", places.join(" or "))))
 }
 
-async fn usual_places(host: &dyn Vantage) -> Result<Vec<PathBuf>> {
+async fn usual_places(host: &dyn RemoteObserver) -> Result<Vec<PathBuf>> {
     let variable = |name: &str| host.call("environ.get", vec![name.into()], Map::new());
     let (listed, home) = (variable("KUBECONFIG").await?, variable("HOME").await?);
     // Falling back from a kubeconfig that was asked for could reach another cluster.
@@ -191,7 +191,7 @@ async fn tls_config(server: &Server, user: &User, files: &Files<'_>) -> Result<A
 
 /// The host's files, by paths that are relative to the kubeconfig.
 struct Files<'a> {
-    host: &'a dyn Vantage,
+    host: &'a dyn RemoteObserver,
     folder: &'a Path,
 }
 

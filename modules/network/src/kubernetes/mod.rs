@@ -1,5 +1,6 @@
 //! A Kubernetes cluster, reached from a host with that host's kubeconfig.
 
+mod action;
 mod connection;
 mod eviction;
 mod kubeconfig;
@@ -7,6 +8,7 @@ mod readiness;
 mod replacement;
 mod selection;
 
+use std::marker::PhantomData;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,39 +16,49 @@ use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client};
 use saltmarsh_model::Failure;
 
+#[allow(deprecated)]
+pub use crate::compat::Cluster;
+pub use action::KubernetesAction;
 pub use eviction::{Progress, Removal};
 pub use readiness::{Subject, Workload};
 pub use selection::{DrainRules, Evictee};
 
-use crate::{Result, Vantage};
+use crate::{ReadOnly, ReadWrite, RemoteObserver, Result};
 
-pub struct Cluster {
+#[derive(Clone)]
+pub struct ApiSession<Rights = ReadOnly> {
     client: Client,
+    server: String,
+    rights: PhantomData<Rights>,
 }
 
-impl Cluster {
+impl ApiSession {
     /// Reads the kubeconfig. Nothing is dialled until the first request.
-    pub async fn open(
-        host: Arc<dyn Vantage>,
+    pub async fn connect(
+        host: Arc<dyn RemoteObserver>,
         kubeconfig: Option<&Path>,
         context: Option<&str>,
     ) -> Result<Self> {
         let access = kubeconfig::load(&*host, kubeconfig, context).await?;
-        Ok(Self { client: connection::client(host, access) })
+        let server = access.server.to_string();
+        Ok(Self { client: connection::client(host, access), server, rights: PhantomData })
+    }
+
+    pub(crate) fn writable(&self) -> ApiSession<ReadWrite> {
+        ApiSession { client: self.client.clone(), server: self.server.clone(), rights: PhantomData }
+    }
+}
+
+impl<Rights> ApiSession<Rights> {
+    /// The API server's URL.
+    pub fn server(&self) -> &str {
+        &self.server
     }
 
     pub async fn is_cordoned(&self, node: &str) -> Result<bool> {
         let found = self.nodes().get_opt(node).await.map_err(cannot("read the node"))?;
         let found = found.ok_or_else(|| Failure::missing(format!("there is no node {node}")))?;
         Ok(found.spec.and_then(|spec| spec.unschedulable).unwrap_or(false))
-    }
-
-    pub async fn set_cordoned(&self, node: &str, cordoned: bool) -> Result<()> {
-        match cordoned {
-            true => self.nodes().cordon(node).await.map_err(cannot("cordon the node"))?,
-            false => self.nodes().uncordon(node).await.map_err(cannot("uncordon the node"))?,
-        };
-        Ok(())
     }
 
     fn nodes(&self) -> Api<Node> {

@@ -8,7 +8,7 @@ use kube::Api;
 use saltmarsh_model::Value;
 use saltmarsh_model::arguments::{FromArgument, expected};
 
-use super::{Cluster, explain, is_name};
+use super::{ApiSession, explain, is_name};
 
 pub enum Subject<'a> {
     ApiServer,
@@ -58,7 +58,7 @@ impl fmt::Display for Subject<'_> {
     }
 }
 
-impl Cluster {
+impl<R> ApiSession<R> {
     /// Why `subject` is not ready, or `None` if it is.
     pub async fn obstacle(&self, subject: &Subject<'_>) -> Option<String> {
         let found = match *subject {

@@ -7,10 +7,10 @@ use kube::api::{ObjectMeta, PostParams};
 use kube::core::Status;
 use saltmarsh_model::Failure;
 
-use super::{Cluster, Evictee, explain};
+use super::{ApiSession, Evictee, explain};
 use crate::Result;
 
-impl Cluster {
+impl<R> ApiSession<R> {
     /// Has the API server admit, without storing it, one pod for each controller.
     pub async fn check_replacements(&self, evictees: &[Evictee]) -> Result<()> {
         let dry_run = PostParams { dry_run: true, ..PostParams::default() };

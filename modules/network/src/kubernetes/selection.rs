@@ -10,7 +10,7 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use saltmarsh_model::{Failure, arguments};
 
-use super::{Cluster, cannot};
+use super::{ApiSession, cannot};
 use crate::Result;
 
 const MIRROR: &str = "kubernetes.io/config.mirror";
@@ -31,6 +31,7 @@ arguments! {
 }
 
 /// One pod, and never a later one of the same name.
+#[derive(Clone, Debug)]
 pub struct Evictee {
     pub(super) pod: Pod,
 }
@@ -76,7 +77,7 @@ impl fmt::Display for Evictee {
     }
 }
 
-impl Cluster {
+impl<R> ApiSession<R> {
     /// Fails, naming each of them, if there are pods that `rules` neither evict nor leave.
     pub async fn evictees(&self, node: &str, rules: &DrainRules) -> Result<Vec<Evictee>> {
         let mut on_node = ListParams::default().fields(&format!("spec.nodeName={node}"));
@@ -98,8 +99,8 @@ impl Cluster {
     }
 
     async fn judge(&self, pod: &Evictee, rules: &DrainRules) -> Result<Verdict> {
-        let patience = rules.skip_wait_for_delete_timeout.filter(|limit| !limit.is_zero());
-        if patience.is_some_and(|limit| pod.is_overdue_by(limit)) {
+        let timeout = rules.skip_wait_for_delete_timeout.filter(|limit| !limit.is_zero());
+        if timeout.is_some_and(|limit| pod.is_overdue_by(limit)) {
             return Ok(Verdict::Leave);
         }
         let running = !pod.has_finished();

@@ -12,7 +12,7 @@ use time::OffsetDateTime;
 use x509_parser::oid_registry as oid;
 use x509_parser::prelude::{FromDer, GeneralName, X509Certificate};
 
-use crate::{Result, Vantage, host};
+use crate::{RemoteObserver, Result, host};
 
 /// A subject alternative name.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -100,7 +100,7 @@ impl Certificate {
     }
 
     /// The first certificate in a file of the host, and those after it.
-    pub async fn read_chain(host: &dyn Vantage, path: &Path) -> Result<(Self, Vec<Self>)> {
+    pub async fn read_chain(host: &dyn RemoteObserver, path: &Path) -> Result<(Self, Vec<Self>)> {
         let lacking =
             |what| Failure::missing(format!("{} on {} {what}", path.display(), host.id()));
         let pem = host::read(host, path).await?.ok_or_else(|| lacking("does not exist"))?;

@@ -7,7 +7,7 @@ use time::OffsetDateTime;
 use webpki::{EndEntityCert, ExtendedKeyUsageValidator, KeyPurposeIdIter};
 
 use super::Certificate;
-use crate::{Result, Vantage, host, tls};
+use crate::{RemoteObserver, Result, host, tls};
 
 pub struct Expectation<'a> {
     pub roots: &'a RootCertStore,
@@ -98,13 +98,13 @@ impl ExtendedKeyUsageValidator for AnyPurpose {
 
 /// The certificate that a server shows the host, and those that it sends along.
 pub async fn presented_by(
-    host: &dyn Vantage,
+    host: &dyn RemoteObserver,
     server: &str,
     port: u16,
     name: &str,
 ) -> Result<(Certificate, Vec<Certificate>)> {
     let fetch = async { tls::presented(name, host.dial(server, port).await?).await };
-    let chain = host::within(host::PATIENCE, &format!("{server}:{port}"), fetch).await?;
+    let chain = host::within(host::CALL_TIMEOUT, &format!("{server}:{port}"), fetch).await?;
     let mut chain = chain.into_iter().map_while(Certificate::parse);
     let unreadable = || Failure::new(format!("{server}:{port} shows no readable certificate"));
     Ok((chain.next().ok_or_else(unreadable)?, chain.collect()))

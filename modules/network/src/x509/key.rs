@@ -10,7 +10,7 @@ use rustls::SignatureScheme;
 use rustls::sign::Signer;
 use saltmarsh_model::{Failure, Map, Value};
 
-use crate::{Result, Vantage, host};
+use crate::{RemoteObserver, Result, host};
 
 #[derive(Clone, Debug)]
 pub struct PublicKey {
@@ -23,12 +23,12 @@ pub struct PublicKey {
 #[derive(Clone)]
 pub struct HostKey {
     pub public: PublicKey,
-    host: Arc<dyn Vantage>,
+    host: Arc<dyn RemoteObserver>,
     path: PathBuf,
 }
 
 impl HostKey {
-    pub async fn open(host: Arc<dyn Vantage>, path: &Path) -> Result<Self> {
+    pub async fn open(host: Arc<dyn RemoteObserver>, path: &Path) -> Result<Self> {
         let answer = host::ask_about(&*host, "x509.describe_key", path).await?;
         let field = |name| answer.as_map().and_then(|it| it.field(name));
         let unusable = || Failure::new(format!("the key {} cannot be used", path.display()));

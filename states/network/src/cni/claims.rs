@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use saltmarsh_network_modules::etcd::Session;
-use saltmarsh_network_modules::{Setback, Try};
+use saltmarsh_network_modules::etcd::{EtcdAction, EtcdSession, KeyPut, KeyVersion};
+use saltmarsh_network_modules::{RemoteObserver, ServerError, ServerResult};
 use serde_json::json;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,21 +32,31 @@ impl Claim {
 
 /// `PREFIX/hosts/ID` holds a claim. `PREFIX/subnets/SUBNET` keeps others from making it too.
 pub struct Ledger {
-    session: Session,
+    cluster: u64,
     prefix: String,
     pub claims: BTreeMap<String, Claim>,
+    /// The keys that hold those claims.
+    versions: BTreeMap<String, KeyVersion>,
     reserved: BTreeSet<Ipv4Net>,
 }
 
 impl Ledger {
-    pub async fn read(session: Session, prefix: &str) -> Try<Self> {
+    pub async fn read(
+        session: &EtcdSession,
+        prefix: &str,
+        host: &dyn RemoteObserver,
+    ) -> ServerResult<Self> {
         let prefix = format!("{}/", prefix.trim_end_matches('/'));
         let (mut claims, mut reserved) = (BTreeMap::new(), BTreeSet::new());
-        for (key, value) in session.get(&prefix, true).await? {
+        let mut versions = BTreeMap::new();
+        let (cluster, keys) = session.scan(&prefix, true, host.overlay(), |key| key).await?;
+        for stored in keys {
+            let key = String::from_utf8_lossy(&stored.key);
             match key.strip_prefix(&prefix).and_then(|rest| rest.split_once('/')) {
                 Some(("hosts", id)) => {
-                    let damaged = || Setback::fatal(format!("the key {key} holds no claim"));
-                    claims.insert(id.to_owned(), Claim::parse(&value).ok_or_else(damaged)?);
+                    let damaged = || ServerError::fatal(format!("the key {key} holds no claim"));
+                    claims.insert(id.to_owned(), Claim::parse(&stored.value).ok_or_else(damaged)?);
+                    versions.insert(id.to_owned(), stored.version());
                 }
                 Some(("subnets", subnet)) => {
                     reserved.extend(subnet.replace('-', "/").parse::<Ipv4Net>())
@@ -54,7 +64,7 @@ impl Ledger {
                 _ => {}
             }
         }
-        Ok(Self { session, prefix, claims, reserved })
+        Ok(Self { cluster, prefix, claims, versions, reserved })
     }
 
     pub fn is_free(&self, subnet: Ipv4Net) -> bool {
@@ -62,25 +72,19 @@ impl Ledger {
         !taken.any(|taken| taken.contains(&subnet) || subnet.contains(taken))
     }
 
-    /// Every host of a run makes the same claims in the same order, so losing a race is usual.
-    pub async fn commit(&self, id: &str, claim: Claim) -> Try<()> {
-        let host_key = self.host_key(id);
-        let subnet_key =
-            format!("{}subnets/{}", self.prefix, claim.subnet.to_string().replace('/', "-"));
-        if self.session.create_all(&[(&host_key, &claim.to_json()), (&subnet_key, id)]).await? {
-            return Ok(());
-        }
-        match self.session.get(&host_key, false).await?.pop() {
-            Some((_, value)) if Claim::parse(&value) == Some(claim) => Ok(()),
-            _ => Err(Setback::NotYet(format!("another host was first to claim {}", claim.subnet))),
-        }
+    /// It does nothing if another host has been first to take the subnet.
+    pub fn commit(&self, id: &str, claim: Claim) -> EtcdAction {
+        let key = format!("{}subnets/{}", self.prefix, claim.subnet.to_string().replace('/', "-"));
+        let keys = vec![self.put_claim(id, claim), KeyPut { key, value: id.to_owned(), old: None }];
+        EtcdAction::PutKeys { cluster: self.cluster, keys }
     }
 
-    pub async fn readdress(&self, id: &str, claim: Claim) -> Try<()> {
-        self.session.put(&self.host_key(id), &claim.to_json()).await
+    pub fn readdress(&self, id: &str, claim: Claim) -> EtcdAction {
+        EtcdAction::PutKeys { cluster: self.cluster, keys: vec![self.put_claim(id, claim)] }
     }
 
-    fn host_key(&self, id: &str) -> String {
-        format!("{}hosts/{id}", self.prefix)
+    fn put_claim(&self, id: &str, claim: Claim) -> KeyPut {
+        let key = format!("{}hosts/{id}", self.prefix);
+        KeyPut { key, value: claim.to_json(), old: self.versions.get(id).cloned() }
     }
 }

@@ -1,24 +1,26 @@
+use std::collections::BTreeMap;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use futures_util::future::join_all;
 use ipnet::Ipv4Net;
 use saltmarsh_model::arguments::{ArgumentError, Arguments, FromArgument, expected};
-use saltmarsh_model::{Failure, Map, Value, arguments};
-use saltmarsh_network_modules::{Hands, Result, Setback, Try, Vantage, host};
+use saltmarsh_model::{Failure, Map, Report, Value, arguments};
+use saltmarsh_network_modules::{
+    HostState, RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerError,
+    ServerResult, host,
+};
 
 use super::claims::{Claim, Ledger};
 use super::conflist;
 use super::routes::{self, Routes};
-use crate::Diff;
 use crate::etcd::Connection;
 use crate::files::{Placement, require_absolute};
-use crate::patient::Patient;
+use crate::{RemoteDiff, RemoteState, Retry};
 
 /// Room for a gateway and one pod.
-const LONGEST_SUBNET: u8 = 30;
+const MAX_SUBNET_LENGTH: u8 = 30;
 
 arguments! {
     /// Gives the host's pods a subnet of their own, and routes to those of the other hosts.
@@ -66,7 +68,9 @@ impl FromArgument for Network {
     }
 }
 
-pub struct Plan {
+pub struct Observed {
+    id: String,
+    server: Server,
     ledger: Ledger,
     own: Claim,
     new_claims: Vec<(String, Claim)>,
@@ -80,12 +84,12 @@ pub struct Plan {
 
 impl Configured {
     fn subnets(&self) -> Option<ipnet::Ipv4Subnets> {
-        let length = u8::try_from(self.subnet_length).ok().filter(|it| *it <= LONGEST_SUBNET)?;
+        let length = u8::try_from(self.subnet_length).ok().filter(|it| *it <= MAX_SUBNET_LENGTH)?;
         self.network.0.subnets(length).ok()
     }
 
     /// The host's address, and the subnet that its conflist has.
-    async fn inspect(&self, host: &dyn Vantage) -> Result<(Ipv4Addr, Option<Ipv4Net>)> {
+    async fn inspect(&self, host: &dyn RemoteObserver) -> Result<(Ipv4Addr, Option<Ipv4Net>)> {
         let given = self.address.iter().map(|address| (host.id(), address)).collect();
         let address = match host::address(host, &given).await? {
             IpAddr::V4(address) if !self.network.0.contains(&address) => address,
@@ -100,7 +104,11 @@ impl Configured {
     }
 
     /// Adds to the ledger the claims that the hosts of this run lack, and gives them.
-    async fn allocate(&self, host: &Arc<dyn Vantage>, ledger: &mut Ledger) -> Vec<(String, Claim)> {
+    async fn allocate(
+        &self,
+        host: &Arc<dyn RemoteObserver>,
+        ledger: &mut Ledger,
+    ) -> Vec<(String, Claim)> {
         let mut lacking = Vec::new();
         for (id, arguments) in host.counterparts() {
             let theirs = Self::parse(&arguments).ok().filter(|theirs| {
@@ -116,53 +124,56 @@ impl Configured {
             let (address, old) = theirs.inspect(&*host.peer(id).await.ok()?).await.ok()?;
             Some((id, theirs, address, old.filter(|old| self.network.0.contains(old))))
         });
-        let mut inspected: Vec<_> = join_all(inspected).await.into_iter().flatten().collect();
+        let mut inspected: Vec<_> =
+            join_all(inspected).await.into_iter().flatten().enumerate().collect();
         // If the claims were lost, hosts first get back the subnets that their pods are in.
-        inspected.sort_by_key(|(.., old)| old.is_none());
-        let mut new_claims = Vec::new();
-        for (id, theirs, address, old) in inspected {
+        inspected.sort_by_key(|(_, (.., old))| old.is_none());
+        let mut new_claims = BTreeMap::new();
+        for (place, (id, theirs, address, old)) in inspected {
             let mut candidates = old.into_iter().chain(theirs.subnets().into_iter().flatten());
             if let Some(subnet) = candidates.find(|subnet| ledger.is_free(*subnet)) {
                 ledger.claims.insert(id.clone(), Claim { subnet, address });
-                new_claims.push((id.clone(), Claim { subnet, address }));
+                new_claims.insert(place, (id.clone(), Claim { subnet, address }));
             }
         }
-        new_claims
+        // In the order of the hosts, as a dry run may or may not see their planned conflists.
+        new_claims.into_values().collect()
     }
 }
 
-impl Patient for Configured {
+impl RemoteState for Configured {
     const NAME: &'static str = "cni.configured";
-    type Plan = Plan;
+    type Observed = Observed;
 
     fn validate(&self) -> std::result::Result<(), ArgumentError> {
         if self.subnets().is_none() {
             let rule =
-                format!("`subnet_length` must be from the network's own to {LONGEST_SUBNET}");
+                format!("`subnet_length` must be from the network's own to {MAX_SUBNET_LENGTH}");
             return Err(ArgumentError::new("subnet_length", rule));
         }
         require_absolute("conflist", &self.conflist).and(self.connection.validate())
     }
 
-    fn patience(&self) -> Duration {
-        self.connection.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.connection.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Plan> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let (network, (address, _)) = (self.network.0, self.inspect(&**host).await?);
-        let mut ledger = Ledger::read(self.connection.session(host).await?, &self.prefix).await?;
+        let session = self.connection.session(host).await?;
+        let mut ledger = Ledger::read(&session, &self.prefix, &**host).await?;
         if let Some((id, claim)) =
             ledger.claims.iter().find(|(_, it)| !network.contains(&it.subnet))
         {
-            return Err(Setback::fatal(format!(
+            return Err(ServerError::fatal(format!(
                 "{id} has claimed {}, which is outside {network}; a subnet cannot change under its pods",
                 claim.subnet
             )));
         }
         let new_claims = self.allocate(host, &mut ledger).await;
         let claimed = ledger.claims.get(host.id()).copied();
-        let claimed =
-            claimed.ok_or_else(|| Setback::fatal(format!("{network} has no free subnet left")))?;
+        let claimed = claimed
+            .ok_or_else(|| ServerError::fatal(format!("{network} has no free subnet left")))?;
         let own = Claim { address, ..claimed };
 
         // A claim at our own address is that of this host under an earlier name.
@@ -185,7 +196,9 @@ impl Patient for Configured {
         }
         let is_enabled =
             host::ask(&**host, "service.enabled", Map::new().with("name", routes::UNIT)).await?;
-        Ok(Plan {
+        Ok(Observed {
+            id: host.id().to_owned(),
+            server: Server::Etcd(session),
             route_commands: routes::commands(&routes::in_kernel(&**host, network).await?, &wanted),
             has_moved: own != claimed,
             enables_unit: !is_enabled.is_truthy(),
@@ -197,49 +210,61 @@ impl Patient for Configured {
         })
     }
 
-    fn describe(&self, plan: &Plan) -> Diff {
-        let mut changes = Map::new();
-        if !plan.new_claims.is_empty() {
-            let claims = plan.new_claims.iter().map(|(id, claim)| (id, claim.subnet.to_string()));
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let Observed { ledger, own, new_claims, route_commands, .. } = observed;
+        let (mut changes, mut actions) = (Map::new(), Vec::<RemoteAction>::new());
+        if !new_claims.is_empty() {
+            let claims = new_claims.iter().map(|(id, claim)| (id, claim.subnet.to_string()));
             changes.set("claims", claims.collect::<Map>());
+            actions.extend(new_claims.iter().map(|(id, claim)| ledger.commit(id, *claim).into()));
         }
-        if plan.has_moved {
-            changes.set("address", plan.own.address.to_string());
+        if observed.has_moved {
+            changes.set("address", own.address.to_string());
+            actions.push(ledger.readdress(&observed.id, *own).into());
         }
-        changes.extend(
-            plan.files.iter().map(|(key, path, _)| ((*key).into(), host::shown(path).into())),
-        );
-        if !plan.route_commands.is_empty() {
-            changes.set("routes", plan.route_commands.clone());
+        for (key, path, text) in &observed.files {
+            changes.set(*key, host::shown(path));
+            actions.push(placement().write(path, text.clone().into_bytes()));
         }
-        if plan.enables_unit {
+        if !route_commands.is_empty() {
+            changes.set("routes", route_commands.clone());
+            actions.push(routes::run(route_commands));
+        }
+        if observed.enables_unit {
             changes.set("enabled", routes::UNIT);
+            actions.push(
+                HostState::new("service.enabled", Map::new().with("name", routes::UNIT)).into(),
+            );
         }
-        let mut comment = format!("pods on this host are in {}", plan.own.subnet);
-        if !plan.has_plugins {
+        let mut comment = format!("pods on this host are in {}", own.subnet);
+        if !observed.has_plugins {
             comment += "; the CNI plugins bridge and host-local are not installed, and no pod can be attached until they are";
         }
-        Diff::change(comment, changes)
+        Ok(RemoteDiff::change(comment, changes, actions))
     }
 
-    async fn act(&self, plan: Plan, host: &dyn Hands, done: &mut Map) -> Try<()> {
-        for (id, claim) in &plan.new_claims {
-            plan.ledger.commit(id, *claim).await?;
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        for action in &diff.actions {
+            match actor.perform(action, &observed.server).await {
+                Err(ServerError::Fatal(failure)) => {
+                    return Err(routes::explain(action, failure).into());
+                }
+                result => result?,
+            };
+            let RemoteAction::Write(write) = action else { continue };
+            let file = observed.files.iter().find(|it| it.1 == write.path).map(|it| it.0);
+            // The keys in etcd come first, so they are all put by now.
+            let done = ["claims", "address"].into_iter().chain(file);
+            for (key, change) in done.filter_map(|key| Some((key, diff.changes.field(key)?))) {
+                actor.note_change(key, change.clone());
+            }
         }
-        if plan.has_moved {
-            plan.ledger.readdress(host.id(), plan.own).await?;
-        }
-        for (key, path, text) in plan.files {
-            placement().write(host, &path, Some(text.into_bytes())).await?;
-            done.set(key, host::shown(&path));
-        }
-        if !plan.route_commands.is_empty() {
-            routes::run(host, &plan.route_commands).await?;
-        }
-        if plan.enables_unit {
-            host.perform("service.enabled", Map::new().with("name", routes::UNIT)).await?;
-        }
-        Ok(())
+        Ok(diff.into())
     }
 }
 

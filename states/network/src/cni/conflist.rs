@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use ipnet::Ipv4Net;
-use saltmarsh_network_modules::{Result, Vantage, host};
+use saltmarsh_network_modules::{RemoteObserver, Result, host};
 use serde_json::json;
 
 const PLUGIN_FOLDERS: [&str; 3] = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"];
@@ -16,14 +16,14 @@ pub fn text(bridge: &str, subnet: Ipv4Net) -> String {
 }
 
 /// The subnet that [`text`] has put in the host's file.
-pub async fn subnet_in(host: &dyn Vantage, path: &Path) -> Result<Option<Ipv4Net>> {
+pub async fn subnet_in(host: &dyn RemoteObserver, path: &Path) -> Result<Option<Ipv4Net>> {
     let file = host::read(host, path).await?.unwrap_or_default();
     let conflist: serde_json::Value = serde_json::from_slice(&file).unwrap_or_default();
     let subnet = conflist.pointer("/plugins/0/ipam/ranges/0/0/subnet");
     Ok(subnet.and_then(|it| it.as_str()?.parse().ok()))
 }
 
-pub async fn has_plugins(host: &dyn Vantage) -> Result<bool> {
+pub async fn has_plugins(host: &dyn RemoteObserver) -> Result<bool> {
     for folder in PLUGIN_FOLDERS {
         let bridge = Path::new(folder).join("bridge");
         if host::ask_about(host, "file.file_exists", &bridge).await?.is_truthy() {

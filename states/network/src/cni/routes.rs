@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
-use saltmarsh_model::{Failure, Map};
-use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+use saltmarsh_model::{Failure, FailureKind, Map};
+use saltmarsh_network_modules::{HostState, RemoteAction, RemoteObserver, Result, host};
 
 /// Marks the routes that are ours.
 const PROTOCOL: &str = "99";
+const RUN: &str = "cmd.run";
 pub const FILE: &str = "/etc/cni/routes";
 pub const UNIT: &str = "cni-routes.service";
 pub const UNIT_FILE: &str = "/etc/systemd/system/cni-routes.service";
@@ -30,7 +31,7 @@ WantedBy=multi-user.target
 pub type Routes = BTreeMap<Ipv4Net, Ipv4Addr>;
 
 /// Our routes into `network`.
-pub async fn in_kernel(host: &dyn Vantage, network: Ipv4Net) -> Result<Routes> {
+pub async fn in_kernel(host: &dyn RemoteObserver, network: Ipv4Net) -> Result<Routes> {
     let listed = host::output(host, &["ip", "-4", "route", "show", "proto", PROTOCOL]).await?;
     let routes =
         listed.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {
@@ -55,11 +56,19 @@ pub fn batch(commands: &[String]) -> String {
     commands.iter().flat_map(|command| [command, "\n"]).collect()
 }
 
-pub async fn run(host: &dyn Hands, commands: &[String]) -> Result<()> {
+pub fn run(commands: &[String]) -> RemoteAction {
     let arguments = Map::new().with("name", "ip -force -batch -").with("stdin", batch(commands));
-    host.perform("cmd.run", arguments).await.map(drop).map_err(|failure| {
-        let cause =
-            failure.changes.field("stderr").map_or(failure.message.clone(), ToString::to_string);
-        Failure::new(format!("cannot set the routes, for which hosts must share a link: {cause}"))
-    })
+    // It makes no file, so it gives later states no reason to doubt what they see.
+    HostState { carry: false, ..HostState::new(RUN, arguments) }.into()
+}
+
+/// Says what a failure of [`run`] is likely to mean. That of any other action stays as it is.
+pub fn explain(action: &RemoteAction, failure: Failure) -> Failure {
+    let is_run = matches!(action, RemoteAction::Host(state) if state.function == RUN);
+    if !is_run || matches!(failure.kind, FailureKind::Drifted | FailureKind::Stopped) {
+        return failure;
+    }
+    let cause =
+        failure.changes.field("stderr").map_or(failure.message.clone(), ToString::to_string);
+    Failure::new(format!("cannot set the routes, for which hosts must share a link: {cause}"))
 }

@@ -1,14 +1,15 @@
+use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Map, arguments};
-use saltmarsh_network_modules::etcd::{Health, Member, Session};
-use saltmarsh_network_modules::{Hands, Setback, Try, Vantage};
+use saltmarsh_model::{Map, Report, arguments};
+use saltmarsh_network_modules::etcd::{EtcdAction, Member};
+use saltmarsh_network_modules::{
+    RemoteAction, RemoteActor, RemoteObserver, Server, ServerError, ServerResult,
+};
 
 use super::Connection;
-use crate::Diff;
-use crate::patient::Patient;
+use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
     /// Removes a member from the cluster. Its data folder stays.
@@ -27,12 +28,19 @@ arguments! {
     }
 }
 
-pub struct Removal {
-    member: Member,
-    /// A voter that stays.
-    heir: (Member, Session),
-    /// With the member itself, if it leads.
-    leader: Option<Session>,
+/// All but `members` is observed only if the member is among them.
+#[derive(Default)]
+#[cfg_attr(test, derive(serde::Deserialize), serde(default, deny_unknown_fields))]
+pub struct Observed {
+    members: Vec<Member>,
+    /// The voters that serve a linearizable read.
+    serving: Vec<u64>,
+    /// What is wrong with the other voters that stay.
+    troubles: Vec<String>,
+    /// If it serves.
+    leader: Option<u64>,
+    #[cfg_attr(test, serde(skip))]
+    servers: HashMap<u64, Server>,
 }
 
 impl Absent {
@@ -41,11 +49,39 @@ impl Absent {
             || format!("{:x}", member.id) == self.name
             || member.is_at(&self.name)
     }
+
+    fn find<'a>(&self, members: &'a [Member]) -> ServerResult<Option<&'a Member>> {
+        let mut named = members.iter().filter(|member| self.names(member));
+        match (named.next(), named.next()) {
+            (member, None) => Ok(member),
+            _ => Err(ServerError::fatal(format!(
+                "several members are named {}; give an ID",
+                self.name
+            ))),
+        }
+    }
+
+    /// A voter that stays and serves, if a majority of those that stay do.
+    fn heir<'a>(&self, member: &Member, observed: &'a Observed) -> ServerResult<&'a Member> {
+        let staying = observed.members.iter().filter(|it| !it.is_learner && it.id != member.id);
+        let serving: Vec<_> =
+            staying.clone().filter(|it| observed.serving.contains(&it.id)).collect();
+        let (name, remaining, count) = (&self.name, staying.count(), serving.len());
+        serving.first().copied().filter(|_| count > remaining / 2).ok_or_else(|| {
+            let refusal = match remaining {
+                0 => format!("removing {name} would break quorum: it is the last voter"),
+                _ => format!(
+                    "removing {name} would break quorum: {count} of the other {remaining} voters serve"
+                ),
+            };
+            ServerError::fatal([vec![refusal], observed.troubles.clone()].concat().join("; "))
+        })
+    }
 }
 
-impl Patient for Absent {
+impl RemoteState for Absent {
     const NAME: &'static str = "etcd.absent";
-    type Plan = Option<Removal>;
+    type Observed = Observed;
 
     fn validate(&self) -> Result<(), ArgumentError> {
         if self.name.is_empty() {
@@ -54,68 +90,63 @@ impl Patient for Absent {
         self.connection.validate()
     }
 
-    fn patience(&self) -> Duration {
-        self.connection.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.connection.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Option<Removal>> {
-        let access = self.connection.access(host).await?;
-        let session = access.any_voter().await?;
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        let connector = self.connection.connector(host).await?;
+        let session = connector.any_voter().await?;
         let members = session.members().await?;
-        let member = match &members.iter().filter(|it| self.names(it)).collect::<Vec<_>>()[..] {
-            [] => return Ok(None),
-            [member] => (*member).clone(),
-            _ => {
-                return Err(Setback::fatal(format!(
-                    "several members are named {}; give an ID",
-                    self.name
-                )));
-            }
+        let Some(id) = self.find(&members)?.map(|member| member.id) else {
+            return Ok(Observed { members, ..Observed::default() });
         };
-        let health = Health::of(&access, session, members).await;
-        let remaining = health.voters.iter().filter(|(voter, _)| voter.id != member.id).count();
-        let serving: Vec<_> = health.serving().filter(|(voter, _)| voter.id != member.id).collect();
-        let Some(&(heir, session)) = serving.first().filter(|_| serving.len() > remaining / 2)
-        else {
-            let (name, count) = (&self.name, serving.len());
-            let refusal = match remaining {
-                0 => format!("removing {name} would break quorum: it is the last voter"),
-                _ => format!(
-                    "removing {name} would break quorum: {count} of the other {remaining} voters serve"
-                ),
-            };
-            return Err(Setback::fatal(
-                [vec![refusal], health.troubles(Some(member.id))].concat().join("; "),
-            ));
-        };
-        let (leader, with_leader) = health.leader().await?;
-        let leader = (leader.id == member.id).then(|| with_leader.clone());
-        Ok(Some(Removal { member, heir: (heir.clone(), session.clone()), leader }))
+        let health = connector.health_of(session, members).await;
+        let servers = health.serving().map(|(voter, it)| (voter.id, Server::Etcd(it.clone())));
+        Ok(Observed {
+            serving: health.serving().map(|(voter, _)| voter.id).collect(),
+            troubles: health.troubles(Some(id)),
+            servers: servers.collect(),
+            leader: health.leader().await.ok().map(|(leader, _)| leader.id),
+            members: health.members,
+        })
     }
 
-    fn describe(&self, removal: &Option<Removal>) -> Diff {
-        let Some(Removal { member, heir, leader }) = removal else {
-            return Diff::unchanged(format!("{} is not a member", self.name));
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let Some(member) = self.find(&observed.members)? else {
+            return Ok(RemoteDiff::unchanged(format!("{} is not a member", self.name)));
         };
-        // Who leads may change between a plan and its apply, so that is no key of its own.
-        let handover =
-            leader.as_ref().map(|_| format!(", after moving leadership to {}", heir.0.label()));
-        let removed =
-            format!("{} ({:x}){}", member.label(), member.id, handover.unwrap_or_default());
-        let diff = Diff::change(
-            format!("remove the member {}", self.name),
-            Map::new().with("removed", removed),
-        );
-        Diff { destructive: true, ..diff }
-    }
-
-    async fn act(&self, removal: Option<Removal>, _: &dyn Hands, _: &mut Map) -> Try<()> {
-        let Some(Removal { member, heir: (heir, session), leader }) = removal else {
-            return Ok(());
-        };
-        if let Some(leader) = leader {
-            leader.move_leader(heir.id).await?;
+        let heir = self.heir(member, observed)?;
+        let leader =
+            observed.leader.ok_or_else(|| ServerError::not_yet("the leader cannot be reached"))?;
+        let mut removed = format!("{} ({:x})", member.label(), member.id);
+        let mut handover =
+            RemoteAction::from(EtcdAction::MoveLeader { from: member.id, to: heir.id });
+        match leader == member.id {
+            true => removed += &format!(", after moving leadership to {}", heir.label()),
+            // It may have come to lead by its turn in a plan.
+            false => handover = handover.if_needed(),
         }
-        session.remove(member.id).await
+        let removal =
+            EtcdAction::RemoveMember { id: member.id, peer_urls: member.peer_urls.clone() };
+        let (comment, changes) =
+            (format!("remove the member {}", self.name), Map::new().with("removed", removed));
+        Ok(RemoteDiff::change(comment, changes, vec![handover, removal.into()]).destructive())
+    }
+
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        let Some(member) = self.find(&observed.members)? else { return Ok(diff.into()) };
+        let heir = self.heir(member, &observed)?;
+        for action in &diff.actions {
+            let is_handover = matches!(action, RemoteAction::Etcd(EtcdAction::MoveLeader { .. }));
+            let through = if is_handover { member.id } else { heir.id };
+            actor.perform(action, observed.servers.get(&through).unwrap_or(&Server::None)).await?;
+        }
+        Ok(diff.into())
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
 use saltmarsh_model::{Failure, Map, arguments};
 use saltmarsh_network_modules::etcd::{Credentials, Layout, Survey};
-use saltmarsh_network_modules::{Result, Vantage};
+use saltmarsh_network_modules::{RemoteObserver, Result};
 
 // Where the formula puts things.
 const DATA_DIR: &str = "/var/lib/etcd/cluster";
@@ -31,7 +31,7 @@ arguments! {
 }
 
 impl Cluster {
-    pub async fn layout(&self, host: &dyn Vantage) -> Result<Layout> {
+    pub async fn layout(&self, host: &dyn RemoteObserver) -> Result<Layout> {
         let pillar = host.call("pillar.get", vec!["etcd".into()], Map::new()).await?;
         let pillar =
             Self::extract(&mut pillar.as_map().cloned().unwrap_or_default()).map_err(|errors| {
@@ -50,7 +50,7 @@ impl Cluster {
     }
 
     /// For a host that is to be a member.
-    pub async fn survey(&self, host: &Arc<dyn Vantage>) -> Result<Survey> {
+    pub async fn survey(&self, host: &Arc<dyn RemoteObserver>) -> Result<Survey> {
         let survey = Survey::take(host, self.layout(&**host).await?).await?;
         let own = survey.site(host.id())?;
         if let (Some(data), Some(cluster)) = (own.data, survey.cluster()?)

@@ -7,9 +7,9 @@ use std::time::Duration;
 use saltmarsh_model::arguments::{ArgumentError, FromArgument};
 use saltmarsh_model::{Value, arguments};
 use saltmarsh_network_modules::etcd::{
-    Access, CLIENT_PORT, Credentials, Endpoint, Session, Survey,
+    CLIENT_PORT, Connector, Credentials, Endpoint, EtcdSession, Survey,
 };
-use saltmarsh_network_modules::{Try, Vantage, host};
+use saltmarsh_network_modules::{RemoteObserver, ServerResult, host};
 
 use super::cluster::{AUTHORITY, CERTIFICATE, Cluster, KEY};
 
@@ -63,7 +63,7 @@ impl Connection {
         self.endpoints == other.endpoints && self.cluster.members == other.cluster.members
     }
 
-    pub async fn access(&self, host: &Arc<dyn Vantage>) -> Try<Access> {
+    pub async fn connector(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Connector> {
         let mut endpoints: Vec<_> = self.endpoints.iter().map(|Url(it)| it.clone()).collect();
         let identity = self.cert.clone().zip(self.key.clone());
         if endpoints.is_empty() {
@@ -73,7 +73,7 @@ impl Connection {
                     credentials.authority = self.ca.clone().or(credentials.authority.take());
                     credentials.identity = identity.or(credentials.identity.take());
                 }
-                return Survey::take(host, layout).await?.access(host).await;
+                return Survey::take(host, layout).await?.connector(host).await;
             }
             let tls = self.cluster.tls.unwrap_or(self.ca.is_some() || identity.is_some());
             endpoints.push(Endpoint { tls, host: "127.0.0.1".into(), port: CLIENT_PORT });
@@ -88,10 +88,10 @@ impl Connection {
             };
             tls = Some(credentials.load(host).await?);
         }
-        Ok(Access { host: Arc::clone(host), endpoints, tls, cluster: None })
+        Ok(Connector { host: Arc::clone(host), endpoints, tls, cluster: None })
     }
 
-    pub async fn session(&self, host: &Arc<dyn Vantage>) -> Try<Session> {
-        self.access(host).await?.any_voter().await
+    pub async fn session(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<EtcdSession> {
+        self.connector(host).await?.any_voter().await
     }
 }

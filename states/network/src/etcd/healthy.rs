@@ -1,14 +1,11 @@
 use std::sync::Arc;
-use std::time::Duration;
 
+use saltmarsh_model::arguments;
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Map, arguments};
-use saltmarsh_network_modules::etcd::Health;
-use saltmarsh_network_modules::{Hands, Setback, Try, Vantage};
+use saltmarsh_network_modules::{RemoteObserver, ServerError, ServerResult};
 
 use super::Connection;
-use crate::Diff;
-use crate::patient::Patient;
+use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
     /// Waits until every voter serves a linearizable read, and no alarm is raised.
@@ -28,40 +25,36 @@ arguments! {
     }
 }
 
-impl Patient for Healthy {
+impl RemoteState for Healthy {
     const NAME: &'static str = "etcd.healthy";
     /// The voters.
-    type Plan = Vec<String>;
+    type Observed = Vec<String>;
 
     fn validate(&self) -> Result<(), ArgumentError> {
         self.connection.validate()
     }
 
-    fn patience(&self) -> Duration {
-        self.connection.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.connection.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Vec<String>> {
-        let health = Health::check(&self.connection.access(host).await?).await?;
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        let health = self.connection.connector(host).await?.health().await?;
         health.require_voters(None)?;
         health.require_no_alarm().await?;
-        let mut voters: Vec<_> = health.serving().map(|(member, _)| member.label()).collect();
+        Ok(health.serving().map(|(member, _)| member.label()).collect())
+    }
+
+    fn diff(&self, voters: &Self::Observed) -> ServerResult<RemoteDiff> {
         if voters.len() < self.voters {
-            return Err(Setback::NotYet(format!(
+            return Err(ServerError::NotYet(format!(
                 "there are {} of {} voters",
                 voters.len(),
                 self.voters
             )));
         }
+        let mut voters = voters.clone();
         voters.sort();
-        Ok(voters)
-    }
-
-    fn describe(&self, voters: &Vec<String>) -> Diff {
-        Diff::unchanged(format!("every voter is healthy: {}", voters.join(", ")))
-    }
-
-    async fn act(&self, _: Vec<String>, _: &dyn Hands, _: &mut Map) -> Try<()> {
-        Ok(())
+        Ok(RemoteDiff::unchanged(format!("every voter is healthy: {}", voters.join(", "))))
     }
 }

@@ -1,14 +1,14 @@
 use std::sync::Arc;
-use std::time::Duration;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Map, arguments};
-use saltmarsh_network_modules::etcd::Session;
-use saltmarsh_network_modules::{Hands, Try, Vantage};
+use saltmarsh_model::{Map, Report, Value, arguments};
+use saltmarsh_network_modules::etcd::{EtcdAction, KeyVersion};
+use saltmarsh_network_modules::{RemoteAction, RemoteActor, RemoteObserver, Server, ServerResult};
 
 use super::Connection;
-use crate::Diff;
-use crate::patient::Patient;
+use crate::{RemoteDiff, RemoteState, Retry};
+
+const DELETED: &str = "deleted keys";
 
 arguments! {
     /// Deletes a key.
@@ -27,9 +27,18 @@ arguments! {
     }
 }
 
-impl Patient for KeyAbsent {
+#[cfg_attr(test, derive(serde::Deserialize), serde(deny_unknown_fields))]
+pub struct Observed {
+    cluster: u64,
+    #[cfg_attr(test, serde(deserialize_with = "crate::cases::key_versions"))]
+    keys: Vec<KeyVersion>,
+    #[cfg_attr(test, serde(skip))]
+    server: Server,
+}
+
+impl RemoteState for KeyAbsent {
     const NAME: &'static str = "etcd.key_absent";
-    type Plan = (Session, i64);
+    type Observed = Observed;
 
     fn validate(&self) -> Result<(), ArgumentError> {
         // As a prefix, it would be every key.
@@ -39,25 +48,39 @@ impl Patient for KeyAbsent {
         self.connection.validate()
     }
 
-    fn patience(&self) -> Duration {
-        self.connection.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.connection.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Self::Plan> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let session = self.connection.session(host).await?;
-        let count = session.count(&self.name, self.prefix).await?;
-        Ok((session, count))
+        let (cluster, keys) =
+            session.scan(&self.name, self.prefix, host.overlay(), |key| key.version()).await?;
+        Ok(Observed { cluster, keys, server: Server::Etcd(session) })
     }
 
-    fn describe(&self, &(_, count): &Self::Plan) -> Diff {
-        if count == 0 {
-            return Diff::unchanged(format!("{} is absent", self.name));
+    fn diff(&self, Observed { cluster, keys, .. }: &Self::Observed) -> ServerResult<RemoteDiff> {
+        if keys.is_empty() {
+            return Ok(RemoteDiff::unchanged(format!("{} is absent", self.name)));
         }
-        let changes = Map::new().with("deleted keys", count);
-        Diff { destructive: true, ..Diff::change(format!("delete {}", self.name), changes) }
+        let changes = Map::new().with(DELETED, keys.len() as u64);
+        let actions = EtcdAction::delete_keys(*cluster, keys).into_iter().map(Into::into).collect();
+        Ok(RemoteDiff::change(format!("delete {}", self.name), changes, actions).destructive())
     }
 
-    async fn act(&self, (session, _): Self::Plan, _: &dyn Hands, _: &mut Map) -> Try<()> {
-        session.delete(&self.name, self.prefix).await
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        for action in &diff.actions {
+            actor.perform(action, &observed.server).await?;
+            if let RemoteAction::Etcd(EtcdAction::DeleteKeys { keys, .. }) = action {
+                let earlier = actor.noted_changes().field(DELETED).and_then(Value::as_int);
+                actor.note_change(DELETED, earlier.unwrap_or(0) + keys.len() as i128);
+            }
+        }
+        Ok(diff.into())
     }
 }

@@ -1,14 +1,13 @@
 use std::sync::Arc;
-use std::time::Duration;
 
-use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Map, arguments};
-use saltmarsh_network_modules::etcd::Session;
-use saltmarsh_network_modules::{Hands, Try, Vantage};
+use saltmarsh_model::arguments::{ArgumentError, ShowChanges};
+use saltmarsh_model::{Map, Report, arguments};
+use saltmarsh_network_modules::etcd::{EtcdAction, KeyPut, StoredKey};
+use saltmarsh_network_modules::{RemoteActor, RemoteObserver, Server, ServerResult};
 
 use super::Connection;
-use crate::Diff;
-use crate::patient::Patient;
+use crate::contract::perform;
+use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
     /// Gives a key its value.
@@ -24,44 +23,63 @@ arguments! {
         /// Its value.
         value: String,
         /// If false, the old and new values are not shown.
-        show_changes: bool = true,
+        show_changes: ShowChanges = ShowChanges(true),
         connection: Connection,
     }
 }
 
-impl Patient for KeyPresent {
+#[cfg_attr(test, derive(serde::Deserialize), serde(deny_unknown_fields))]
+pub struct Observed {
+    cluster: u64,
+    #[cfg_attr(test, serde(default, deserialize_with = "crate::cases::stored_key"))]
+    old: Option<StoredKey>,
+    #[cfg_attr(test, serde(skip))]
+    server: Server,
+}
+
+impl RemoteState for KeyPresent {
     const NAME: &'static str = "etcd.key_present";
-    type Plan = (Session, Option<Vec<u8>>);
+    type Observed = Observed;
 
     fn validate(&self) -> Result<(), ArgumentError> {
         self.connection.validate()
     }
 
-    fn patience(&self) -> Duration {
-        self.connection.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.connection.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Self::Plan> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let session = self.connection.session(host).await?;
-        let old = session.get(&self.name, false).await?.pop().map(|(_, value)| value);
-        Ok((session, old))
+        let (cluster, mut found) =
+            session.scan(&self.name, false, host.overlay(), |key| key).await?;
+        Ok(Observed { cluster, old: found.pop(), server: Server::Etcd(session) })
     }
 
-    fn describe(&self, (_, old): &Self::Plan) -> Diff {
-        if old.as_deref() == Some(self.value.as_bytes()) {
-            return Diff::unchanged(format!("{} has its value", self.name));
+    fn diff(&self, Observed { cluster, old, .. }: &Self::Observed) -> ServerResult<RemoteDiff> {
+        if old.as_ref().is_some_and(|old| old.value == self.value.as_bytes()) {
+            return Ok(RemoteDiff::unchanged(format!("{} has its value", self.name)));
         }
-        let shown = |value: &[u8]| match self.show_changes {
+        let shown = |value: &[u8]| match *self.show_changes {
             true => String::from_utf8_lossy(value).into_owned(),
             false => "<hidden>".to_owned(),
         };
         let change = Map::new()
-            .with("old", old.as_deref().map(shown))
+            .with("old", old.as_ref().map(|old| shown(&old.value)))
             .with("new", shown(self.value.as_bytes()));
-        Diff::change(format!("set {}", self.name), Map::new().with("value", change))
+        let (key, value) = (self.name.clone(), self.value.clone());
+        let keys = vec![KeyPut { key, value, old: old.as_ref().map(StoredKey::version) }];
+        let put = EtcdAction::PutKeys { cluster: *cluster, keys };
+        let changes = Map::new().with("value", change);
+        Ok(RemoteDiff::change(format!("set {}", self.name), changes, vec![put.into()]))
     }
 
-    async fn act(&self, (session, _): Self::Plan, _: &dyn Hands, _: &mut Map) -> Try<()> {
-        session.put(&self.name, &self.value).await
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        perform(diff, observed.server, actor).await
     }
 }

@@ -7,7 +7,6 @@ pub mod healthy;
 pub mod key_absent;
 pub mod key_present;
 pub mod prepared;
-mod progress;
 mod promotion;
 pub mod registered;
 pub mod resumed;

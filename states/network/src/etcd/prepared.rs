@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use saltmarsh_model::{Failure, Map, arguments};
 use saltmarsh_network_modules::etcd::{
-    Access, CLIENT_PORT, Credentials, Endpoint, PEER_PORT, Site, Survey,
+    CLIENT_PORT, Connector, Credentials, Endpoint, PEER_PORT, Site, Survey,
 };
 use saltmarsh_network_modules::x509::{Certificate, Expectation};
-use saltmarsh_network_modules::{Hands, Result, Try, Vantage, host, tls};
+use saltmarsh_network_modules::{RemoteObserver, Result, ServerResult, host, tls};
 
 use super::cluster::Cluster;
 use super::unit::{self, UNIT, Unit};
-use crate::{Diff, Report, State};
+use crate::{RemoteDiff, RemoteState};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 /// The first with learners.
@@ -38,22 +38,23 @@ arguments! {
     }
 }
 
+#[cfg_attr(test, derive(serde::Deserialize), serde(deny_unknown_fields))]
 pub struct Observed {
     version: Option<String>,
     runs_empty_cluster: bool,
 }
 
-impl State for Prepared {
+impl RemoteState for Prepared {
     const NAME: &'static str = "etcd.prepared";
     type Observed = Observed;
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Observed> {
-        let survey = self.cluster.survey(&host).await?;
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        let survey = self.cluster.survey(host).await?;
         let site = survey.site(host.id())?;
         check_identity(site, &survey).await?;
         check_data(site, &survey).await?;
         let runs_empty_cluster = check_ports(site).await?;
-        let version = unit::version(&*host, &self.binary).await?;
+        let version = unit::version(&**host, &self.binary).await?;
         check_version(version.as_deref().unwrap_or_default())?;
         if let Some(credentials) = &survey.layout.credentials {
             check_certificate(site, credentials).await?;
@@ -61,21 +62,14 @@ impl State for Prepared {
         Ok(Observed { version, runs_empty_cluster })
     }
 
-    fn diff(&self, observed: &Observed, _: bool) -> Result<Diff> {
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
         let version = observed.version.as_ref().map(|it| format!(" {it}")).unwrap_or_default();
-        let mut diff = Diff::unchanged(format!("etcd{version} can run here"));
-        if observed.runs_empty_cluster {
-            diff.changes.set("stopped", "the empty cluster that the etcd package started");
-            diff.destructive = true;
+        let comment = format!("etcd{version} can run here");
+        if !observed.runs_empty_cluster {
+            return Ok(RemoteDiff::unchanged(comment));
         }
-        Ok(diff)
-    }
-
-    async fn apply(&self, observed: Observed, diff: Diff, host: Arc<dyn Hands>) -> Result<Report> {
-        if observed.runs_empty_cluster {
-            unit::stop(&*host, Some(false)).await?;
-        }
-        Ok(diff.into())
+        let changes = Map::new().with("stopped", "the empty cluster that the etcd package started");
+        Ok(RemoteDiff::change(comment, changes, vec![unit::stop_and_disable()]).destructive())
     }
 }
 
@@ -147,10 +141,11 @@ async fn check_ports(site: &Site) -> Result<bool> {
     Ok(false)
 }
 
-async fn is_empty_cluster(host: &Arc<dyn Vantage>) -> Try<bool> {
+async fn is_empty_cluster(host: &Arc<dyn RemoteObserver>) -> ServerResult<bool> {
     let endpoints = vec![Endpoint { tls: false, host: LOOPBACK.to_string(), port: CLIENT_PORT }];
-    let session =
-        Access { host: Arc::clone(host), endpoints, tls: None, cluster: None }.any_voter().await?;
+    let session = Connector { host: Arc::clone(host), endpoints, tls: None, cluster: None }
+        .any_voter()
+        .await?;
     let is_alone =
         matches!(&session.members().await?[..], [only] if only.is_at("http://localhost:2380"));
     Ok(is_alone && session.status().await?.revision == 1)

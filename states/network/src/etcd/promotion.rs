@@ -5,27 +5,38 @@
 use std::time::Duration;
 
 use saltmarsh_model::{Failure, duration};
-use saltmarsh_network_modules::etcd::{Access, Health, Session, Site, Survey};
-use saltmarsh_network_modules::{Hands, Setback, Try};
+use saltmarsh_network_modules::etcd::{Connector, EtcdAction, EtcdSession, Site, Survey};
+use saltmarsh_network_modules::{RemoteActor, Server, ServerError, ServerResult};
 
 use super::unit;
 
+pub const PROMOTED: &str = "from learner to voter";
 /// For how long a learner that has caught up must stay alive.
 const PROBATION: Duration = Duration::from_secs(2);
 /// On a busy cluster a learner is always a moment behind.
 const LAG: Duration = Duration::from_millis(50);
-const LAG_TRIES: usize = 20;
+const MAX_LAG_CHECKS: usize = 20;
 
 /// Promotes the learner behind `own`, unless it is a voter by now.
-pub async fn promote(site: &Site, access: &Access, own: &Session) -> Try<()> {
-    if check_readiness(site, access, own).await?.is_none() {
+pub async fn promote(
+    site: &Site,
+    connector: &Connector,
+    own: &EtcdSession,
+    actor: &RemoteActor,
+) -> ServerResult<()> {
+    if check_readiness(site, connector, own).await?.is_none() {
         return Ok(());
     }
     let probation = duration::describe(PROBATION);
     site.host.report_waiting(format!("the learner has caught up, and is watched for {probation}"));
     tokio::time::sleep(PROBATION).await;
-    match check_readiness(site, access, own).await? {
-        Some((leader, learner)) => leader.promote(learner).await,
+    match check_readiness(site, connector, own).await? {
+        Some((leader, learner)) => {
+            let promotion = EtcdAction::Promote { id: Some(learner), peer_url: site.peer_url() };
+            actor.perform(&promotion.into(), &Server::Etcd(leader)).await?;
+            actor.note_change("promoted", PROMOTED);
+            Ok(())
+        }
         None => Ok(()),
     }
 }
@@ -33,12 +44,13 @@ pub async fn promote(site: &Site, access: &Access, own: &Session) -> Try<()> {
 /// The leader and the learner's ID. The last thing that it does is to hear from the learner.
 async fn check_readiness(
     site: &Site,
-    access: &Access,
-    own: &Session,
-) -> Try<Option<(Session, u64)>> {
-    let health = Health::check(access).await?;
+    connector: &Connector,
+    own: &EtcdSession,
+) -> ServerResult<Option<(EtcdSession, u64)>> {
+    let health = connector.health().await?;
     let entry = health.members.iter().find(|member| member.is_at(&site.peer_url()));
-    let entry = entry.ok_or_else(|| Setback::fatal("the learner is no longer in the cluster"))?;
+    let entry =
+        entry.ok_or_else(|| ServerError::fatal("the learner is no longer in the cluster"))?;
     if !entry.is_learner {
         return Ok(None);
     }
@@ -46,10 +58,10 @@ async fn check_readiness(
     let (_, leader) = health.leader().await?;
     let goal = leader.status().await?;
     let mut applied = 0;
-    for _ in 0..LAG_TRIES {
+    for _ in 0..MAX_LAG_CHECKS {
         let status = own.status().await?;
         if (status.cluster, status.member) != (goal.cluster, entry.id) {
-            return Err(Setback::fatal(format!(
+            return Err(ServerError::fatal(format!(
                 "{} answers as the member {:x} of the cluster {:x}, not as {:x} of {:x}",
                 own.endpoint, status.member, status.cluster, entry.id, goal.cluster
             )));
@@ -60,24 +72,28 @@ async fn check_readiness(
         }
         tokio::time::sleep(LAG).await;
     }
-    Err(Setback::NotYet(format!("the learner has applied {applied} of {} entries", goal.committed)))
+    Err(ServerError::NotYet(format!(
+        "the learner has applied {applied} of {} entries",
+        goal.committed
+    )))
 }
 
 /// Takes a learner that did not make it out of the cluster, and stops it.
-pub async fn retreat(
+pub async fn remove_learner(
     site: &Site,
     survey: &Survey,
-    host: &dyn Hands,
+    actor: &RemoteActor,
     mut failure: Failure,
 ) -> Failure {
+    let host = &site.host;
     host.report_waiting(format!("removing the learner, as {failure}"));
-    match withdraw(site, survey).await {
+    match withdraw(site, survey, actor).await {
         Ok(false) => {}
         Ok(true) => {
             failure.message += "\nThe learner was removed again; the voters are as they were.";
-            failure.changes.set("removed", "the learner");
+            actor.note_change("removed", "the learner");
             host.report_waiting(failure.message.clone());
-            if let Err(cause) = unit::stop(host, Some(false)).await {
+            if let Err(cause) = actor.perform(&unit::stop_and_disable(), &Server::None).await {
                 failure.message += &format!(" It could not be stopped: {cause}");
             }
         }
@@ -89,16 +105,19 @@ pub async fn retreat(
 /// Removes this host's entry if it is a learner, and says whether it was. A voter is never removed.
 ///
 /// It goes through the other members' hosts, as this one may be cut off.
-async fn withdraw(site: &Site, survey: &Survey) -> Try<bool> {
+async fn withdraw(site: &Site, survey: &Survey, actor: &RemoteActor) -> ServerResult<bool> {
     let mut outcome = Ok(false);
     for other in survey.sites.iter().filter(|it| it.id() != site.id() && it.data.is_some()) {
         let through_other = async {
-            let session = survey.access(&other.host).await?.any_voter().await?;
+            let session = survey.connector(&other.host).await?.any_voter().await?;
             let members = session.members().await?;
-            match members.iter().find(|it| it.is_learner && it.is_at(&site.peer_url())) {
-                Some(learner) => session.remove(learner.id).await.map(|()| true),
-                None => Ok(false),
-            }
+            let peer_url = site.peer_url();
+            let Some(learner) = members.iter().find(|it| it.is_learner && it.is_at(&peer_url))
+            else {
+                return Ok(false);
+            };
+            let removal = EtcdAction::RemoveLearner { id: Some(learner.id), peer_url };
+            actor.perform(&removal.into(), &Server::Etcd(session)).await.map(|_| true)
         };
         outcome = through_other.await;
         if outcome.is_ok() {

@@ -1,17 +1,25 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_model::{Map, arguments};
+use saltmarsh_model::{Map, Report, arguments};
 use saltmarsh_network_modules::etcd::{
-    CLIENT_PORT, Health, Member, PEER_PORT, Record, Session, Site, Survey,
+    CLIENT_PORT, ClusterHealth, EtcdAction, Member, Owner, PEER_PORT, Record, Survey,
 };
-use saltmarsh_network_modules::{Hands, Setback, Try, Vantage, host};
+use saltmarsh_network_modules::{
+    HostState, RemoteAction, RemoteActor, RemoteObserver, Reply, Server, ServerError, ServerResult,
+    host,
+};
 
 use super::cluster::Cluster;
 use super::unit;
-use crate::Diff;
-use crate::patient::{Patient, if_answered};
+use crate::files::Placement;
+use crate::wait::if_answered;
+use crate::{RemoteDiff, RemoteState, Retry};
+
+const FOUNDED: &str = "a new cluster";
+const JOINED: &str = "a cluster that runs";
+const RENAME: &str = "file.rename";
 
 arguments! {
     /// Adds this host to the cluster as a learner, which has no vote and so cannot cost a quorum.
@@ -36,111 +44,210 @@ arguments! {
     }
 }
 
-pub enum Plan {
-    Nothing(String),
-    Found(Record),
-    AwaitFounder { founder: String, peer_url: String },
-    Join(Box<Join>),
+#[cfg_attr(test, derive(serde::Deserialize), serde(deny_unknown_fields))]
+pub struct Observed {
+    id: String,
+    peer_url: String,
+    data_dir: PathBuf,
+    data: Option<Owner>,
+    record: Option<Record>,
+    cluster: Formation,
+    #[cfg_attr(test, serde(skip))]
+    server: Server,
 }
 
-pub struct Join {
-    site: Site,
-    session: Session,
-    cluster: u64,
-    members: Vec<Member>,
-    /// The data of a member that was removed, and where it goes.
-    set_aside: Option<(PathBuf, PathBuf)>,
-    /// The entry at our URL whose data is gone.
-    replace: Option<u64>,
-    add: bool,
+#[cfg_attr(test, derive(serde::Deserialize), serde(untagged, deny_unknown_fields))]
+enum Formation {
+    Unformed { founder: String },
+    Serving { id: u64, members: Vec<Member> },
+    Silent { id: u64 },
 }
 
-impl Join {
-    fn record(&self) -> Record {
-        Record::new(Some(self.cluster), self.site.id(), &self.site.peer_url(), &self.members)
+impl Observed {
+    /// What the host's record should say.
+    fn wanted_record(&self) -> Record {
+        let (cluster, members) = match &self.cluster {
+            Formation::Unformed { .. } => (None, &[][..]),
+            Formation::Silent { id } => (Some(*id), &[][..]),
+            Formation::Serving { id, members } => (Some(*id), &members[..]),
+        };
+        Record::new(cluster, &self.id, &self.peer_url, members)
+    }
+
+    /// The member whose data this host has.
+    fn own<'a>(&self, members: &'a [Member]) -> Option<&'a Member> {
+        members.iter().find(|member| self.data.is_some_and(|data| data.member == member.id))
+    }
+
+    /// Whether a learner is to be added, and the entry at our URL whose data is gone.
+    fn addition<'a>(&self, members: &'a [Member]) -> (bool, Option<&'a Member>) {
+        match members.iter().find(|member| member.is_at(&self.peer_url)) {
+            Some(entry) if !entry.has_started() => (false, None),
+            replaced => (true, replaced),
+        }
+    }
+
+    fn diff_founding(&self, founder: &str) -> RemoteDiff {
+        let peer_url = self.peer_url.clone();
+        if founder != self.id {
+            let changes = Map::new().with("learner", &peer_url).with("record", Record::PATH);
+            let add = EtcdAction::AddLearner { cluster: None, peer_url };
+            let comment = format!("join as a learner, once {founder} has founded the cluster");
+            RemoteDiff::change(
+                comment,
+                changes,
+                vec![unit::stop(), add.into(), write_record(JOINED)],
+            )
+        } else if self.record == Some(self.wanted_record()) {
+            RemoteDiff::unchanged("this host is to found the cluster")
+        } else {
+            let changes = Map::new().with("founder", peer_url);
+            RemoteDiff::change("found a new cluster", changes, vec![write_record(FOUNDED)])
+        }
+    }
+
+    fn diff_joining(&self, cluster: u64, members: &[Member]) -> ServerResult<RemoteDiff> {
+        if let Some(own) = self.own(members) {
+            if !own.is_at(&self.peer_url) {
+                let (folder, owner) = (self.data_dir.display(), own.peer_urls.join(","));
+                return Err(ServerError::fatal(format!(
+                    "{folder} is a foreign data folder: it is that of {owner}"
+                )));
+            }
+            let role = if own.is_learner { "learner" } else { "voter" };
+            return Ok(RemoteDiff::unchanged(format!(
+                "this host is a {role} in the cluster {cluster:x}"
+            )));
+        }
+        let (adds, replaced) = self.addition(members);
+        if !adds && self.data.is_none() && self.record == Some(self.wanted_record()) {
+            return Ok(RemoteDiff::unchanged(format!(
+                "this host is registered in the cluster {cluster:x}"
+            )));
+        }
+        let comment = format!("join the cluster {cluster:x} as a learner");
+        let mut diff = RemoteDiff::change(comment, Map::new(), vec![unit::stop()]);
+        if let Some(data) = self.data {
+            let to = host::shown(&self.data_dir.join(format!("removed-{:x}", data.member)));
+            let from = host::shown(&self.data_dir.join("member"));
+            let rename = Map::new().with("name", &to).with("source", from);
+            diff.changes.set("set aside", to);
+            // Later states ask the disk itself whose data the folder holds.
+            diff.actions.push(HostState { carry: false, ..HostState::new(RENAME, rename) }.into());
+        }
+        if let Some(Member { id, peer_urls, .. }) = replaced {
+            diff.changes.set("removed", format!("{id:x}, whose data is gone"));
+            diff.actions
+                .push(EtcdAction::RemoveMember { id: *id, peer_urls: peer_urls.clone() }.into());
+            diff.destructive = true;
+        }
+        if adds {
+            let (cluster, peer_url) = (Some(cluster), self.peer_url.clone());
+            diff.changes.set("learner", &peer_url);
+            diff.actions.push(EtcdAction::AddLearner { cluster, peer_url }.into());
+        }
+        diff.changes.set("record", Record::PATH);
+        diff.actions.push(write_record(JOINED));
+        Ok(diff)
     }
 }
 
-impl Patient for Registered {
+/// A founder's record has a new token, and a joiner's names the hosts that joined before it.
+fn write_record(origin: &str) -> RemoteAction {
+    Placement::with_mode("0644").write_generated(Path::new(Record::PATH), origin)
+}
+
+impl RemoteState for Registered {
     const NAME: &'static str = "etcd.registered";
-    type Plan = Plan;
+    type Observed = Observed;
 
-    fn patience(&self) -> Duration {
-        self.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Plan> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let survey = self.cluster.survey(host).await?;
         let site = survey.site(host.id())?;
-        match survey.cluster()? {
-            None => plan_founding(site, &survey).await,
-            Some(cluster) => plan_joining(site, &survey, cluster).await,
-        }
-    }
-
-    fn describe(&self, plan: &Plan) -> Diff {
-        match plan {
-            Plan::Nothing(comment) => Diff::unchanged(comment),
-            Plan::Found(record) => {
-                Diff::change("found a new cluster", Map::new().with("founder", &record.peer_url))
-            }
-            Plan::AwaitFounder { founder, peer_url } => Diff::change(
-                format!("join as a learner, once {founder} has founded the cluster"),
-                Map::new().with("learner", peer_url).with("record", Record::PATH),
-            ),
-            Plan::Join(join) => {
-                let changes = [
-                    ("set aside", join.set_aside.as_ref().map(|(_, to)| host::shown(to))),
-                    ("removed", join.replace.map(|id| format!("{id:x}, whose data is gone"))),
-                    ("learner", join.add.then(|| join.site.peer_url())),
-                    ("record", Some(Record::PATH.into())),
-                ];
-                let changes = changes.into_iter().filter_map(|(key, change)| Some((key, change?)));
-                let comment = format!("join the cluster {:x} as a learner", join.cluster);
-                Diff {
-                    destructive: join.replace.is_some(),
-                    ..Diff::change(comment, changes.collect())
-                }
-            }
-        }
-    }
-
-    async fn act(&self, plan: Plan, host: &dyn Hands, done: &mut Map) -> Try<()> {
-        let mut join = match plan {
-            Plan::Nothing(_) => return Ok(()),
-            Plan::Found(record) => return Ok(unit::write_record(host, &record).await?),
-            Plan::AwaitFounder { founder, .. } => {
-                return Err(Setback::fatal(format!(
-                    "{founder} is to found the cluster, and has not yet"
-                )));
-            }
-            Plan::Join(join) => join,
+        let observed = |cluster, server| Observed {
+            id: site.id().to_owned(),
+            peer_url: site.peer_url(),
+            data_dir: survey.layout.data_dir.clone(),
+            data: site.data,
+            record: site.record.clone(),
+            cluster,
+            server,
         };
-        unit::stop(host, None).await?;
-        if let Some((from, to)) = &join.set_aside {
-            let rename = Map::new().with("name", host::shown(to)).with("source", host::shown(from));
-            if host.perform("file.rename", rename).await?.changes.is_empty() {
-                return Err(Setback::fatal(format!(
-                    "{} is in the way of the old data",
-                    to.display()
-                )));
+        let Some(id) = survey.cluster()? else {
+            let founder = founder(&survey).await?.unwrap_or(site.id()).to_owned();
+            return Ok(observed(Formation::Unformed { founder }, Server::None));
+        };
+        let listed = async {
+            let connector = survey.connector(host).await?;
+            let session = connector.any_voter().await?;
+            Ok((session.members().await?, session, connector))
+        };
+        let (members, session, connector) = match if_answered(listed.await)? {
+            Ok(listed) => listed,
+            Err(_) if site.data.is_some() => {
+                return Ok(observed(Formation::Silent { id }, Server::None));
             }
-            done.set("set aside", host::shown(to));
+            Err(reason) => return Err(ServerError::NotYet(reason)),
+        };
+        let formation = Formation::Serving { id, members: members.clone() };
+        let observed = observed(formation, Server::Etcd(session.clone()));
+        if let (None, (true, replaced)) = (observed.own(&members), observed.addition(&members)) {
+            let replaced = replaced.map(|member| member.id);
+            require_room(&connector.health_of(session, members).await, replaced).await?;
         }
-        if let Some(id) = join.replace {
-            join.session.remove(id).await?;
-            done.set("removed", format!("{id:x}"));
+        Ok(observed)
+    }
+
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        match &observed.cluster {
+            Formation::Unformed { founder } => Ok(observed.diff_founding(founder)),
+            Formation::Serving { id, members } => observed.diff_joining(*id, members),
+            Formation::Silent { id } => {
+                Ok(RemoteDiff::unchanged(format!("this host has its data of the cluster {id:x}")))
+            }
         }
-        if join.add {
-            join.members = join.session.add_learner(&join.site.peer_url()).await?;
-            done.set("learner", join.site.peer_url());
+    }
+
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        if let Formation::Unformed { founder } = &observed.cluster
+            && *founder != observed.id
+        {
+            return Err(ServerError::fatal(format!(
+                "{founder} is to found the cluster, and has not yet"
+            )));
         }
-        Ok(unit::write_record(host, &join.record()).await?)
+        for action in &diff.actions {
+            let action = action.clone().with_contents(observed.wanted_record().to_text().into());
+            let reply = actor.perform(&action, &observed.server).await?;
+            let change = match &action {
+                RemoteAction::Host(state) if state.function == RENAME => "set aside",
+                RemoteAction::Etcd(EtcdAction::RemoveMember { .. }) => "removed",
+                RemoteAction::Etcd(EtcdAction::AddLearner { .. }) => "learner",
+                _ => continue,
+            };
+            let value = diff.changes.field(change).cloned().unwrap_or_default();
+            if matches!(reply, Reply::Host(renamed) if renamed.changes.is_empty()) {
+                return Err(ServerError::fatal(format!("{value} is in the way of the old data")));
+            }
+            actor.note_change(change, value);
+        }
+        Ok(diff.into())
     }
 }
 
-async fn plan_founding(site: &Site, survey: &Survey) -> Try<Plan> {
-    let refuse = |cause| Err(Setback::fatal(format!("no new cluster is started while {cause}")));
+/// The host that is to found the cluster. It fails at any trace of one that exists.
+async fn founder(survey: &Survey) -> ServerResult<Option<&str>> {
+    let refuse =
+        |cause| Err(ServerError::fatal(format!("no new cluster is started while {cause}")));
     if let Some(cause) = survey.why_incomplete() {
         return refuse(cause);
     }
@@ -158,73 +265,21 @@ async fn plan_founding(site: &Site, survey: &Survey) -> Try<Plan> {
             return refuse(format!("{id} listens on both of etcd's ports, and may be in one"));
         }
     }
-    let peer_url = site.peer_url();
-    let record = Record::new(None, site.id(), &peer_url, &[]);
     // The inventory may have been reordered since a host was told to found it.
     let founder = survey.sites.iter().find(|it| it.record.is_some()).or(survey.sites.first());
-    Ok(match founder.map(Site::id) {
-        Some(founder) if founder != site.id() => {
-            Plan::AwaitFounder { founder: founder.into(), peer_url }
-        }
-        _ if site.record.as_ref() == Some(&record) => {
-            Plan::Nothing("this host is to found the cluster".into())
-        }
-        _ => Plan::Found(record),
-    })
+    Ok(founder.map(|site| site.id()))
 }
 
-async fn plan_joining(site: &Site, survey: &Survey, cluster: u64) -> Try<Plan> {
-    let listed = async {
-        let access = survey.access(&site.host).await?;
-        let session = access.any_voter().await?;
-        Ok((session.members().await?, session, access))
-    };
-    let (members, session, access) = match if_answered(listed.await)? {
-        Ok(listed) => listed,
-        Err(_) if site.data.is_some() => {
-            return Ok(Plan::Nothing(format!("this host has its data of the cluster {cluster:x}")));
-        }
-        Err(reason) => return Err(Setback::NotYet(reason)),
-    };
-    let peer_url = site.peer_url();
-    if let Some(own) = site.data.and_then(|data| members.iter().find(|it| it.id == data.member)) {
-        if !own.is_at(&peer_url) {
-            let (folder, owner) = (survey.layout.data_dir.display(), own.peer_urls.join(","));
-            return Err(Setback::fatal(format!(
-                "{folder} is a foreign data folder: it is that of {owner}"
-            )));
-        }
-        let role = if own.is_learner { "learner" } else { "voter" };
-        return Ok(Plan::Nothing(format!("this host is a {role} in the cluster {cluster:x}")));
-    }
-
-    let entry = members.iter().find(|member| member.is_at(&peer_url)).cloned();
-    let replace = entry.as_ref().filter(|entry| entry.has_started()).map(|entry| entry.id);
-    let add = entry.is_none() || replace.is_some();
-    if add {
-        require_room(&Health::of(&access, session.clone(), members.clone()).await, replace).await?;
-    }
-    let folder = &survey.layout.data_dir;
-    let set_aside = site
-        .data
-        .map(|data| (folder.join("member"), folder.join(format!("removed-{:x}", data.member))));
-    let join = Join { site: site.clone(), session, cluster, members, set_aside, replace, add };
-    if !add && site.data.is_none() && site.record == Some(join.record()) {
-        return Ok(Plan::Nothing(format!("this host is registered in the cluster {cluster:x}")));
-    }
-    Ok(Plan::Join(Box::new(join)))
-}
-
-async fn require_room(health: &Health, replace: Option<u64>) -> Try<()> {
+async fn require_room(health: &ClusterHealth, replace: Option<u64>) -> ServerResult<()> {
     if health.serving().any(|(member, _)| Some(member.id) == replace) {
-        return Err(Setback::fatal(
+        return Err(ServerError::fatal(
             "this host's member is serving, but its data is not in `data_dir`",
         ));
     }
     health.require_voters(replace)?;
     health.require_no_alarm().await?;
     match health.members.iter().find(|member| member.is_learner && Some(member.id) != replace) {
-        Some(learner) => Err(Setback::NotYet(format!(
+        Some(learner) => Err(ServerError::NotYet(format!(
             "{} is a learner already, and members join one at a time",
             learner.label()
         ))),

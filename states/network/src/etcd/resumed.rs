@@ -1,13 +1,13 @@
 use std::sync::Arc;
 
-use saltmarsh_model::{Map, arguments};
+use saltmarsh_model::{Map, Report, arguments};
 use saltmarsh_network_modules::etcd::Site;
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerResult};
 
 use super::cluster::Cluster;
 use super::unit::{self, Unit};
-use crate::patient::if_answered;
-use crate::{Diff, Report, State};
+use crate::wait::if_answered;
+use crate::{RemoteDiff, RemoteState};
 
 arguments! {
     /// Starts a voter that has its data and is stopped, and does not wait for it.
@@ -27,43 +27,44 @@ arguments! {
     }
 }
 
-impl State for Resumed {
+impl RemoteState for Resumed {
     const NAME: &'static str = "etcd.resumed";
-    /// The host, if it is to be started.
-    type Observed = Option<Site>;
+    /// The host and its wanted settings, if it is to be started.
+    type Observed = Option<(Site, Option<Vec<u8>>)>;
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Option<Site>> {
-        if Unit::observe(&*host).await?.process.is_some() {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        if Unit::observe(&**host).await?.process.is_some() {
             return Ok(None);
         }
-        let survey = self.cluster.survey(&host).await?;
+        let survey = self.cluster.survey(host).await?;
         let site = survey.site(host.id())?;
         let Some(data) = site.data else { return Ok(None) };
-        let members = async { survey.access(&host).await?.any_voter().await?.members().await };
+        let members = async { survey.connector(host).await?.any_voter().await?.members().await };
         let may_be_voter = if_answered(members.await)?.ok().is_none_or(|members| {
             members.iter().any(|member| member.id == data.member && !member.is_learner)
         });
-        Ok(may_be_voter.then(|| site.clone()))
+        if !may_be_voter {
+            return Ok(None);
+        }
+        Ok(Some((site.clone(), unit::wanted_settings(&**host).await?)))
     }
 
-    fn diff(&self, stopped: &Option<Site>, _: bool) -> Result<Diff> {
-        Ok(match stopped {
-            Some(_) => {
-                Diff::change("start the stopped member", Map::new().with("service", "start"))
-            }
-            None => Diff::unchanged("no voter is stopped here"),
-        })
+    fn diff(&self, stopped: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let Some((site, wanted)) = stopped else {
+            return Ok(RemoteDiff::unchanged("no voter is stopped here"));
+        };
+        let (changes, actions) =
+            (Map::new().with("service", "start"), unit::launch(site, wanted.as_deref())?);
+        Ok(RemoteDiff::change("start the stopped member", changes, actions))
     }
 
     async fn apply(
         &self,
-        stopped: Option<Site>,
-        diff: Diff,
-        host: Arc<dyn Hands>,
-    ) -> Result<Report> {
-        if let Some(site) = stopped {
-            unit::launch(&*host, &site).await?;
-        }
+        _: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        unit::perform_on_host(&diff.actions, actor).await?;
         Ok(diff.into())
     }
 }

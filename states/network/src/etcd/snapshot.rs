@@ -3,14 +3,16 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use saltmarsh_model::arguments::{ArgumentError, FromArgument};
-use saltmarsh_model::{Map, arguments};
-use saltmarsh_network_modules::etcd::Session;
-use saltmarsh_network_modules::{Hands, Result, Try, Vantage, host};
+use saltmarsh_model::{Map, Report, arguments};
+use saltmarsh_network_modules::etcd::EtcdSession;
+use saltmarsh_network_modules::{
+    HostState, RemoteAction, RemoteActor, RemoteObserver, Reply, Result, Server, ServerResult, host,
+};
 
 use super::Connection;
-use crate::Diff;
+use crate::contract::perform;
 use crate::files::{Placement, require_absolute};
-use crate::patient::Patient;
+use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
     /// Saves the cluster's database in a file on the host, for `etcdctl snapshot restore`.
@@ -33,9 +35,10 @@ arguments! {
     }
 }
 
-pub struct Plan {
+pub struct Observed {
     /// Where a new snapshot comes from, if one is due.
-    source: Option<Session>,
+    source: Option<EtcdSession>,
+    exists: bool,
     access: Map,
 }
 
@@ -44,10 +47,16 @@ impl Snapshot {
         self.file.or_mode("0600")
     }
 
-    async fn is_due(&self, host: &dyn Vantage) -> Result<bool> {
-        if !host::ask_about(host, "file.file_exists", &self.name).await?.is_truthy() {
-            return Ok(true);
-        }
+    fn write(&self) -> RemoteAction {
+        self.placement().write_generated(&self.name, "a snapshot of etcd")
+    }
+
+    /// The snapshot of an idle cluster may equal the last, which is then not written again.
+    fn touch(&self) -> RemoteAction {
+        HostState::new("file.touch", Map::new().with("name", host::shown(&self.name))).into()
+    }
+
+    async fn is_outdated(&self, host: &dyn RemoteObserver) -> Result<bool> {
         let stats = host::ask_about(host, "file.stats", &self.name).await?;
         let number = |name| f64::from_argument(stats.as_map()?.field(name)?).ok();
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
@@ -57,51 +66,64 @@ impl Snapshot {
     }
 }
 
-impl Patient for Snapshot {
+impl RemoteState for Snapshot {
     const NAME: &'static str = "etcd.snapshot";
-    type Plan = Plan;
+    type Observed = Observed;
 
     fn validate(&self) -> std::result::Result<(), ArgumentError> {
         require_absolute("name", &self.name).and(self.connection.validate())
     }
 
-    fn patience(&self) -> Duration {
-        self.connection.wait
+    fn retry(&self) -> Option<Retry> {
+        Some(Retry::for_etcd(self.connection.wait))
     }
 
-    async fn look(&self, host: &Arc<dyn Vantage>) -> Try<Plan> {
-        let is_due = self.is_due(&**host).await?;
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        let exists = host::ask_about(&**host, "file.file_exists", &self.name).await?.is_truthy();
         let access = self.placement().drift(&**host, &self.name, None).await?;
-        if !is_due {
-            return Ok(Plan { source: None, access });
+        if exists && !self.is_outdated(&**host).await? {
+            return Ok(Observed { source: None, exists, access });
         }
-        self.file.foresee(&**host, &self.name).await?;
-        Ok(Plan { source: Some(self.connection.session(host).await?), access })
+        self.file.require_folder(&**host, &self.name).await?;
+        // If etcd is not ready there is no diff, but the file will come all the same.
+        host.note_unforeseen().await?;
+        Ok(Observed { source: Some(self.connection.session(host).await?), exists, access })
     }
 
-    fn describe(&self, Plan { source, access }: &Plan) -> Diff {
+    fn diff(
+        &self,
+        Observed { source, exists, access }: &Self::Observed,
+    ) -> ServerResult<RemoteDiff> {
         let name = host::shown(&self.name);
-        match source {
-            Some(_) => Diff::change(
-                format!("save a snapshot in {name}"),
-                access.clone().with("snapshot", name),
-            ),
-            None => Diff::change(format!("{name} is recent enough"), access.clone()),
+        if source.is_none() {
+            let actions = self.placement().mend(&self.name, access);
+            return Ok(RemoteDiff::change(
+                format!("{name} is recent enough"),
+                access.clone(),
+                actions,
+            ));
         }
+        let actions = [self.write()].into_iter().chain(exists.then(|| self.touch().if_needed()));
+        let changes = access.clone().with("snapshot", &name);
+        Ok(RemoteDiff::change(format!("save a snapshot in {name}"), changes, actions.collect()))
     }
 
-    async fn act(&self, plan: Plan, host: &dyn Hands, _: &mut Map) -> Try<()> {
-        let mut contents = None;
-        if let Some(session) = plan.source {
-            host.report_waiting(format!("receiving a snapshot from {}", session.endpoint));
-            contents = Some(session.snapshot().await?);
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        let Some(session) = observed.source else {
+            return perform(diff, Server::None, actor).await;
+        };
+        actor.observer().report_waiting(format!("receiving a snapshot from {}", session.endpoint));
+        let write = self.write().with_contents(session.snapshot().await?);
+        if let Reply::Host(written) = actor.perform(&write, &Server::None).await?
+            && written.changes.field("diff").is_none()
+        {
+            actor.perform(&self.touch(), &Server::None).await?;
         }
-        let is_new = contents.is_some();
-        self.placement().write(host, &self.name, contents).await?;
-        if is_new {
-            // The snapshot of an idle cluster may equal the last, which is then not written again.
-            host.perform("file.touch", Map::new().with("name", host::shown(&self.name))).await?;
-        }
-        Ok(())
+        Ok(diff.into())
     }
 }

@@ -3,9 +3,13 @@
 use std::path::Path;
 use std::time::Duration;
 
-use saltmarsh_model::{Failure, Map};
+use saltmarsh_model::promise::Effect;
+use saltmarsh_model::{Failure, FailureKind, Map};
 use saltmarsh_network_modules::etcd::{Record, Site};
-use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+use saltmarsh_network_modules::{
+    HostState, RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerError,
+    ServerResult, host,
+};
 
 use crate::files::Placement;
 
@@ -14,6 +18,7 @@ pub const UNIT: &str = "etcd.service";
 const WANTED: &str = "/etc/etcd/wanted.env";
 /// The unit reads this copy, so that a member whose turn never came also boots as it was.
 const IN_USE: &str = "/etc/etcd/etcd.env";
+const START: &str = "service.running";
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 const LAST_WORDS: usize = 4;
 
@@ -24,7 +29,7 @@ pub struct Unit {
 }
 
 impl Unit {
-    pub async fn observe(host: &dyn Vantage) -> Result<Self> {
+    pub async fn observe(host: &dyn RemoteObserver) -> Result<Self> {
         let asked = ["systemctl", "show", "--property=MainPID,UnitFileState", UNIT];
         let shown = host::output(host, &asked).await?;
         let process = shown.lines().find_map(|line| line.strip_prefix("MainPID=")?.parse().ok());
@@ -35,12 +40,17 @@ impl Unit {
     }
 }
 
-pub async fn has_new_configuration(host: &dyn Vantage) -> Result<bool> {
-    Ok(host::read(host, Path::new(WANTED)).await? != host::read(host, Path::new(IN_USE)).await?)
+/// The settings that the next start is to have.
+pub async fn wanted_settings(host: &dyn RemoteObserver) -> Result<Option<Vec<u8>>> {
+    host::read(host, Path::new(WANTED)).await
+}
+
+pub async fn settings_in_use(host: &dyn RemoteObserver) -> Result<Option<Vec<u8>>> {
+    host::read(host, Path::new(IN_USE)).await
 }
 
 /// What `binary --version` says. `None` if it does not say, or is only there in a dry run's plan.
-pub async fn version(host: &dyn Vantage, binary: &Path) -> Result<Option<String>> {
+pub async fn version(host: &dyn RemoteObserver, binary: &Path) -> Result<Option<String>> {
     let binary = host::shown(binary);
     if host::ask(host, "cmd.which", Map::new().with("cmd", &binary)).await?.is_null() {
         return Err(Failure::missing(format!(
@@ -51,7 +61,7 @@ pub async fn version(host: &dyn Vantage, binary: &Path) -> Result<Option<String>
         Ok(text) => {
             Ok(text.lines().find_map(|line| line.strip_prefix("etcd Version: ")).map(Into::into))
         }
-        Err(failure) if failure.kind == saltmarsh_model::FailureKind::Missing => Ok(None),
+        Err(failure) if failure.kind == FailureKind::Missing => Ok(None),
         Err(failure) => Err(Failure::new(format!("the etcd binary crashes at start: {failure}"))),
     }
 }
@@ -62,40 +72,66 @@ pub fn due_record(site: &Site, cluster: u64) -> Option<Record> {
     (!is_noted).then(|| Record::new(Some(cluster), site.id(), &site.peer_url(), &[]))
 }
 
-pub async fn write_record(host: &dyn Hands, record: &Record) -> Result<()> {
-    let text = record.to_text().into_bytes();
-    Placement::with_mode("0644").write(host, Path::new(Record::PATH), Some(text)).await
+pub fn write_record(record: &Record) -> RemoteAction {
+    Placement::with_mode("0644").write(Path::new(Record::PATH), record.to_text().into_bytes())
 }
 
-pub async fn stop(host: &dyn Hands, enable: Option<bool>) -> Result<()> {
-    host.perform("service.dead", Map::new().with("name", UNIT).with("enable", enable))
-        .await
-        .map(drop)
+/// An earlier state may start, stop or disable the unit in a way that a dry run cannot foresee,
+/// as installing the package does. So a plan permits each of `verbs`, whatever the unit is now.
+fn service(function: &'static str, enable: Option<bool>, verbs: &[&str]) -> RemoteAction {
+    let arguments = Map::new().with("name", UNIT);
+    let arguments = enable.into_iter().fold(arguments, |it, enable| it.with("enable", enable));
+    let permit = |verb: &&str| Effect::new(format!("service {UNIT}"), verb, "").with_any_goal();
+    HostState {
+        may_also: verbs.iter().map(permit).collect(),
+        ..HostState::new(function, arguments)
+    }
+    .into()
 }
 
-pub async fn enable(host: &dyn Hands) -> Result<()> {
-    host.perform("service.enabled", Map::new().with("name", UNIT)).await.map(drop)
+pub fn stop() -> RemoteAction {
+    service("service.dead", None, &["stop"])
 }
 
-/// Starts etcd afresh, with the wanted configuration. That is copied while etcd is stopped, so a
-/// running etcd always has the one in use.
-pub async fn launch(host: &dyn Hands, site: &Site) -> Result<()> {
-    let wanted = host::read(host, Path::new(WANTED)).await?;
+pub fn stop_and_disable() -> RemoteAction {
+    service("service.dead", Some(false), &["stop", "disable"])
+}
+
+pub fn enable() -> RemoteAction {
+    service("service.enabled", None, &[])
+}
+
+/// Starts etcd afresh, with the `wanted` settings. They are copied while etcd is stopped, so a
+/// running etcd always has the ones in use.
+pub fn launch(site: &Site, wanted: Option<&[u8]>) -> Result<Vec<RemoteAction>> {
     let wanted = wanted.ok_or_else(|| Failure::missing(format!("{WANTED} does not exist")))?;
-    stop(host, None).await?;
-    if let Some(record) = site.data.and_then(|data| due_record(site, data.cluster)) {
-        write_record(host, &record).await?;
+    let mut actions = vec![stop()];
+    actions
+        .extend(site.data.and_then(|it| due_record(site, it.cluster)).as_ref().map(write_record));
+    actions.push(Placement::with_mode("0644").write(Path::new(IN_USE), wanted.to_vec()));
+    actions.push(service(START, Some(true), &["start", "enable"]));
+    Ok(actions)
+}
+
+/// Performs those of `actions` that are on the host. A start that fails gives etcd's last words.
+pub async fn perform_on_host(actions: &[RemoteAction], actor: &RemoteActor) -> ServerResult<()> {
+    for action in actions.iter().filter(|action| !matches!(action, RemoteAction::Etcd(_))) {
+        let is_start = matches!(action, RemoteAction::Host(state) if state.function == START);
+        match actor.perform(action, &Server::None).await {
+            Err(ServerError::Fatal(failure))
+                if is_start && failure.kind != FailureKind::Drifted =>
+            {
+                let first_line = failure.message.lines().next().unwrap_or_default();
+                return Err(exited(&*actor.observer(), first_line).await.into());
+            }
+            result => result?,
+        };
     }
-    Placement::with_mode("0644").write(host, Path::new(IN_USE), Some(wanted)).await?;
-    match host.perform("service.running", Map::new().with("name", UNIT).with("enable", true)).await
-    {
-        Ok(_) => Ok(()),
-        Err(failure) => Err(exited(host, failure.message.lines().next().unwrap_or_default()).await),
-    }
+    Ok(())
 }
 
 /// Ends when etcd does, or when the host falls silent.
-pub async fn death(host: &dyn Vantage) -> Failure {
+pub async fn death(host: &dyn RemoteObserver) -> Failure {
     let mut first = None;
     loop {
         match Unit::observe(host).await {
@@ -107,14 +143,14 @@ pub async fn death(host: &dyn Vantage) -> Failure {
     }
 }
 
-async fn exited(host: &dyn Vantage, otherwise: &str) -> Failure {
+async fn exited(host: &dyn RemoteObserver, otherwise: &str) -> Failure {
     let journal = journal_of_last_start(host).await.unwrap_or_default();
     let words = last_words(&journal).join("\n");
     Failure::new(format!("etcd exited: {}", if words.is_empty() { otherwise } else { &words }))
 }
 
 /// Cut by time, as a busy journal may put etcd's own words before systemd's "Starting".
-async fn journal_of_last_start(host: &dyn Vantage) -> Result<String> {
+async fn journal_of_last_start(host: &dyn RemoteObserver) -> Result<String> {
     let asked = ["systemctl", "show", "--value", "--property=ExecMainStartTimestamp", UNIT];
     let since = format!("--since={}", host::output(host, &asked).await?.trim());
     host::output(host, &["journalctl", "--sync"]).await?;

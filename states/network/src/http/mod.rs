@@ -6,16 +6,16 @@ pub mod wait_for_successful_query;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use saltmarsh_model::arguments::ArgumentError;
+use saltmarsh_model::arguments::{ArgumentError, Secret, Url};
 use saltmarsh_model::pattern::{Flags, Pattern};
 use saltmarsh_model::{Failure, FailureKind, Map, arguments, duration};
 use saltmarsh_network_modules::http::{self, Method, Request, Response};
-use saltmarsh_network_modules::{Result, Vantage};
+use saltmarsh_network_modules::{RemoteAction, RemoteActor, RemoteObserver, Reply, Result, Server};
 
 arguments! {
     pub struct Check {
         /// The URL, as the host sees the network.
-        name: String,
+        name: Url,
         /// The status that counts as success, or a list. Without it or `match`, any 2xx.
         status: Vec<String>,
         /// `pcre` if `status` is a regular expression; else `string` or `list`.
@@ -35,7 +35,7 @@ arguments! {
         /// For basic authentication.
         username: Option<String>,
         /// For basic authentication.
-        password: Option<String>,
+        password: Secret<Option<String>>,
         /// Check the server's certificate against the host's CA bundle.
         verify_ssl: bool = true,
         /// A file on the host to use as that bundle.
@@ -78,7 +78,7 @@ impl Check {
             credentials: self
                 .username
                 .clone()
-                .map(|user| (user, self.password.clone().unwrap_or_default())),
+                .map(|user| (user, self.password.0.clone().unwrap_or_default())),
             body: self.data.clone().unwrap_or_default().into_bytes(),
             verify: self.verify_ssl,
             ca_bundle: self.ca_bundle.clone(),
@@ -96,13 +96,43 @@ impl Check {
         format!("{} answers{}{}", self.name, status.unwrap_or_default(), body.unwrap_or_default())
     }
 
-    /// Asks once. `Some` says what was wrong with the answer.
-    async fn obstacle(&self, host: &dyn Vantage, patience: Duration) -> Result<Option<String>> {
-        let request = self.request()?;
-        match tokio::time::timeout(patience, http::send(host, request)).await {
+    /// The request as an action, for a method that may change something.
+    fn action(&self) -> Result<RemoteAction> {
+        Ok(RemoteAction::Http(Box::new(self.request()?)))
+    }
+
+    /// Asks once, with a method that only looks. `Some` says what was wrong with the answer.
+    async fn observe(
+        &self,
+        host: &dyn RemoteObserver,
+        timeout: Duration,
+    ) -> Result<Option<String>> {
+        self.obstacle(http::send(host, self.request()?), timeout).await
+    }
+
+    /// The same, with any method.
+    async fn perform(&self, actor: &RemoteActor, timeout: Duration) -> Result<Option<String>> {
+        let action = self.action()?;
+        let exchange = async {
+            match actor.perform(&action, &Server::None).await {
+                Ok(Reply::Http(response)) => Ok(response),
+                Ok(_) => Err(Failure::new("the request was not sent")),
+                Err(error) => Err(error.into_failure()),
+            }
+        };
+        self.obstacle(exchange, timeout).await
+    }
+
+    async fn obstacle(
+        &self,
+        exchange: impl Future<Output = Result<Response>>,
+        timeout: Duration,
+    ) -> Result<Option<String>> {
+        match tokio::time::timeout(timeout, exchange).await {
             Ok(Ok(response)) => self.judge(&response),
+            Ok(Err(failure)) if failure.kind == FailureKind::Drifted => Err(failure),
             Ok(Err(failure)) if failure.kind != FailureKind::Stopped => Ok(Some(failure.message)),
-            _ => Ok(Some(format!("no answer within {}", duration::describe(patience)))),
+            _ => Ok(Some(format!("no answer within {}", duration::describe(timeout)))),
         }
     }
 
@@ -121,8 +151,7 @@ impl Check {
             Some(wanted) => body.contains(wanted),
             None => true,
         };
-        let start: String =
-            body.trim().lines().next().unwrap_or_default().chars().take(80).collect();
+        let start = saltmarsh_model::cut::start(body.trim().lines().next().unwrap_or_default(), 80);
         Ok(match (status_fits, body_fits) {
             (true, true) => None,
             (false, _) => Some(format!("the status was {status}")),

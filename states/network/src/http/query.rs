@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Failure, arguments};
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_model::{Report, arguments};
+use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerError, ServerResult};
 
 use super::Check;
-use crate::{Diff, Report, State};
+use crate::{RemoteDiff, RemoteState};
 
 arguments! {
     /// Asks a URL once, from the host, and fails unless the answer is as expected.
@@ -28,13 +28,12 @@ pub enum Answer {
 }
 
 impl Query {
-    async fn ask(&self, host: &dyn Vantage) -> Result<Answer> {
+    fn say_waiting(&self, host: &dyn RemoteObserver) {
         host.report_waiting(format!("waiting until {}", self.check.goal()));
-        Ok(self.check.obstacle(host, host.limit()).await?.map_or(Answer::Fits, Answer::Unfit))
     }
 }
 
-impl State for Query {
+impl RemoteState for Query {
     const NAME: &'static str = "http.query";
     type Observed = Answer;
 
@@ -42,30 +41,52 @@ impl State for Query {
         self.check.request().map(drop)
     }
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Answer> {
-        if self.check.only_looks() { self.ask(&*host).await } else { Ok(Answer::NotAsked) }
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        if !self.check.only_looks() {
+            return Ok(Answer::NotAsked);
+        }
+        self.say_waiting(&**host);
+        Ok(self.check.observe(&**host, host.limit()).await?.map_or(Answer::Fits, Answer::Unfit))
     }
 
     // A dry run cannot tell whether the states before this one will mend a bad answer.
-    fn diff(&self, answer: &Answer, _: bool) -> Result<Diff> {
+    fn diff(&self, answer: &Self::Observed) -> ServerResult<RemoteDiff> {
         Ok(match answer {
-            Answer::Fits => Diff::unchanged(self.check.goal()),
+            Answer::Fits => RemoteDiff::unchanged(self.check.goal()),
             Answer::Unfit(reason) => {
-                Diff::undecided(format!("fails unless {}; now {reason}", self.check.goal()))
+                RemoteDiff::undecided(format!("fails unless {}; now {reason}", self.check.goal()))
             }
-            Answer::NotAsked => {
-                Diff::undecided(format!("send {} to {}", self.check.method, self.check.name))
-            }
+            Answer::NotAsked => RemoteDiff {
+                actions: vec![self.check.action()?],
+                ..RemoteDiff::undecided(format!(
+                    "send {} to {}",
+                    self.check.method, self.check.name
+                ))
+            },
         })
     }
 
-    async fn apply(&self, answer: Answer, _: Diff, host: Arc<dyn Hands>) -> Result<Report> {
-        let answer = if let Answer::NotAsked = answer { self.ask(&*host).await? } else { answer };
-        match answer {
-            Answer::Unfit(reason) => {
-                Err(Failure::new(format!("expected that {}, but {reason}", self.check.goal())))
+    async fn apply(
+        &self,
+        answer: Answer,
+        _: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        let obstacle = match answer {
+            Answer::Fits => None,
+            Answer::Unfit(reason) => Some(reason),
+            Answer::NotAsked => {
+                let host = actor.observer();
+                self.say_waiting(&*host);
+                self.check.perform(actor, host.limit()).await?
             }
-            _ => Ok(Diff::unchanged(self.check.goal()).into()),
+        };
+        match obstacle {
+            Some(reason) => Err(ServerError::fatal(format!(
+                "expected that {}, but {reason}",
+                self.check.goal()
+            ))),
+            None => Ok(RemoteDiff::unchanged(self.check.goal()).into()),
         }
     }
 }

@@ -2,13 +2,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Failure, arguments, duration};
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_model::{Report, arguments};
+use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerError, ServerResult};
 
 use super::Check;
-use crate::{Diff, Report, State};
-
-const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
+use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
     /// Asks a URL again and again, from the host, until the answer is as expected.
@@ -32,63 +30,60 @@ arguments! {
 }
 
 impl WaitForSuccessfulQuery {
-    fn limit(&self, host: &dyn Vantage) -> Duration {
-        self.wait_for.map_or(host.limit(), |wait_for| wait_for.min(host.limit()))
+    fn wait(&self) -> Retry {
+        let goal = Some(format!("until {}", self.check.goal()));
+        Retry { timeout: self.wait_for, interval: self.request_interval, goal }
     }
 
-    fn waiting(&self, host: &dyn Vantage, reason: &str) -> String {
-        format!(
-            "waiting up to {} until {}: {reason}",
-            duration::describe(self.limit(host)),
-            self.check.goal()
-        )
-    }
-
-    /// Why the wait is not over, in full, or `None` if it is.
-    async fn look(&self, host: &dyn Vantage) -> Result<Option<String>> {
-        // Half the limit, so that a silent server is reported as such before the wait ends.
-        let patience =
-            self.request_timeout.min((self.limit(host) / 2).max(Duration::from_millis(500)));
-        Ok(self.check.obstacle(host, patience).await?.map(|reason| self.waiting(host, &reason)))
+    /// At most half the wait, so that a silent server is reported as such before that ends.
+    fn request_timeout(&self, host: &dyn RemoteObserver) -> Duration {
+        let limit = self.wait_for.map_or(host.limit(), |wait_for| wait_for.min(host.limit()));
+        self.request_timeout.min((limit / 2).max(Duration::from_millis(500)))
     }
 }
 
-impl State for WaitForSuccessfulQuery {
+impl RemoteState for WaitForSuccessfulQuery {
     const NAME: &'static str = "http.wait_for_successful_query";
+    /// What is awaited, if only a real run may ask.
     type Observed = Option<String>;
 
-    fn validate(&self) -> std::result::Result<(), ArgumentError> {
+    fn validate(&self) -> Result<(), ArgumentError> {
         self.check.request().map(drop)
     }
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Option<String>> {
-        if self.check.only_looks() {
-            self.look(&*host).await
-        } else {
-            Ok(Some(self.waiting(&*host, "not asked yet")))
-        }
+    fn retry(&self) -> Option<Retry> {
+        Some(self.wait())
     }
 
-    fn diff(&self, waiting: &Option<String>, _: bool) -> Result<Diff> {
-        Ok(waiting.as_ref().map_or_else(|| Diff::unchanged(self.check.goal()), Diff::undecided))
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        if !self.check.only_looks() {
+            return Ok(Some(self.wait().describe(&**host, "not asked yet")));
+        }
+        let obstacle = self.check.observe(&**host, self.request_timeout(&**host)).await?;
+        obstacle.map_or(Ok(None), |reason| Err(ServerError::NotYet(reason)))
+    }
+
+    fn diff(&self, unasked: &Self::Observed) -> ServerResult<RemoteDiff> {
+        Ok(match unasked {
+            Some(text) => {
+                RemoteDiff { actions: vec![self.check.action()?], ..RemoteDiff::undecided(text) }
+            }
+            None => RemoteDiff::unchanged(self.check.goal()),
+        })
     }
 
     async fn apply(
         &self,
-        mut waiting: Option<String>,
-        _: Diff,
-        host: Arc<dyn Hands>,
-    ) -> Result<Report> {
-        while let Some(text) = waiting {
-            host.report_waiting(text.clone());
-            let left =
-                self.limit(&*host).saturating_sub(host.limit().saturating_sub(host.remaining()));
-            if left.is_zero() && self.wait_for.is_some() {
-                return Err(Failure::new(format!("timed out {text}")));
-            }
-            tokio::time::sleep(self.request_interval.min(left).max(SHORTEST_INTERVAL)).await;
-            waiting = self.look(&*host).await?;
+        unasked: Self::Observed,
+        _: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        let timeout = self.request_timeout(&*actor.observer());
+        if unasked.is_some()
+            && let Some(reason) = self.check.perform(actor, timeout).await?
+        {
+            return Err(ServerError::NotYet(reason));
         }
-        Ok(Diff::unchanged(self.check.goal()).into())
+        Ok(RemoteDiff::unchanged(self.check.goal()).into())
     }
 }

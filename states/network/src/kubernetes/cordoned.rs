@@ -1,11 +1,11 @@
 use std::sync::Arc;
 
-use saltmarsh_model::arguments;
-use saltmarsh_network_modules::kubernetes::Cluster;
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_model::{Report, arguments};
+use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerResult};
 
-use super::{Access, Name, cordon_change};
-use crate::{Diff, Report, State};
+use super::{Access, Name, Node, cordon_change};
+use crate::contract::perform;
+use crate::{RemoteDiff, RemoteState};
 
 arguments! {
     /// Keeps new pods off a node. Those that run there stay.
@@ -21,30 +21,28 @@ arguments! {
     }
 }
 
-impl State for Cordoned {
+impl RemoteState for Cordoned {
     const NAME: &'static str = "kubernetes.cordoned";
-    type Observed = (Cluster, bool);
+    type Observed = Node;
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Self::Observed> {
-        self.access.open_at(&self.name, host).await
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        Ok(self.access.observe(&self.name, host).await?)
     }
 
-    fn diff(&self, (_, cordoned): &Self::Observed, _: bool) -> Result<Diff> {
-        Ok(match cordoned {
-            true => Diff::unchanged(format!("{} is cordoned", self.name.0)),
-            false => Diff::change(format!("cordon {}", self.name.0), cordon_change(true)),
-        })
+    fn diff(&self, node: &Self::Observed) -> ServerResult<RemoteDiff> {
+        if node.is_surely(true) {
+            return Ok(RemoteDiff::unchanged(format!("{} is cordoned", node.name)));
+        }
+        let comment = format!("cordon {}", node.name);
+        Ok(RemoteDiff::change(comment, cordon_change(true), vec![node.set_cordoned(true)]))
     }
 
     async fn apply(
         &self,
-        (cluster, cordoned): Self::Observed,
-        diff: Diff,
-        _: Arc<dyn Hands>,
-    ) -> Result<Report> {
-        if !cordoned {
-            cluster.set_cordoned(&self.name.0, true).await?;
-        }
-        Ok(diff.into())
+        node: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        perform(diff, node.server(), actor).await
     }
 }

@@ -1,12 +1,16 @@
 use std::sync::Arc;
 
-use saltmarsh_model::{Map, arguments};
-use saltmarsh_network_modules::kubernetes::{Cluster, DrainRules, Evictee, Progress, Removal};
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_model::{Report, arguments};
+use saltmarsh_network_modules::kubernetes::{
+    ApiSession, DrainRules, Evictee, KubernetesAction, Progress, Removal,
+};
+use saltmarsh_network_modules::{
+    RemoteAction, RemoteActor, RemoteObserver, Reply, Result, ServerResult,
+};
 use tokio::time::{Instant, sleep};
 
-use super::{Access, Name, POLL, cordon_change};
-use crate::{Diff, Report, State};
+use super::{Access, Name, Node, POLL, cordon_change};
+use crate::{RemoteDiff, RemoteState};
 
 arguments! {
     /// Cordons a node, evicts its pods and waits until they are gone.
@@ -32,8 +36,7 @@ arguments! {
 }
 
 pub struct Observed {
-    cluster: Cluster,
-    cordoned: bool,
+    node: Node,
     evictees: Vec<Evictee>,
 }
 
@@ -46,7 +49,7 @@ struct Lingering {
 }
 
 impl Drained {
-    async fn evictees(&self, cluster: &Cluster) -> Result<Vec<Evictee>> {
+    async fn evictees(&self, cluster: &ApiSession) -> Result<Vec<Evictee>> {
         let evictees = cluster.evictees(&self.name.0, &self.rules).await?;
         if self.check_replacements {
             cluster.check_replacements(&evictees).await?;
@@ -54,38 +57,45 @@ impl Drained {
         Ok(evictees)
     }
 
-    /// Lists again after each round, since a pod that names the node gets onto it despite the cordon.
-    async fn empty(
+    fn eviction(&self, pod: Option<&Evictee>) -> RemoteAction {
+        let (node, removal) = (self.name.0.clone(), self.removal.clone());
+        KubernetesAction::Evict { node, pod: pod.cloned().map(Box::new), removal }.into()
+    }
+
+    /// Takes the next step for `pod`, without waiting.
+    async fn advance(
         &self,
-        observed: Observed,
-        evicted: &mut Vec<String>,
-        host: &dyn Hands,
-    ) -> Result<()> {
-        let Observed { cluster, mut evictees, .. } = observed;
-        while !evictees.is_empty() {
-            self.evict(&cluster, evictees, evicted, host).await?;
-            evictees = self.evictees(&cluster).await?;
+        node: &Node,
+        pod: &Evictee,
+        actor: &RemoteActor,
+    ) -> ServerResult<Progress> {
+        if let Some(progress) = node.session.progress(pod, &self.removal).await? {
+            return Ok(progress);
         }
-        Ok(())
+        Ok(match actor.perform(&self.eviction(Some(pod)), &node.server()).await? {
+            Reply::Eviction(progress) => progress,
+            _ => Progress::Stopping,
+        })
     }
 
     async fn evict(
         &self,
-        cluster: &Cluster,
+        node: &Node,
         pods: Vec<Evictee>,
         evicted: &mut Vec<String>,
-        host: &dyn Hands,
-    ) -> Result<()> {
+        actor: &RemoteActor,
+    ) -> ServerResult<()> {
         let start = |pod| Lingering { pod, next_try: Instant::now(), objection: None };
         let mut lingering: Vec<Lingering> = pods.into_iter().map(start).collect();
         loop {
             let mut left = Vec::new();
             for mut one in lingering {
                 if one.next_try <= Instant::now() {
-                    let progress = cluster.remove(&one.pod, &self.removal).await?;
+                    let progress = self.advance(node, &one.pod, actor).await?;
                     let name = one.pod.to_string();
                     if !matches!(progress, Progress::Held(..)) && !evicted.contains(&name) {
                         evicted.push(name);
+                        actor.note_change("evicted", evicted.clone());
                     }
                     match progress {
                         Progress::Gone => continue,
@@ -102,7 +112,7 @@ impl Drained {
             if lingering.is_empty() {
                 return Ok(());
             }
-            host.report_waiting(self.waiting(&lingering));
+            actor.observer().report_waiting(self.waiting(&lingering));
             sleep(POLL).await;
         }
     }
@@ -117,55 +127,61 @@ impl Drained {
     }
 }
 
-/// The pods share one key, as those of a plan may have been replaced by the time it is applied.
-fn changes(was_cordoned: bool, evicted: Vec<String>) -> Map {
-    let cordon = if was_cordoned { Map::new() } else { cordon_change(true) };
-    if evicted.is_empty() { cordon } else { cordon.with("evicted", evicted) }
-}
-
-impl State for Drained {
+impl RemoteState for Drained {
     const NAME: &'static str = "kubernetes.drained";
     type Observed = Observed;
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Observed> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         host.report_waiting(format!("checking whether {} can be drained", self.name.0));
-        let (cluster, cordoned) = self.access.open_at(&self.name, host).await?;
-        Ok(Observed { evictees: self.evictees(&cluster).await?, cluster, cordoned })
+        let node = self.access.observe(&self.name, host).await?;
+        Ok(Observed { evictees: self.evictees(&node.session).await?, node })
     }
 
-    fn diff(&self, observed: &Observed, _: bool) -> Result<Diff> {
-        let Observed { cordoned, evictees, .. } = observed;
-        if *cordoned && evictees.is_empty() {
-            return Ok(Diff::unchanged(format!("{} is drained", self.name.0)));
+    fn diff(&self, Observed { node, evictees }: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let mut diff = RemoteDiff::unchanged(format!("drain {}", node.name));
+        if !node.is_surely(true) {
+            diff.comment += ", of any pod that has reached it by then";
+            diff.changes = cordon_change(true);
+            diff.actions = vec![node.set_cordoned(true), self.eviction(None).if_needed()];
+        } else if evictees.is_empty() {
+            return Ok(RemoteDiff::unchanged(format!("{} is drained", node.name)));
         }
-        let changes = changes(*cordoned, evictees.iter().map(Evictee::to_string).collect());
-        let diff = Diff::change(format!("drain {}", self.name.0), changes);
-        Ok(Diff { destructive: !evictees.is_empty(), ..diff })
+        if !evictees.is_empty() {
+            diff.changes
+                .set("evicted", evictees.iter().map(Evictee::to_string).collect::<Vec<_>>());
+            diff.actions.extend(evictees.iter().map(|pod| self.eviction(Some(pod))));
+            diff.destructive = true;
+        }
+        Ok(diff)
     }
 
     async fn apply(
         &self,
-        mut observed: Observed,
-        diff: Diff,
-        host: Arc<dyn Hands>,
-    ) -> Result<Report> {
-        let was_cordoned = observed.cordoned;
-        host.report_waiting(format!("draining {}", self.name.0));
-        if !was_cordoned {
-            observed.cluster.set_cordoned(&self.name.0, true).await?;
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        let Observed { node, mut evictees } = observed;
+        if diff.is_empty() {
+            return Ok(diff.into());
+        }
+        actor.observer().report_waiting(format!("draining {}", node.name));
+        if !node.is_cordoned {
+            actor.perform(&node.set_cordoned(true), &node.server()).await?;
+            for (key, change) in cordon_change(true) {
+                actor.note_change(&key.to_string(), change);
+            }
+            // The scheduler was free to add a pod until just now.
+            if evictees.is_empty() {
+                evictees = self.evictees(&node.session).await?;
+            }
         }
         let mut evicted = Vec::new();
-        let emptied = async {
-            // The scheduler was free to add a pod until just now.
-            if !was_cordoned && observed.evictees.is_empty() {
-                observed.evictees = self.evictees(&observed.cluster).await?;
-            }
-            self.empty(observed, &mut evicted, &*host).await
-        };
-        let (result, changes) = (emptied.await, changes(was_cordoned, evicted));
-        match result {
-            Ok(()) => Ok(Report { comment: diff.comment, changes }),
-            Err(failure) => Err(failure.with_changes(changes)),
+        // It lists again each time, since a pod that names the node gets onto it despite the cordon.
+        while !evictees.is_empty() {
+            self.evict(&node, evictees, &mut evicted, actor).await?;
+            evictees = self.evictees(&node.session).await?;
         }
+        Ok(Report { comment: format!("drain {}", node.name), changes: actor.noted_changes() })
     }
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 
 use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Map, Value, arguments};
-use saltmarsh_network_modules::kubernetes::{Cluster, is_name};
-use saltmarsh_network_modules::{Result, Vantage};
+use saltmarsh_network_modules::kubernetes::{ApiSession, KubernetesAction, is_name};
+use saltmarsh_network_modules::{RemoteAction, RemoteObserver, Result, Server};
 
 const POLL: Duration = Duration::from_secs(1);
 
@@ -27,15 +27,39 @@ arguments! {
 }
 
 impl Access {
-    async fn open(&self, host: Arc<dyn Vantage>) -> Result<Cluster> {
-        Cluster::open(host, self.kubeconfig.as_deref(), self.context.as_deref()).await
+    async fn open(&self, host: Arc<dyn RemoteObserver>) -> Result<ApiSession> {
+        ApiSession::connect(host, self.kubeconfig.as_deref(), self.context.as_deref()).await
     }
 
-    /// With whether `node` is cordoned.
-    async fn open_at(&self, node: &Name, host: Arc<dyn Vantage>) -> Result<(Cluster, bool)> {
-        let cluster = self.open(host).await?;
-        let cordoned = cluster.is_cordoned(&node.0).await?;
-        Ok((cluster, cordoned))
+    async fn observe(&self, Name(name): &Name, host: &Arc<dyn RemoteObserver>) -> Result<Node> {
+        let session = self.open(Arc::clone(host)).await?;
+        let is_cordoned = session.is_cordoned(name).await?;
+        let planned = host.overlay().and_then(|it| it.is_cordoned(session.server(), name));
+        Ok(Node { name: name.clone(), session, is_cordoned, planned })
+    }
+}
+
+pub struct Node {
+    name: String,
+    session: ApiSession,
+    is_cordoned: bool,
+    /// Whether an earlier state of a dry run would leave it cordoned.
+    planned: Option<bool>,
+}
+
+impl Node {
+    /// Whether it is so now, and no earlier state of a dry run would change that.
+    fn is_surely(&self, cordoned: bool) -> bool {
+        self.is_cordoned == cordoned && self.planned.is_none_or(|planned| planned == cordoned)
+    }
+
+    fn set_cordoned(&self, cordoned: bool) -> RemoteAction {
+        let (server, node) = (self.session.server().to_owned(), self.name.clone());
+        KubernetesAction::SetCordoned { server, node, cordoned }.into()
+    }
+
+    fn server(&self) -> Server {
+        Server::Kubernetes(self.session.clone())
     }
 }
 

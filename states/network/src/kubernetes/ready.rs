@@ -1,12 +1,12 @@
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{FailureKind, arguments, duration};
+use saltmarsh_model::{FailureKind, arguments};
 use saltmarsh_network_modules::kubernetes::{Subject, Workload};
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_network_modules::{RemoteObserver, ServerError, ServerResult};
 
 use super::{Access, Name, POLL};
-use crate::{Diff, Report, State};
+use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
     /// Waits until the API server, a node or a workload is ready.
@@ -44,22 +44,11 @@ impl Ready {
             (None, None) => Subject::ApiServer,
         }
     }
-
-    /// Why the wait is not over, or `None` if it is. A starting server may yet write the kubeconfig.
-    async fn look(&self, host: Arc<dyn Vantage>) -> Result<Option<String>> {
-        let (limit, subject) = (duration::describe(host.limit()), self.subject());
-        let obstacle = match self.access.open(host).await {
-            Ok(cluster) => cluster.obstacle(&subject).await,
-            Err(failure) if failure.kind == FailureKind::Missing => Some(failure.message),
-            Err(failure) => return Err(failure),
-        };
-        Ok(obstacle
-            .map(|reason| format!("waiting up to {limit} until {subject} is ready: {reason}")))
-    }
 }
 
-impl State for Ready {
+impl RemoteState for Ready {
     const NAME: &'static str = "kubernetes.ready";
+    /// Why the wait is not over.
     type Observed = Option<String>;
 
     fn validate(&self) -> std::result::Result<(), ArgumentError> {
@@ -72,26 +61,24 @@ impl State for Ready {
         Err(ArgumentError::new(argument, message))
     }
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Option<String>> {
-        self.look(host).await
+    fn retry(&self) -> Option<Retry> {
+        let goal = Some(format!("until {} is ready", self.subject()));
+        Some(Retry { timeout: None, interval: POLL, goal })
     }
 
-    fn diff(&self, waiting: &Option<String>, _: bool) -> Result<Diff> {
-        let ready = || Diff::unchanged(format!("{} is ready", self.subject()));
-        Ok(waiting.as_ref().map_or_else(ready, Diff::undecided))
-    }
-
-    async fn apply(
-        &self,
-        mut waiting: Option<String>,
-        _: Diff,
-        host: Arc<dyn Hands>,
-    ) -> Result<Report> {
-        while let Some(text) = waiting {
-            host.report_waiting(text);
-            tokio::time::sleep(POLL).await;
-            waiting = self.look(Arc::clone(&host) as Arc<dyn Vantage>).await?;
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        match self.access.open(Arc::clone(host)).await {
+            Ok(session) => Ok(session.obstacle(&self.subject()).await),
+            // A starting server may yet write the kubeconfig.
+            Err(failure) if failure.kind == FailureKind::Missing => Ok(Some(failure.message)),
+            Err(failure) => Err(failure.into()),
         }
-        self.diff(&None, false).map(Report::from)
+    }
+
+    fn diff(&self, obstacle: &Self::Observed) -> ServerResult<RemoteDiff> {
+        match obstacle {
+            Some(reason) => Err(ServerError::not_yet(reason)),
+            None => Ok(RemoteDiff::unchanged(format!("{} is ready", self.subject()))),
+        }
     }
 }

@@ -1,17 +1,17 @@
 use std::sync::Arc;
 
-use saltmarsh_model::arguments;
-use saltmarsh_network_modules::kubernetes::Cluster;
-use saltmarsh_network_modules::{Hands, Result, Vantage};
+use saltmarsh_model::{Report, arguments};
+use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerResult};
 
-use super::{Access, Name, cordon_change};
-use crate::{Diff, Report, State};
+use super::{Access, Name, Node, cordon_change};
+use crate::contract::perform;
+use crate::{RemoteDiff, RemoteState};
 
 arguments! {
     /// Lets new pods onto a node.
     ///
-    /// If the same run cordons or drains the node, `watch` that state. A plan then shows the
-    /// uncordon too, although the node is not cordoned yet.
+    /// If a state of another host cordons or drains the node in the same run, `watch` that state.
+    /// A plan then shows the uncordon too, although the node is not cordoned yet.
     ///
     /// ```yaml
     /// worker-1:
@@ -25,37 +25,35 @@ arguments! {
 }
 
 impl Uncordoned {
-    fn unchanged(&self) -> Diff {
-        Diff::unchanged(format!("{} is not cordoned", self.name.0))
+    fn unchanged(&self) -> RemoteDiff {
+        RemoteDiff::unchanged(format!("{} is not cordoned", self.name.0))
     }
 }
 
-impl State for Uncordoned {
+impl RemoteState for Uncordoned {
     const NAME: &'static str = "kubernetes.uncordoned";
     const REACTS: bool = true;
-    type Observed = (Cluster, bool);
+    type Observed = Node;
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Self::Observed> {
-        self.access.open_at(&self.name, host).await
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        Ok(self.access.observe(&self.name, host).await?)
     }
 
-    fn diff(&self, (_, cordoned): &Self::Observed, watched_change: bool) -> Result<Diff> {
-        Ok(match *cordoned || watched_change {
-            true => Diff::change(format!("uncordon {}", self.name.0), cordon_change(false)),
-            false => self.unchanged(),
-        })
+    fn diff(&self, node: &Self::Observed) -> ServerResult<RemoteDiff> {
+        if node.is_surely(false) { Ok(self.unchanged()) } else { self.react(node) }
+    }
+
+    fn react(&self, node: &Node) -> ServerResult<RemoteDiff> {
+        let comment = format!("uncordon {}", node.name);
+        Ok(RemoteDiff::change(comment, cordon_change(false), vec![node.set_cordoned(false)]))
     }
 
     async fn apply(
         &self,
-        (cluster, cordoned): Self::Observed,
-        diff: Diff,
-        _: Arc<dyn Hands>,
-    ) -> Result<Report> {
-        if !cordoned {
-            return Ok(self.unchanged().into());
-        }
-        cluster.set_cordoned(&self.name.0, false).await?;
-        Ok(diff.into())
+        node: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        perform(if node.is_cordoned { diff } else { self.unchanged() }, node.server(), actor).await
     }
 }

@@ -3,18 +3,20 @@ use std::sync::Arc;
 
 use futures_util::future::join_all;
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Failure, FailureKind, Map, arguments};
+use saltmarsh_model::{Failure, FailureKind, Map, Report, arguments};
 use saltmarsh_network_modules::x509::{
     Certificate, Constraints, HostKey, Name, Profile, Usage, to_pem,
 };
-use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+use saltmarsh_network_modules::{
+    RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerError, ServerResult, host,
+};
 
 use super::spare_private_key;
 use crate::files::{Placement, require_absolute};
-use crate::{Diff, Report, State};
+use crate::{RemoteDiff, RemoteState};
 
 /// rustls follows no longer chain, counting the root.
-const LONGEST_CHAIN: usize = 7;
+const MAX_CHAIN: usize = 7;
 
 arguments! {
     /// Makes a host one of several that can each sign certificates under one root.
@@ -74,7 +76,7 @@ pub struct Observed {
 }
 
 impl AuthorityManaged {
-    async fn holdings(&self, host: Arc<dyn Vantage>) -> Result<Holdings> {
+    async fn holdings(&self, host: Arc<dyn RemoteObserver>) -> Result<Holdings> {
         let chain =
             Certificate::parse_chain(&host::read(&*host, &self.name).await?.unwrap_or_default());
         let mut trusted =
@@ -94,7 +96,7 @@ impl AuthorityManaged {
         Ok(Holdings { signer: key.map(|key| Signer { key, chain }), trusted })
     }
 
-    async fn first_step(&self, host: &Arc<dyn Vantage>, own: &Holdings) -> Result<Step> {
+    async fn first_step(&self, host: &Arc<dyn RemoteObserver>, own: &Holdings) -> Result<Step> {
         let mut ids = host.inventory();
         if let Some(stranger) = self.hosts.iter().find(|id| !ids.contains(id)) {
             return Err(Failure::new(format!("the host `{stranger}` is not in the inventory")));
@@ -114,7 +116,7 @@ impl AuthorityManaged {
         let signers = signers.filter(|(_, it)| own.trusted.is_empty() || trust_in(it).0);
         let best = signers.min_by_key(|(_, it)| (std::cmp::Reverse(trust_in(it)), it.chain.len()));
         if let Some((id, signer)) = best {
-            if signer.chain.len() >= LONGEST_CHAIN {
+            if signer.chain.len() >= MAX_CHAIN {
                 return Err(Failure::new(
                     "every host's chain is too long to add to; replace the root",
                 ));
@@ -139,6 +141,19 @@ impl AuthorityManaged {
         }
     }
 
+    fn write_chain(&self, step: &Step) -> Option<RemoteAction> {
+        let origin = match step {
+            Step::Keep(_) => return None,
+            Step::Found => "a new root",
+            Step::Join(..) | Step::AwaitFounder(_) => "another host's signature",
+        };
+        Some(Placement::with_mode("0644").write_generated(&self.name, origin))
+    }
+
+    fn write_root(&self) -> RemoteAction {
+        Placement::with_mode("0644").write_generated(&self.root, "the end of the chain")
+    }
+
     fn profile(&self, role: &str, host_id: &str) -> Profile {
         Profile {
             subject: vec![(Profile::COMMON_NAME, format!("{} {role}", self.common_name))],
@@ -153,7 +168,7 @@ impl AuthorityManaged {
     }
 }
 
-impl State for AuthorityManaged {
+impl RemoteState for AuthorityManaged {
     const NAME: &'static str = "x509.authority_managed";
     type Observed = Observed;
 
@@ -164,44 +179,52 @@ impl State for AuthorityManaged {
         require_absolute("name", &self.name).and(require_absolute("root", &self.root))
     }
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Observed> {
-        let key = HostKey::open(Arc::clone(&host), &self.private_key).await?;
-        let own = self.holdings(Arc::clone(&host)).await?;
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        let key = HostKey::open(Arc::clone(host), &self.private_key).await?;
+        let own = self.holdings(Arc::clone(host)).await?;
         let step = match &own.signer {
             Some(signer) => Step::Keep(signer.chain.clone()),
             None => {
-                let replaced = host::read(&*host, &self.name).await?.unwrap_or_default();
+                let replaced = host::read(&**host, &self.name).await?.unwrap_or_default();
                 spare_private_key(&self.name, &replaced)?;
-                self.first_step(&host, &own).await?
+                self.first_step(host, &own).await?
             }
         };
-        let root = host::read(&*host, &self.root).await?.unwrap_or_default();
+        let root = host::read(&**host, &self.root).await?.unwrap_or_default();
         let lacks_root = Certificate::parse_chain(&root).is_empty();
         if lacks_root {
             spare_private_key(&self.root, &root)?;
         }
-        if lacks_root || own.signer.is_none() {
-            Placement::with_mode("0644").foresee(&*host, &self.name).await?;
-        }
         Ok(Observed { key, step, lacks_root })
     }
 
-    fn diff(&self, observed: &Observed, _: bool) -> Result<Diff> {
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
         let origin = match &observed.step {
             Step::Keep(_) => None,
             Step::Found => Some("a new root".to_owned()),
             Step::Join(id, _) | Step::AwaitFounder(id) => Some(format!("signed by {id}")),
         };
         let mut changes: Map = origin.map(|origin| ("certificate", origin)).into_iter().collect();
+        let mut actions = Vec::from_iter(self.write_chain(&observed.step));
         if observed.lacks_root {
+            actions.push(self.write_root());
             changes.set("root", host::shown(&self.root));
         }
-        Ok(Diff::change(format!("sign certificates for {}", self.common_name), changes))
+        Ok(RemoteDiff::change(
+            format!("sign certificates for {}", self.common_name),
+            changes,
+            actions,
+        ))
     }
 
-    async fn apply(&self, observed: Observed, diff: Diff, host: Arc<dyn Hands>) -> Result<Report> {
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
         let Observed { key, step, lacks_root } = observed;
-        let is_new = !matches!(step, Step::Keep(_));
+        let (host, write_chain) = (actor.observer(), self.write_chain(&step));
         let chain = match step {
             Step::Keep(chain) => chain,
             Step::Found => {
@@ -214,16 +237,18 @@ impl State for AuthorityManaged {
                 [vec![profile.issue(&key.public, chain.first(), &signer).await?], chain].concat()
             }
             Step::AwaitFounder(id) => {
-                return Err(Failure::new(format!("{id} is to make the root, and has not yet")));
+                return Err(ServerError::fatal(format!(
+                    "{id} is to make the root, and has not yet"
+                )));
             }
         };
         // The chain comes first: the root can be had from it again, but not the other way round.
-        let file = Placement::with_mode("0644");
-        if is_new {
-            file.write(&*host, &self.name, Some(to_pem(&chain))).await?;
+        if let Some(write) = write_chain {
+            actor.perform(&write.with_contents(to_pem(&chain)), &Server::None).await?;
         }
         if lacks_root {
-            file.write(&*host, &self.root, Some(to_pem(chain.last()))).await?;
+            let write = self.write_root().with_contents(to_pem(chain.last()));
+            actor.perform(&write, &Server::None).await?;
         }
         Ok(diff.into())
     }

@@ -2,14 +2,17 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Failure, FailureKind, Map, arguments};
+use saltmarsh_model::{Failure, FailureKind, Map, Report, arguments};
 use saltmarsh_network_modules::x509::{Certificate, HostKey, Profile, PublicKey, to_pem};
-use saltmarsh_network_modules::{Hands, Result, Vantage, host};
+use saltmarsh_network_modules::{
+    RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerResult, host,
+};
 
 use super::fields::Fields;
 use super::spare_private_key;
+use crate::contract::perform;
 use crate::files::{Placement, require_absolute};
-use crate::{Diff, Report, State};
+use crate::{RemoteDiff, RemoteState};
 
 arguments! {
     /// Issues a certificate, and renews it before it expires or when it should say something else.
@@ -71,7 +74,10 @@ pub enum Observed {
 }
 
 impl CertificateManaged {
-    async fn signer(&self, host: &Arc<dyn Vantage>) -> Result<(HostKey, Option<Certificate>)> {
+    async fn signer(
+        &self,
+        host: &Arc<dyn RemoteObserver>,
+    ) -> Result<(HostKey, Option<Certificate>)> {
         let holder = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
         let key = HostKey::open(Arc::clone(&holder), &self.signing_private_key).await?;
         let Some(path) = &self.signing_cert else { return Ok((key, None)) };
@@ -83,6 +89,10 @@ impl CertificateManaged {
             () => return Ok((key, Some(issuer))),
         };
         Err(Failure::missing(format!("{} on {} {fault}", path.display(), holder.id())))
+    }
+
+    fn write(&self) -> RemoteAction {
+        self.file.write_generated(&self.name, "a new certificate")
     }
 
     fn reason_to_issue(&self, issue: &Issue, file: Option<Vec<u8>>) -> Result<Option<String>> {
@@ -106,7 +116,7 @@ impl CertificateManaged {
     }
 }
 
-impl State for CertificateManaged {
+impl RemoteState for CertificateManaged {
     const NAME: &'static str = "x509.certificate_managed";
     type Observed = Observed;
 
@@ -137,66 +147,70 @@ impl State for CertificateManaged {
         }
     }
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Observed> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let profile = self.fields.profile(host.id()).ok_or_else(|| {
             Failure::new("neither `CN` nor the host's id is a host name, so give `subjectAltName`")
         })?;
         let key = self.private_key.as_ref().unwrap_or(&self.signing_private_key);
-        let subject = HostKey::open(Arc::clone(&host), key).await?.public;
-        let (signer, issuer) = match self.signer(&host).await {
+        let subject = HostKey::open(Arc::clone(host), key).await?.public;
+        let (signer, issuer) = match self.signer(host).await {
             Err(failure) if failure.kind == FailureKind::Missing && self.ca_server.is_some() => {
-                self.file.foresee(&*host, &self.name).await?;
+                self.file.require_folder(&**host, &self.name).await?;
                 return Ok(Observed::NoSigner(failure));
             }
             found => found?,
         };
         let mut appended = Vec::new();
         for path in &self.append_certs {
-            let (first, rest) = Certificate::read_chain(&*host, path).await?;
+            let (first, rest) = Certificate::read_chain(&**host, path).await?;
             appended.extend(std::iter::once(first).chain(rest));
         }
         let issue = Box::new(Issue { profile, subject, issuer, signer, appended });
-        let reason = self.reason_to_issue(&issue, host::read(&*host, &self.name).await?)?;
-        let access = self.file.drift(&*host, &self.name, None).await?;
+        let reason = self.reason_to_issue(&issue, host::read(&**host, &self.name).await?)?;
+        let access = self.file.drift(&**host, &self.name, None).await?;
         if reason.is_some() {
-            self.file.foresee(&*host, &self.name).await?;
+            self.file.require_folder(&**host, &self.name).await?;
         }
         Ok(Observed::Compared { issue, reason, access })
     }
 
-    fn diff(&self, observed: &Observed, _: bool) -> Result<Diff> {
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
         let name = self.name.display();
         Ok(match observed {
-            Observed::NoSigner(failure) => {
-                Diff::undecided(format!("issue {name}, though as yet {failure}"))
-            }
+            Observed::NoSigner(failure) => RemoteDiff {
+                actions: vec![self.write()],
+                ..RemoteDiff::undecided(format!("issue {name}, though as yet {failure}"))
+            },
             Observed::Compared { issue, reason: Some(reason), access } => {
                 let names: Vec<_> = issue.profile.names.iter().map(ToString::to_string).collect();
                 let comment = format!("issue {name} for {}", names.join(", "));
-                Diff::change(
-                    comment,
-                    access.clone().with("certificate", format!("issued, as {reason}")),
-                )
+                let changes = access.clone().with("certificate", format!("issued, as {reason}"));
+                RemoteDiff::change(comment, changes, vec![self.write()])
             }
             Observed::Compared { access, .. } => {
-                Diff::change(format!("{name} is valid"), access.clone())
+                let actions = self.file.mend(&self.name, access);
+                RemoteDiff::change(format!("{name} is valid"), access.clone(), actions)
             }
         })
     }
 
-    async fn apply(&self, observed: Observed, diff: Diff, host: Arc<dyn Hands>) -> Result<Report> {
-        let contents = match observed {
-            Observed::NoSigner(failure) => return Err(failure),
-            Observed::Compared { reason: None, .. } => None,
-            Observed::Compared { issue, .. } => {
-                let issued =
-                    issue.profile.issue(&issue.subject, issue.issuer.as_ref(), &issue.signer);
-                Some(to_pem(std::iter::once(&issued.await?).chain(&issue.appended)))
+    async fn apply(
+        &self,
+        observed: Self::Observed,
+        diff: RemoteDiff,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        let issue = match observed {
+            Observed::NoSigner(failure) => return Err(failure.into()),
+            Observed::Compared { reason: None, .. } => {
+                return perform(diff, Server::None, actor).await;
             }
+            Observed::Compared { issue, .. } => issue,
         };
-        if !diff.changes.is_empty() {
-            self.file.write(&*host, &self.name, contents).await?;
-        }
+        let issued =
+            issue.profile.issue(&issue.subject, issue.issuer.as_ref(), &issue.signer).await?;
+        let contents = to_pem(std::iter::once(&issued).chain(&issue.appended));
+        actor.perform(&self.write().with_contents(contents), &Server::None).await?;
         Ok(diff.into())
     }
 }

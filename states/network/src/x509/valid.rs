@@ -4,9 +4,9 @@ use std::sync::Arc;
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Failure, arguments};
 use saltmarsh_network_modules::x509::{Certificate, Expectation, presented_by};
-use saltmarsh_network_modules::{Hands, Result, Vantage, http, tls};
+use saltmarsh_network_modules::{RemoteObserver, ServerResult, http, tls};
 
-use crate::{Diff, Report, State};
+use crate::{RemoteDiff, RemoteState};
 
 const HTTPS_PORT: u16 = 443;
 
@@ -48,7 +48,7 @@ impl Valid {
     }
 }
 
-impl State for Valid {
+impl RemoteState for Valid {
     const NAME: &'static str = "x509.valid";
     type Observed = (Certificate, Vec<String>);
 
@@ -56,38 +56,35 @@ impl State for Valid {
         self.server().map(drop)
     }
 
-    async fn observe(&self, host: Arc<dyn Vantage>) -> Result<Self::Observed> {
+    async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let mut names = self.hostname.clone();
         let (certificate, issuers) =
             match self.server().map_err(|error| Failure::new(error.message))? {
-                None => Certificate::read_chain(&*host, Path::new(&self.name)).await?,
+                None => Certificate::read_chain(&**host, Path::new(&self.name)).await?,
                 Some((server, port)) => {
                     if names.is_empty() {
                         names.push(server.clone());
                     }
                     let shown =
-                        presented_by(&*host, &server, port, names.first().unwrap_or(&server)).await;
+                        presented_by(&**host, &server, port, names.first().unwrap_or(&server))
+                            .await;
                     shown.map_err(|failure| Failure::missing(failure.message))?
                 }
             };
-        let roots = tls::trusted_by(&*host, self.ca.as_deref()).await?;
+        let roots = tls::trusted_by(&**host, self.ca.as_deref()).await?;
         let expectation =
             Expectation { roots: &roots, names: &names, days_remaining: self.days_remaining };
         let faults = expectation.faults(&certificate, &issuers);
         Ok((certificate, faults))
     }
 
-    fn diff(&self, (certificate, faults): &Self::Observed, _: bool) -> Result<Diff> {
+    fn diff(&self, (certificate, faults): &Self::Observed) -> ServerResult<RemoteDiff> {
         let subject = format!("the certificate of {}", self.name);
         if !faults.is_empty() {
             // An earlier state of a dry run may be about to replace it.
-            return Err(Failure::missing(format!("{subject} {}", faults.join("; it "))));
+            return Err(Failure::missing(format!("{subject} {}", faults.join("; it "))).into());
         }
         let (names, until) = (certificate.listed_names(), certificate.not_after.date());
-        Ok(Diff::unchanged(format!("{subject} is valid for {names} until {until}")))
-    }
-
-    async fn apply(&self, _: Self::Observed, diff: Diff, _: Arc<dyn Hands>) -> Result<Report> {
-        Ok(diff.into())
+        Ok(RemoteDiff::unchanged(format!("{subject} is valid for {names} until {until}")))
     }
 }

@@ -8,9 +8,9 @@ use rustls::ClientConfig;
 use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use saltmarsh_model::Failure;
 
-use super::{Endpoint, Session};
+use super::{Endpoint, EtcdSession};
 use crate::x509::{Certificate, HostKey};
-use crate::{Result, Setback, Try, Vantage, host, tls};
+use crate::{RemoteObserver, Result, ServerError, ServerResult, host, tls};
 
 /// Files of a host.
 #[derive(Clone, Debug, Default)]
@@ -23,9 +23,9 @@ pub struct Credentials {
 
 impl Credentials {
     /// The key stays on `holder`, which signs each handshake.
-    pub async fn load(&self, holder: &Arc<dyn Vantage>) -> Result<Arc<ClientConfig>> {
+    pub async fn load(&self, holder: &Arc<dyn RemoteObserver>) -> Result<Arc<ClientConfig>> {
         let roots = tls::trusted_by(&**holder, self.authority.as_deref());
-        let roots = host::within(host::PATIENCE, holder.id(), roots).await?;
+        let roots = host::within(host::CALL_TIMEOUT, holder.id(), roots).await?;
         let mut config = Arc::unwrap_or_clone(tls::config(Some(roots))?);
         config.alpn_protocols = vec![b"h2".to_vec()];
         if let Some((certificate, key)) = &self.identity {
@@ -44,42 +44,42 @@ impl Credentials {
 }
 
 #[derive(Clone)]
-pub struct Access {
-    pub host: Arc<dyn Vantage>,
+pub struct Connector {
+    pub host: Arc<dyn RemoteObserver>,
     pub endpoints: Vec<Endpoint>,
     pub tls: Option<Arc<ClientConfig>>,
     /// If this is known, a server of any other cluster counts as not answering.
     pub cluster: Option<u64>,
 }
 
-impl Access {
-    pub async fn open(&self, endpoint: &Endpoint) -> Try<Session> {
-        Session::open(&*self.host, endpoint, self.tls.clone()).await
+impl Connector {
+    pub async fn open(&self, endpoint: &Endpoint) -> ServerResult<EtcdSession> {
+        EtcdSession::open(&*self.host, endpoint, self.tls.clone()).await
     }
 
     /// The first endpoint to serve a linearizable read.
-    pub async fn any_voter(&self) -> Try<Session> {
+    pub async fn any_voter(&self) -> ServerResult<EtcdSession> {
         let mut tries: FuturesUnordered<_> =
             self.endpoints.iter().map(|it| self.voter(it)).collect();
         let mut reasons = Vec::new();
         while let Some(tried) = tries.next().await {
             match tried {
                 Ok((session, _)) => return Ok(session),
-                Err(Setback::NotYet(reason)) => reasons.push(reason),
+                Err(ServerError::NotYet(reason)) => reasons.push(reason),
                 Err(fatal) => return Err(fatal),
             }
         }
         reasons.sort();
-        Err(Setback::NotYet(format!("no etcd member serves a read ({})", reasons.join("; "))))
+        Err(ServerError::NotYet(format!("no etcd member serves a read ({})", reasons.join("; "))))
     }
 
     /// A session that has served a linearizable read, and its member's ID.
-    pub async fn voter(&self, endpoint: &Endpoint) -> Try<(Session, u64)> {
+    pub async fn voter(&self, endpoint: &Endpoint) -> ServerResult<(EtcdSession, u64)> {
         let session = self.open(endpoint).await?;
         match session.prove_quorum().await? {
-            (found, _) if self.cluster.is_some_and(|wanted| wanted != found) => {
-                Err(Setback::NotYet(format!("{endpoint} belongs to another cluster, {found:x}")))
-            }
+            (found, _) if self.cluster.is_some_and(|wanted| wanted != found) => Err(
+                ServerError::NotYet(format!("{endpoint} belongs to another cluster, {found:x}")),
+            ),
             (_, member) => Ok((session, member)),
         }
     }

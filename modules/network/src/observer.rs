@@ -1,14 +1,23 @@
-//! The handles through which a state in the controller reaches its host.
+//! The handle through which a state in the controller observes its host and its servers.
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use saltmarsh_model::promise::Effect;
 use saltmarsh_model::{Map, Outcome, Value};
 use tokio::io::{AsyncRead, AsyncWrite};
 
-use crate::Result;
+use crate::{Result, ServerOverlay};
+
+/// Marks a session that has no way to change its server.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadOnly;
+
+/// Marks a session that can. Only the [`RemoteActor`](crate::RemoteActor) makes one.
+#[derive(Clone, Copy, Debug)]
+pub struct ReadWrite;
 
 pub trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 
@@ -16,7 +25,7 @@ impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
 
 /// Looks out from the host. The engine drops a state's future when its deadline passes.
 #[async_trait]
-pub trait Vantage: Send + Sync {
+pub trait RemoteObserver: Send + Sync {
     /// The host's id in the inventory.
     fn id(&self) -> &str;
 
@@ -25,7 +34,7 @@ pub trait Vantage: Send + Sync {
 
     /// Looks out from another host, inside the target or not. It cannot `forecast`, and a dry
     /// run's planned effects there cannot be relied on.
-    async fn peer(&self, id: &str) -> Result<Arc<dyn Vantage>>;
+    async fn peer(&self, id: &str) -> Result<Arc<dyn RemoteObserver>>;
 
     /// The host and arguments of every state of this function in the run, this one included.
     fn counterparts(&self) -> Vec<(String, Map)>;
@@ -46,6 +55,27 @@ pub trait Vantage: Send + Sync {
     /// What a host state such as `file.managed` would do.
     async fn forecast(&self, function: &str, arguments: Map) -> Result<Outcome>;
 
+    /// The same, with its effects. With `carry`, the later states of a dry run see them.
+    async fn forecast_effects(
+        &self,
+        function: &str,
+        arguments: Map,
+        _carry: bool,
+    ) -> Result<(Outcome, Vec<Effect>)> {
+        Ok((self.forecast(function, arguments).await?, Vec::new()))
+    }
+
+    /// Says that this state will make a file that a dry run cannot show. A later state that
+    /// misses it is then "known after" this one.
+    async fn note_unforeseen(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// What the host's earlier states in this dry run would do to servers.
+    fn overlay(&self) -> Option<&ServerOverlay> {
+        None
+    }
+
     /// The state's `timeout`.
     fn limit(&self) -> Duration;
 
@@ -53,14 +83,4 @@ pub trait Vantage: Send + Sync {
 
     /// Says what the state is waiting for. If it then times out, this is the reason given.
     fn report_waiting(&self, text: String);
-}
-
-/// Changes the host too. A dry run never gets one.
-#[async_trait]
-pub trait Hands: Vantage {
-    /// Applies a host state such as `service.running`.
-    async fn perform(&self, function: &str, arguments: Map) -> Result<Outcome>;
-
-    /// Applies `file.managed` with these contents, which may be large.
-    async fn write_file(&self, arguments: Map, contents: Vec<u8>) -> Result<Outcome>;
 }
