@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use indexmap::IndexMap;
-use saltmarsh_model::promise::{Latitude, Promise};
+use saltmarsh_model::promise::{Effect, Latitude, Promise};
 use saltmarsh_model::{Digest, Value};
 use serde::{Deserialize, Serialize};
 
 use super::Key;
 use crate::Job;
+use crate::functions::Function;
 use crate::graph::{Role, StateRef};
 use crate::report::{HostReport, Report, StateResult};
 
@@ -31,6 +32,9 @@ struct StateSnapshot {
     definition: Digest,
     /// What it would do, and to what.
     forecast: Digest,
+    /// For a state in the controller: `forecast` as version 0.1.0 hashed it, from its changes.
+    #[serde(skip)]
+    released_forecast: Option<Digest>,
     latitude: Latitude,
 }
 
@@ -72,7 +76,16 @@ impl Snapshot {
                     .map(|result| (&result.promise.effects, result.outcome.status.is_failure()));
                 let latitude =
                     result.as_ref().map(|result| result.promise.latitude).unwrap_or_default();
+                let in_controller =
+                    (job.state(StateRef { host, step })).is_some_and(|(_, _, work)| {
+                        matches!(work.function, Some(Function::Network(_)))
+                    });
+                #[allow(deprecated)]
+                let released = result.as_ref().filter(|_| in_controller).map(|it| {
+                    (Effect::of_changes(&it.outcome.changes), it.outcome.status.is_failure())
+                });
                 StateSnapshot {
+                    released_forecast: released.is_some().then(|| key.hash(&released)),
                     definition: key.hash(&definition),
                     forecast: key.hash(&forecast),
                     latitude,
@@ -203,7 +216,9 @@ fn compare_host(
             (&now.outline.states[step].id, &planned.results[step], &now.results[step]);
         if old.definition != new.definition {
             moved.push(format!("the arguments, source or requisites of {id} have changed"));
-        } else if old.forecast != new.forecast || shown(before) != shown(after) {
+        } else if old.forecast != new.forecast && Some(old.forecast) != new.released_forecast
+            || shown(before) != shown(after)
+        {
             moved.push(format!("{id} has drifted: {}", describe_drift(before, after)));
         }
     }
