@@ -18,6 +18,10 @@ pub trait Controller {
     /// state's turn.
     fn file(&self, url: &str) -> Result<Option<Blob>>;
 
+    /// Says that the state will check this download against a hash, so that it may follow a
+    /// redirect from https to http.
+    fn will_verify(&self, _url: &str) {}
+
     /// Everything below a `salt://` folder, parents first, or `None` if there is none.
     fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>>;
 

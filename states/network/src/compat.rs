@@ -117,3 +117,6 @@ impl<S: State> Planned for Diffed<S> {
         Ok(Outcome { destructive, ..Outcome::applied(report.comment, report.changes) })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -6,9 +6,9 @@ use crate::support::{Invocation, Project, Running, Signal, local_hosts, reposito
 
 const FILES: &str = "
     openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem \
-      -subj /CN=localhost -addext subjectAltName=DNS:localhost -addext basicConstraints=CA:false
+      -subj /CN=localhost -addext subjectAltName=DNS:localhost
     echo hello >hello; echo '{{ 6 * 7 }}' >template; echo 'echo ran $1' >script
-    mkdir app; cp hello app; tar czf app.tgz app
+    cp hello 'a b'; mkdir app; cp hello app; tar czf app.tgz app
     sha512sum hello app.tgz template >SUMS; cp SUMS ../states
 ";
 const HELLO_MD5: &str = "b1946ac92492d2347c6235b4d2611184";
@@ -155,4 +155,77 @@ fn a_large_download_needs_little_memory_and_goes_with_a_killed_controller() {
     running.wait();
     assert_eq!(fs::metadata(project.path("root/large")).unwrap().len(), SIZE);
     assert_eq!(fs::read_dir(project.path("tmp")).unwrap().count(), 0);
+}
+
+#[test]
+fn only_a_source_with_a_hash_is_followed_from_https_to_http() {
+    let project = Project::new();
+    let server = Server::start(&project);
+    server.states(&project, "
+        unhashed: {file.managed: [name: $ROOT/no, source: '$TLS/-plain/hello', skip_verify: true]}
+        hashed: {file.managed: [name: $ROOT/yes, source: '$TLS/-plain/hello', source_hash: $MD5, template: jinja]}
+        fetched-by-now: {file.managed: [name: $ROOT/no, source: '$TLS/-plain/hello', skip_verify: true]}
+        hashes: {file.managed: [name: $ROOT/no, source: '$TLS/hello', source_hash: '$TLS/-plain/SUMS']}
+        script: {cmd.script: [source: '$TLS/-plain/script']}
+    ");
+    let apply = project.local(&["apply", "main"]).json();
+    let run = apply.env("SSL_CERT_FILE", project.path("www/cert.pem")).run();
+    for id in ["unhashed", "fetched-by-now", "hashes", "script"] {
+        run.assert_comment("local", id, "redirects from https to plain http");
+    }
+    assert_eq!(project.read("root/yes"), "hello\n");
+    assert!(!project.path("root/no").exists());
+}
+
+#[test]
+fn a_redirect_is_resolved_and_keeps_credentials_only_on_its_own_server() {
+    let project = Project::new();
+    let server = Server::start(&project);
+    let elsewhere = server.http.replace("http://127.0.0.1", "localhost");
+    server.states(&project, &format!("
+        $ROOT/up: {{file.managed: [source: '$HTTP/-up/a_b', source_hash: $MD5]}}
+        $ROOT/same: {{file.managed: [source: 'http://ann:s3%40cret@$ADDRESS/-plain/-private/hello', source_hash: $MD5]}}
+        other: {{file.managed: [name: $ROOT/no, source: 'http://ann:s3%40cret@{elsewhere}/-plain/-private/hello', source_hash: $MD5]}}
+        asked: {{http.query: [name: '$HTTP/-up/a_b', match: hello]}}
+    "));
+    let run = project.local(&["apply", "main"]).json().run();
+    run.assert_failed("local", &["other"]).assert_comment("local", "other", "401");
+    assert_eq!(project.read("root/up") + &project.read("root/same"), "hello\nhello\n");
+}
+
+#[test]
+fn plain_http_is_asked_of_the_proxy_unless_its_network_is_exempt() {
+    let project = Project::new();
+    let server = Server::start(&project);
+    server.states(&project, "$ROOT/f: {file.managed: [source: '$HTTP/hello', skip_verify: true]}");
+    let proxy = server.http.replace("http://", "http://a:b@");
+    let apply = project.local(&["apply", "main"]).env("http_proxy", proxy);
+    apply.clone().env("NO_PROXY", "example.org, 127.0.0.0/8").run().assert_exit(0);
+    assert_eq!(server.count("PROXIED"), 0);
+    apply.run().assert_exit(0);
+    assert_eq!((server.count("PROXIED Basic YTpi"), server.count("CONNECT")), (1, 0));
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_only_as_its_own_bundle_and_for_its_name() {
+    let project = Project::new();
+    let server = Server::start(&project);
+    let other = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes \
+        -keyout other.key -out other.pem -subj /CN=localhost";
+    let folder = project.path("www");
+    Invocation::new("sh").args(["-c", other]).in_folder(&folder).run().assert_exit(0);
+    let (folder, by_address) = (folder.display(), server.https.replace("localhost", "127.0.0.1"));
+    server.states(
+        &project,
+        &format!(
+            "
+        own: {{http.query: [name: '$TLS/hello', ca_bundle: {folder}/cert.pem]}}
+        name: {{http.query: [name: '{by_address}/hello', ca_bundle: {folder}/cert.pem]}}
+        other: {{http.query: [name: '$TLS/hello', ca_bundle: {folder}/other.pem]}}
+    "
+        ),
+    );
+    let run = project.local(&["apply", "main"]).json().run();
+    run.assert_failed("local", &["name", "other"]).assert_comment("local", "name", "not valid for");
+    run.assert_comment("local", "other", "that very one must be trusted");
 }

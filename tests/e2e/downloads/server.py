@@ -6,17 +6,28 @@ import socket
 import ssl
 import threading
 import time
+import urllib.parse
 
 
 class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self) -> None:
         print("GET", self.path, flush=True)
+        if self.path.startswith("http://"):
+            print("PROXIED", self.headers["Proxy-Authorization"], flush=True)
+            self.path = urllib.parse.urlsplit(self.path).path
         _, trick, rest = self.path.partition("/-")
         trick, _, name = rest.partition("/")
-        if trick == "moved":
+        locations = {
+            "moved": f"/{name}",
+            "up": f"../nowhere/../{name.replace('_', ' ')}",
+            "plain": f"http://127.0.0.1:{plain.server_port}/{name}",
+        }
+        if trick in locations:
             self.send_response(302)
-            self.send_header("Location", f"/{name}")
+            self.send_header("Location", locations[trick])
             self.end_headers()
+        elif ".." in self.path:
+            self.send_error(400)
         elif trick in ("stalled", "cut"):
             self.send_response(200)
             self.send_header("Content-Length", "100")

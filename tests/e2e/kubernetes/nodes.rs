@@ -1,7 +1,7 @@
 use std::fs;
 
 use super::cluster::{Pool, eventually, is_cordoned, kubeconfig, report_ready, saltmarsh, setting};
-use crate::support::{Project, local_hosts, repository};
+use crate::support::{Invocation, Project, local_hosts, repository};
 
 #[test]
 fn cordoning_and_uncordoning_are_planned_and_then_done_once() {
@@ -100,5 +100,27 @@ fn the_example_drains_upgrades_and_uncordons_node_by_node() {
         first.assert_exit(0).assert_changed(node, &steps);
         second.assert_exit(0).assert_changed(node, &[]);
         assert!(!is_cordoned(node));
+    }
+}
+
+#[test]
+fn a_client_certificate_of_x509_version_1_is_taken_with_its_own_key() {
+    let (project, url, folder) = (Project::new(), setting("url"), setting("folder"));
+    let issue = format!(
+        "openssl req -new -key {folder}/admin.key -subj /O=system:masters/CN=old |
+           openssl x509 -req -CA {folder}/ca.crt -CAkey {folder}/ca.key -set_serial 7"
+    );
+    project.write("home/.kube/old.crt", &Invocation::new("sh").args(["-c", &issue]).run().stdout);
+    project.state("main.sls", "nowhere: kubernetes.cordoned");
+    for (key, comment) in
+        [("admin", "there is no node nowhere"), ("named", "not for the client key")]
+    {
+        project.write("home/.kube/config", &format!("
+            current-context: c
+            contexts: [{{name: c, context: {{cluster: c, user: u}}}}]
+            clusters: [{{name: c, cluster: {{server: '{url}', certificate-authority: {folder}/ca.crt}}}}]
+            users: [{{name: u, user: {{client-certificate: old.crt, client-key: {folder}/{key}.key}}}}]
+        "));
+        project.local(&["apply", "main"]).json().run().assert_comment("local", "nowhere", comment);
     }
 }

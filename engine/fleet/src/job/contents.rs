@@ -76,8 +76,14 @@ impl Contents {
         Ok(found.map(|(blob, origin)| self.grant(blob, origin)))
     }
 
-    pub fn grant_download(&self, url: &str, deadline: Instant) -> Result<Option<Blob>, Failure> {
-        let found = workers::without_computing(|| self.files.downloads.fetch(url, deadline))?;
+    pub fn grant_download(
+        &self,
+        url: &str,
+        hashed: bool,
+        deadline: Instant,
+    ) -> Result<Option<Blob>, Failure> {
+        let found =
+            workers::without_computing(|| self.files.downloads.fetch(url, hashed, deadline))?;
         Ok(found.map(|(blob, path)| self.grant(blob, Origin::Disk(Arc::new(path)))))
     }
 

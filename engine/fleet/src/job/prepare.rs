@@ -66,6 +66,7 @@ pub fn prepare(
                 chunks: &chunks,
                 chunk,
                 turn: None,
+                hashed: Default::default(),
                 expected: Default::default(),
                 fault: Default::default(),
             };

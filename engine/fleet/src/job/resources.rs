@@ -1,6 +1,7 @@
 //! The controller as one state of one host sees it.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -33,6 +34,8 @@ pub struct StateResources<'a> {
     /// At the state's turn: its step, and the deadline for downloads. Before the run there are none.
     pub turn: Option<(usize, Instant)>,
     pub expected: RefCell<Vec<Expected>>,
+    /// The downloads that the state checks against a hash.
+    pub hashed: RefCell<HashSet<String>>,
     /// The last template error, which shows more than a failure's message can.
     pub fault: RefCell<Option<Diagnostic>>,
 }
@@ -59,9 +62,16 @@ impl Controller for StateResources<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
         match (url::is_web(url), self.turn) {
             (false, _) => self.contents.grant_file(self.tree, url),
-            (true, Some((_, deadline))) => self.contents.grant_download(url, deadline),
+            (true, Some((_, deadline))) => {
+                let hashed = self.hashed.borrow().contains(url);
+                self.contents.grant_download(url, hashed, deadline)
+            }
             (true, None) => Err(self.environment.postpone()),
         }
+    }
+
+    fn will_verify(&self, url: &str) {
+        self.hashed.borrow_mut().insert(url.to_owned());
     }
 
     fn hash(&self, blob: Blob, algorithm: Algorithm) -> Result<String> {

@@ -41,6 +41,7 @@ pub async fn supply(
                 chunks: &prepared.chunks,
                 chunk,
                 turn: Some((state.step, deadline)),
+                hashed: Default::default(),
                 expected: Default::default(),
                 fault: Default::default(),
             };

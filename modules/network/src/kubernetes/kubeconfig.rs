@@ -12,7 +12,7 @@ use hyper::Uri;
 use rustls::ClientConfig;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use rustls::sign::SingleCertAndKey;
 use saltmarsh_model::{Failure, Map};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -181,7 +181,7 @@ async fn tls_config(server: &Server, user: &User, files: &Files<'_>) -> Result<A
         let key = PrivateKeyDer::from_pem_slice(&key)
             .map_err(|_| Failure::new("its client key is missing, or is not PEM"))?;
         let chain = CertificateDer::pem_slice_iter(&pem).flatten().collect();
-        let identity = CertifiedKey::from_der(chain, key, &tls::provider()).map_err(|error| {
+        let identity = tls::identity(chain, key).map_err(|error| {
             Failure::new(format!("its client certificate is unusable: {error}"))
         })?;
         config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));

@@ -44,6 +44,7 @@ impl SourceHash {
             }
             return Ok(None);
         };
+        controller.will_verify(&source.address);
         if !given.contains('/') {
             let malformed = || Failure::new(format!("`source_hash` is not a hash: {given}"));
             return Checksum::parse(given).map(Some).ok_or_else(malformed);
