@@ -7,6 +7,7 @@ use std::time::Duration;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::options::Share;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
+use saltmarsh_secrets::Secrets;
 use serde::{Deserialize, Deserializer};
 
 use crate::arguments::{Format, Settings};
@@ -101,6 +102,13 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("max_fail", settings.max_fail.map(|share| share.to_string()));
     map.retain(|_, value| value.is_truthy());
     map
+}
+
+/// Redacts those of [`to_map`]'s settings that are data, rather than paths and switches.
+pub fn redact(kept: &mut Map, secrets: &Secrets) {
+    for name in ["target", "pillar", "grains"] {
+        kept.field_mut(name).into_iter().for_each(|value| secrets.value(value));
+    }
 }
 
 /// Fills in what `flags` leave open from the settings that a plan kept.

@@ -1,10 +1,25 @@
 //! Turns Ctrl-C and its kin into requests to stop.
 
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
 use saltmarsh_fleet::event::Stop;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::exit::Exit;
+
+static RECEIVED: AtomicUsize = AtomicUsize::new(0);
+static CANCELLED: AtomicBool = AtomicBool::new(false);
+
+/// How many signals have come.
+pub fn received() -> usize {
+    RECEIVED.load(Ordering::Relaxed)
+}
+
+/// Whether one has asked for more than a drain.
+pub fn has_cancelled() -> bool {
+    CANCELLED.load(Ordering::Relaxed)
+}
 
 /// The first Ctrl-C drains and the second cancels, as TERM and HUP do at once. One more leaves
 /// without waiting; the runners then stop by themselves.
@@ -29,6 +44,8 @@ pub fn listen() -> std::io::Result<mpsc::Receiver<Stop>> {
                 Some(_) => std::process::exit(Exit::Interrupted as i32),
             };
             last = Some(stop);
+            RECEIVED.fetch_add(1, Ordering::Relaxed);
+            CANCELLED.store(stop == Stop::Cancel, Ordering::Relaxed);
             let _ = stops.try_send(stop);
         }
     });

@@ -111,3 +111,21 @@ fn results_that_cannot_be_written_are_a_failure() {
     let run = project.local(&["show", "lowstate", "main"]).under(on_full_disk).run();
     run.assert_exit(1).assert_says("cannot write the results");
 }
+
+#[test]
+fn yaml_output_keeps_text_as_text() {
+    let project = Project::new();
+    let pillar = serde_json::json!({
+        "retyped": ["no", "On", "22:22", "1_000", "0644", "1e3", "089", "y", "~", "", "2001-01-01"],
+        "lines": ["a\nb", "a\n\n  b\n", " a\nb", "a \nb", "a\n\n", "\n", "a\r\n", {"a\nb": "# c\n- d"}],
+        "typed": [1, 1.5, true, null, [], {}],
+        "off": "é\u{1b}",
+    });
+    let show = project.local(&["show", "pillar", "--pillar", &pillar.to_string()]);
+    let run = show.args(["--out", "yaml"]).run();
+    run.assert_exit(0)
+        .assert_says("- '1e3'\n  - '089'\n  - 'y'\n")
+        .assert_says("- |-\n    a\n    b\n");
+    project.common_pillar("").write_bytes("pillar/common.sls", run.stdout.as_bytes());
+    assert_eq!(project.local(&["show", "pillar"]).json().run().json()["local"]["local"], pillar);
+}

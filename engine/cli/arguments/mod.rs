@@ -25,6 +25,9 @@ const EXIT_CODES: &str = "Exit codes:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
+    /// Log ssh command lines, the commands that hosts start, and the time of each phase
+    #[arg(long, global = true)]
+    pub debug: bool,
     #[command(flatten)]
     pub settings: Settings,
 }

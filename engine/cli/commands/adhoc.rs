@@ -83,8 +83,11 @@ fn present(context: &Context<'_>, replies: Replies, format: Format, is_shell: bo
     let (output, Replies { mut answers, unreached, .. }) = (context.output, replies);
     let id = |host: usize| context.project.fleet.host(host).id.as_str();
     // Secrets go before the answers are broken into lines.
-    for value in answers.iter_mut().filter_map(|(_, answer)| answer.as_mut().ok()) {
-        output.secrets().value(value);
+    for (_, answer) in &mut answers {
+        match answer {
+            Ok(value) => output.secrets().answer(value),
+            Err(message) => output.secrets().string(message),
+        }
     }
     if format == Format::Text {
         let mut groups: IndexMap<Text, Vec<&str>> = IndexMap::new();
@@ -93,15 +96,22 @@ fn present(context: &Context<'_>, replies: Replies, format: Format, is_shell: bo
         }
         for (body, hosts) in groups {
             output.result(
-                output.text().put(Style::Strong, &heading(&hosts)).end_line().append(&body),
+                output
+                    .text()
+                    .put(Style::Strong, &heading(&hosts))
+                    .end_line()
+                    .append(&body)
+                    .already_redacted(),
             );
         }
     } else {
         let error = |message: String| Value::from(Map::new().with("error", message));
-        let problems = unreached.iter().map(|(host, problem)| (*host, Err(problem.to_string())));
+        let problems = unreached.iter().map(|(host, problem)| {
+            (*host, Err(output.secrets().text(&problem.to_string()).into()))
+        });
         let all = answers.into_iter().chain(problems);
         let all: Map = all.map(|(host, answer)| (id(host), answer.unwrap_or_else(error))).collect();
-        output.data(format, &all);
+        output.value(format, &all.into());
     }
     for (host, problem) in &unreached {
         output.message(&summary::problem(output, id(*host), problem));
@@ -163,7 +173,7 @@ fn describe(answer: &Result<Value, String>, is_shell: bool) -> Text {
             text.block(2, Style::Bad, &status.unwrap_or_default())
         }
         Ok(data @ (Value::Map(_) | Value::List(_))) => {
-            text.block(2, Style::Plain, &serde_yaml::to_string(data).unwrap_or_default())
+            text.block(2, Style::Plain, &saltmarsh_sls::yaml::display(data))
         }
         Ok(scalar) => text.block(2, Style::Plain, &scalar.to_string()),
     };

@@ -26,9 +26,10 @@ pub async fn run(context: &mut Context<'_>, names: Vec<String>) -> Result<Exit, 
         let mut text = output.text();
         text.put(style, &format!("{}, {}", count(errors, "error"), count(warnings, "warning")))
             .end_line();
-        output.result(&text);
+        output.result(text.already_redacted());
     } else {
-        output.data(format, &Map::new().with("problems", json::problems(&faults)));
+        output
+            .data(format, &Map::new().with("problems", json::problems(&faults, output.secrets())));
     }
     Ok(if errors == 0 { Exit::Done } else { Exit::BadInput })
 }

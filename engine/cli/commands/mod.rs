@@ -5,6 +5,7 @@ mod apply;
 mod check;
 mod doc;
 mod init;
+mod lowstate;
 mod plan;
 mod runs;
 mod secret;
@@ -57,13 +58,10 @@ impl Context<'_> {
 }
 
 pub async fn run(cli: Cli, output: &Output) -> Exit {
-    match dispatch(cli, output).await.unwrap_or_else(|halt| explain(halt, output, None)) {
-        Exit::Done | Exit::Changes if output.has_lost_results() => Exit::Failed,
-        exit => exit,
-    }
+    dispatch(cli, output).await.unwrap_or_else(|halt| explain(halt, output, None))
 }
 
-async fn dispatch(Cli { command, settings }: Cli, output: &Output) -> Result<Exit, Halt> {
+async fn dispatch(Cli { command, settings, .. }: Cli, output: &Output) -> Result<Exit, Halt> {
     match command {
         Command::Apply { plan: Some(file), .. } => plan::apply_saved(&file, settings, output).await,
         Command::Apply { states, confirm: true, .. } => {

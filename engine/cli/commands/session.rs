@@ -15,7 +15,7 @@ use super::{Context, Halt};
 use crate::arguments::{Format, States};
 use crate::exit::Exit;
 use crate::output::{Progress, json, summary};
-use crate::{origin, places};
+use crate::{config, origin, places};
 
 const TICK: Duration = Duration::from_millis(100);
 const KEPT_RUNS: usize = 200;
@@ -57,11 +57,11 @@ impl Session {
         let compiled = context.abandonable(bounded).await;
         if let (Err(Halt::Faults(faults)), Format::Json | Format::Yaml) = (&compiled, format) {
             let ids = targets.iter().map(|&host| project.fleet.host(host).id.as_str());
-            output.data(format, &json::errors(faults, ids));
+            output.data(format, &json::errors(faults, ids, output.secrets()));
         }
         let (job, mut origin) = compiled?;
         output.faults(&job.remarks, Some(&project.fleet.tree));
-        output.secrets().map(&mut origin.settings);
+        config::redact(&mut origin.settings, output.secrets());
         Ok(Self { job: Arc::new(job), origin, format, plan: None, started, holder })
     }
 

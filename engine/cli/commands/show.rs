@@ -1,10 +1,13 @@
 //! `show`: what saltmarsh knows of hosts, or has compiled for them.
 
+use std::sync::Arc;
+
 use saltmarsh_fleet::inventory::Host;
 use saltmarsh_fleet::{Gathered, Job};
 use saltmarsh_model::{Map, Value};
+use saltmarsh_secrets::Secrets;
 
-use super::{Context, Halt};
+use super::{Context, Halt, lowstate};
 use crate::arguments::{Format, ShowFleet, States};
 use crate::exit::Exit;
 use crate::output::{graph, json, summary};
@@ -16,20 +19,30 @@ pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Hal
         ShowFleet::Graph(states) => fleet_graph(context, &states).await,
         ShowFleet::Grains => {
             let gather = async |hosts: &[usize]| fleet.grains(hosts).await;
-            per_host(context, gather).await
+            let redacted = |grains: Arc<Map>, secrets: &Secrets| {
+                let mut grains = Arc::unwrap_or_clone(grains);
+                grains.values_mut().for_each(|grain| secrets.value(grain));
+                grains.into()
+            };
+            per_host(context, gather, redacted).await
         }
         ShowFleet::Pillar => {
             let gather = async |hosts: &[usize]| {
                 fleet.render(hosts, |_, _, scope| Ok(scope.facts.pillar.clone())).await
             };
-            per_host(context, gather).await
+            let redacted = |pillar: Arc<Map>, secrets: &Secrets| {
+                let mut pillar = Arc::unwrap_or_clone(pillar);
+                secrets.map(&mut pillar);
+                pillar.into()
+            };
+            per_host(context, gather, redacted).await
         }
         ShowFleet::Top => {
             let top = |names: Vec<String>| Map::new().with("base", names);
             let gather = async |hosts: &[usize]| {
                 fleet.render(hosts, move |fleet, _, scope| fleet.tree.top(scope).map(top)).await
             };
-            per_host(context, gather).await
+            per_host(context, gather, |top, _| top.into()).await
         }
         ShowFleet::Lowstate(states) => {
             let gather = async |hosts: &[usize]| {
@@ -38,14 +51,15 @@ pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Hal
                     .render(hosts, move |fleet, _, scope| fleet.tree.lowstate(scope, &selection))
                     .await
             };
-            per_host(context, gather).await
+            per_host(context, gather, lowstate::redacted).await
         }
     }
 }
 
-async fn per_host<T: serde::Serialize>(
+async fn per_host<T>(
     context: &mut Context<'_>,
     gather: impl AsyncFnOnce(&[usize]) -> Gathered<T>,
+    redacted: impl Fn(T, &Secrets) -> Value,
 ) -> Result<Exit, Halt> {
     let (project, output) = (context.project, context.output);
     let format = project.settings.format(Format::DATA)?;
@@ -59,13 +73,16 @@ async fn per_host<T: serde::Serialize>(
     }
     if !faults.is_empty() {
         if format != Format::Text {
-            output.data(format, &json::errors(&faults, targets.into_iter().map(id)));
+            output.data(
+                format,
+                &json::errors(&faults, targets.into_iter().map(id), output.secrets()),
+            );
         }
         return Err(faults.into());
     }
-    let found: indexmap::IndexMap<&str, T> =
-        found.into_iter().map(|(host, data)| (id(host), data)).collect();
-    output.data(format, &found);
+    let entry = |(host, data)| (id(host), redacted(data, output.secrets()));
+    let found = Value::Map(found.into_iter().map(entry).collect());
+    output.value(format, &found);
     super::leave_to_exit(found);
     Ok(if problems.is_empty() { Exit::Done } else { Exit::Unreachable })
 }
@@ -75,11 +92,14 @@ async fn hosts(context: &mut Context<'_>) -> Result<Exit, Halt> {
     let format = project.settings.format(Format::DATA)?;
     let targets = context.abandonable(project.targets()).await?;
     let hosts = targets.into_iter().map(|host| project.fleet.host(host));
-    output.data(format, &hosts.map(|host| (&host.id, describe(host))).collect::<Map>());
+    output.data(
+        format,
+        &hosts.map(|host| (&host.id, describe(host, output.secrets()))).collect::<Map>(),
+    );
     Ok(Exit::Done)
 }
 
-fn describe(host: &Host) -> Map {
+fn describe(host: &Host, secrets: &Secrets) -> Map {
     let access = &host.access;
     let mut description = Map::new()
         .with("host", &access.destination)
@@ -89,6 +109,7 @@ fn describe(host: &Host) -> Map {
         .with("groups", host.groups.clone())
         .with("grains", host.grains.clone());
     description.retain(|_, value| Value::is_truthy(value));
+    description.field_mut("grains").into_iter().for_each(|grains| secrets.value(grains));
     description
 }
 
@@ -99,12 +120,12 @@ async fn fleet_graph(context: &mut Context<'_>, states: &States) -> Result<Exit,
     let compile =
         async { Job::compile(&project.fleet, &project.request(states.selection()).await?).await };
     let job = context.abandonable(compile).await?;
-    let picture = graph::Picture::of(&job.graph, &job.outline());
+    let picture = graph::Picture::of(&job.graph, &job.outline(), output.secrets());
     match format {
         Format::Json => output.data(format, &picture),
-        Format::Dot => output.result(&picture.dot(output)),
-        Format::Mermaid => output.result(&picture.mermaid(output)),
-        _ => output.result(&picture.text(output)),
+        Format::Dot => output.result(picture.dot(output).already_redacted()),
+        Format::Mermaid => output.result(picture.mermaid(output).already_redacted()),
+        _ => output.result(picture.text(output).already_redacted()),
     }
     for (host, problem) in job.problems() {
         output.message(&summary::problem(output, &project.fleet.host(host).id, problem));

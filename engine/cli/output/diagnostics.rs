@@ -6,11 +6,21 @@ use std::sync::Arc;
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use saltmarsh_fleet::list_hosts;
 use saltmarsh_model::{Diagnostic, Severity};
+use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::Tree;
 
 use super::text::{harmless, is_harmful};
 
-pub fn render(fault: &Diagnostic, hosts: &[String], tree: Option<&Tree>, colour: bool) -> String {
+pub fn render(
+    fault: &Diagnostic,
+    hosts: &[String],
+    tree: Option<&Tree>,
+    secrets: &Secrets,
+    colour: bool,
+) -> String {
+    // Before the renderer, which cuts long lines and adds line numbers.
+    let mut fault = fault.clone();
+    secrets.diagnostic(&mut fault);
     let level = match fault.severity {
         Severity::Error => Level::ERROR,
         Severity::Warning => Level::WARNING,
@@ -23,16 +33,20 @@ pub fn render(fault: &Diagnostic, hosts: &[String], tree: Option<&Tree>, colour:
         let line = source
             .as_deref()
             .and_then(|source| source.lines().nth((at.line as usize).checked_sub(1)?));
-        let Some(line) = line.map(blank_out) else {
+        let Some(written) = line else {
             let origin = Origin::path(path);
             group =
                 group.element(if at.line == 0 { origin } else { origin.line(at.line as usize) });
             group = group.elements((!said.is_empty()).then(|| Level::NOTE.message(said)));
             continue;
         };
+        let line = secrets.text(written);
+        // Masks move the columns, so then the whole line is underlined.
+        let column = if line == written { at.column } else { 0 };
+        let line = blank_out(&line);
         let kind = if index == 0 { AnnotationKind::Primary } else { AnnotationKind::Context };
         let annotation = kind
-            .span(span(&line, at.column, label.length))
+            .span(span(&line, column, label.length))
             .label(Some(said).filter(|s| !s.is_empty()));
         group = group.element(
             Snippet::source(line).line_start(at.line as usize).path(path).annotation(annotation),

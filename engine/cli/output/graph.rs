@@ -3,6 +3,7 @@
 use petgraph::visit::EdgeRef;
 use saltmarsh_fleet::event::HostOutline;
 use saltmarsh_fleet::graph::{Edge, Graph, Node, Role, Rule};
+use saltmarsh_secrets::Secrets;
 use serde::Serialize;
 
 use super::text::harmless;
@@ -33,7 +34,7 @@ struct Arrow {
 }
 
 impl Picture {
-    pub fn of(graph: &Graph, outline: &[HostOutline]) -> Self {
+    pub fn of(graph: &Graph, outline: &[HostOutline], secrets: &Secrets) -> Self {
         let heading = |host: &HostOutline| match host.role {
             Role::Observed => format!("{} (observed)", host.id),
             _ => host.id.clone(),
@@ -46,17 +47,18 @@ impl Picture {
                 let (host, state) = (&outline[state.host], &outline[state.host].states[state.step]);
                 Spot::State {
                     host: host.id.clone(),
-                    id: state.id.clone(),
+                    id: secrets.text(&state.id).into(),
                     function: state.function.clone(),
                 }
             }
             Node::Gate(gate) => {
                 let gate = &graph.gates[gate];
+                let label = secrets.text(&gate.label);
                 let label = match gate.rule {
                     Rule::Requisite { needed, .. } => {
-                        format!("{} (need {needed} of {})", gate.label, gate.members.len())
+                        format!("{label} (need {needed} of {})", gate.members.len())
                     }
-                    Rule::Turn { .. } => format!("after {}", gate.label),
+                    Rule::Turn { .. } => format!("after {label}"),
                 };
                 Spot::Gate { label }
             }

@@ -1,9 +1,13 @@
 //! Results as data, in Salt's shape.
 
+use std::collections::HashMap;
+
 use indexmap::IndexMap;
 use saltmarsh_fleet::Faults;
+use saltmarsh_fleet::event::StateOutline;
 use saltmarsh_fleet::report::{HostReport, Report};
-use saltmarsh_model::{Map, Severity, Status, Value};
+use saltmarsh_model::{Diagnostic, Map, Severity, Status, Value};
+use saltmarsh_secrets::{MASK, Secrets};
 use serde::{Serialize, Serializer};
 
 use super::text::is_harmful;
@@ -43,6 +47,7 @@ impl Serialize for HostResults<'_> {
         }
         let reported =
             self.0.states().filter(|(_, result)| result.outcome.status != Status::Abandoned);
+        let mut counts = HashMap::new();
         out.collect_map(reported.enumerate().map(|(run_number, (state, result))| {
             let outcome = &result.outcome;
             let started = result
@@ -64,7 +69,14 @@ impl Serialize for HostResults<'_> {
                 __sls__: &state.sls,
                 __run_num__: run_number,
             };
-            (state.key(), entry)
+            // States that differ only in a secret look alike, and each must keep its result.
+            let key = match *counts.entry(state.key()).and_modify(|it| *it += 1).or_insert(1) {
+                count if count > 1 && state.key().contains(MASK) => {
+                    StateOutline { id: format!("{} ({count})", state.id), ..state.clone() }.key()
+                }
+                _ => state.key(),
+            };
+            (key, entry)
         }))
     }
 }
@@ -73,10 +85,11 @@ impl Serialize for HostResults<'_> {
 pub fn errors<'a>(
     faults: &Faults,
     hosts: impl Iterator<Item = &'a str>,
+    secrets: &Secrets,
 ) -> IndexMap<&'a str, Vec<String>> {
     let mut errors: IndexMap<&str, Vec<String>> = hosts.map(|host| (host, Vec::new())).collect();
     for (fault, hosts) in faults.0.iter().filter(|(fault, _)| fault.severity == Severity::Error) {
-        let text = fault.to_string();
+        let text = redacted(fault, secrets).to_string();
         if hosts.is_empty() {
             errors.values_mut().for_each(|errors| errors.push(text.clone()));
         }
@@ -91,8 +104,9 @@ pub fn errors<'a>(
 }
 
 /// For `check`.
-pub fn problems(faults: &Faults) -> Value {
+pub fn problems(faults: &Faults, secrets: &Secrets) -> Value {
     let problems = faults.0.iter().map(|(fault, hosts)| {
+        let fault = redacted(fault, secrets);
         let location = fault.labels.first().map(|label| &label.location);
         Map::new()
             .with("severity", if fault.severity == Severity::Error { "error" } else { "warning" })
@@ -103,6 +117,12 @@ pub fn problems(faults: &Faults) -> Value {
             .with("hosts", hosts.clone())
     });
     problems.collect()
+}
+
+fn redacted(fault: &Diagnostic, secrets: &Secrets) -> Diagnostic {
+    let mut fault = fault.clone();
+    secrets.diagnostic(&mut fault);
+    fault
 }
 
 /// JSON leaves some control characters as they are, and a terminal would obey them.

@@ -2,6 +2,7 @@
 //! progress and diagnostics to standard error.
 
 mod changes;
+mod debug;
 mod diagnostics;
 pub mod graph;
 mod html;
@@ -10,12 +11,14 @@ mod listing;
 mod markdown;
 mod progress;
 mod report;
+mod stream;
 pub mod summary;
 mod text;
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 pub use listing::heading;
 pub use progress::Progress;
@@ -23,23 +26,32 @@ use saltmarsh_fleet::Faults;
 use saltmarsh_model::Value;
 use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::Tree;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use stream::{Stream, Target};
 pub use text::{Style, Text};
 
 use crate::arguments::Format;
+use crate::exit::Exit;
+use crate::signals;
+
+/// After a signal has cancelled the run, a reader that takes nothing for this long is left.
+const READER_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Output {
     colour_results: bool,
     colour_messages: bool,
     /// Standard error is a terminal on which lines can be redrawn.
     live: bool,
-    /// Events arrive redacted. Everything else is redacted here, on its way out.
+    /// Events and data arrive redacted. Other text is redacted here, on its way out.
     secrets: Arc<Secrets>,
     has_lost_results: AtomicBool,
+    has_left_readers: AtomicBool,
+    stdout: Stream,
+    stderr: Stream,
 }
 
 /// A line on the terminal that goes away when this is dropped.
-pub struct StatusLine(bool);
+pub struct StatusLine(Option<Stream>);
 
 impl Output {
     pub fn new() -> Self {
@@ -48,11 +60,15 @@ impl Output {
         let colour = |terminal: bool| {
             !is_set("NO_COLOR") && (terminal && capable || is_set("CLICOLOR_FORCE"))
         };
+        let (stdout, stderr) = Stream::pair();
         Self {
+            stdout,
+            stderr,
             colour_results: colour(std::io::stdout().is_terminal()),
             colour_messages: colour(std::io::stderr().is_terminal()),
             secrets: Arc::default(),
             has_lost_results: AtomicBool::new(false),
+            has_left_readers: AtomicBool::new(false),
             live: capable && std::io::stderr().is_terminal(),
         }
     }
@@ -66,11 +82,11 @@ impl Output {
     }
 
     pub fn result(&self, text: &Text) {
-        self.write_stdout(&text.render(self.colour_results, &self.secrets));
+        self.write_stdout(text.render(self.colour_results, &self.secrets));
     }
 
     pub fn message(&self, text: &Text) {
-        self.write_stderr(&text.render(self.colour_messages, &self.secrets));
+        self.write_stderr(text.render(self.colour_messages, &self.secrets));
     }
 
     pub fn error(&self, message: &str) {
@@ -90,57 +106,68 @@ impl Output {
 
     pub fn faults(&self, faults: &Faults, tree: Option<&Tree>) {
         for (fault, hosts) in &faults.0 {
-            let mut fault = fault.clone();
-            self.secrets.diagnostic(&mut fault);
-            self.write_stderr(&self.secrets.text(&diagnostics::render(
-                &fault,
-                hosts,
-                tree,
-                self.colour_messages,
-            )));
+            let colour = self.colour_messages;
+            self.write_stderr(diagnostics::render(fault, hosts, tree, &self.secrets, colour));
         }
     }
 
-    /// JSON, or else YAML, which is also the text form of data.
+    /// JSON, or else YAML, which is also the text form of data. Only the caller can tell data
+    /// from structure, so it must have redacted `data`.
     pub fn data(&self, format: Format, data: &impl Serialize) {
-        if self.secrets.is_empty() {
-            return self.write_data(format, data);
-        }
-        // Redacting the text could break its syntax, so the values are redacted instead.
-        match serde_json::to_value(data).and_then(serde_json::from_value::<Value>) {
-            Ok(mut data) => {
-                self.secrets.value(&mut data);
-                self.write_data(format, &data);
-            }
-            Err(error) => self.lose_results(&error),
-        }
-    }
-
-    fn write_data(&self, format: Format, data: &impl Serialize) {
         let written = match format {
             Format::Json => json::to_string(data).map_err(|error| error.to_string()),
-            _ => serde_yaml::to_string(data).map_err(|error| error.to_string()),
+            _ => (serde_yaml::to_value(data).and_then(Value::deserialize))
+                .map(|data| saltmarsh_sls::yaml::display(&data))
+                .map_err(|error| error.to_string()),
         };
         match written {
-            Ok(text) => self.write_stdout(&text),
+            Ok(text) => self.write_stdout(text),
             Err(cause) => self.lose_results(&cause),
+        }
+    }
+
+    /// As [`Self::data`], but YAML keeps the types of keys, and binary data.
+    pub fn value(&self, format: Format, data: &Value) {
+        match format {
+            Format::Json => self.data(format, data),
+            _ => self.write_stdout(saltmarsh_sls::yaml::display(data)),
         }
     }
 
     pub fn status(&self, text: &str) -> StatusLine {
         if self.live {
-            self.message(self.text().put(Style::Faint, text));
+            self.message(self.text().put(Style::Faint, text).already_redacted());
         }
-        StatusLine(self.live)
+        StatusLine(self.live.then(|| self.stderr.clone()))
     }
 
-    // A closed pipe must neither stop a run half-way nor change its exit code.
-    fn write_stdout(&self, text: &str) {
-        match std::io::stdout().lock().write_all(text.as_bytes()) {
-            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
-                self.lose_results(&error);
+    /// Waits until all has been read. `false` if a signal ended the wait.
+    pub fn flush(&self) -> bool {
+        let earlier = signals::received();
+        let give_up = |idle: Duration| {
+            signals::received() > earlier || signals::has_cancelled() && idle > READER_TIMEOUT
+        };
+        let is_read = !self.has_left_readers.load(Ordering::Relaxed)
+            && self.stdout.flush(give_up)
+            && self.stderr.flush(give_up);
+        self.has_left_readers.store(!is_read, Ordering::Relaxed);
+        is_read
+    }
+
+    /// Waits for the readers, and gives the exit code that then holds.
+    pub fn finish(&self, exit: Exit) -> Exit {
+        if !self.flush() {
+            return Exit::Interrupted;
+        }
+        if let Some(error) = self.stdout.take_failure() {
+            self.lose_results(&error);
+            self.flush();
+        }
+        match exit {
+            Exit::Done | Exit::Changes if self.has_lost_results.load(Ordering::Relaxed) => {
+                Exit::Failed
             }
-            _ => {}
+            exit => exit,
         }
     }
 
@@ -149,19 +176,19 @@ impl Output {
         self.error(&format!("cannot write the results: {cause}"));
     }
 
-    pub fn has_lost_results(&self) -> bool {
-        self.has_lost_results.load(Ordering::Relaxed)
+    fn write_stdout(&self, text: String) {
+        self.stdout.send(Target::Stdout, text);
     }
 
-    fn write_stderr(&self, text: &str) {
-        let _ = std::io::stderr().lock().write_all(text.as_bytes());
+    fn write_stderr(&self, text: String) {
+        self.stderr.send(Target::Stderr, text);
     }
 }
 
 impl Drop for StatusLine {
     fn drop(&mut self) {
-        if self.0 {
-            let _ = console::Term::stderr().clear_line();
+        if let Some(stderr) = &self.0 {
+            stderr.send(Target::Stderr, "\r\x1b[2K".into());
         }
     }
 }

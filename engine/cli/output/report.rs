@@ -45,7 +45,7 @@ impl Output {
         if !order.is_empty() {
             text.put(Style::Strong, "Order between hosts").end_line().append(&order).end_line();
         }
-        text.append(&summary::write(self, report, took));
+        text.append(&summary::write(self, report, took)).already_redacted();
         text
     }
 
@@ -61,9 +61,9 @@ impl Output {
         match format {
             Format::Json | Format::Yaml => self.data(format, &json::Results(report)),
             Format::Markdown => {
-                self.write_stdout(&markdown::write(report, origin, &summary(), verbose))
+                self.write_stdout(markdown::write(report, origin, &summary(), verbose))
             }
-            Format::Html => self.write_stdout(&html::write(report, origin, &summary(), verbose)),
+            Format::Html => self.write_stdout(html::write(report, origin, &summary(), verbose)),
             _ => self.result(&self.report_text(report, took, verbose)),
         }
     }

@@ -38,9 +38,9 @@ pub fn problem(output: &Output, hosts: &str, problem: &HostProblem) -> Text {
     let mut text = output.text();
     text.put(Style::Bad, &format!("{hosts}: {}", problem.kind))
         .plain(": ")
-        .plain(&problem.cause)
+        .plain(&output.secrets.text(&problem.cause))
         .end_line();
-    text.block(4, Style::Plain, &problem.remedy);
+    text.block(4, Style::Plain, &output.secrets.text(&problem.remedy)).already_redacted();
     text
 }
 
@@ -86,7 +86,8 @@ pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
         Some(_) => text.put(Style::Bad, "; interrupted"),
         None => &mut text,
     }
-    .end_line();
+    .end_line()
+    .already_redacted();
     text
 }
 

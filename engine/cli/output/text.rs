@@ -50,12 +50,15 @@ impl Style {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Text(Vec<(Style, String)>);
+pub struct Text {
+    pieces: Vec<(Style, String)>,
+    is_redacted: bool,
+}
 
 impl Text {
     /// Adds to the current line; even a newline in `text` is escaped.
     pub fn put(&mut self, style: Style, text: &str) -> &mut Self {
-        self.0.push((style, harmless(text).into_owned()));
+        self.pieces.push((style, harmless(text).into_owned()));
         self
     }
 
@@ -64,7 +67,7 @@ impl Text {
     }
 
     pub fn end_line(&mut self) -> &mut Self {
-        self.0.push((Style::Plain, "\n".into()));
+        self.pieces.push((Style::Plain, "\n".into()));
         self
     }
 
@@ -77,25 +80,32 @@ impl Text {
     }
 
     pub fn append(&mut self, other: &Self) -> &mut Self {
-        self.0.extend_from_slice(&other.0);
+        self.pieces.extend_from_slice(&other.pieces);
+        self
+    }
+
+    /// Says that the data in it is redacted, so that counts, hosts and our own words stay whole.
+    pub fn already_redacted(&mut self) -> &mut Self {
+        self.is_redacted = true;
         self
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.pieces.is_empty()
     }
 
     pub(super) fn lines(&self) -> impl Iterator<Item = &[(Style, String)]> {
-        let lines = self.0.split_inclusive(|(_, piece)| piece == "\n");
+        let lines = self.pieces.split_inclusive(|(_, piece)| piece == "\n");
         lines.map(|line| {
             line.split_last().filter(|(last, _)| last.1 == "\n").map_or(line, |(_, rest)| rest)
         })
     }
 
     pub(super) fn render(&self, colour: bool, secrets: &Secrets) -> String {
-        self.0.iter().fold(String::new(), |mut rendered, (style, text)| {
+        self.pieces.iter().fold(String::new(), |mut rendered, (style, text)| {
             let ansi = if colour { style.ansi() } else { anstyle::Style::new() };
-            let _ = write!(rendered, "{ansi}{}{ansi:#}", secrets.text(text));
+            let text = if self.is_redacted { text.into() } else { secrets.text(text) };
+            let _ = write!(rendered, "{ansi}{text}{ansi:#}");
             rendered
         })
     }

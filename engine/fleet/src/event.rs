@@ -52,7 +52,9 @@ impl Event {
             Self::Began { hosts, gates, .. } => {
                 let states = hosts.iter_mut().flat_map(|host| &mut host.states);
                 let names = states.flat_map(|state| [&mut state.id, &mut state.name]);
-                names.chain(gates.iter_mut().map(|gate| &mut gate.label)).collect()
+                let labels =
+                    gates.iter_mut().flat_map(|it| it.rollout.iter_mut().chain([&mut it.label]));
+                names.chain(labels).collect()
             }
             Self::Waiting { what: text, .. } | Self::Progress { text, .. } => vec![text],
             Self::Finished { outcome, .. } => return secrets.outcome(outcome),

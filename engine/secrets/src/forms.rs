@@ -1,52 +1,107 @@
 //! The shapes that a secret takes on its way through templates, files and commands.
 
+use std::collections::BTreeSet;
+
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use saltmarsh_model::Value;
 
-/// A long form is also known by its pieces, as it may be wrapped or cut short.
-const PIECE: usize = 16;
-const PIECE_STEP: usize = 4;
-/// A shorter line or fragment would match too much that is not secret.
-const SHORTEST_PART: usize = 4;
+use crate::fold::folded;
 
-pub fn of(secret: &str) -> Vec<Vec<u8>> {
-    let trimmed = secret.trim();
-    let mut forms = vec![secret.trim_end_matches('\n').to_owned(), trimmed.to_owned()];
-    forms.extend(
-        trimmed
-            .lines()
-            .map(str::trim)
-            .filter(|line| line.len() >= SHORTEST_PART)
-            .map(str::to_owned),
-    );
-    forms.extend(escaped(trimmed));
-    for whole in [secret, trimmed, &format!("{trimmed}\n")] {
-        forms.push(BASE64_STANDARD.encode(whole));
+/// A long form is also known by its pieces, as only a part of it may be shown.
+pub const PIECE: usize = 16;
+const PIECE_STEP: usize = 4;
+/// A part of a form that has more folded characters than this is sure to hold a piece.
+pub const MAX_UNKNOWN_PART: usize = PIECE + 2 * PIECE_STEP;
+/// A shorter fragment would match too much that is not secret.
+pub const MIN_PART: usize = 4;
+/// Base64 is like no word, so this much of either end is enough to know it by.
+const MIN_BASE64_END: usize = 7;
+/// A longer secret is a document rather than a YAML scalar.
+const MAX_SCALAR: usize = 1024;
+
+#[derive(Default)]
+pub struct Forms {
+    pub exact: BTreeSet<String>,
+    /// Whole forms, and pieces of the long ones.
+    pub folded: BTreeSet<String>,
+    /// The folded forms that have pieces.
+    pub long: BTreeSet<String>,
+    /// How the folded forms start, and in reverse how they end.
+    pub starts: BTreeSet<String>,
+    pub ends: BTreeSet<String>,
+}
+
+impl Forms {
+    pub fn add(&mut self, secret: &str) {
+        let trimmed = secret.trim();
+        let is_telling =
+            |line: &&str| line.len() >= MIN_PART || line.contains(char::is_alphanumeric);
+        let lines = trimmed.lines().map(str::trim).filter(is_telling);
+        let parts = [secret.trim_end_matches('\n'), trimmed].into_iter().chain(lines);
+        let plain = parts.map(str::to_owned).chain(retyped(trimmed));
+        let cases = [trimmed.to_uppercase(), trimmed.to_lowercase()];
+        for form in plain.chain(cases).chain(escaped(trimmed)) {
+            self.add_form(form);
+        }
+        if trimmed.len() >= MIN_PART {
+            self.add_form(trimmed.bytes().map(|byte| format!("{byte:02x}")).collect());
+        }
+        for form in base64_forms(secret) {
+            for length in MIN_BASE64_END..form.len().min(MAX_UNKNOWN_PART) {
+                let ends = [&form[..length], &form[form.len() - length..]];
+                self.exact.extend(ends.map(str::to_owned));
+            }
+            self.add_form(form);
+        }
     }
+
+    fn add_form(&mut self, form: String) {
+        let plain: Vec<char> = folded(&form).chars().collect();
+        self.exact.extend(Some(form).filter(|form| !form.is_empty()));
+        if plain.len() < MIN_PART {
+            return;
+        }
+        self.folded.insert(plain.iter().collect());
+        self.starts.insert(plain.iter().take(MAX_UNKNOWN_PART).collect());
+        self.ends.insert(plain.iter().rev().take(MAX_UNKNOWN_PART).collect());
+        if plain.len() > PIECE + PIECE_STEP && self.long.insert(plain.iter().collect()) {
+            let pieces =
+                plain.windows(PIECE).step_by(PIECE_STEP).chain(plain.rchunks(PIECE).take(1));
+            // Rules are not what makes a piece secret.
+            let pieces = pieces.filter(|piece| {
+                piece.iter().filter(|it| !matches!(it, '=' | '#')).count() >= PIECE / 2
+            });
+            self.folded.extend(pieces.map(String::from_iter));
+        }
+    }
+}
+
+/// What is left if YAML reads the secret unquoted, or a filter makes a number of it: `0123` becomes
+/// `123`, `0x1F` becomes `31`, and `abcd #ef` becomes `abcd`.
+fn retyped(secret: &str) -> impl Iterator<Item = String> {
+    let is_scalar = secret.len() <= MAX_SCALAR && !secret.contains('\n');
+    let loaded = is_scalar.then(|| saltmarsh_sls::yaml::load(secret, "").ok()).flatten();
+    let loaded = loaded.filter(|value| match value {
+        Value::String(text) => text.len() >= MIN_PART,
+        other => matches!(other, Value::Int(_) | Value::Float(_)),
+    });
+    let float = || secret.parse().ok().filter(|it: &f64| it.is_normal()).map(Value::Float);
+    let parsed = secret.parse().ok().map(Value::Int).or_else(float);
+    loaded.into_iter().chain(parsed).map(|value| value.to_string())
+}
+
+fn base64_forms(secret: &str) -> Vec<String> {
+    let trimmed = secret.trim();
+    let mut forms =
+        Vec::from([secret, trimmed, &format!("{trimmed}\n")].map(|it| BASE64_STANDARD.encode(it)));
     for fragment in base64_fragments(trimmed) {
         forms.extend([fragment.replace('+', "-").replace('/', "_"), fragment]);
     }
-    if trimmed.len() >= SHORTEST_PART {
-        forms.push(trimmed.bytes().map(|byte| format!("{byte:02x}")).collect());
-    }
-    forms.sort();
-    forms.dedup();
-
-    let long = forms.iter().filter(|form| form.len() > PIECE + PIECE_STEP);
-    let pieces = long.flat_map(|form| {
-        form.as_bytes()
-            .windows(PIECE)
-            .step_by(PIECE_STEP)
-            .chain(form.as_bytes().rchunks(PIECE).take(1))
-    });
-    // Indentation and rules are not what makes a piece secret.
-    let pieces = pieces.filter(|piece| {
-        piece.iter().filter(|byte| !b" \t\n-=#".contains(byte)).count() >= PIECE / 2
-    });
-    pieces.chain(forms.iter().map(String::as_bytes)).map(<[u8]>::to_vec).collect()
+    forms
 }
 
-/// As JSON, Python, YAML, a shell and a URL would quote it.
+/// As JSON, Python, YAML, a shell, a URL, HTML and a regular expression would quote it. Folding
+/// finds these too, but not the quotes at a secret's ends, nor one that is little but quotes.
 fn escaped(secret: &str) -> Vec<String> {
     let inside = |quoted: String| quoted.get(1..quoted.len() - 1).unwrap_or_default().to_owned();
     let json = |text: &str| inside(serde_json::Value::from(text).to_string());
@@ -63,7 +118,14 @@ fn escaped(secret: &str) -> Vec<String> {
         _ => format!("%{byte:02X}"),
     };
     let url: String = secret.bytes().map(percent).collect();
+    let entities = [('&', "&amp;"), ('<', "&lt;"), ('>', "&gt;"), ('"', "&#34;"), ('\'', "&#39;")];
+    let in_pattern = |c: char| match "()[]{}?*+-|^$\\.&~#".contains(c) || c.is_ascii_whitespace() {
+        true => format!("\\{c}"),
+        false => c.into(),
+    };
     vec![
+        entities.iter().fold(secret.to_owned(), |text, (sign, entity)| text.replace(*sign, entity)),
+        secret.chars().map(in_pattern).collect(),
         json(secret),
         json(&json(secret)),
         escape_where(&json(secret), |c| !c.is_ascii()),
@@ -84,6 +146,6 @@ fn base64_fragments(secret: &str) -> impl Iterator<Item = String> {
     (0..3).filter_map(move |shift: usize| {
         let encoded = BASE64_STANDARD_NO_PAD.encode([&[0; 2][..shift], secret.as_bytes()].concat());
         let fragment = encoded.get((shift * 8).div_ceil(6)..(shift + secret.len()) * 8 / 6)?;
-        (fragment.len() >= SHORTEST_PART).then(|| fragment.to_owned())
+        (fragment.len() >= MIN_PART).then(|| fragment.to_owned())
     })
 }

@@ -2,11 +2,18 @@
 //!
 //! Whatever a [`Vault`] decrypts, its [`Secrets`] will redact.
 
+pub mod cipher;
+mod diff;
 mod draft;
+mod fields;
+mod finder;
+mod fold;
 mod forms;
 mod gpg;
 mod keys;
 mod redact;
+#[cfg(test)]
+mod tests;
 pub mod token;
 mod vault;
 

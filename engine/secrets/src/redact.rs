@@ -1,17 +1,20 @@
 //! The one place where secrets are taken out of what is shown or stored.
+//!
+//! Only data is redacted. A caller keeps field names, statuses and the like out of it, as a secret
+//! may be a word such as `result`.
 
 use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use aho_corasick::AhoCorasick;
 use saltmarsh_model::{Diagnostic, Map, Outcome, Value};
 
-use crate::{forms, locked};
+use crate::finder::Finder;
+use crate::forms::Forms;
+use crate::{diff, fields, locked};
 
 pub const MASK: &str = "********";
-/// A shorter secret is masked only as a whole word, or it would garble the output and so show itself.
-const SHORTEST_ANYWHERE: usize = 4;
 
 /// Every value that has been decrypted so far.
 #[derive(Default)]
@@ -19,38 +22,34 @@ pub struct Secrets(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
-    forms: Vec<Vec<u8>>,
+    /// Each host of a fleet adds the same ones.
+    secrets: HashSet<String>,
+    forms: Forms,
     /// Built on first use. `Some(None)` if it cannot be, in which case everything is masked.
-    finder: Option<Option<Arc<AhoCorasick>>>,
+    finder: Option<Option<Arc<Finder>>>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Keys {
+    AllData,
+    PartlyOurs,
 }
 
 impl Secrets {
     pub fn add(&self, secret: &str) {
-        if !secret.trim().is_empty() {
-            let mut known = locked(&self.0);
-            known.forms.extend(forms::of(secret));
+        let mut known = locked(&self.0);
+        if !secret.trim().is_empty() && known.secrets.insert(secret.to_owned()) {
+            known.forms.add(secret);
             known.finder = None;
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        locked(&self.0).forms.is_empty()
+        locked(&self.0).secrets.is_empty()
     }
 
     pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let found = self.find(text);
-        if found.is_empty() {
-            return text.into();
-        }
-        let (mut masked, mut done) = (String::new(), 0);
-        for (index, secret) in found.into_iter().enumerate() {
-            if secret.start > done || index == 0 {
-                masked += &text[done..secret.start];
-                masked += MASK;
-            }
-            done = done.max(secret.end);
-        }
-        (masked + &text[done..]).into()
+        self.with_finder(text, |finder| masked(text, finder.find(text)))
     }
 
     pub fn string(&self, text: &mut String) {
@@ -59,11 +58,70 @@ impl Secrets {
         }
     }
 
+    /// For a user's data, in which any key or number may be a secret.
     pub fn value(&self, value: &mut Value) {
+        self.redact_value(value, Keys::AllData);
+    }
+
+    /// As [`Self::value`].
+    pub fn map(&self, map: &mut Map) {
+        self.redact_map(map, Keys::AllData);
+    }
+
+    /// For a state's changes. Our own keys and exit statuses stay as they are.
+    pub fn changes(&self, changes: &mut Map) {
+        self.redact_map(changes, Keys::PartlyOurs);
+    }
+
+    /// As [`Self::changes`], for what a function returned.
+    pub fn answer(&self, answer: &mut Value) {
+        self.redact_value(answer, Keys::PartlyOurs);
+    }
+
+    /// Redacts only the keys of `map`, and not those that are ours. Keys that become alike are
+    /// numbered, so that no entry is lost.
+    pub fn keys(&self, map: &mut Map, is_ours: impl Fn(&str) -> bool) {
+        let (mut redacted, mut counts) = (Map::new(), HashMap::new());
+        for (mut key, value) in std::mem::take(map) {
+            if !key.as_str().is_some_and(&is_ours) {
+                self.value(&mut key);
+            }
+            let mut distinct = key.clone();
+            while redacted.contains_key(&distinct) {
+                let count = counts.entry(key.clone()).or_insert(1);
+                *count += 1;
+                distinct = format!("{key} ({count})").into();
+            }
+            redacted.insert(distinct, value);
+        }
+        *map = redacted;
+    }
+
+    pub fn outcome(&self, outcome: &mut Outcome) {
+        self.string(&mut outcome.comment);
+        outcome.caveat.iter_mut().for_each(|caveat| self.string(caveat));
+        self.changes(&mut outcome.changes);
+    }
+
+    pub fn diagnostic(&self, fault: &mut Diagnostic) {
+        let labels = fault.labels.iter_mut().map(|label| &mut label.text);
+        labels
+            .chain(&mut fault.notes)
+            .chain([&mut fault.message])
+            .for_each(|text| self.string(text));
+        fault.help = fault.help.as_deref().map(|help| self.text(help).into());
+        if let Some(excerpt) = &mut fault.rendered {
+            let text = &excerpt.text;
+            excerpt.text =
+                self.with_finder(text, |finder| masked(text, finder.find_in_excerpt(text))).into();
+        }
+    }
+
+    fn redact_value(&self, value: &mut Value, keys: Keys) {
         match value {
             Value::String(text) => self.string(text),
-            Value::List(items) => items.iter_mut().for_each(|item| self.value(item)),
-            Value::Map(map) => self.map(map),
+            Value::List(items) => items.iter_mut().for_each(|item| self.redact_value(item, keys)),
+            Value::Map(map) => self.redact_map(map, keys),
             Value::Bytes(bytes) => {
                 if let Cow::Owned(masked) = self.text(&String::from_utf8_lossy(bytes)) {
                     *value = masked.into();
@@ -71,8 +129,7 @@ impl Secrets {
             }
             // YAML makes a number of a secret that is all digits.
             Value::Int(_) | Value::Float(_) => {
-                let digits = value.to_string();
-                if digits.len() >= SHORTEST_ANYWHERE && self.text(&digits) == MASK {
+                if let Cow::Owned(_) = self.text(&value.to_string()) {
                     *value = MASK.into();
                 }
             }
@@ -80,151 +137,52 @@ impl Secrets {
         }
     }
 
-    pub fn map(&self, map: &mut Map) {
+    fn redact_map(&self, map: &mut Map, keys: Keys) {
         if self.is_empty() {
             return;
         }
-        let redact = |(mut key, mut value): (Value, Value)| {
-            let is_diff = key.as_str() == Some("diff");
-            self.value(&mut key);
-            self.value(&mut value);
-            match &value {
-                Value::String(diff) if is_diff && diff.contains(MASK) => {
-                    (key, hide_replaced(diff).into())
+        let has_ours = keys == Keys::PartlyOurs;
+        for (key, value) in map.iter_mut() {
+            match (key.as_str(), value) {
+                (Some("diff"), Value::String(text)) => {
+                    *text = self.with_finder(text, |it| diff::redact(text, it).into()).into();
                 }
-                _ => (key, value),
+                (Some(key), Value::Int(_)) if has_ours && fields::is_status(key) => {}
+                (_, value) => self.redact_value(value, keys),
             }
-        };
-        *map = std::mem::take(map).into_iter().map(redact).collect();
+        }
+        self.keys(map, |key| has_ours && fields::is_ours(key));
     }
 
-    pub fn outcome(&self, outcome: &mut Outcome) {
-        self.string(&mut outcome.comment);
-        outcome.caveat.iter_mut().for_each(|caveat| self.string(caveat));
-        self.map(&mut outcome.changes);
-    }
-
-    pub fn diagnostic(&self, fault: &mut Diagnostic) {
-        let labels = fault.labels.iter_mut().map(|label| &mut label.text);
-        let rendered = fault.rendered.iter_mut().map(|excerpt| &mut excerpt.text);
-        labels
-            .chain(rendered)
-            .chain(&mut fault.notes)
-            .chain([&mut fault.message])
-            .for_each(|text| self.string(text));
-        fault.help = fault.help.as_deref().map(|help| self.text(help).into());
-    }
-
-    /// In order of their starts. They may overlap.
-    fn find(&self, text: &str) -> Vec<Range<usize>> {
+    fn with_finder<'a>(
+        &self,
+        text: &'a str,
+        redact: impl FnOnce(&Finder) -> Cow<'a, str>,
+    ) -> Cow<'a, str> {
         let finder = {
-            let Known { forms, finder } = &mut *locked(&self.0);
-            if forms.is_empty() {
-                return Vec::new();
+            let Known { secrets, forms, finder } = &mut *locked(&self.0);
+            if secrets.is_empty() {
+                return text.into();
             }
-            let build = || {
-                AhoCorasick::builder()
-                    .ascii_case_insensitive(true)
-                    .build(&*forms)
-                    .ok()
-                    .map(Arc::new)
-            };
-            finder.get_or_insert_with(build).clone()
+            finder.get_or_insert_with(|| Finder::new(forms).map(Arc::new)).clone()
         };
-        let Some(finder) = finder else { return std::iter::once(0..text.len()).collect() };
-        let whole = |found: aho_corasick::Match| {
-            text.floor_char_boundary(found.start())..text.ceil_char_boundary(found.end())
-        };
-        let is_word = |range: &Range<usize>| {
-            !text[..range.start].ends_with(char::is_alphanumeric)
-                && !text[range.end..].starts_with(char::is_alphanumeric)
-        };
-        let found = finder.find_overlapping_iter(text).map(whole);
-        let mut found: Vec<_> =
-            found.filter(|range| range.len() >= SHORTEST_ANYWHERE || is_word(range)).collect();
-        found.sort_by_key(|range| range.start);
-        found
+        finder.map_or_else(|| MASK.to_owned().into(), |finder| redact(&finder))
     }
 }
 
-/// The lines that a secret replaces most likely hold its old value, which we do not know.
-fn hide_replaced(diff: &str) -> String {
-    let lines: Vec<&str> = diff.split_inclusive('\n').collect();
-    let is_edit = |line: &str| line.starts_with(['+', '-', '\\']);
-    let mut hidden = String::new();
-    for block in lines.chunk_by(|a, b| is_edit(a) && is_edit(b)) {
-        let leads: Vec<&str> = block
-            .iter()
-            .filter_map(|line| Some(line.strip_prefix('+')?.split_once(MASK)?.0))
-            .collect();
-        for line in block {
-            match line.strip_prefix('-').filter(|_| !leads.is_empty()) {
-                Some(old) => {
-                    let lead = leads
-                        .iter()
-                        .filter(|lead| old.starts_with(**lead))
-                        .max_by_key(|lead| lead.len());
-                    hidden += &format!("-{}{MASK}\n", lead.unwrap_or(&""));
-                }
-                None => hidden += line,
-            }
+/// Places that overlap or touch get one mask.
+pub fn masked(text: &str, mut places: Vec<Range<usize>>) -> Cow<'_, str> {
+    if places.is_empty() {
+        return text.into();
+    }
+    places.sort_by_key(|place| place.start);
+    let (mut masked, mut done) = (String::new(), 0);
+    for (index, place) in places.into_iter().enumerate() {
+        if place.start > done || index == 0 {
+            masked += &text[done..place.start];
+            masked += MASK;
         }
+        done = done.max(place.end);
     }
-    hidden
-}
-
-#[cfg(test)]
-mod tests {
-    use base64::prelude::{BASE64_STANDARD, Engine};
-
-    use super::*;
-
-    fn knowing(secret: &str) -> Secrets {
-        let secrets = Secrets::default();
-        secrets.add(secret);
-        secrets
-    }
-
-    #[test]
-    fn a_secret_is_found_however_it_is_quoted() {
-        let secrets = knowing("pa\"ss'é/1");
-        for form in [
-            "pa\"ss'é/1",
-            "PA\"SS'é/1",
-            r#"pa\"ss'é/1"#,
-            r#"pa\"ss'\u00e9/1"#,
-            "pa\"ss''é/1",
-            "pa%22ss%27%C3%A9%2F1",
-        ] {
-            assert_eq!(secrets.text(&format!("<{form}>")), "<********>", "{form}");
-        }
-    }
-
-    #[test]
-    fn base64_is_found_at_any_alignment_and_when_wrapped() {
-        let secret = "correct horse battery staple, and then a good deal more of the same";
-        for prefix in ["", "u:", "user"] {
-            let mut encoded = BASE64_STANDARD.encode(format!("{prefix}{secret}!"));
-            encoded.insert(41, '\n');
-            let left = knowing(secret).text(&encoded).replace(MASK, "");
-            assert!(left.len() < 20, "{left}");
-        }
-    }
-
-    #[test]
-    fn a_short_secret_is_masked_only_as_a_word() {
-        assert_eq!(knowing("an").text("pin=an, changed"), "pin=********, changed");
-    }
-
-    #[test]
-    fn a_diff_hides_the_value_that_a_secret_replaces() {
-        let mut changes = Map::new().with(
-            "diff",
-            "@@ -1,3 +1,3 @@\n-port 1\n+port 2\n kept\n-key = old-one\n+key = new-one\n",
-        );
-        knowing("new-one").map(&mut changes);
-        let expected =
-            "@@ -1,3 +1,3 @@\n-port 1\n+port 2\n kept\n-key = ********\n+key = ********\n";
-        assert_eq!(changes.field("diff"), Some(&expected.into()));
-    }
+    (masked + &text[done..]).into()
 }

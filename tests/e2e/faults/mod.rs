@@ -3,6 +3,7 @@
 mod deadlines;
 mod interrupts;
 mod links;
+mod readers;
 mod reboots;
 mod resources;
 mod restarts;

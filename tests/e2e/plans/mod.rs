@@ -5,6 +5,7 @@ mod formats;
 mod pages;
 mod property;
 mod records;
+mod redaction;
 mod saved;
 mod secrets;
 

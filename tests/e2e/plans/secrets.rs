@@ -8,7 +8,7 @@ const OLD_MARKER: &str = "Yy5oldmarker";
 const TRACES: [&str; 6] =
     ["Zq9age", "Xw7gpg", "Kv3second", "Yy5old", "WnE5YWdla2V5", "WHc3Z3BnbWFy"];
 
-fn encrypt(project: &Project, value: &str) -> String {
+pub fn encrypt(project: &Project, value: &str) -> String {
     project.saltmarsh(&["secret", "keygen"]).run().assert_exit(0);
     project
         .saltmarsh(&["secret", "encrypt"])

@@ -6,6 +6,7 @@ mod commands;
 mod dnf;
 mod edits;
 mod files;
+mod guards;
 mod losses;
 mod modules;
 mod packages;

@@ -32,12 +32,14 @@ pub async fn apply_saved(file: &Path, mut flags: Settings, output: &Output) -> R
             Diagnostic::error(format!("cannot enter {}: {error}", plan.origin.folder.display()))
         })?;
     }
-    let settings = config::restore(flags, &plan.origin.settings)?;
+    let settings = config::restore(flags.clone(), &plan.masked_settings())?;
     let vault = project::vault(&settings, Purpose::Apply, output.secrets())?;
     let approved = match plan.approve(&vault, &state_folder) {
         Ok(approved) => approved,
         Err(refusal) => return explain(refusal, output),
     };
+    let kept = plan.settings(&vault, &state_folder).map_err(Diagnostic::error)?;
+    let settings = config::restore(flags, &kept)?;
     let apply = async |context: &mut Context<'_>| {
         let states = States { names: plan.origin.states.clone() };
         let session = Session::compile(context, &states).await?;

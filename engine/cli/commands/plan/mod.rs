@@ -15,8 +15,8 @@ use super::{Context, Halt};
 use crate::arguments::{Format, Settings, States};
 use crate::exit::Exit;
 use crate::output::{Output, Style};
-use crate::places;
 use crate::project::Project;
+use crate::{config, places};
 
 pub async fn make(
     context: &mut Context<'_>,
@@ -28,13 +28,18 @@ pub async fn make(
     session.present(context, &report);
     let exit = Exit::of_plan(&report);
     if let Some(file) = file.filter(|_| report.stop.is_none()) {
-        let saved = assemble(context.project, &session, report)?.save(file);
-        saved.map_err(|error| {
+        // The file may be standard output, where it must follow the report.
+        if !context.output.flush() {
+            return Ok(Exit::Interrupted);
+        }
+        assemble(context.project, &session, report)?.save(file).map_err(|error| {
             Diagnostic::error(format!("cannot save the plan to {}: {error}", file.display()))
         })?;
         let hint =
             format!("saved; apply exactly this with: saltmarsh apply --plan {}", file.display());
-        context.output.message(context.output.text().put(Style::Faint, &hint).end_line());
+        context
+            .output
+            .message(context.output.text().put(Style::Faint, &hint).end_line().already_redacted());
     }
     Ok(exit)
 }
@@ -56,5 +61,9 @@ fn assemble(project: &Project, session: &Session, report: Report) -> Result<Plan
     let named = named.into_iter().flatten().map(|path| path.display().to_string());
     let (origin, recipients) = (session.origin.clone(), || places::recipients(&project.folder));
     let state_folder = places::state_folder()?;
-    Plan::assemble(&session.job, report, origin, named, &project.vault, recipients, &state_folder)
+    let (job, vault) = (&session.job, &project.vault);
+    let mut plan = Plan::assemble(job, report, origin, named, vault, recipients, &state_folder)?;
+    plan.seal_settings(config::to_map(settings), vault, &state_folder)
+        .map_err(Diagnostic::error)?;
+    Ok(plan)
 }

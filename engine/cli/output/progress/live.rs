@@ -14,28 +14,43 @@ use crate::output::{Output, Style, Text};
 const MAX_LINES: usize = 20;
 const BAR: usize = 12;
 
-#[derive(Default)]
-pub struct Screen {
+pub struct Screen<'a> {
+    output: &'a Output,
     drawn: usize,
 }
 
-impl Screen {
+impl<'a> Screen<'a> {
+    pub fn new(output: &'a Output) -> Self {
+        Self { output, drawn: 0 }
+    }
+
     /// Lines are cut to the terminal's size, as one that wrapped or scrolled could not be erased.
-    pub fn draw(&mut self, output: &Output, lines: &[Text]) {
+    pub fn draw(&mut self, lines: &[Text]) {
+        let output = self.output;
+        // The terminal is paused or slow, and the frame would be out of date when it was shown.
+        if output.stderr.is_behind() {
+            return;
+        }
         let (rows, columns) = Term::stderr().size();
         let lines = &lines[..lines.len().min(usize::from(rows).saturating_sub(1))];
         let mut frame = self.eraser();
         for line in lines {
-            let line = line.render(output.colour_messages, &output.secrets).replace('\t', " ");
+            let line = line
+                .clone()
+                .already_redacted()
+                .render(output.colour_messages, &output.secrets)
+                .replace('\t', " ");
             frame += &console::truncate_str(&line, usize::from(columns).saturating_sub(1), "…");
             frame.push('\n');
         }
-        output.write_stderr(&frame);
+        output.write_stderr(frame);
         self.drawn = lines.len();
     }
 
     pub fn clear(&mut self) {
-        let _ = Term::stderr().write_str(&self.eraser());
+        if self.drawn > 0 {
+            self.output.write_stderr(self.eraser());
+        }
     }
 
     fn eraser(&mut self) -> String {
@@ -46,7 +61,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Screen<'_> {
     fn drop(&mut self) {
         self.clear();
     }

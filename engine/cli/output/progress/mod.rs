@@ -23,7 +23,7 @@ pub struct Progress<'a> {
     busy: BTreeMap<StateRef, Activity>,
     /// For each host, how many of its states have finished.
     finished: Vec<usize>,
-    screen: Option<live::Screen>,
+    screen: Option<live::Screen<'a>>,
 }
 
 struct Activity {
@@ -39,7 +39,7 @@ impl<'a> Progress<'a> {
             output,
             busy: BTreeMap::new(),
             finished: Vec::new(),
-            screen: output.live.then(live::Screen::default),
+            screen: output.live.then(|| live::Screen::new(output)),
         }
     }
 
@@ -76,8 +76,7 @@ impl<'a> Progress<'a> {
 
     pub fn tick(&mut self, report: &Report) {
         if let Some(screen) = &mut self.screen {
-            return screen
-                .draw(self.output, &live::lines(self.output, report, &self.finished, &self.busy));
+            return screen.draw(&live::lines(self.output, report, &self.finished, &self.busy));
         }
         let mut slow = Vec::new();
         for (state, activity) in &mut self.busy {
@@ -104,7 +103,11 @@ impl<'a> Progress<'a> {
 
     fn line(&mut self, style: Style, line: &str) {
         self.screen.iter_mut().for_each(live::Screen::clear);
-        self.output.message(self.output.text().put(style, line).end_line());
+        let Output { stderr, colour_messages, secrets, .. } = self.output;
+        let mut text = self.output.text();
+        stderr.offer(
+            text.put(style, line).end_line().already_redacted().render(*colour_messages, secrets),
+        );
     }
 }
 

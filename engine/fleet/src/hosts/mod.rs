@@ -120,6 +120,10 @@ impl Fleet {
         &self.settings.secrets
     }
 
+    pub(crate) fn shared_secrets(&self) -> Arc<Secrets> {
+        Arc::clone(&self.settings.secrets)
+    }
+
     pub fn size(&self) -> usize {
         self.entries.len()
     }

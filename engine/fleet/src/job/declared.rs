@@ -141,6 +141,8 @@ mod tests {
             ("cmd.script", "{name: 'https://u:hunter2@h/a --mail a@b'}"),
             ("user.present", "{password: hunter2}"),
             ("module.run", "{name: a.b, password: hunter2}"),
+            ("http.query", "{name: 'https://u:hunter2@h/a'}"),
+            ("http.query", "{password: hunter2}"),
             ("custom.thing", "{source: 'https://u:hunter2@h/a'}"),
         ] {
             let ((declared, arguments), secrets) = (read(name, given), Secrets::default());
@@ -155,6 +157,7 @@ mod tests {
             ("file.managed", "{show_diff: no}", true),
             ("file.managed", "{show_changes: true}", false),
             ("file.line", "{show_changes: false}", true),
+            ("etcd.key_present", "{show_changes: false}", true),
             ("user.present", "{password: x}", true),
             ("user.present", "{name: password}", false),
             ("custom.thing", "{password: x}", true),

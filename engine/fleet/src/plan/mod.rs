@@ -7,6 +7,7 @@ mod approved;
 mod file;
 mod saved;
 mod seal;
+mod settings;
 mod snapshot;
 
 pub use approved::{Approved, NotApplied};

@@ -3,6 +3,7 @@
 //! A plain hash of a file with a short secret in it would let anyone try guesses. So when there are
 //! secrets, the key is one that the plan does not give away.
 
+use std::hash::{BuildHasher, RandomState};
 use std::path::Path;
 
 use hmac::{Hmac, Mac};
@@ -30,12 +31,14 @@ pub enum Seal {
 }
 
 impl Key {
+    /// Data that cannot be serialized gets a hash that equals no other, so its plan is stale.
     pub fn hash(&self, data: &impl Serialize) -> Digest {
         // A hash is shorter than a block, which is all that HMAC asks of a key.
         let mut block = [0; 64];
         block[..32].copy_from_slice(&self.0.0);
         let mut mac = Hmac::<sha2::Sha256>::new(&block.into());
-        mac.update(&postcard::to_stdvec(data).unwrap_or_default());
+        let unique = |_| RandomState::new().hash_one(()).to_le_bytes().to_vec();
+        mac.update(&postcard::to_stdvec(data).unwrap_or_else(unique));
         Digest(mac.finalize().into_bytes().into())
     }
 
@@ -98,4 +101,19 @@ fn controller_key(state_folder: &Path) -> Result<Key, String> {
     read_or_make()
         .map(|secret| Key(Digest::of(secret)))
         .map_err(|error| format!("cannot use {}: {error}", path.display()))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::OsStr;
+    use std::os::unix::ffi::OsStrExt;
+
+    use super::*;
+
+    #[test]
+    fn what_cannot_be_serialized_matches_nothing() {
+        let (key, not_text) = (Key::fleeting(), Path::new(OsStr::from_bytes(b"\xff")));
+        assert_ne!(key.hash(&not_text), key.hash(&not_text));
+        assert_eq!(key.hash(&"text"), key.hash(&"text"));
+    }
 }

@@ -1,10 +1,12 @@
 //! Hashes of all that a dry run rested on, and the comparison of two dry runs.
 
 use std::collections::HashSet;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltmarsh_model::promise::{Effect, Latitude, Promise};
-use saltmarsh_model::{Digest, Value};
+use saltmarsh_model::{Digest, Map, Value};
+use saltmarsh_secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
 use super::Key;
@@ -15,7 +17,13 @@ use crate::report::{HostReport, Report, StateResult};
 
 /// One for each host of the report.
 #[derive(Serialize, Deserialize)]
-pub struct Snapshot(Vec<HostSnapshot>);
+#[serde(transparent)]
+pub struct Snapshot {
+    hosts: Vec<HostSnapshot>,
+    /// Those of the run that took it. One that was read from a file has none.
+    #[serde(skip)]
+    secrets: Arc<Secrets>,
+}
 
 #[derive(Serialize, Deserialize)]
 struct HostSnapshot {
@@ -65,8 +73,12 @@ impl Snapshot {
                 sudo,
                 &access.sudo_user,
             );
-            let pillar =
-                job.hosts[host].prepared.iter().flat_map(|prepared| prepared.facts.pillar.iter());
+            let mut pillar: Map = (job.hosts[host].prepared.iter())
+                .flat_map(|prepared| prepared.facts.pillar.keys())
+                .map(|name| (name.clone(), Value::Null))
+                .collect();
+            job.fleet.secrets().keys(&mut pillar, |_| false);
+            let values = job.hosts[host].prepared.iter().flat_map(|it| it.facts.pillar.values());
             let state = |(step, result): (usize, &Option<StateResult>)| {
                 let definition = job.state(StateRef { host, step }).map(|(_, _, work)| {
                     (&work.task, work.parallel, work.failhard, &job.graph.conditions[host][step])
@@ -94,18 +106,19 @@ impl Snapshot {
             HostSnapshot {
                 entry: key.hash(&(reach, &entry.groups, &entry.grains)),
                 pillar: pillar
-                    .map(|(name, value)| {
-                        (job.fleet.secrets().text(&name.to_string()).into(), key.hash(value))
-                    })
+                    .keys()
+                    .map(Value::to_string)
+                    .zip(values.map(|it| key.hash(it)))
                     .collect(),
                 states: seen.results.iter().enumerate().map(state).collect(),
             }
         };
-        Self(report.hosts.iter().enumerate().map(host).collect())
+        let hosts = report.hosts.iter().enumerate().map(host).collect();
+        Self { hosts, secrets: job.fleet.shared_secrets() }
     }
 
     pub(super) fn fits(&self, report: &Report) -> bool {
-        self.0
+        self.hosts
             .iter()
             .map(|host| host.states.len())
             .eq(report.hosts.iter().map(|host| host.results.len()))
@@ -135,9 +148,9 @@ impl Snapshot {
         }
         let mut moved = Vec::new();
         for ((old, planned), (new, now)) in
-            self.0.iter().zip(&planned.hosts).zip(fresh.0.iter().zip(&now.hosts))
+            self.hosts.iter().zip(&planned.hosts).zip(fresh.hosts.iter().zip(&now.hosts))
         {
-            let found = compare_host((old, planned), (new, now));
+            let found = compare_host((old, planned), (new, now), &fresh.secrets);
             moved.extend(
                 found.into_iter().map(|what| Movement { host: Some(now.outline.id.clone()), what }),
             );
@@ -157,7 +170,7 @@ impl Snapshot {
                 .unwrap_or_default(),
             latitude: state.latitude,
         };
-        self.0
+        self.hosts
             .iter()
             .zip(&now.hosts)
             .map(|(host, now)| host.states.iter().zip(&now.results).map(promise).collect())
@@ -168,6 +181,7 @@ impl Snapshot {
 fn compare_host(
     (old, planned): (&HostSnapshot, &HostReport),
     (new, now): (&HostSnapshot, &HostReport),
+    secrets: &Secrets,
 ) -> Vec<String> {
     let only = |what: &str| vec![what.to_owned()];
     match (planned.outline.role == Role::Target, now.outline.role == Role::Target) {
@@ -217,7 +231,7 @@ fn compare_host(
         if old.definition != new.definition {
             moved.push(format!("the arguments, source or requisites of {id} have changed"));
         } else if old.forecast != new.forecast && Some(old.forecast) != new.released_forecast
-            || shown(before) != shown(after)
+            || !look_alike(before, after, secrets)
         {
             moved.push(format!("{id} has drifted: {}", describe_drift(before, after)));
         }
@@ -225,9 +239,17 @@ fn compare_host(
     moved
 }
 
-/// The changes as a reviewer saw them, which is after a trip through JSON.
-fn shown(result: &Option<StateResult>) -> Option<String> {
-    serde_json::to_string(&Value::from(result.as_ref()?.outcome.changes.clone())).ok()
+/// Compares the changes as a reviewer saw them, which is after a trip through JSON. An earlier
+/// release may have masked less of them.
+fn look_alike(planned: &Option<StateResult>, now: &Option<StateResult>, secrets: &Secrets) -> bool {
+    let shown = |result: &Option<StateResult>, secrets: &Secrets| {
+        let mut changes = result.as_ref()?.outcome.changes.clone();
+        secrets.changes(&mut changes);
+        serde_json::to_string(&changes).ok()
+    };
+    let none = Secrets::default();
+    let now = shown(now, &none);
+    shown(planned, &none) == now || shown(planned, secrets) == now
 }
 
 fn describe_drift(before: &Option<StateResult>, after: &Option<StateResult>) -> String {

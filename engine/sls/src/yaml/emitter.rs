@@ -19,6 +19,8 @@ pub struct Style {
     pub allow_unicode: bool,
     pub explicit_start: bool,
     pub explicit_end: bool,
+    /// Unlike Salt, it quotes what any reader might retype, and writes lines as a block.
+    pub for_display: bool,
 }
 
 impl Default for Style {
@@ -31,6 +33,7 @@ impl Default for Style {
             allow_unicode: false,
             explicit_start: false,
             explicit_end: false,
+            for_display: false,
         }
     }
 }
@@ -171,8 +174,14 @@ impl Emitter<'_> {
     }
 
     fn string(&mut self, text: &str, place: Place) {
-        let quotes = quoting::choose(text, place.in_flow, self.style.allow_unicode);
+        let mut quotes = quoting::choose(text, place.in_flow, self.style.allow_unicode);
         let margin = place.margin.unwrap_or(0) + self.style.indent;
+        if self.style.for_display {
+            if place.role != Role::Key && quoting::fits_block(text) {
+                return self.block(text, margin);
+            }
+            quotes = quoting::for_any_reader(text, quotes);
+        }
         let mark = match quotes {
             Quotes::None => "",
             Quotes::Single => "'",
@@ -203,6 +212,15 @@ impl Emitter<'_> {
             previous = Some(character);
         }
         self.append(mark);
+    }
+
+    fn block(&mut self, text: &str, margin: usize) {
+        self.word(if text.ends_with('\n') { "|" } else { "|-" });
+        for line in text.lines() {
+            self.out.push('\n');
+            self.out.extend(std::iter::repeat_n(' ', if line.is_empty() { 0 } else { margin }));
+            self.append(line);
+        }
     }
 
     fn character(&mut self, character: char, quotes: Quotes) {

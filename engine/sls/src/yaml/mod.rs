@@ -29,3 +29,16 @@ pub fn load(text: &str, file: &str) -> Result<Value, Diagnostic> {
 pub fn dump(value: &Value, options: &Map) -> Result<String, String> {
     Ok(Style { flow: Some(false), ..Style::default() }.with(options)?.write(value))
 }
+
+/// For output, with the final newline. Text stays text for readers of YAML 1.1 and 1.2 alike.
+pub fn display(value: &Value) -> String {
+    let style = Style {
+        flow: Some(false),
+        width: usize::MAX,
+        sort_keys: false,
+        allow_unicode: true,
+        for_display: true,
+        ..Style::default()
+    };
+    style.write(value) + "\n"
+}

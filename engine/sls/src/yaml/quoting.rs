@@ -20,6 +20,30 @@ pub fn choose(text: &str, in_flow: bool, allow_unicode: bool) -> Quotes {
     }
 }
 
+/// Other readers take more for a number, a date or a boolean than Salt does: `1e3`, `089`, `y`.
+pub fn for_any_reader(text: &str, quotes: Quotes) -> Quotes {
+    let is_doubtful = matches!(text, "y" | "Y" | "n" | "N")
+        || text
+            .trim_start_matches(['-', '+', '.', '_'])
+            .starts_with(|it: char| it.is_ascii_digit())
+        || text.chars().all(|it| "-+._".contains(it));
+    match quotes {
+        _ if text.contains('\n') => Quotes::Double,
+        Quotes::None if is_doubtful => Quotes::Single,
+        chosen => chosen,
+    }
+}
+
+/// Whether it is several lines that a literal block holds as they are.
+pub fn fits_block(text: &str) -> bool {
+    text.contains('\n')
+        && !text.starts_with([' ', '\n'])
+        && !text.ends_with(' ')
+        && !text.ends_with("\n\n")
+        && !text.contains(" \n")
+        && !text.contains(|it| it != '\n' && needs_escape(it, true))
+}
+
 fn reads_as_text(text: &str) -> bool {
     scalar::resolve(text).is_none() && !matches!(text, "<<" | "=") && !is_date(text)
 }
