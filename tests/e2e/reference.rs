@@ -40,6 +40,12 @@ fn the_reference_page_is_current() {
 }
 
 #[test]
+fn the_page_of_execution_functions_is_current() {
+    let page = Project::new().saltmarsh(&["doc", "functions", "--out", "markdown"]).run();
+    assert_current("docs/functions.md", &page.assert_exit(0).stdout);
+}
+
+#[test]
 fn the_table_of_supported_functions_is_current() {
     let mut modules: BTreeMap<String, Vec<String>> = BTreeMap::new();
     for name in functions().keys() {

@@ -73,9 +73,9 @@ pub enum Command {
         #[arg(default_value = ".")]
         folder: PathBuf,
     },
-    /// Explain a state function, or list them
+    /// Explain a state function or a template function, or list them
     Doc {
-        /// A function such as file.managed, a module such as file, or `common`
+        /// A function such as file.managed, a module such as file, `common` or `functions`
         topic: Option<String>,
     },
     /// Print a shell's completion script

@@ -14,6 +14,7 @@ mod link;
 pub mod plan;
 mod problem;
 pub mod record;
+pub mod registry;
 pub mod report;
 mod run;
 pub mod schedule;

@@ -102,11 +102,8 @@ impl Faults {
 impl From<Vec<Diagnostic>> for Faults {
     fn from(diagnostics: Vec<Diagnostic>) -> Self {
         // These belong to no host, so a shortage in them is the controller's.
-        let explain = |fault: Diagnostic| match Shortage::in_text(&fault.message) {
-            Some(shortage) => fault.note(shortage.cause()).help(shortage.remedy()),
-            None => fault,
-        };
-        Self(diagnostics.into_iter().map(|fault| (explain(fault), Vec::new())).collect())
+        let explained = diagnostics.into_iter().map(Shortage::explain_fault);
+        Self(explained.map(|fault| (fault, Vec::new())).collect())
     }
 }
 

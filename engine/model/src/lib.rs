@@ -10,6 +10,7 @@ pub mod cut;
 mod diagnostic;
 mod diff;
 pub mod duration;
+pub mod execution;
 mod failure;
 pub mod options;
 mod outcome;

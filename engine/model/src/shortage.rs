@@ -5,6 +5,8 @@
 use std::error::Error;
 use std::io;
 
+use crate::Diagnostic;
+
 // These numbers are the same on every Linux that we run on.
 const EAGAIN: i32 = 11;
 const ENFILE: i32 = 23;
@@ -37,6 +39,14 @@ impl Shortage {
             [(EMFILE, Self::Descriptors), (ENFILE, Self::SystemFiles), (EAGAIN, Self::Processes)];
         let is_named = |code| text.contains(&io::Error::from_raw_os_error(code).to_string());
         known.into_iter().find_map(|(code, shortage)| is_named(code).then_some(shortage))
+    }
+
+    /// Adds the cause and the remedy to a fault of the controller's, if a shortage is behind it.
+    pub fn explain_fault(fault: Diagnostic) -> Diagnostic {
+        match Self::in_text(&fault.message) {
+            Some(shortage) => fault.help(format!("{}; {}", shortage.cause(), shortage.remedy())),
+            None => fault,
+        }
     }
 
     pub fn cause(self) -> &'static str {

@@ -45,7 +45,7 @@ impl Extensions {
 pub fn is_program(roots: &Roots, entry: &Entry) -> bool {
     let contents = || {
         let (shown, file) = roots.find(&entry.path).ok()??;
-        file.read(&shown).ok()
+        file.read(&shown).map_err(|fault| roots.pass_over(fault)).ok()
     };
     !entry.is_folder
         && entry.mode & 0o111 != 0

@@ -63,14 +63,15 @@ impl Tree {
             decrypt::map(given, &*self.pillar.decrypter).map_err(|fault| vec![fault])?;
         }
         pillar::merge(base, &overrides);
-        let mut pillar = pillar::compile(&Session::new(self.pillar.clone(), scope))?;
+        let pillar = pillar::compile(&Session::new(self.pillar.clone(), scope));
+        let mut pillar = self.if_complete(pillar)?;
         pillar::merge(&mut pillar, &overrides);
         Ok(pillar)
     }
 
     /// The SLS names that the top file gives this host.
     pub fn top(&self, scope: &Scope) -> Result<Vec<String>, Vec<Diagnostic>> {
-        let assignments = compile::highstate(&self.session(scope))?;
+        let assignments = self.if_complete(compile::highstate(&self.session(scope)))?;
         Ok(assignments.into_iter().map(|assignment| assignment.sls).collect())
     }
 
@@ -79,7 +80,7 @@ impl Tree {
         scope: &Scope,
         selection: &Selection,
     ) -> Result<Compiled, Vec<Diagnostic>> {
-        compile::chunks(&self.session(scope), selection)
+        self.if_complete(compile::chunks(&self.session(scope), selection))
     }
 
     /// In the shape and order of Salt's `state.show_lowstate`.
@@ -88,7 +89,7 @@ impl Tree {
         scope: &Scope,
         selection: &Selection,
     ) -> Result<Vec<Map>, Vec<Diagnostic>> {
-        compile::lowstate(&self.session(scope), selection)
+        self.if_complete(compile::lowstate(&self.session(scope), selection))
     }
 
     /// Renders a template for the state `chunk`, with `context` as extra variables.
@@ -100,7 +101,7 @@ impl Tree {
         chunk: &Chunk,
     ) -> Result<String, Diagnostic> {
         let session = self.session(scope);
-        match template {
+        let rendered = match template {
             Template::File(url) => {
                 let source =
                     session.find_url(url).map_err(|error| match error.labels.is_empty() {
@@ -117,7 +118,8 @@ impl Tree {
                     variables::relocate_inline(error, chunk.location_of("contents"), text)
                 })
             }
-        }
+        };
+        self.states.roots.check_complete().and(rendered)
     }
 
     /// Calls what a template knows as `salt[function]`.
@@ -128,7 +130,8 @@ impl Tree {
         arguments: Vec<Value>,
         keywords: Map,
     ) -> Result<Value, String> {
-        functions::call_with_data(&self.session(scope), function, arguments, keywords)
+        let answer = functions::call_with_data(&self.session(scope), function, arguments, keywords);
+        self.states.roots.check_complete().map_err(|fault| fault.to_string()).and(answer)
     }
 
     /// Whether the tree answers `salt[function]` itself, without an `Environment`.
@@ -164,7 +167,8 @@ impl Tree {
     pub fn unsupported(&self) -> Vec<Diagnostic> {
         let (states, pillar) = (&self.states.roots, &self.pillar.roots);
         let renderers = unsupported::renderers(states).chain(unsupported::renderers(pillar));
-        renderers.chain(unsupported::plugins(states)).collect()
+        let found: Vec<_> = renderers.chain(unsupported::plugins(states)).collect();
+        self.if_complete(Ok(found)).unwrap_or_else(|shortage| shortage)
     }
 
     /// The decoded text behind a location's file.
@@ -175,6 +179,12 @@ impl Tree {
     /// The files of the user's roots that have been looked at so far, as locations name them.
     pub fn files_used(&self) -> Vec<Arc<str>> {
         self.states.roots.files_used().into_iter().chain(self.pillar.roots.files_used()).collect()
+    }
+
+    /// A result that rests on a listing with files missing is wrong, whatever it says.
+    fn if_complete<T>(&self, result: Result<T, Vec<Diagnostic>>) -> Result<T, Vec<Diagnostic>> {
+        let complete = self.states.roots.check_complete().and(self.pillar.roots.check_complete());
+        complete.map_err(|fault| vec![fault]).and(result)
     }
 
     fn session(&self, scope: &Scope) -> Arc<Session> {

@@ -44,6 +44,7 @@ pub use contract::{Diff, State};
 pub use controller::{Controller, Format, Template, TreeEntry};
 pub use extension::EXTENSION;
 pub use function::{Function, Loaded, Loader};
+pub use module::changing::changing_declarations;
 pub use registry::{FUNCTIONS, find, loader, marks};
 pub use saltmarsh_host_modules::process::guard_command;
 pub use saltmarsh_model::Report;

@@ -3,12 +3,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_host_modules::functions;
 use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Failure, Map, Value};
-use saltmarsh_sls::{Environment, Facts};
+use saltmarsh_sls::Facts;
 
-use super::{Fleet, Gathered, HostEnvironment, HostError, Phase};
+use super::{Fleet, Gathered, HostError};
+use crate::registry;
 
 #[derive(Clone)]
 pub struct Call {
@@ -20,7 +20,7 @@ pub struct Call {
 impl Fleet {
     /// Whether templates can call `function`.
     pub fn knows(self: &Arc<Self>, function: &str) -> bool {
-        self.tree.knows(function) || HostEnvironment::new(self, 0, Phase::Early).knows(function)
+        registry::for_templates(function).is_some() || self.tree.custom_module(function).is_some()
     }
 
     /// A function that runs on the host needs no pillar, so it works even while that is broken.
@@ -30,7 +30,7 @@ impl Fleet {
         call: &Call,
         timeout: Duration,
     ) -> Gathered<Result<Value, String>> {
-        if functions::exists(&call.function) {
+        if registry::on_host(&call.function).is_some() {
             return self
                 .gather(hosts, |fleet, host| fleet.call_on_host(host, call.clone(), timeout))
                 .await;

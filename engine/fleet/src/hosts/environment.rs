@@ -4,12 +4,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use saltmarsh_host_modules::functions;
 use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Failure, Map, Value, duration, shortage};
 use saltmarsh_sls::{Environment, SourceFile};
 
-use super::{Fleet, mine, offline};
+use super::{Fleet, mine};
+use crate::registry::{self, Kind};
 use crate::{HostProblem, workers};
 
 /// The deadline of a call that names no `timeout`.
@@ -101,8 +101,7 @@ impl HostEnvironment {
 
 impl Environment for HostEnvironment {
     fn knows(&self, function: &str) -> bool {
-        function == mine::FUNCTION
-            || functions::exists(function)
+        registry::for_templates(function).is_some()
             || self.fleet.tree.custom_module(function).is_some()
     }
 
@@ -112,7 +111,8 @@ impl Environment for HostEnvironment {
         arguments: Vec<Value>,
         mut keywords: Map,
     ) -> Result<Value, String> {
-        if function == mine::FUNCTION {
+        let declared = registry::for_templates(function);
+        if declared.is_some_and(|it| matches!(it.kind, Kind::Fleet)) {
             if self.in_mine {
                 return Err("a mine function cannot be mine.get itself, or call it".into());
             }
@@ -122,14 +122,15 @@ impl Environment for HostEnvironment {
             });
         }
         if self.fleet.settings.transport.is_none() {
-            return Ok(offline::stand_in(function));
+            // Nothing says what a function in `_modules` answers, so text stands in for it.
+            let stand_in = declared.and_then(|it| it.stand_in());
+            return Ok(stand_in.map_or_else(|| "".into(), |it| it(&arguments, &keywords)));
         }
         let timeout = match keywords.take("timeout").filter(|timeout| !timeout.is_null()) {
             Some(timeout) => duration::parse(&timeout.to_string())?,
             None => CALL_TIMEOUT,
         };
-        let custom =
-            self.fleet.tree.custom_module(function).filter(|_| !functions::exists(function));
+        let custom = self.fleet.tree.custom_module(function).filter(|_| declared.is_none());
         let function = function.to_owned();
         let question = match custom {
             Some(file) => {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
+use saltmarsh_model::execution::{Declaration, Kind};
 use saltmarsh_model::{Map, Value, arguments};
 use saltmarsh_sls::{Facts, Target};
 use tokio::sync::OnceCell;
@@ -12,8 +13,6 @@ use tokio::sync::OnceCell;
 use super::{Fleet, HostEnvironment, HostError, Phase};
 use crate::workers::{self, Lane};
 use crate::{HostProblem, ProblemKind, joined, locked};
-
-pub const FUNCTION: &str = "mine.get";
 
 /// Every host offers these without a `mine_functions` entry.
 const OFFERED: [&str; 6] = [
@@ -24,6 +23,11 @@ const OFFERED: [&str; 6] = [
     "network.ip_addrs6",
     "test.ping",
 ];
+
+pub fn declaration() -> Declaration {
+    let doc = "By host id, what each host that fits the target answers for a mine function.";
+    Declaration::new("mine.get", "tgt, fun, tgt_type?, *, skip_unreachable?", doc, Kind::Fleet)
+}
 
 arguments! {
     struct Query {

@@ -2,8 +2,7 @@
 
 mod calls;
 mod environment;
-mod mine;
-mod offline;
+pub(crate) mod mine;
 mod targeting;
 
 use std::sync::Arc;

@@ -13,6 +13,8 @@ pub struct Host {
     pub role: Role,
     pub chunks: Vec<Chunk>,
     pub rollouts: Vec<(usize, Rollout)>,
+    /// For each chunk that is no listener, the arguments that the oracle does not read.
+    pub options: Vec<serde_json::Value>,
 }
 
 pub struct Fleet {
@@ -61,20 +63,51 @@ impl Fleet {
             };
             let in_section = (0..ranks.len()).filter(|&chunk| section.contains(&ranks[chunk]));
             let rollouts = in_section.map(|chunk| (chunk, settings.clone())).collect();
-            Host { id: format!("h{number}"), role, chunks: chunks(rng, &ranks), rollouts }
+            let options = |_| {
+                let (parallel, failhard) = (rng.usize(0..5) == 0, rng.usize(0..10) == 0);
+                serde_json::json!({"name": "true", "parallel": parallel, "failhard": failhard})
+            };
+            let options = ranks.iter().map(options).collect();
+            let chunks = chunks(rng, &ranks);
+            let mut host = Host { id: format!("h{number}"), role, chunks, rollouts, options };
+            add_listeners(rng, &mut host);
+            host
         };
         let hosts = (0..size).map(host).collect();
         Self { hosts, matches, rollout, batching: (rng.usize(0..8) == 0).then(|| batching(rng)) }
     }
 
     pub fn graph(&self) -> Result<Graph, Faults> {
-        let states = self.hosts.iter().map(|Host { id, role, chunks, rollouts }| HostStates {
+        let states = self.hosts.iter().map(|Host { id, role, chunks, rollouts, .. }| HostStates {
             id,
             role: *role,
             chunks,
             rollouts,
         });
         Graph::build(&states.collect::<Vec<_>>(), &self.matches, self.batching)
+    }
+}
+
+/// A listener runs last, and is in the rollout of the state that declares it.
+fn add_listeners(rng: &mut Rng, host: &mut Host) {
+    let declared = host.chunks.len();
+    for place in 0..declared {
+        let target = rng.usize(0..6 * declared);
+        if target >= declared || target == place {
+            continue;
+        }
+        let rollout = host.rollouts.iter().find(|(chunk, _)| *chunk == place).cloned();
+        host.rollouts.extend(rollout.map(|(_, rollout)| (host.chunks.len(), rollout)));
+        host.chunks.push(Chunk {
+            id: format!("listener_{}", host.chunks[place].id),
+            listener: true,
+            requisites: vec![Requisite {
+                kind: Kind::Listen,
+                target,
+                location: Default::default(),
+            }],
+            ..Chunk::default()
+        });
     }
 }
 

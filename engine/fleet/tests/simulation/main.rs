@@ -1,230 +1,152 @@
-//! Runs the real graph, scheduler and walker over random fleets, with no I/O. Messages are delayed
-//! at random, states fail and time out, and hosts are lost.
+//! Runs the real compiler, controller and walker over random fleets. Messages are delayed at random,
+//! states fail and time out, hosts are locked, lost and rebooted, and runs are stopped. An oracle
+//! that reads only the declarations judges every start, and every reaction that is due.
 
+#![cfg(test)]
+
+mod debts;
 mod fleets;
+mod machines;
 mod rules;
+mod sls;
+mod world;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::SystemTime;
 
+use debts::Ledger;
 use fastrand::Rng;
 use fleets::Fleet;
+use machines::Machines;
 use rules::Truth;
-use saltmarsh_fleet::graph::{Graph, Role, StateRef};
-use saltmarsh_fleet::schedule::{Opened, Scheduler};
-use saltmarsh_model::program::Flow;
-use saltmarsh_model::{
-    Chunk, Map, Outcome, Reference, RemoteRequisite, RequisiteKind, Standing, Status,
-};
-use saltmarsh_runner::walk::{Next, Verdict, Walker};
+use saltmarsh_fleet::event::Event;
+use saltmarsh_fleet::graph::Role;
+use saltmarsh_fleet::report::Report;
+use saltmarsh_fleet::{Intent, Job, RunOptions};
+use saltmarsh_model::{Chunk, Reference, RemoteRequisite, RequisiteKind, Status};
+use world::World;
 
-const FLEETS: usize = 10_000;
+/// Set `SIMULATED_FLEETS` for more.
+const FLEETS: usize = 1200;
 
-struct Runner {
-    walker: Walker,
-    /// Steps at work, and whether each is only a look ahead.
-    running: Vec<(usize, bool)>,
-    inbound: VecDeque<Opened>,
-    outbound: VecDeque<(usize, Standing)>,
-    over: bool,
-}
-
-struct Simulation<'a> {
-    fleet: &'a Fleet,
-    graph: &'a Graph,
-    scheduler: Scheduler<'a>,
-    runners: Vec<Runner>,
-    truth: Truth,
-    unheard: usize,
+/// What the fleets came to, to show that they were not too tame.
+#[derive(Debug, Default)]
+struct Tally {
+    fleets: usize,
+    cycles: usize,
     starts: usize,
+    gates: usize,
+    listeners: usize,
+    reboots: usize,
+    stops: usize,
+    late_reactions: [usize; 2],
+    recoveries: usize,
 }
 
-fn standing(status: Status) -> Standing {
-    let changes =
-        if status == Status::Changed { Map::new().with("changed", true) } else { Map::new() };
-    Outcome { changes, ..Outcome::new(status, "") }.standing()
+/// Two runs with mishaps, and then a calm one that must catch up with all that is due.
+async fn simulate(seed: u64, tally: &mut Tally) {
+    let rng = &mut Rng::with_seed(seed);
+    let fleet = &Fleet::random(rng);
+    let (machines, mut ledger, mut orders) = (&Machines::of(fleet), Ledger::default(), None);
+    for is_calm in [false, false, true] {
+        let (real, job) = sls::compile(fleet, Box::new(machines.clone())).await;
+        let job = match job {
+            Ok(job) => Arc::new(job),
+            Err(faults) => {
+                assert!(faults.0.keys().all(|it| it.message.contains("cycle")), "{faults:?}");
+                tally.cycles += 1;
+                return real.close().await;
+            }
+        };
+        assert!(job.remarks.is_empty(), "{:?}", job.remarks);
+        assert_eq!(orders.get_or_insert_with(|| job.graph.orders.clone()), &job.graph.orders);
+        let (truth, runners) =
+            (Truth::before_run(fleet), fleet.hosts.iter().map(|_| None).collect());
+        let mut world =
+            World { fleet, machines, ledger: &mut ledger, rng, is_calm, truth, runners };
+        let report = run(&job, &mut world).await;
+        real.close().await;
+        check_report(fleet, &world.truth, &report);
+        tally.add(&job, &world.truth, &report);
+        ledger.next_run();
+
+        if is_calm && fleet.hosts.iter().all(|host| host.role != Role::Absent) {
+            assert!(!report.any(Status::is_failure), "a state fails for no reason");
+            assert!(ledger.is_empty(), "a reaction is still due");
+            let mut journals = (0..fleet.hosts.len()).map(|host| machines.get(host).journal.len());
+            assert!(journals.all(|debts| debts == 0), "a debt is paid but not struck out");
+            tally.recoveries += 1;
+        }
+    }
+    tally.fleets += 1;
+    tally.late_reactions = [0, 1].map(|at| tally.late_reactions[at] + ledger.late_reactions[at]);
 }
 
-impl<'a> Simulation<'a> {
-    fn new(fleet: &'a Fleet, graph: &'a Graph, rng: &mut Rng) -> Self {
-        let runners = graph.conditions.iter().map(|steps| {
-            let flows = steps.iter().map(|conditions| Flow {
-                conditions: conditions.clone(),
-                parallel: rng.usize(0..5) == 0,
-                failhard: rng.usize(0..10) == 0,
-                listener: false,
-            });
-            let walker = Walker::new(flows.map(|flow| (flow, false)));
-            Runner {
-                walker,
-                running: Vec::new(),
-                inbound: VecDeque::new(),
-                outbound: VecDeque::new(),
-                over: false,
-            }
-        });
-        let sizes = graph.orders.iter().map(Vec::len);
-        let truth = Truth {
-            started: sizes.clone().map(|size| vec![false; size]).collect(),
-            results: sizes.clone().map(|size| vec![None; size]).collect(),
-        };
-        let scheduler = Scheduler::new(&graph.gates);
-        Self {
-            fleet,
-            graph,
-            scheduler,
-            runners: runners.collect(),
-            truth,
-            unheard: sizes.sum(),
-            starts: 0,
+async fn run(job: &Arc<Job>, world: &mut World<'_>) -> Report {
+    let options =
+        RunOptions { intent: Intent::Apply, plan: None, holder: "a test".into(), deadline: None };
+    let (stop, mut stops) = tokio::sync::mpsc::channel(1);
+    let (mut report, mut finished) = (Report::default(), HashSet::new());
+    let mut absorb = |event: Event| {
+        if let Event::Finished { state, .. } = &event {
+            assert!(finished.insert(*state), "a state finished twice");
         }
+        report.absorb(event, SystemTime::UNIX_EPOCH);
+    };
+    tokio::select! {
+        biased;
+        () = job.run(&options, &mut stops, &mut absorb) => {}
+        () = world.turn(stop) => {}
     }
+    report
+}
 
-    fn run(&mut self, rng: &mut Rng) {
-        let opened = self.scheduler.begin();
-        self.announce(&opened);
-        (0..self.runners.len()).for_each(|host| self.advance(host));
-        while self.unheard > 0 {
-            let has_work = |r: &Runner| r.running.len() + r.inbound.len() + r.outbound.len() > 0;
-            let busy: Vec<usize> =
-                (0..self.runners.len()).filter(|&host| has_work(&self.runners[host])).collect();
-            let host = rng.choice(busy).expect("the run is stuck");
-            let runner = &mut self.runners[host];
-            match rng.usize(0..150) {
-                0 => self.lose(rng.usize(0..self.runners.len())),
-                1..50 => runner
-                    .inbound
-                    .pop_front()
-                    .into_iter()
-                    .for_each(|gate| runner.walker.open(gate.gate, gate.standing)),
-                50..100 => self.hear(host),
-                _ => self.end_a_step(host, rng),
-            }
-            self.advance(host);
-        }
-    }
-
-    fn advance(&mut self, host: usize) {
-        while !self.runners[host].over {
-            match self.runners[host].walker.advance() {
-                Next::Start { step, verdict: Verdict::Run { .. } } => {
-                    let chunk = self.graph.orders[host][step];
-                    rules::check_start(self.fleet, &self.truth, host, chunk);
-                    assert!(
-                        !std::mem::replace(&mut self.truth.started[host][chunk], true),
-                        "it started twice"
-                    );
-                    self.runners[host].running.push((step, false));
-                    self.starts += 1;
-                }
-                Next::Start { step, verdict: Verdict::Skip { .. } } => {
-                    self.finish(host, step, Status::Skipped)
-                }
-                Next::Start { step, verdict: Verdict::Block(_) } => {
-                    self.finish(host, step, Status::Blocked)
-                }
-                Next::Peek { step, .. } => self.runners[host].running.push((step, true)),
-                Next::Wait { .. } => return,
-                Next::Done => self.lose(host),
+/// Every state has a result: the one that its host reported, and never a false success.
+fn check_report(fleet: &Fleet, truth: &Truth, report: &Report) {
+    for (host, seen) in report.hosts.iter().enumerate() {
+        assert!(seen.problem.as_ref().is_none_or(|it| !it.cause.contains("does not fit")));
+        for (state, result) in seen.outline.states.iter().zip(&seen.results) {
+            let told = result.as_ref().expect("a state has no result").outcome.standing();
+            let chunk = fleet.hosts[host].chunks.iter().position(|it| it.id == state.id).unwrap();
+            if truth.reported[host][chunk] || !told.failed {
+                assert_eq!(Some(told), truth.results[host][chunk], "the report is not true");
             }
         }
     }
+}
 
-    fn end_a_step(&mut self, host: usize, rng: &mut Rng) {
-        let runner = &mut self.runners[host];
-        let Some(place) = rng.choice(0..runner.running.len()) else { return };
-        let (step, peek) = runner.running.swap_remove(place);
-        let changed = if peek || self.fleet.hosts[host].role == Role::Observed {
-            Status::WouldChange
-        } else {
-            Status::Changed
-        };
-        let status = match rng.usize(0..16) {
-            0 => Status::Failed,
-            1 => Status::TimedOut,
-            2..9 => changed,
-            _ => Status::Unchanged,
-        };
-        if peek {
-            runner.walker.peeked(step, standing(status))
-        } else {
-            self.finish(host, step, status)
-        }
-    }
-
-    fn finish(&mut self, host: usize, step: usize, status: Status) {
-        self.runners[host].walker.finish(step, standing(status));
-        self.report(host, step, standing(status));
-    }
-
-    fn report(&mut self, host: usize, step: usize, standing: Standing) {
-        self.truth.results[host][self.graph.orders[host][step]] = Some(standing);
-        self.runners[host].outbound.push_back((step, standing));
-    }
-
-    /// Ends a host's run. Whatever it has not finished counts as failed.
-    fn lose(&mut self, host: usize) {
-        self.runners[host].over = true;
-        self.runners[host].running.clear();
-        for (step, &chunk) in self.graph.orders[host].iter().enumerate() {
-            if self.truth.results[host][chunk].is_none() {
-                self.report(host, step, standing(Status::NotRun));
-            }
-        }
-    }
-
-    fn hear(&mut self, host: usize) {
-        if let Some((step, standing)) = self.runners[host].outbound.pop_front() {
-            self.unheard -= 1;
-            let opened = self.scheduler.finish(StateRef { host, step }, standing);
-            self.announce(&opened);
-        }
-    }
-
-    fn announce(&mut self, opened: &[Opened]) {
-        for opened in opened {
-            for waiter in &self.graph.gates[opened.gate].waiters {
-                self.runners[waiter.host].inbound.push_back(*opened);
-            }
-        }
+impl Tally {
+    fn add(&mut self, job: &Job, truth: &Truth, report: &Report) {
+        let states = report.hosts.iter().flat_map(|host| host.states());
+        let changed = states.filter(|(_, result)| result.outcome.status == Status::Changed);
+        self.listeners += changed.filter(|(state, _)| state.id.starts_with("listener")).count();
+        self.starts += truth.started.iter().flatten().filter(|started| **started).count();
+        self.gates += job.graph.gates.len();
+        self.reboots += truth.reboots;
+        self.stops += usize::from(report.stop.is_some());
     }
 }
 
 #[test]
-fn every_run_ends_and_honours_requisites_and_batches() {
-    let (mut runs, mut starts, mut gates, mut cycles) = (0, 0, 0, 0);
+fn every_run_ends_and_honours_requisites_batches_and_debts() {
+    let fleets = std::env::var("SIMULATED_FLEETS").map_or(FLEETS, |count| count.parse().unwrap());
+    // On one thread, the seed decides the order of everything.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+    let mut tally = Tally::default();
     for seed in 0.. {
-        let rng = &mut Rng::with_seed(seed);
-        let fleet = Fleet::random(rng);
-        match fleet.graph() {
-            Ok(graph) => {
-                assert_eq!(
-                    fleet.graph().ok().map(|again| again.orders).as_ref(),
-                    Some(&graph.orders),
-                    "seed {seed}"
-                );
-                let mut simulation = Simulation::new(&fleet, &graph, rng);
-                let ran =
-                    std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| simulation.run(rng)));
-                assert!(ran.is_ok(), "seed {seed}");
-                (runs, starts, gates) =
-                    (runs + 1, starts + simulation.starts, gates + graph.gates.len());
-            }
-            Err(faults) => {
-                assert!(
-                    faults.0.keys().all(|fault| fault.message.contains("cycle")),
-                    "seed {seed}: {faults:?}"
-                );
-                cycles += 1;
-            }
-        }
-        if runs == FLEETS {
+        let ran = catch_unwind(AssertUnwindSafe(|| runtime.block_on(simulate(seed, &mut tally))));
+        assert!(ran.is_ok(), "seed {seed}");
+        if tally.fleets == fleets {
             break;
         }
     }
-    assert!(
-        starts > 5 * FLEETS && gates > FLEETS && cycles > 0,
-        "too tame: {starts} {gates} {cycles}"
-    );
+    println!("{tally:?}");
+    let Tally { cycles, starts, gates, listeners, reboots, stops, recoveries, .. } = tally;
+    let [local, remote] = tally.late_reactions;
+    let rarest = [cycles, listeners, reboots, stops, recoveries, local, remote].into_iter().min();
+    assert!(starts > 15 * fleets && gates > 3 * fleets && rarest > Some(fleets / 30), "too tame");
 }
 
 #[test]
@@ -244,6 +166,7 @@ fn many_hosts_that_require_many_cost_their_sum_in_edges() {
         role: Role::Target,
         chunks: vec![chunk],
         rollouts: Vec::new(),
+        options: Vec::new(),
     };
     let hosts = std::iter::repeat_n(chunk("db"), 200)
         .chain(std::iter::repeat_n(web, 300))

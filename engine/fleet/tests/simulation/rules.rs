@@ -9,6 +9,21 @@ use crate::fleets::Fleet;
 pub struct Truth {
     pub started: Vec<Vec<bool>>,
     pub results: Vec<Vec<Option<Standing>>>,
+    /// The result has been written to the controller.
+    pub reported: Vec<Vec<bool>>,
+    pub reboots: usize,
+}
+
+impl Truth {
+    pub fn before_run(fleet: &Fleet) -> Self {
+        let sizes = || fleet.hosts.iter().map(|host| host.chunks.len());
+        Self {
+            started: sizes().map(|size| vec![false; size]).collect(),
+            results: sizes().map(|size| vec![None; size]).collect(),
+            reported: sizes().map(|size| vec![false; size]).collect(),
+            reboots: 0,
+        }
+    }
 }
 
 pub fn check_start(fleet: &Fleet, truth: &Truth, host: usize, chunk: usize) {

@@ -37,7 +37,11 @@ impl Roots {
 
     /// All that can be read: one unreadable folder should not hide the rest of a tree.
     pub fn everything(&self) -> &[Entry] {
-        self.everything.get_or_init(|| self.walk("").0.unwrap_or_default())
+        self.everything.get_or_init(|| {
+            let (entries, problems) = self.walk("");
+            problems.into_iter().for_each(|problem| self.pass_over(problem));
+            entries.unwrap_or_default()
+        })
     }
 
     pub fn sls_names(&self) -> &[String] {

@@ -10,6 +10,7 @@ use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
+use saltmarsh_model::shortage::Shortage;
 use saltmarsh_model::{Diagnostic, Location, wildcard};
 
 pub use listing::Entry;
@@ -63,6 +64,7 @@ pub struct Roots {
     sources: Cache<Arc<Source>>,
     everything: OnceLock<Vec<Entry>>,
     sls_names: OnceLock<Vec<String>>,
+    shortage: OnceLock<Diagnostic>,
 }
 
 impl Roots {
@@ -84,6 +86,7 @@ impl Roots {
             sources: Cache::default(),
             everything: OnceLock::new(),
             sls_names: OnceLock::new(),
+            shortage: OnceLock::new(),
         })
     }
 
@@ -161,6 +164,19 @@ impl Roots {
         }
     }
 
+    /// For an error that is passed over, as that of one unreadable folder is. A shortage of
+    /// descriptors hides files that are readable, so it is kept for [`Self::check_complete`].
+    pub fn pass_over(&self, fault: Diagnostic) {
+        if Shortage::in_text(&fault.message).is_some() {
+            let _ = self.shortage.set(fault);
+        }
+    }
+
+    /// Fails if any answer so far may have lacked files that are there.
+    pub fn check_complete(&self) -> Result<(), Diagnostic> {
+        self.shortage.get().cloned().map_or(Ok(()), Err)
+    }
+
     pub fn files_used(&self) -> Vec<Arc<str>> {
         let found = crate::lock(&self.found);
         let found = found.values().filter_map(|found| found.as_ref().ok()?.as_ref());
@@ -194,5 +210,6 @@ fn cached<T: Clone>(
 }
 
 fn cannot_read(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::error(format!("cannot read `{}`: {error}", path.display()))
+    let fault = Diagnostic::error(format!("cannot read `{}`: {error}", path.display()));
+    Shortage::explain_fault(fault)
 }

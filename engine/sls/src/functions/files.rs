@@ -5,7 +5,7 @@ use std::sync::Arc;
 use minijinja::Error;
 use saltmarsh_model::{Diagnostic, Map, Value as Data};
 
-use super::Table;
+use super::declare::{Table, functions};
 use super::lookup::check_environment;
 use crate::files::{Source, path};
 use crate::jinja::call::{Call, Outcome, carry, fail};
@@ -14,18 +14,28 @@ use crate::jinja::value::{self, List, Value};
 use crate::render::{DEFAULT_PIPELINE, Session, variables};
 use crate::text;
 
-pub const FUNCTIONS: Table = &[
-    ("cp.list_states", |session, call| list_states(session, call)),
-    ("cp.list_master", |session, call| list(session, call, false)),
-    ("cp.list_master_dirs", |session, call| list(session, call, true)),
-    ("cp.get_file_str", |session, call| get_file_str(session, call)),
-    ("hashutil.base64_encodefile", |session, call| encode_file(session, call)),
-    ("slsutil.file_exists", |session, call| exists(session, call, Some(false))),
-    ("slsutil.dir_exists", |session, call| exists(session, call, Some(true))),
-    ("slsutil.path_exists", |session, call| exists(session, call, None)),
-    ("slsutil.findup", |session, call| find_up(session, call)),
-    ("slsutil.renderer", render),
-];
+pub const FUNCTIONS: Table = functions! {
+    /// The names of all SLS in the roots.
+    "cp.list_states"("saltenv?") => |session, call| list_states(session, call);
+    /// The paths of all files in the roots.
+    "cp.list_master"("saltenv?, prefix?") => |session, call| list(session, call, false);
+    /// The paths of all folders in the roots.
+    "cp.list_master_dirs"("saltenv?, prefix?") => |session, call| list(session, call, true);
+    /// The text at a `salt://` URL, or false if there is none. Any other path is read on the host.
+    "cp.get_file_str"("path, saltenv?") => |session, call| get_file_str(session, call);
+    /// A file in base64, broken into lines. A path that is no `salt://` URL is read on the host.
+    "hashutil.base64_encodefile"("fname") => |session, call| encode_file(session, call);
+    /// Whether the roots have this file.
+    "slsutil.file_exists"("path, saltenv?") => |session, call| exists(session, call, Some(false));
+    /// Whether the roots have this folder.
+    "slsutil.dir_exists"("path, saltenv?") => |session, call| exists(session, call, Some(true));
+    /// Whether the roots have this file or folder.
+    "slsutil.path_exists"("path, saltenv?") => |session, call| exists(session, call, None);
+    /// The nearest of the files, in a folder of the roots or above it.
+    "slsutil.findup"("startpath, filenames, saltenv?") => |session, call| find_up(session, call);
+    /// The data that a file or a text renders to. Other keywords become its variables.
+    "slsutil.renderer"("path?, string?, default_renderer?") => render;
+};
 
 fn list_states(session: &Session, call: &Call<'_>) -> Outcome {
     let [environment] = call.bind(["saltenv?"])?;

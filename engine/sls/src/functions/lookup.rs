@@ -3,33 +3,62 @@
 use minijinja::Error;
 use saltmarsh_model::wildcard;
 
-use super::Table;
+use super::declare::{Table, functions};
 use crate::files::path;
 use crate::jinja::call::{Argument, Call, Outcome, carry};
 use crate::jinja::value::{self, Dict, List, Value, tree};
 use crate::render::Session;
 
-pub const FUNCTIONS: Table = &[
-    ("pillar.get", |session, call| pillar_get(session.pillar(), call)),
-    ("pillar.fetch", |session, call| pillar_get(session.pillar(), call)),
-    ("pillar.item", |session, call| item(session.pillar(), call)),
-    ("pillar.items", |session, call| all(session.pillar(), call)),
-    ("pillar.data", |session, call| all(session.pillar(), call)),
-    ("pillar.raw", |session, call| raw(session.pillar(), call)),
-    ("pillar.keys", |session, call| keys(session.pillar(), call)),
-    ("pillar.ls", |session, call| keys(session.pillar(), call)),
-    ("pillar.filter_by", |session, call| filter_by(session.pillar(), call, "pillar")),
-    ("grains.get", |session, call| grains_get(session.grains(), call)),
-    ("grains.fetch", |session, call| grains_get(session.grains(), call)),
-    ("grains.item", |session, call| item(session.grains(), call)),
-    ("grains.items", |session, call| all(session.grains(), call)),
-    ("grains.ls", |session, call| keys(session.grains(), call)),
-    ("grains.has_value", |session, call| has_value(session.grains(), call)),
-    ("grains.equals", |session, call| equals(session.grains(), call)),
-    ("grains.filter_by", |session, call| filter_by(session.grains(), call, "grain?")),
-    ("config.get", |session, call| config_get(session, call)),
-    ("config.option", |session, call| config_option(session, call)),
-];
+pub const FUNCTIONS: Table = functions! {
+    /// The value at a path such as `web:port`, or else the default. `merge` lays the value over the
+    /// default.
+    "pillar.get"("key, default?, merge?, merge_nested_lists?, delimiter?, pillarenv?, saltenv?, unmask?")
+        => |session, call| pillar_get(session.pillar(), call);
+    /// Another name for `pillar.get`.
+    "pillar.fetch"("key, default?, merge?, merge_nested_lists?, delimiter?, pillarenv?, saltenv?, unmask?")
+        => |session, call| pillar_get(session.pillar(), call);
+    /// A mapping of the given paths to their values.
+    "pillar.item"("*keys, default?, delimiter?") => |session, call| item(session.pillar(), call);
+    /// The whole pillar, or as `pillar.item` if paths are given.
+    "pillar.items"("*keys") => |session, call| all(session.pillar(), call);
+    /// Another name for `pillar.items`.
+    "pillar.data"("*keys") => |session, call| all(session.pillar(), call);
+    /// The whole pillar, or one top-level value.
+    "pillar.raw"("key?") => |session, call| raw(session.pillar(), call);
+    /// The keys of the pillar, or of the mapping at a path.
+    "pillar.keys"("key?, delimiter?") => |session, call| keys(session.pillar(), call);
+    /// Another name for `pillar.keys`.
+    "pillar.ls"("key?, delimiter?") => |session, call| keys(session.pillar(), call);
+    /// As `grains.filter_by`, by a value of the pillar.
+    "pillar.filter_by"("lookup_dict, pillar, merge?, default?, base?")
+        => |session, call| filter_by(session.pillar(), call, "pillar");
+    /// The grain at a path such as `dns:domain`, or else the default.
+    "grains.get"("key, default?, delimiter?, ordered?")
+        => |session, call| grains_get(session.grains(), call);
+    /// Another name for `grains.get`.
+    "grains.fetch"("key, default?, delimiter?, ordered?")
+        => |session, call| grains_get(session.grains(), call);
+    /// A mapping of the given grains to their values.
+    "grains.item"("*keys, default?, delimiter?") => |session, call| item(session.grains(), call);
+    /// All grains, or as `grains.item` if names are given.
+    "grains.items"("*keys") => |session, call| all(session.grains(), call);
+    /// The names of the grains.
+    "grains.ls"("key?, delimiter?") => |session, call| keys(session.grains(), call);
+    /// Whether the grain exists.
+    "grains.has_value"("key") => |session, call| has_value(session.grains(), call);
+    /// Whether the grain and the value are the same as text.
+    "grains.equals"("key, value") => |session, call| equals(session.grains(), call);
+    /// The entry whose key matches a grain, by default `os_family`. It lies over the entry `base`,
+    /// and under `merge`.
+    "grains.filter_by"("lookup_dict, grain?, merge?, default?, base?")
+        => |session, call| filter_by(session.grains(), call, "grain?");
+    /// The value at a path in `opts`, the grains or the pillar, tried in that order.
+    "config.get"("key, default?, delimiter?, merge?, omit_opts?, omit_pillar?, omit_master?, omit_grains?")
+        => |session, call| config_get(session, call);
+    /// As `config.get`, for a top-level key.
+    "config.option"("value, default?, omit_opts?, omit_grains?, omit_pillar?, omit_master?")
+        => |session, call| config_option(session, call);
+};
 
 fn find(root: &Value, key: Argument<'_>, delimiter: Argument<'_>) -> Result<Option<Value>, Error> {
     tree::traverse(root, &key.value(), delimiter.text_or(":")?)

@@ -2,26 +2,38 @@
 
 use minijinja::Error;
 
-use super::Table;
+use super::declare::{Table, functions};
 use super::lookup::merge_over;
 use crate::jinja::call::{Argument, Call, Outcome, fail};
 use crate::jinja::value::{self, Value};
 use crate::render::Session;
 use crate::{Facts, Target};
 
-pub const FUNCTIONS: Table = &[
-    ("match.compound", |session, call| by_id(session, call)),
-    ("match.glob", |session, call| by_id(session, call)),
-    ("match.list", |session, call| by_id(session, call)),
-    ("match.pcre", |session, call| by_id(session, call)),
-    ("match.ipcidr", |session, call| by_id(session, call)),
-    ("match.grain", |session, call| by_data(session, call)),
-    ("match.grain_pcre", |session, call| by_data(session, call)),
-    ("match.pillar", |session, call| by_data(session, call)),
-    ("match.pillar_pcre", |session, call| by_data(session, call)),
-    ("match.filter_by", |session, call| filter_by(session, call)),
-    ("match.search_by", |session, call| search_by(session, call)),
-];
+pub const FUNCTIONS: Table = functions! {
+    /// Whether the host fits a compound target.
+    "match.compound"("tgt, minion_id?") => |session, call| by_id(session, call);
+    /// Whether the host's id fits a wildcard.
+    "match.glob"("tgt, minion_id?") => |session, call| by_id(session, call);
+    /// Whether the host's id is in a list.
+    "match.list"("tgt, minion_id?") => |session, call| by_id(session, call);
+    /// Whether the host's id fits a regular expression.
+    "match.pcre"("tgt, minion_id?") => |session, call| by_id(session, call);
+    /// Whether the host has an address in a network.
+    "match.ipcidr"("tgt, minion_id?") => |session, call| by_id(session, call);
+    /// Whether a grain fits, as in `os:Deb*`.
+    "match.grain"("tgt, delimiter?") => |session, call| by_data(session, call);
+    /// As `match.grain`, with a regular expression.
+    "match.grain_pcre"("tgt, delimiter?") => |session, call| by_data(session, call);
+    /// Whether a pillar value fits, as in `role:web*`.
+    "match.pillar"("tgt, delimiter?") => |session, call| by_data(session, call);
+    /// As `match.pillar`, with a regular expression.
+    "match.pillar_pcre"("tgt, delimiter?") => |session, call| by_data(session, call);
+    /// The first entry whose key is a target that the host fits.
+    "match.filter_by"("lookup, tgt_type?, minion_id?, merge?, merge_lists?, default?")
+        => |session, call| filter_by(session, call);
+    /// The keys whose list has a target that the host fits, or none.
+    "match.search_by"("lookup, tgt_type?, minion_id?") => |session, call| search_by(session, call);
+};
 
 fn matcher<'a>(call: &Call<'a>) -> &'a str {
     call.name.trim_start_matches("match.")

@@ -1,17 +1,26 @@
 //! Merging and copying mappings.
 
-use super::Table;
+use super::declare::{Table, functions};
 use crate::jinja::call::{Argument, Call, Outcome, fail};
 use crate::jinja::value::{self, Dict, List, Value, tree};
 
-pub const FUNCTIONS: Table = &[
-    ("defaults.merge", |_, call| defaults_merge(call)),
-    ("defaults.update", |_, call| defaults_update(call)),
-    ("defaults.deepcopy", |_, call| value::deep_copy(&call.bind(["source"])?[0].value())),
-    ("slsutil.update", |_, call| update(call)),
-    ("slsutil.merge", |_, call| merge(call)),
-    ("slsutil.merge_all", |_, call| merge_all(call)),
-];
+pub const FUNCTIONS: Table = functions! {
+    /// Merges `src` into `dest`, at all levels.
+    "defaults.merge"("dest, src, merge_lists?, in_place?, convert_none?")
+        => |_, call| defaults_merge(call);
+    /// Lays each value of `dest` over a copy of the defaults.
+    "defaults.update"("dest, defaults, merge_lists?, in_place?, convert_none?")
+        => |_, call| defaults_update(call);
+    /// A copy that shares nothing with the original.
+    "defaults.deepcopy"("source") => |_, call| value::deep_copy(&call.bind(["source"])?[0].value());
+    /// Merges `upd` into `dest`, and gives `dest`.
+    "slsutil.update"("dest, upd, recursive_update?, merge_lists?") => |_, call| update(call);
+    /// Two mappings merged. The strategy is `smart`, `recurse`, `overwrite`, `aggregate`, `list` or
+    /// `none`.
+    "slsutil.merge"("obj_a, obj_b, strategy?, renderer?, merge_lists?") => |_, call| merge(call);
+    /// As `slsutil.merge`, for a list of mappings.
+    "slsutil.merge_all"("lst, strategy?, renderer?, merge_lists?") => |_, call| merge_all(call);
+};
 
 fn as_dict(value: &Value) -> Result<&Dict, minijinja::Error> {
     Dict::of(value)

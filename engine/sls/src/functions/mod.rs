@@ -1,6 +1,7 @@
 //! `salt[...]`: the functions that need nothing from a host are here, and the rest go to the
 //! scope's `Environment`.
 
+mod declare;
 mod files;
 mod lookup;
 mod matching;
@@ -10,17 +11,16 @@ mod utilities;
 
 use std::sync::Arc;
 
+use saltmarsh_model::execution::{Declaration, Kind};
 use saltmarsh_model::{Map, Value as Data, near_name};
 
 pub use object::salt_object;
 
-use crate::jinja::call::{Call, Outcome, fail, find};
+use self::declare::{Function, Table};
+use crate::jinja::call::{Call, Outcome, fail};
 use crate::jinja::value::{self, Value};
 use crate::limits;
 use crate::render::Session;
-
-type Function = fn(&Arc<Session>, &Call<'_>) -> Outcome;
-type Table = &'static [(&'static str, Function)];
 
 const TABLES: [Table; 5] = [
     lookup::FUNCTIONS,
@@ -30,8 +30,20 @@ const TABLES: [Table; 5] = [
     utilities::FUNCTIONS,
 ];
 
-fn built_in(name: &str) -> Option<Function> {
-    TABLES.iter().find_map(|table| find(table, name))
+fn all() -> impl Iterator<Item = &'static Function> {
+    TABLES.into_iter().flatten()
+}
+
+fn built_in(name: &str) -> Option<&'static Function> {
+    all().find(|function| function.name == name)
+}
+
+/// The functions that a tree answers itself.
+pub fn declarations() -> Vec<Declaration> {
+    let declare = |it: &Function| {
+        Declaration::new(it.name, it.arguments, it.doc.trim_start(), Kind::Controller)
+    };
+    all().map(declare).collect()
 }
 
 pub fn is_built_in(name: &str) -> bool {
@@ -43,7 +55,7 @@ fn exists(session: &Session, name: &str) -> bool {
 }
 
 pub fn unknown(name: &str) -> String {
-    let near = near_name(name, TABLES.into_iter().flatten().map(|(name, _)| *name));
+    let near = near_name(name, all().map(|function| function.name));
     let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
     format!("there is no function `{name}`{hint}")
 }
@@ -54,7 +66,7 @@ fn call(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
         return Err(fail(format!("rendering took longer than the limit of {limit} s")));
     }
     if let Some(function) = built_in(call.name) {
-        return function(session, call);
+        return (function.body)(session, call);
     }
     let failed = |problem: &str| fail(format!("`{}` failed: {problem}", call.name));
     let arguments = call.positional.iter().map(value::to_data).collect::<Result<_, _>>();
@@ -88,7 +100,7 @@ pub fn call_with_data(
     };
     let positional: Vec<Value> = arguments.iter().map(value::from_data).collect();
     let keywords = keywords.iter().map(|(key, it)| (value::from_data(key), value::from_data(it)));
-    function(session, &Call { name, positional: &positional, keywords: keywords.collect() })
+    (function.body)(session, &Call { name, positional: &positional, keywords: keywords.collect() })
         .and_then(|result| value::to_data(&result))
         .map_err(|error| error.detail().map_or_else(|| error.to_string(), str::to_owned))
 }
@@ -141,8 +153,27 @@ mod tests {
             let samples = [Value::from("a"), Value::from(1), value::from_data(&Map::new().into())];
             samples.iter().any(|it| (0..4).any(|count| accepts(&vec![it.clone(); count])))
         };
-        let names = TABLES.into_iter().flatten().map(|(name, _)| *name);
+        let names = all().map(|function| function.name);
         assert_eq!(names.filter(ignores).collect::<Vec<_>>(), [""; 0]);
+    }
+
+    #[test]
+    fn every_documented_argument_is_taken_and_the_required_ones_are_marked() {
+        let session = session();
+        for function in all() {
+            let named =
+                function.arguments.split(", ").filter(|it| !it.is_empty() && !it.starts_with('*'));
+            let complaint = |names: &mut dyn Iterator<Item = &str>| {
+                let keywords = names.map(|name| (name.trim_end_matches('?'), Value::from("base")));
+                let keywords = [Value::from(Kwargs::from_iter(keywords))];
+                let error = call(&session, &Call::new(function.name, &keywords)).err();
+                error.map(|error| error.to_string()).unwrap_or_default()
+            };
+            let with_all = complaint(&mut named.clone());
+            assert!(!with_all.contains("has no argument"), "{with_all}");
+            let with_required = complaint(&mut named.filter(|name| !name.ends_with('?')));
+            assert!(!with_required.contains("is missing"), "{with_required}");
+        }
     }
 
     #[test]

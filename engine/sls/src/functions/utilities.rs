@@ -2,55 +2,94 @@
 
 use saltmarsh_model::Diagnostic;
 
-use super::Table;
+use super::declare::{Table, functions};
 use crate::jinja::call::{Call, Outcome, fail};
 use crate::jinja::filters::{encoding, network, random, serializers, text, time};
 use crate::jinja::value::{self, Value};
 use crate::render::Session;
 use crate::yaml;
 
-pub const FUNCTIONS: Table = &[
-    ("file.basename", |_, call| Ok(split_path(call.bind(["path"])?[0].text()?).1.into())),
-    ("file.dirname", |_, call| Ok(split_path(call.bind(["path"])?[0].text()?).0.into())),
-    ("file.normpath", |_, call| Ok(text::normalize_path(call.bind(["path"])?[0].text()?).into())),
-    ("file.join", |_, call| join_path(call)),
-    ("hashutil.base64_b64encode", |_, call| encoding::base64_encode(call)),
-    ("hashutil.base64_b64decode", |_, call| encoding::base64_decode(call)),
-    ("hashutil.base64_encodestring", |_, call| {
+pub const FUNCTIONS: Table = functions! {
+    /// The last part of a path.
+    "file.basename"("path") => |_, call| Ok(split_path(call.bind(["path"])?[0].text()?).1.into());
+    /// A path without its last part.
+    "file.dirname"("path") => |_, call| Ok(split_path(call.bind(["path"])?[0].text()?).0.into());
+    /// A path with `.`, `..` and doubled slashes worked out.
+    "file.normpath"("path")
+        => |_, call| Ok(text::normalize_path(call.bind(["path"])?[0].text()?).into());
+    /// The parts as one path.
+    "file.join"("*parts") => |_, call| join_path(call);
+    /// Text in base64, on one line.
+    "hashutil.base64_b64encode"("instr") => |_, call| encoding::base64_encode(call);
+    /// Decodes base64.
+    "hashutil.base64_b64decode"("instr") => |_, call| encoding::base64_decode(call);
+    /// Text in base64, broken into lines.
+    "hashutil.base64_encodestring"("instr") => |_, call| {
         Ok(encoding::base64_lines(call.bind(["instr"])?[0].bytes()?))
-    }),
-    ("hashutil.base64_decodestring", |_, call| encoding::base64_decode(call)),
-    ("hashutil.md5_digest", |_, call| encoding::hash(call, "md5")),
-    ("hashutil.sha256_digest", |_, call| encoding::hash(call, "sha256")),
-    ("hashutil.sha512_digest", |_, call| encoding::hash(call, "sha512")),
-    ("hashutil.digest", |_, call| digest(call, ["instr", "checksum?"], "md5")),
-    ("hashutil.hmac_compute", |_, call| encoding::hmac_compute(call)),
-    ("hashutil.hmac_signature", |_, call| encoding::hmac_matches(call)),
-    ("random.hash", |_, call| digest(call, ["value", "algorithm?"], "sha512")),
-    ("random.get_str", |_, call| random::string(call)),
-    ("random.rand_int", |_, call| random::integer(call)),
-    ("network.calc_net", |_, call| calc_net(call)),
-    ("network.ip_in_subnet", |_, call| in_subnet(call)),
-    ("network.is_private", |_, call| address_is(call, "private")),
-    ("network.is_loopback", |_, call| address_is(call, "loopback")),
-    ("slsutil.serialize", |_, call| serialize(call)),
-    ("slsutil.deserialize", |_, call| deserialize(call)),
-    ("slsutil.boolstr", |_, call| boolstr(call)),
-    ("status.time", |_, call| time::now(call)),
-    ("test.ping", |_, call| call.bind([]).map(|[]| true.into())),
-    ("test.true", |_, call| call.bind([]).map(|[]| true.into())),
-    ("test.false", |_, call| call.bind([]).map(|[]| false.into())),
-    ("test.echo", |_, call| Ok(call.bind(["text"])?[0].value())),
-    ("test.exception", |_, call| {
+    };
+    /// Decodes base64.
+    "hashutil.base64_decodestring"("instr") => |_, call| encoding::base64_decode(call);
+    /// The MD5 of a text, in hexadecimal.
+    "hashutil.md5_digest"("instr") => |_, call| encoding::hash(call, "md5");
+    /// The SHA-256 of a text, in hexadecimal.
+    "hashutil.sha256_digest"("instr") => |_, call| encoding::hash(call, "sha256");
+    /// The SHA-512 of a text, in hexadecimal.
+    "hashutil.sha512_digest"("instr") => |_, call| encoding::hash(call, "sha512");
+    /// The hash of a text, by default MD5.
+    "hashutil.digest"("instr, checksum?") => |_, call| digest(call, ["instr", "checksum?"], "md5");
+    /// The HMAC-SHA256 of a text.
+    "hashutil.hmac_compute"("string, shared_secret") => |_, call| encoding::hmac_compute(call);
+    /// Whether a text has this HMAC-SHA256.
+    "hashutil.hmac_signature"("string, shared_secret, challenge_hmac")
+        => |_, call| encoding::hmac_matches(call);
+    /// The hash of a value, by default SHA-512.
+    "random.hash"("value, algorithm?") => |_, call| digest(call, ["value", "algorithm?"], "sha512");
+    /// Random text, new at every call.
+    "random.get_str"("length?, chars?, lowercase?, uppercase?, digits?, punctuation?")
+        => |_, call| random::string(call);
+    /// A random integer. The same seed gives the same one.
+    "random.rand_int"("start?, end?, seed?") => |_, call| random::integer(call);
+    /// The network that an address is in.
+    "network.calc_net"("ip_addr, netmask?") => |_, call| calc_net(call);
+    /// Whether an address is in a network.
+    "network.ip_in_subnet"("ip_addr, cidr") => |_, call| in_subnet(call);
+    /// Whether an address is private.
+    "network.is_private"("ip_addr") => |_, call| address_is(call, "private");
+    /// Whether an address is a loopback address.
+    "network.is_loopback"("ip_addr") => |_, call| address_is(call, "loopback");
+    /// Data as `json` or `yaml` text. Other keywords are options for the format.
+    "slsutil.serialize"("serializer, obj") => |_, call| serialize(call);
+    /// The data in `json` or `yaml` text.
+    "slsutil.deserialize"("serializer, stream_or_string") => |_, call| deserialize(call);
+    /// One of two texts, by whether the value is true.
+    "slsutil.boolstr"("value, true?, false?") => |_, call| boolstr(call);
+    /// The controller's time, in a `strftime` format.
+    "status.time"("format?") => |_, call| time::now(call);
+    /// True.
+    "test.ping"("") => |_, call| call.bind([]).map(|[]| true.into());
+    /// True.
+    "test.true"("") => |_, call| call.bind([]).map(|[]| true.into());
+    /// False.
+    "test.false"("") => |_, call| call.bind([]).map(|[]| false.into());
+    /// Its argument.
+    "test.echo"("text") => |_, call| Ok(call.bind(["text"])?[0].value());
+    /// Fails the render with this message.
+    "test.exception"("message?") => |_, call| {
         Err(fail(call.bind(["message?"])?[0].or("Test Exception").to_string()))
-    }),
-    ("log.debug", |_, call| log(call)),
-    ("log.info", |_, call| log(call)),
-    ("log.warning", |session, call| warn(session, call)),
-    ("log.error", |session, call| warn(session, call)),
-    ("log.critical", |session, call| warn(session, call)),
-    ("log.exception", |session, call| warn(session, call)),
-];
+    };
+    /// Shows nothing.
+    "log.debug"("message") => |_, call| log(call);
+    /// Shows nothing.
+    "log.info"("message") => |_, call| log(call);
+    /// In an SLS, shows the message as a warning.
+    "log.warning"("message") => |session, call| warn(session, call);
+    /// In an SLS, shows the message as a warning.
+    "log.error"("message") => |session, call| warn(session, call);
+    /// In an SLS, shows the message as a warning.
+    "log.critical"("message") => |session, call| warn(session, call);
+    /// In an SLS, shows the message as a warning.
+    "log.exception"("message") => |session, call| warn(session, call);
+};
 
 /// Salt does not show these levels either, unless asked to.
 fn log(call: &Call<'_>) -> Outcome {

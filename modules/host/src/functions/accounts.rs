@@ -2,12 +2,26 @@
 
 use std::collections::BTreeSet;
 
-use saltmarsh_model::Map;
+use saltmarsh_model::{Map, Value};
 
-use super::Named;
+use super::declare::{Named, functions};
 use crate::{Observer, Result};
 
-pub(super) fn user_info(named: Named, host: &Observer<'_>) -> Result<Map> {
+const COMMENT_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
+
+functions! {
+    /// A user's `name`, `uid`, `gid`, `groups`, `home`, `shell` and comment fields. Empty if there
+    /// is no such user.
+    "user.info": user_info(&["name"]), ReadsHost(|_| some_user());
+    /// The names of all groups that a user is in.
+    "user.list_groups": list_groups(&["name"]), ReadsHost(|_| Value::List(Vec::new()));
+    /// The name of a user's primary group.
+    "user.primary_group": primary_group(&["name"]), ReadsHost(|_| "");
+    /// A group's `name`, `gid` and `members`. Empty if there is no such group.
+    "group.info": group_info(&["name"]), ReadsHost(|_| some_group());
+}
+
+fn user_info(named: Named, host: &Observer<'_>) -> Result<Map> {
     let Some(user) = host.user(&named.name)? else { return Ok(Map::new()) };
     let mut info = Map::new()
         .with("gid", user.gid)
@@ -18,28 +32,39 @@ pub(super) fn user_info(named: Named, host: &Observer<'_>) -> Result<Map> {
         .with("shell", user.shell)
         .with("uid", user.uid);
     let mut details = user.gecos.splitn(5, ',');
-    for key in ["fullname", "roomnumber", "workphone", "homephone", "other"] {
+    for key in COMMENT_FIELDS {
         info.set(key, details.next().unwrap_or_default());
     }
     Ok(info)
 }
 
-pub(super) fn list_groups(Named { name }: Named, host: &Observer<'_>) -> Result<Vec<String>> {
+fn list_groups(Named { name }: Named, host: &Observer<'_>) -> Result<Vec<String>> {
     let Some(user) = host.user(&name)? else { return Ok(Vec::new()) };
     let groups =
         host.memberships(&user.name)?.into_iter().chain(host.group(&user.gid.to_string())?);
     Ok(Vec::from_iter(groups.map(|group| group.name).collect::<BTreeSet<_>>()))
 }
 
-pub(super) fn primary_group(Named { name }: Named, host: &Observer<'_>) -> Result<String> {
+fn primary_group(Named { name }: Named, host: &Observer<'_>) -> Result<String> {
     Ok(host.known_group(&host.known_user(&name)?.gid.to_string())?.name)
 }
 
-pub(super) fn group_info(Named { name }: Named, host: &Observer<'_>) -> Result<Map> {
+fn group_info(Named { name }: Named, host: &Observer<'_>) -> Result<Map> {
     let Some(group) = host.group(&name)? else { return Ok(Map::new()) };
     Ok(Map::new()
         .with("name", group.name)
         .with("passwd", "x")
         .with("gid", group.gid)
         .with("members", group.members))
+}
+
+fn some_user() -> Map {
+    let texts = ["name", "home", "passwd", "shell"].into_iter().chain(COMMENT_FIELDS);
+    let user: Map = texts.map(|key| (key, "")).collect();
+    user.with("uid", 0).with("gid", 0).with("groups", Value::List(Vec::new()))
+}
+
+fn some_group() -> Map {
+    let group = Map::new().with("name", "").with("passwd", "");
+    group.with("gid", 0).with("members", Value::List(Vec::new()))
 }

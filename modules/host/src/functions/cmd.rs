@@ -5,9 +5,34 @@ use std::time::Duration;
 
 use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments, duration};
 
+use super::declare::functions;
 use crate::files::{Kind, LastLink};
 use crate::process::{Command, Output, Setting};
 use crate::{Observer, Result};
+
+const COMMAND: &[&str] = &["cmd", "cwd", "stdin", "runas", "group", "shell"];
+
+functions! {
+    /// Whether a program of this name is on `PATH`.
+    "cmd.has_exec": has_exec(&["cmd"]), ReadsHost(|_| false);
+    /// The path of a program on `PATH`, or none.
+    "cmd.which": which(&["cmd"]), ReadsHost(|_| "");
+    /// Runs a command, and gives its output and errors as one text. The line is split into words,
+    /// and no shell reads it unless `python_shell=True`.
+    "cmd.run": run(COMMAND), RunsCommand(|_| "");
+    /// As `cmd.run`, through a shell.
+    "cmd.shell": shell(COMMAND), RunsCommand(|_| "");
+    /// Runs a command, and gives its standard output.
+    "cmd.run_stdout": run_stdout(COMMAND), RunsCommand(|_| "");
+    /// Runs a command, and gives its standard error.
+    "cmd.run_stderr": run_stderr(COMMAND), RunsCommand(|_| "");
+    /// Runs a command, and gives its exit status.
+    "cmd.retcode": retcode(COMMAND), RunsCommand(|_| 0);
+    /// Runs a command, and gives its `pid`, `retcode`, `stdout` and `stderr`.
+    "cmd.run_all": run_all(COMMAND), RunsCommand(|_| {
+        Map::new().with("pid", 0).with("retcode", 0).with("stdout", "").with("stderr", "")
+    });
+}
 
 /// The name of the shell that joins a command's two outputs. It only passes the words on.
 const MERGER: &str = "cmd.run";
@@ -36,29 +61,29 @@ arguments! {
     }
 }
 
-pub(super) fn run(mut call: Run, host: &Observer<'_>) -> Result<String> {
+fn run(mut call: Run, host: &Observer<'_>) -> Result<String> {
     call.redirect_stderr.get_or_insert(true);
     run_stdout(call, host)
 }
 
-pub(super) fn shell(mut call: Run, host: &Observer<'_>) -> Result<String> {
+fn shell(mut call: Run, host: &Observer<'_>) -> Result<String> {
     call.python_shell.get_or_insert(true);
     run(call, host)
 }
 
-pub(super) fn run_stdout(call: Run, host: &Observer<'_>) -> Result<String> {
+fn run_stdout(call: Run, host: &Observer<'_>) -> Result<String> {
     Ok(call.text(&call.execute(host)?.stdout))
 }
 
-pub(super) fn run_stderr(call: Run, host: &Observer<'_>) -> Result<String> {
+fn run_stderr(call: Run, host: &Observer<'_>) -> Result<String> {
     Ok(call.text(&call.execute(host)?.stderr))
 }
 
-pub(super) fn retcode(call: Run, host: &Observer<'_>) -> Result<i32> {
+fn retcode(call: Run, host: &Observer<'_>) -> Result<i32> {
     Ok(call.code(&call.execute(host)?))
 }
 
-pub(super) fn run_all(call: Run, host: &Observer<'_>) -> Result<Map> {
+fn run_all(call: Run, host: &Observer<'_>) -> Result<Map> {
     let output = call.execute(host)?;
     Ok(Map::new()
         .with("pid", output.pid)
@@ -67,11 +92,11 @@ pub(super) fn run_all(call: Run, host: &Observer<'_>) -> Result<Map> {
         .with("stderr", call.text(&output.stderr)))
 }
 
-pub(super) fn has_exec(program: Program, host: &Observer<'_>) -> Result<bool> {
+fn has_exec(program: Program, host: &Observer<'_>) -> Result<bool> {
     Ok(which(program, host)?.is_some())
 }
 
-pub(super) fn which(Program { cmd }: Program, host: &Observer<'_>) -> Result<Option<String>> {
+fn which(Program { cmd }: Program, host: &Observer<'_>) -> Result<Option<String>> {
     let is_program = |path: &PathBuf| {
         let entry = host.entry(path, LastLink::Follow).ok().flatten();
         entry.is_some_and(|entry| entry.kind == Kind::File && entry.mode & 0o111 != 0)

@@ -5,15 +5,22 @@ use std::io::Read;
 
 use saltmarsh_model::{Failure, Map, Value};
 
+use super::declare::functions;
 use super::file::At;
 use crate::{Observer, Result};
+
+functions! {
+    /// The `member` and `cluster` whose data an etcd folder holds, or none if it holds no data. Not
+    /// in Salt.
+    "etcd.data_owner": data_owner(&["path"]), ReadsHost(|_| Value::Null);
+}
 
 /// The two records that open every log file are far shorter than this.
 const OPENING: u64 = 512;
 const METADATA_RECORD: u64 = 1;
 
 /// `{member, cluster}`, or null if the folder has no write-ahead log.
-pub(super) fn data_owner(At { path }: At, host: &Observer<'_>) -> Result<Value> {
+fn data_owner(At { path }: At, host: &Observer<'_>) -> Result<Value> {
     let folder = path.join("member/wal");
     if !host.exists(&folder)? {
         return Ok(Value::Null);

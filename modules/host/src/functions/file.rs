@@ -6,8 +6,39 @@ use base64::Engine;
 use saltmarsh_model::pattern::{Flags, Pattern};
 use saltmarsh_model::{Failure, Value, arguments};
 
+use super::declare::{functions, is_set};
 use crate::files::{Algorithm, Checksum, Kind, LastLink};
 use crate::{Observer, Result};
+
+functions! {
+    /// Whether the path leads to a regular file.
+    "file.file_exists": file_exists(&["path"]), ReadsHost(|_| false);
+    /// Whether the path leads to a folder.
+    "file.directory_exists": directory_exists(&["path"]), ReadsHost(|_| false);
+    /// Whether the path is a symbolic link.
+    "file.is_link": is_link(&["path"]), ReadsHost(|_| false);
+    /// The target of a symbolic link, as written or fully resolved.
+    "file.readlink": readlink(&["path", "canonicalize"]), ReadsHost(|_| "");
+    /// A file's contents, as text or as bytes.
+    "file.read": read(&["path", "binary"]), ReadsHost(|given| {
+        if is_set(given, "binary") { Value::Bytes(Vec::new()) } else { "".into() }
+    });
+    /// The names in a folder, with `.` and `..`.
+    "file.readdir": readdir(&["path"]), ReadsHost(|_| vec![".", ".."]);
+    /// Whether a file holds the text.
+    "file.contains": contains(&["path", "text"]), ReadsHost(|_| false);
+    /// Whether any line of a file matches, once the characters in `lchar` are stripped from its
+    /// start.
+    "file.contains_regex": contains_regex(&["path", "regex", "lchar"]), ReadsHost(|_| false);
+    /// Whether a regular expression matches anywhere in a file.
+    "file.search": search(&["path", "pattern", "flags"]), ReadsHost(|_| false);
+    /// A file's hash in hexadecimal, by default SHA-256.
+    "file.get_hash": get_hash(&["path", "form"]), ReadsHost(|_| "");
+    /// Whether a file has this hash.
+    "file.check_hash": check_hash(&["path", "file_hash"]), ReadsHost(|_| false);
+    /// A file in base64, broken into lines.
+    "hashutil.base64_encodefile": base64_encodefile(&["fname"]), ReadsHost(|_| "");
+}
 
 arguments! {
     pub(super) struct At {
@@ -37,15 +68,15 @@ fn searchable_text(path: &Path, host: &Observer<'_>) -> Result<Option<String>> {
     Ok(Some(String::from_utf8_lossy(&contents(path, host)?).into_owned()))
 }
 
-pub(super) fn file_exists(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+fn file_exists(At { path }: At, host: &Observer<'_>) -> Result<bool> {
     Ok(kind_of(&path, LastLink::Follow, host) == Some(Kind::File))
 }
 
-pub(super) fn directory_exists(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+fn directory_exists(At { path }: At, host: &Observer<'_>) -> Result<bool> {
     Ok(kind_of(&path, LastLink::Follow, host) == Some(Kind::Folder))
 }
 
-pub(super) fn is_link(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+fn is_link(At { path }: At, host: &Observer<'_>) -> Result<bool> {
     Ok(kind_of(&path, LastLink::Keep, host).is_some_and(|kind| kind.is_link()))
 }
 
@@ -56,7 +87,7 @@ arguments! {
     }
 }
 
-pub(super) fn readlink(call: ReadLink, host: &Observer<'_>) -> Result<String> {
+fn readlink(call: ReadLink, host: &Observer<'_>) -> Result<String> {
     let Some(Kind::Link(target)) = kind_of(&call.path, LastLink::Keep, host) else {
         return Err(Failure::new(format!("{} is not a symbolic link", call.path.display())));
     };
@@ -72,7 +103,7 @@ arguments! {
     }
 }
 
-pub(super) fn read(Read { path, binary }: Read, host: &Observer<'_>) -> Result<Value> {
+fn read(Read { path, binary }: Read, host: &Observer<'_>) -> Result<Value> {
     let bytes = contents(&path, host)?;
     if binary {
         return Ok(Value::Bytes(bytes));
@@ -81,7 +112,7 @@ pub(super) fn read(Read { path, binary }: Read, host: &Observer<'_>) -> Result<V
     String::from_utf8(bytes).map(Value::from).map_err(not_text)
 }
 
-pub(super) fn readdir(At { path }: At, host: &Observer<'_>) -> Result<Vec<String>> {
+fn readdir(At { path }: At, host: &Observer<'_>) -> Result<Vec<String>> {
     if kind_of(&path, LastLink::Follow, host) != Some(Kind::Folder) {
         return Err(Failure::missing(format!("{} is not a folder", path.display())));
     }
@@ -97,7 +128,7 @@ arguments! {
     }
 }
 
-pub(super) fn contains(Contains { path, text }: Contains, host: &Observer<'_>) -> Result<bool> {
+fn contains(Contains { path, text }: Contains, host: &Observer<'_>) -> Result<bool> {
     Ok(searchable_text(&path, host)?.is_some_and(|all| all.contains(text.trim())))
 }
 
@@ -109,7 +140,7 @@ arguments! {
     }
 }
 
-pub(super) fn contains_regex(call: ContainsRegex, host: &Observer<'_>) -> Result<bool> {
+fn contains_regex(call: ContainsRegex, host: &Observer<'_>) -> Result<bool> {
     let pattern = Pattern::new(&call.regex, Flags::NONE)?;
     for line in searchable_text(&call.path, host)?.unwrap_or_default().lines() {
         if pattern.is_match(line.trim_start_matches(|it| call.lchar.contains(it)))? {
@@ -129,7 +160,7 @@ arguments! {
     }
 }
 
-pub(super) fn search(call: Search, host: &Observer<'_>) -> Result<bool> {
+fn search(call: Search, host: &Observer<'_>) -> Result<bool> {
     let pattern = format!("{}{}", if call.multiline { "(?m)" } else { "" }, call.pattern);
     match searchable_text(&call.path, host)? {
         Some(text) => Pattern::new(&pattern, call.flags)?.is_match(&text),
@@ -163,10 +194,7 @@ arguments! {
     }
 }
 
-pub(super) fn check_hash(
-    Expected { path, file_hash }: Expected,
-    host: &Observer<'_>,
-) -> Result<bool> {
+fn check_hash(Expected { path, file_hash }: Expected, host: &Observer<'_>) -> Result<bool> {
     let Checksum { algorithm, hex } = Checksum::parse(&file_hash)
         .ok_or_else(|| Failure::new(format!("`file_hash` is not a hash: {file_hash}")))?;
     Ok(hash_of(&path, algorithm, host)? == hex)
@@ -178,7 +206,7 @@ arguments! {
     }
 }
 
-pub(super) fn base64_encodefile(Encode { fname }: Encode, host: &Observer<'_>) -> Result<String> {
+fn base64_encodefile(Encode { fname }: Encode, host: &Observer<'_>) -> Result<String> {
     const BYTES_PER_LINE: usize = 57;
     let line = |bytes| base64::engine::general_purpose::STANDARD.encode(bytes) + "\n";
     Ok(contents(&fname, host)?.chunks(BYTES_PER_LINE).map(line).collect())

@@ -5,9 +5,16 @@ use std::path::{Path, PathBuf};
 use saltmarsh_model::pattern::{Flags, Pattern};
 use saltmarsh_model::{Failure, Value, arguments, wildcard};
 
+use super::declare::functions;
 use super::metadata::{self, Followed};
 use crate::files::{Entry, Kind, LastLink};
 use crate::{Observer, Result};
+
+functions! {
+    /// The paths at and below `path` that pass the tests. `print` chooses other columns than the
+    /// path.
+    "file.find": find(&["path"]), ReadsHost(|_| Value::List(Vec::new()));
+}
 
 arguments! {
     pub(super) struct Find {
@@ -23,7 +30,7 @@ arguments! {
     }
 }
 
-pub(super) fn find(call: Find, host: &Observer<'_>) -> Result<Vec<Value>> {
+fn find(call: Find, host: &Observer<'_>) -> Result<Vec<Value>> {
     let anchored = |regex| Pattern::new(&format!(r"\A(?:{regex})"), Flags::NONE);
     let regex = call.regex.as_ref().map(anchored).transpose()?;
     if call.r#type.as_ref().is_some_and(|letters| letters.contains(|it| !"fdlps, ".contains(it))) {

@@ -5,9 +5,21 @@ use std::path::PathBuf;
 
 use saltmarsh_model::{Map, Value, arguments};
 
+use super::declare::{functions, is_set};
 use super::file::{Hash, absent, get_hash};
 use crate::files::{Entry, Kind, LastLink};
 use crate::{Observer, Result};
+
+functions! {
+    /// A file's mode as four octal digits.
+    "file.get_mode": get_mode(&["path", "follow_symlinks"]), ReadsHost(|_| "0644");
+    /// The name of a file's owner, or the number if it has no name.
+    "file.get_user": get_user(&["path", "follow_symlinks"]), ReadsHost(|_| "");
+    /// The name of a file's group, or the number if it has no name.
+    "file.get_group": get_group(&["path", "follow_symlinks"]), ReadsHost(|_| "");
+    /// A file's type, size, mode, owner and times. With `hash_type`, its hash too, as `sum`.
+    "file.stats": stats(&["path", "hash_type", "follow_symlinks"]), ReadsHost(some_stats);
+}
 
 arguments! {
     pub(super) struct Followed {
@@ -30,15 +42,15 @@ impl Followed {
     }
 }
 
-pub(super) fn get_mode(call: Followed, host: &Observer<'_>) -> Result<String> {
+fn get_mode(call: Followed, host: &Observer<'_>) -> Result<String> {
     Ok(format!("{:04o}", call.entry(host)?.mode))
 }
 
-pub(super) fn get_user(call: Followed, host: &Observer<'_>) -> Result<Value> {
+fn get_user(call: Followed, host: &Observer<'_>) -> Result<Value> {
     user_of(&call.entry(host)?, host)
 }
 
-pub(super) fn get_group(call: Followed, host: &Observer<'_>) -> Result<Value> {
+fn get_group(call: Followed, host: &Observer<'_>) -> Result<Value> {
     group_of(&call.entry(host)?, host)
 }
 
@@ -69,7 +81,7 @@ arguments! {
     }
 }
 
-pub(super) fn stats(Stats { file, hash_type }: Stats, host: &Observer<'_>) -> Result<Map> {
+fn stats(Stats { file, hash_type }: Stats, host: &Observer<'_>) -> Result<Map> {
     let entry = file.entry(host)?;
     let target = host.resolve(&file.path, file.last())?;
     // A file that a dry run has only planned is not on the disk.
@@ -92,4 +104,13 @@ pub(super) fn stats(Stats { file, hash_type }: Stats, host: &Observer<'_>) -> Re
         stats.set("sum", get_hash(Hash { path: file.path, form }, host)?);
     }
     Ok(stats.with("type", kind).with("target", target.display().to_string()))
+}
+
+fn some_stats(given: &Map) -> Map {
+    let mut stats = Map::new().with("mode", "0644").with("type", "file");
+    ["inode", "uid", "gid", "size"].into_iter().for_each(|key| stats.set(key, 0));
+    ["atime", "mtime", "ctime"].into_iter().for_each(|key| stats.set(key, 0.0));
+    let sum = is_set(given, "hash_type").then_some("sum");
+    ["user", "group", "target"].into_iter().chain(sum).for_each(|key| stats.set(key, ""));
+    stats
 }

@@ -7,9 +7,39 @@ use ipnet::IpNet;
 use saltmarsh_model::address::is_private;
 use saltmarsh_model::{Failure, Map, Value, arguments, wildcard};
 
-use super::Nothing;
+use super::declare::{Nothing, functions};
 use crate::network::{self, Address, Interface};
 use crate::{Observer, Result};
+
+const ADDRESSES: &[&str] = &["interface", "include_loopback", "cidr", "type"];
+// Templates take the first address without looking, so a stand-in has one, from RFC 5737 or 3849.
+const SOME_IPV4: &str = "192.0.2.1";
+const SOME_IPV6: &str = "2001:db8::1";
+
+functions! {
+    /// The host's IPv4 addresses. `type` is `public` or `private`.
+    "network.ip_addrs": ip_addrs(ADDRESSES), ReadsHost(|_| vec![SOME_IPV4]);
+    /// Another name for `network.ip_addrs`.
+    "network.ipaddrs": ip_addrs(ADDRESSES), ReadsHost(|_| vec![SOME_IPV4]);
+    /// The host's IPv6 addresses. `type` is `public` or `private`.
+    "network.ip_addrs6": ip_addrs6(ADDRESSES), ReadsHost(|_| vec![SOME_IPV6]);
+    /// Another name for `network.ip_addrs6`.
+    "network.ipaddrs6": ip_addrs6(ADDRESSES), ReadsHost(|_| vec![SOME_IPV6]);
+    /// By interface: whether it is up, and its addresses.
+    "network.interfaces": interfaces(&[]), ReadsHost(|_| Map::new());
+    /// The first IPv4 address of an interface.
+    "network.interface_ip": interface_ip(&["iface"]), ReadsHost(|_| SOME_IPV4);
+    /// The IPv4 address on the default route's interface, or else the first. Not in Salt.
+    "network.main_address": main_address(&[]), ReadsHost(|_| SOME_IPV4);
+    /// Tries a TCP connection from the host, and gives its `result` and a `comment`.
+    "network.connect": connect(&["host", "port"]), ReadsHost(|_| {
+        Map::new().with("result", false).with("comment", "")
+    });
+    /// The IPv4 addresses of a name. It asks `getent`, so `/etc/hosts` counts.
+    "dig.A": a_records(&["host", "nameserver"]), ReadsHost(|_| vec![SOME_IPV4]);
+    /// The IPv6 addresses of a name. It asks `getent`, so `/etc/hosts` counts.
+    "dig.AAAA": aaaa_records(&["host", "nameserver"]), ReadsHost(|_| vec![SOME_IPV6]);
+}
 
 arguments! {
     pub(super) struct Addresses {
@@ -22,11 +52,11 @@ arguments! {
     }
 }
 
-pub(super) fn ip_addrs(call: Addresses, _: &Observer<'_>) -> Result<Vec<String>> {
+fn ip_addrs(call: Addresses, _: &Observer<'_>) -> Result<Vec<String>> {
     call.list(IpAddr::is_ipv4)
 }
 
-pub(super) fn ip_addrs6(call: Addresses, _: &Observer<'_>) -> Result<Vec<String>> {
+fn ip_addrs6(call: Addresses, _: &Observer<'_>) -> Result<Vec<String>> {
     call.list(IpAddr::is_ipv6)
 }
 
@@ -59,7 +89,7 @@ fn parse_subnet(text: &str) -> Result<IpNet> {
     subnet.map_err(|_| Failure::new(format!("argument `cidr`: `{text}` is not a network")))
 }
 
-pub(super) fn interfaces(_: Nothing, _: &Observer<'_>) -> Result<Map> {
+fn interfaces(_: Nothing, _: &Observer<'_>) -> Result<Map> {
     Ok(network::interfaces()?.iter().map(|it| (&it.name, describe_interface(it))).collect())
 }
 
@@ -99,10 +129,7 @@ arguments! {
     }
 }
 
-pub(super) fn interface_ip(
-    OneInterface { iface }: OneInterface,
-    _: &Observer<'_>,
-) -> Result<String> {
+fn interface_ip(OneInterface { iface }: OneInterface, _: &Observer<'_>) -> Result<String> {
     let interface = (network::interfaces()?.into_iter().find(|it| it.name == iface))
         .ok_or_else(|| Failure::missing(format!("there is no interface `{iface}`")))?;
     let first = interface.addresses.iter().find(|address| address.ip.is_ipv4());
@@ -117,7 +144,7 @@ arguments! {
     }
 }
 
-pub(super) fn connect(call: Connect, observer: &Observer<'_>) -> Result<Map> {
+fn connect(call: Connect, observer: &Observer<'_>) -> Result<Map> {
     let Connect { host, port, timeout } = call;
     let answer = |result, comment| Ok(Map::new().with("result", result).with("comment", comment));
     let Some(ip) = network::look_up("ahosts", &host, observer.attempt)?.first().copied() else {
@@ -135,12 +162,12 @@ arguments! {
     }
 }
 
-pub(super) fn a_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
+fn a_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
     let found = network::look_up("ahostsv4", &host, observer.attempt)?;
     Ok(found.iter().filter(|ip| ip.is_ipv4()).map(IpAddr::to_string).collect())
 }
 
-pub(super) fn aaaa_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
+fn aaaa_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> Result<Value> {
     // getent makes up IPv6 forms of IPv4 addresses for a name that has no others.
     let found = network::look_up("ahostsv6", &host, observer.attempt)?;
     Ok(found.iter().filter(|ip| ip.to_canonical().is_ipv6()).map(IpAddr::to_string).collect())
@@ -148,7 +175,7 @@ pub(super) fn aaaa_records(Lookup { host }: Lookup, observer: &Observer<'_>) -> 
 
 /// The IPv4 address by which other hosts most likely know this one. It does not change when a
 /// container bridge appears.
-pub(super) fn main_address(_: Nothing, _: &Observer<'_>) -> Result<String> {
+fn main_address(_: Nothing, _: &Observer<'_>) -> Result<String> {
     let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
     let outward =
         routes.lines().filter_map(|line| match line.split_whitespace().collect::<Vec<_>>()[..] {

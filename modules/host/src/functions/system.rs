@@ -2,17 +2,41 @@
 
 use std::path::Path;
 
+use saltmarsh_model::arguments::Arguments;
 use saltmarsh_model::{Map, Value, arguments, wildcard};
 
-use super::{Named, Nothing};
+use super::declare::{Named, Nothing, functions};
 use crate::files::cannot;
 use crate::{Observer, Result};
 
-pub(super) fn ping(_: Nothing, _: &Observer<'_>) -> Result<bool> {
+functions! {
+    /// True.
+    "test.ping": ping(&[]), ReadsHost(|_| true);
+    /// The host's name, as its kernel has it.
+    "network.get_hostname": hostname(&[]), ReadsHost(|_| "");
+    /// A variable of the runner's environment.
+    "environ.get": environment_variable(&["key", "default"]), ReadsHost(|given| {
+        given.field("default").cloned().unwrap_or_else(|| "".into())
+    });
+    /// The swap areas in use, by path.
+    "mount.swaps": swaps(&[]), ReadsHost(|_| Map::new());
+    /// The version of every installed package, by name.
+    "pkg.list_pkgs": list_packages(&["versions_as_list"]), ReadsHost(|_| Map::new());
+    /// A package's installed version, or empty text. Several names, or a wildcard, give a mapping.
+    "pkg.version": package_versions(&["*names"]), ReadsHost(some_versions);
+    /// Whether the service exists.
+    "service.available": service_available(&["name"]), ReadsHost(|_| false);
+    /// Whether the service starts at boot or on demand.
+    "service.enabled": service_enabled(&["name"]), ReadsHost(|_| false);
+    /// Whether the service is running.
+    "service.status": service_status(&["name"]), ReadsHost(|_| false);
+}
+
+fn ping(_: Nothing, _: &Observer<'_>) -> Result<bool> {
     Ok(true)
 }
 
-pub(super) fn hostname(_: Nothing, _: &Observer<'_>) -> Result<String> {
+fn hostname(_: Nothing, _: &Observer<'_>) -> Result<String> {
     Ok(rustix::system::uname().nodename().to_string_lossy().into_owned())
 }
 
@@ -23,11 +47,11 @@ arguments! {
     }
 }
 
-pub(super) fn environment_variable(call: Variable, _: &Observer<'_>) -> Result<Value> {
+fn environment_variable(call: Variable, _: &Observer<'_>) -> Result<Value> {
     Ok(std::env::var_os(&call.key).map_or(call.default, |value| value.display().to_string().into()))
 }
 
-pub(super) fn swaps(_: Nothing, _: &Observer<'_>) -> Result<Map> {
+fn swaps(_: Nothing, _: &Observer<'_>) -> Result<Map> {
     let path = Path::new("/proc/swaps");
     let table = std::fs::read_to_string(path).map_err(cannot("read", path))?;
     let swap = |line: &str| {
@@ -60,7 +84,7 @@ impl Listing {
     }
 }
 
-pub(super) fn list_packages(listing: Listing, host: &Observer<'_>) -> Result<Map> {
+fn list_packages(listing: Listing, host: &Observer<'_>) -> Result<Map> {
     listing.matching("*", host)
 }
 
@@ -72,7 +96,7 @@ arguments! {
 }
 
 /// One plain name gives its version, and anything else a mapping.
-pub(super) fn package_versions(call: Versions, host: &Observer<'_>) -> Result<Value> {
+fn package_versions(call: Versions, host: &Observer<'_>) -> Result<Value> {
     let mut versions = Map::new();
     for name in &call.names {
         if name.contains('*') {
@@ -88,15 +112,25 @@ pub(super) fn package_versions(call: Versions, host: &Observer<'_>) -> Result<Va
     Ok(versions.into())
 }
 
-pub(super) fn service_available(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
+fn service_available(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
     Ok(host.service(&name)?.exists)
 }
 
 /// As for `systemctl is-enabled`, a unit that starts on demand counts.
-pub(super) fn service_enabled(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
+fn service_enabled(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
     Ok(host.service(&name)?.is_enabled().unwrap_or(true))
 }
 
-pub(super) fn service_status(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
+fn service_status(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
     Ok(host.service(&name)?.is_running())
+}
+
+/// As if no package were installed.
+fn some_versions(given: &Map) -> Value {
+    let Ok(Versions { names, listing }) = Versions::parse(given) else { return "".into() };
+    let plain = names.iter().filter(|name| !name.contains('*'));
+    match &names[..] {
+        [name] if !name.contains('*') => listing.show(None),
+        _ => plain.map(|name| (name, listing.show(None))).collect::<Map>().into(),
+    }
 }

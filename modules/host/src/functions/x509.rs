@@ -4,9 +4,19 @@ use std::path::{Path, PathBuf};
 
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
+use super::declare::functions;
 use super::file::{At, contents};
 use crate::keys::{KeyKind, PLANNED_KEY, PrivateKey};
 use crate::{Observer, Result};
+
+functions! {
+    /// The `kind` and the `public` half of a private key on the host. Not in Salt.
+    "x509.describe_key": describe_key(&["path"]), ReadsHost(|_| {
+        Map::new().with("kind", "").with("public", Value::Bytes(Vec::new()))
+    });
+    /// Signs bytes with a private key that stays on the host. Not in Salt.
+    "x509.sign": sign(&["path", "message"]), ReadsHost(|_| Value::Bytes(Vec::new()));
+}
 
 arguments! {
     pub(super) struct Sign {
@@ -16,14 +26,14 @@ arguments! {
     }
 }
 
-pub(super) fn describe_key(At { path }: At, host: &Observer<'_>) -> Result<Map> {
+fn describe_key(At { path }: At, host: &Observer<'_>) -> Result<Map> {
     let key = load(&path, host)?;
     Ok(Map::new()
         .with("kind", key.kind().to_string())
         .with("public", Value::Bytes(key.public_key()?)))
 }
 
-pub(super) fn sign(call: Sign, host: &Observer<'_>) -> Result<Value> {
+fn sign(call: Sign, host: &Observer<'_>) -> Result<Value> {
     let Value::Bytes(message) = &call.message else {
         return Err(Failure::new("argument `message`: expected bytes"));
     };

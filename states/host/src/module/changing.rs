@@ -9,52 +9,140 @@ use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::services::{Operation, ServiceAction};
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::Arguments;
+use saltmarsh_model::execution::{self, Declaration};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use crate::changes::shown;
 use crate::editing::holds_anything;
 use crate::service::UnitName;
-use crate::{Diff, Function, find};
+use crate::{Controller, Diff, Function, find, loader};
 
-/// An execution function, the state function that does its work, and its parameters in order.
-/// One that the state calls otherwise is written `parameter=argument`.
-const STATES: &[(&str, &str, &[&str])] = &[
-    ("file.append", "file.append", &["path=name", "*args=text"]),
-    ("file.copy", "file.copy", &["src=source", "dst=name"]),
-    ("file.mkdir", "file.directory", &["dir_path=name", "user", "group", "mode"]),
-    ("file.move", "file.rename", &["src=source", "dst=name"]),
-    ("file.remove", "file.absent", &["path=name"]),
-    ("file.rename", "file.rename", &["src=source", "dst=name"]),
-    ("file.replace", "file.replace", &["path=name", "pattern", "repl", "count", "flags"]),
-    ("file.symlink", "file.symlink", &["src=target", "path=name", "force"]),
-    ("file.touch", "file.touch", &["name", "atime", "mtime"]),
-    ("file.write", "file.managed", &["path=name", "*args=contents"]),
-    ("pkg.install", "pkg.installed", &["name", "refresh", "fromrepo"]),
-    ("pkg.purge", "pkg.purged", &["name", "pkgs"]),
-    ("pkg.remove", "pkg.removed", &["name", "pkgs"]),
-    ("service.mask", "service.masked", &["name", "runtime"]),
-    ("service.unmask", "service.unmasked", &["name", "runtime"]),
-    ("sysctl.persist", "sysctl.present", &["name", "value", "config"]),
-    ("timezone.set_zone", "timezone.system", &["timezone=name"]),
-];
+/// How a function does its work.
+#[derive(Clone, Copy)]
+enum Method {
+    /// A state function, and the parameters in order. One that the state calls otherwise is
+    /// written `parameter=argument`.
+    State(&'static str, &'static [&'static str], Adapt),
+    Service(Operation),
+    /// An action that takes no arguments.
+    Fixed(fn() -> Action),
+}
 
-const SERVICES: [(&str, Operation); 7] = [
-    ("service.disable", Operation::Disable),
-    ("service.enable", Operation::Enable),
-    ("service.force_reload", Operation::ReloadOrRestart),
-    ("service.reload", Operation::Reload),
-    ("service.restart", Operation::Restart),
-    ("service.start", Operation::Start),
-    ("service.stop", Operation::Stop),
-];
+/// How a function differs from the state that does its work.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Adapt {
+    Nothing,
+    /// It replaces its target, but unlike the state never a folder that is in a file's way.
+    Replace,
+    /// As `Replace`, but a folder that is in use is moved into.
+    Move,
+    MakeParents,
+    /// With `pkgs` it needs no name.
+    Packages,
+}
 
-/// Their states would remove a folder that is in a file's way, which Salt's functions never do.
-const REPLACING: [&str; 3] = ["file.copy", "file.move", "file.rename"];
+/// One list gives the runner its table, and the controller the docs.
+macro_rules! functions {
+    ($($(#[doc = $doc:literal])+ $name:literal => $method:ident $details:tt;)+) => {
+        const METHODS: &[(&str, Method)] = &[$(($name, Method::$method $details)),+];
+
+        /// The functions that change the host, which only `module.run` can call.
+        pub fn changing_declarations() -> Vec<Declaration> {
+            let docs = [$(concat!($($doc),+).trim_start()),+];
+            let declare = |(&(name, method), doc): (&(&'static str, Method), _)| {
+                Declaration::new(name, method.signature(), doc, execution::Kind::ChangesHost)
+            };
+            METHODS.iter().zip(docs).map(declare).collect()
+        }
+    };
+}
+
+functions! {
+    /// Appends the lines that a file lacks.
+    "file.append" => State("file.append", &["path=name", "*args=text"], Adapt::Nothing);
+    /// Copies a file or a folder, over what is there.
+    "file.copy" => State("file.copy", &["src=source", "dst=name"], Adapt::Replace);
+    /// Makes a folder and its parents.
+    "file.mkdir" =>
+        State("file.directory", &["dir_path=name", "user", "group", "mode"], Adapt::MakeParents);
+    /// Moves a file or a folder. What is moved to a folder that is not empty goes inside it.
+    "file.move" => State("file.rename", &["src=source", "dst=name"], Adapt::Move);
+    /// Removes a file, or a folder with all in it.
+    "file.remove" => State("file.absent", &["path=name"], Adapt::Nothing);
+    /// Renames a file or a folder, over what is there.
+    "file.rename" => State("file.rename", &["src=source", "dst=name"], Adapt::Replace);
+    /// Replaces the matches of a regular expression in a file.
+    "file.replace" =>
+        State("file.replace", &["path=name", "pattern", "repl", "count", "flags"], Adapt::Nothing);
+    /// Makes a symbolic link.
+    "file.symlink" => State("file.symlink", &["src=target", "path=name", "force"], Adapt::Nothing);
+    /// Creates a file, or sets its times.
+    "file.touch" => State("file.touch", &["name", "atime", "mtime"], Adapt::Nothing);
+    /// Writes lines to a file, in place of what it holds.
+    "file.write" => State("file.managed", &["path=name", "*args=contents"], Adapt::Nothing);
+    /// Installs a package, or those in `pkgs`.
+    "pkg.install" => State("pkg.installed", &["name", "refresh", "fromrepo"], Adapt::Packages);
+    /// Removes packages with their configuration.
+    "pkg.purge" => State("pkg.purged", &["name", "pkgs"], Adapt::Packages);
+    /// Removes packages.
+    "pkg.remove" => State("pkg.removed", &["name", "pkgs"], Adapt::Packages);
+    /// Masks a service.
+    "service.mask" => State("service.masked", &["name", "runtime"], Adapt::Nothing);
+    /// Unmasks a service.
+    "service.unmask" => State("service.unmasked", &["name", "runtime"], Adapt::Nothing);
+    /// Sets a kernel parameter, now and at boot.
+    "sysctl.persist" => State("sysctl.present", &["name", "value", "config"], Adapt::Nothing);
+    /// Sets the time zone.
+    "timezone.set_zone" => State("timezone.system", &["timezone=name"], Adapt::Nothing);
+    /// Keeps a service from starting at boot.
+    "service.disable" => Service(Operation::Disable);
+    /// Has a service start at boot.
+    "service.enable" => Service(Operation::Enable);
+    /// Reloads a service, or restarts it if it cannot reload.
+    "service.force_reload" => Service(Operation::ReloadOrRestart);
+    /// Reloads a service.
+    "service.reload" => Service(Operation::Reload);
+    /// Restarts a service.
+    "service.restart" => Service(Operation::Restart);
+    /// Starts a service.
+    "service.start" => Service(Operation::Start);
+    /// Stops a service.
+    "service.stop" => Service(Operation::Stop);
+    /// Has systemd read its unit files again.
+    "service.systemctl_reload" =>
+        Fixed(|| Action::Run(Command::system("systemctl").arg("daemon-reload")));
+    /// Fetches the package lists.
+    "pkg.refresh_db" => Fixed(|| Action::Package(PackageAction::Refresh));
+}
+
+impl Method {
+    fn signature(self) -> String {
+        let (state, parameters) = match self {
+            Self::State(state, parameters, _) => (state, parameters),
+            Self::Service(_) => return "name, no_block?".into(),
+            Self::Fixed(_) => return String::new(),
+        };
+        let of_state = find(state).map(|state| (state.parameters)()).unwrap_or_default();
+        let show = |(at, (parameter, argument)): (usize, (&str, &str))| {
+            let is_required = at == 0
+                || parameter != argument
+                || of_state.iter().any(|it| it.name == argument && it.required);
+            format!("{parameter}{}", if is_required { "" } else { "?" })
+        };
+        renamings(parameters).enumerate().map(show).collect::<Vec<_>>().join(", ")
+    }
+}
+
+/// Each parameter, with the state's name for it.
+fn renamings(parameters: &[&'static str]) -> impl Iterator<Item = (&'static str, &'static str)> {
+    parameters.iter().map(|it| it.split_once('=').unwrap_or((it, it)))
+}
 
 /// How a call is carried out.
 pub enum Work {
     Action(Box<Action>),
-    State(&'static Function, Map),
+    /// The state is named, so that the runner needs only its loader.
+    State(&'static str, Map, Adapt),
 }
 
 arguments! {
@@ -66,38 +154,43 @@ arguments! {
 
 impl Work {
     pub fn of(call: &Call) -> Result<Self> {
-        let name = call.function.as_str();
         let bind = |positions: &[&str]| functions::bind(positions, &call.arguments, &call.keywords);
-        if let Some((_, operation)) = SERVICES.into_iter().find(|(other, _)| *other == name) {
-            let Service { name: UnitName(name), no_block } =
-                Service::parse(&bind(&["name", "no_block"])?)?;
-            return Ok(Self::Action(
-                Action::Service(ServiceAction { name, operation, no_block }).into(),
-            ));
-        }
-        if let Some((_, state, parameters)) = STATES.iter().find(|(other, ..)| *other == name) {
-            return Self::as_state(call, state, parameters);
-        }
-        let action = match name {
-            "service.systemctl_reload" => {
-                Action::Run(Command::system("systemctl").arg("daemon-reload"))
+        let method = METHODS.iter().find(|(name, _)| *name == call.function);
+        let action = match method.map(|(_, method)| *method) {
+            Some(Method::State(state, parameters, adapt)) => {
+                return Ok(Self::State(state, state_arguments(call, parameters, adapt)?, adapt));
             }
-            "pkg.refresh_db" => Action::Package(PackageAction::Refresh),
-            _ if functions::exists(name) => {
-                return Ok(Self::Action(Action::Call(call.clone()).into()));
+            Some(Method::Service(operation)) => {
+                let Service { name: UnitName(name), no_block } =
+                    Service::parse(&bind(&["name", "no_block"])?)?;
+                Action::Service(ServiceAction { name, operation, no_block })
             }
-            _ => return Err(Failure::new("there is no such execution function")),
+            Some(Method::Fixed(action)) => match bind(&[])?.keys().next() {
+                Some(name) => {
+                    return Err(Failure::new(format!("argument `{name}` is not supported")));
+                }
+                None => action(),
+            },
+            None if functions::exists(&call.function) => Action::Call(call.clone()),
+            None => return Err(Failure::new("there is no such execution function")),
         };
-        match bind(&[])?.keys().next() {
-            Some(argument) => Err(Failure::new(format!("argument `{argument}` is not supported"))),
-            None => Ok(Self::Action(action.into())),
-        }
+        Ok(Self::Action(action.into()))
+    }
+
+    pub fn validate(&self) -> Result<()> {
+        let Self::State(state, arguments, _) = self else { return Ok(()) };
+        Ok((state_function(state)?.validate)(arguments)?)
+    }
+
+    pub fn supply(&self, controller: &dyn Controller) -> Result<Vec<u8>> {
+        let Self::State(state, arguments, _) = self else { return Ok(Vec::new()) };
+        (state_function(state)?.supply)(arguments, controller)
     }
 
     /// `supplied` is for the state function, if one does the work.
-    pub fn plan(self, call: &Call, supplied: &[u8], host: &Observer<'_>) -> Result<Diff> {
-        let (function, mut arguments) = match self {
-            Self::State(function, arguments) => (function, arguments),
+    pub fn plan(self, supplied: &[u8], host: &Observer<'_>) -> Result<Diff> {
+        let (state, mut arguments, adapt) = match self {
+            Self::State(state, arguments, adapt) => (state, arguments, adapt),
             Self::Action(action) => {
                 let destructive = matches!(
                     *action,
@@ -106,37 +199,38 @@ impl Work {
                 return Ok(Diff { destructive, actions: vec![*action], ..Diff::default() });
             }
         };
-        if call.function == "file.move" {
+        if adapt == Adapt::Move {
             aim_into_folder(&mut arguments, host)?;
         }
-        let diff = (function.load)(&arguments, supplied)?.plan(host)?;
-        if REPLACING.contains(&call.function.as_str())
+        let diff = (loader(state).load)(&arguments, supplied)?.plan(host)?;
+        if matches!(adapt, Adapt::Replace | Adapt::Move)
             && !is_folder(&path(&arguments, "source"), host)?
         {
             spare_folders(&diff, host)?;
         }
         Ok(diff)
     }
+}
 
-    fn as_state(call: &Call, state: &str, parameters: &[&str]) -> Result<Self> {
-        let pairs = parameters.iter().map(|it| it.split_once('=').unwrap_or((it, it)));
-        let positions = Vec::from_iter(pairs.clone().map(|(parameter, _)| parameter));
-        let mut arguments = functions::bind(&positions, &call.arguments, &call.keywords)?;
-        for (parameter, argument) in pairs {
-            if let Some(value) = arguments.take(parameter.trim_start_matches('*')) {
-                arguments.set(argument, value);
-            }
+fn state_function(name: &str) -> Result<&'static Function> {
+    find(name).ok_or_else(|| Failure::new(format!("there is no `{name}`")))
+}
+
+fn state_arguments(call: &Call, parameters: &[&'static str], adapt: Adapt) -> Result<Map> {
+    let positions = Vec::from_iter(renamings(parameters).map(|(parameter, _)| parameter));
+    let mut arguments = functions::bind(&positions, &call.arguments, &call.keywords)?;
+    for (parameter, argument) in renamings(parameters) {
+        if let Some(value) = arguments.take(parameter.trim_start_matches('*')) {
+            arguments.set(argument, value);
         }
-        match call.function.as_str() {
-            name if REPLACING.contains(&name) => arguments.set("force", true),
-            "file.mkdir" => arguments.set("makedirs", true),
-            _ if arguments.field("pkgs").is_some() => arguments.set("name", ""),
-            _ => {}
-        }
-        let function = find(state).ok_or_else(|| Failure::new(format!("there is no `{state}`")))?;
-        (function.validate)(&arguments)?;
-        Ok(Self::State(function, arguments))
     }
+    match adapt {
+        Adapt::Replace | Adapt::Move => arguments.set("force", true),
+        Adapt::MakeParents => arguments.set("makedirs", true),
+        Adapt::Packages if arguments.field("pkgs").is_some() => arguments.set("name", ""),
+        Adapt::Packages | Adapt::Nothing => {}
+    }
+    Ok(arguments)
 }
 
 /// As with `mv`, what is moved to a folder that is in use goes inside it.

@@ -4,4 +4,4 @@ pub mod run;
 pub mod wait;
 
 mod calls;
-mod changing;
+pub mod changing;

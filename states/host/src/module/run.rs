@@ -38,12 +38,16 @@ arguments! {
 pub type Run = Open<Known>;
 
 impl Run {
-    fn work(&self) -> std::result::Result<Vec<(Call, Work)>, ArgumentError> {
+    fn work(
+        &self,
+        check: impl Fn(&Work) -> Result<()>,
+    ) -> std::result::Result<Vec<(Call, Work)>, ArgumentError> {
         let plan = |call: Call| {
             let argument = if calls::are_keys(&self.others) { call.label.as_str() } else { "name" };
             let refuse =
                 |failure| ArgumentError::new(argument, format!("`{}`: {failure}", call.function));
-            Ok((call.clone(), Work::of(&call).map_err(refuse)?))
+            let work = Work::of(&call).and_then(|work| check(&work).map(|()| work));
+            Ok((call.clone(), work.map_err(refuse)?))
         };
         calls::read(&self.known.name, &self.others)?.into_iter().map(plan).collect()
     }
@@ -58,23 +62,19 @@ impl State for Run {
     type Observed = Vec<(Call, Diff)>;
 
     fn validate(&self) -> Validation {
-        self.work().map(drop)
+        self.work(Work::validate).map(drop)
     }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
-        let supply = |(_, work)| match work {
-            Work::State(function, arguments) => (function.supply)(&arguments, controller),
-            Work::Action(_) => Ok(Vec::new()),
-        };
-        self.work()?.into_iter().map(supply).collect()
+        self.work(|_| Ok(()))?.iter().map(|(_, work)| work.supply(controller)).collect()
     }
 
     fn observe(&self, supplied: &Self::Supplied, host: &Observer<'_>) -> Result<Self::Observed> {
         let plan = |((call, work), supplied): ((Call, Work), &Vec<u8>)| {
-            let diff = work.plan(&call, supplied, host)?;
+            let diff = work.plan(supplied, host)?;
             Ok((call, diff))
         };
-        self.work()?.into_iter().zip(supplied).map(plan).collect()
+        self.work(|_| Ok(()))?.into_iter().zip(supplied).map(plan).collect()
     }
 
     fn diff(&self, observed: Self::Observed) -> Result<Diff> {

@@ -1,4 +1,7 @@
-//! `doc`: the reference, from the state functions' argument types.
+//! `doc`: the reference, from the state functions' argument types and the registry of execution
+//! functions.
+
+mod execution;
 
 use saltmarsh_fleet::functions::Function;
 use saltmarsh_model::arguments::{Arguments, Parameter};
@@ -28,7 +31,14 @@ struct Entry {
 
 pub fn run(topic: Option<&str>, settings: &Settings, output: &Output) -> Result<Exit, Halt> {
     let format = settings.format(&[Format::Text, Format::Markdown, Format::Json, Format::Yaml])?;
-    let entries = entries(topic)?;
+    let functions = topic.map(execution::matching).unwrap_or_default();
+    let entries = match entries(topic) {
+        Err(_) if !functions.is_empty() => {
+            execution::show(&functions, topic == Some(execution::TOPIC), format, output);
+            return Ok(Exit::Done);
+        }
+        entries => entries?,
+    };
     match format {
         Format::Markdown => {
             let preface = topic.is_none().then(|| PREFACE.to_owned());
@@ -52,6 +62,12 @@ pub fn run(topic: Option<&str>, settings: &Settings, output: &Output) -> Result<
         _ => output
             .data(format, &entries.iter().map(|entry| (entry.name, entry.data())).collect::<Map>()),
     }
+    // Some names, such as `cmd.run`, are both a state function and an execution function.
+    if format == Format::Text && !functions.is_empty() {
+        output
+            .result(output.text().end_line().put(Style::Faint, "Execution functions:").end_line());
+        execution::show(&functions, false, format, output);
+    }
     Ok(Exit::Done)
 }
 
@@ -71,7 +87,9 @@ fn entries(topic: Option<&str>) -> Result<Vec<Entry>, Diagnostic> {
     entries.retain(|entry| entry.name == topic || entry.name.split('.').next() == Some(topic));
     if entries.is_empty() {
         let fault = Diagnostic::error(format!("there is no state function `{topic}`"));
-        return Err(fault.help("`saltmarsh doc` lists them").suggest(topic, names));
+        let help = "`saltmarsh doc` lists them, and `saltmarsh doc functions` those for templates";
+        let functions = saltmarsh_fleet::registry::all().map(|function| function.name);
+        return Err(fault.help(help).suggest(topic, names.into_iter().chain(functions)));
     }
     Ok(entries)
 }
