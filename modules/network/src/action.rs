@@ -162,7 +162,10 @@ impl Announcement {
                     host.note_unforeseen().await?;
                 }
             }
-            _ => host.overlay().filter(|_| carry).into_iter().for_each(|it| it.record(action)),
+            _ => {}
+        }
+        if let Some(overlay) = host.overlay().filter(|_| carry) {
+            overlay.record(action);
         }
         Ok(())
     }

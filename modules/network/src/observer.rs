@@ -71,7 +71,7 @@ pub trait RemoteObserver: Send + Sync {
         Ok(())
     }
 
-    /// What the host's earlier states in this dry run would do to servers.
+    /// In a dry run: what its states so far would do to servers.
     fn overlay(&self) -> Option<&ServerOverlay> {
         None
     }

@@ -1,54 +1,143 @@
-//! What one host's states would do to servers, for its later states in a dry run to see.
+//! What the states of a dry run would do to servers, for its later states to see.
+//!
+//! A host's own states come in a fixed order, so their changes count as made. Those of another
+//! host may come before or after, so they only make an outcome undecided.
 
-use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use crate::RemoteAction;
+use tokio::sync::OnceCell;
+
 use crate::actor::locked;
 use crate::etcd::EtcdAction;
 use crate::kubernetes::KubernetesAction;
+use crate::{FileWrite, RemoteAction, RemoteObserver, host};
 
+/// One host's view of it.
+#[derive(Clone, Default)]
+pub struct ServerOverlay {
+    host: usize,
+    planned: Arc<Mutex<Planned>>,
+}
+
+type ByHost<T> = BTreeMap<usize, T>;
 /// `None` for a key that would be deleted.
-pub(crate) type PlannedKeys = BTreeMap<Vec<u8>, Option<Vec<u8>>>;
+type KeyValue = Option<Vec<u8>>;
 
 #[derive(Default)]
-pub struct ServerOverlay {
+struct Planned {
     /// By the ID of their etcd cluster.
-    keys: Mutex<HashMap<u64, PlannedKeys>>,
+    keys: HashMap<u64, BTreeMap<Vec<u8>, ByHost<KeyValue>>>,
     /// By API server and node.
-    cordons: Mutex<HashMap<(String, String), bool>>,
+    cordons: HashMap<(String, String), ByHost<bool>>,
+    generated: HashSet<(usize, PathBuf)>,
+    main_addresses: HashMap<String, Arc<OnceCell<Option<IpAddr>>>>,
 }
 
 impl ServerOverlay {
+    /// The view of the host with this place in the inventory.
+    #[must_use]
+    pub fn of_host(&self, host: usize) -> Self {
+        Self { host, planned: Arc::clone(&self.planned) }
+    }
+
     pub(crate) fn record(&self, action: &RemoteAction) {
+        let mut planned = locked(&self.planned);
+        let mut set_key = |cluster: &u64, key: Vec<u8>, value| {
+            let keys = planned.keys.entry(*cluster).or_default();
+            keys.entry(key).or_default().insert(self.host, value);
+        };
         match action {
             RemoteAction::Etcd(EtcdAction::PutKeys { cluster, keys }) => {
-                let put =
-                    keys.iter().map(|it| (it.key.clone().into(), Some(it.value.clone().into())));
-                locked(&self.keys).entry(*cluster).or_default().extend(put);
+                for put in keys {
+                    set_key(cluster, put.key.clone().into(), Some(put.value.clone().into()));
+                }
             }
             RemoteAction::Etcd(EtcdAction::DeleteKeys { cluster, keys }) => {
-                let deleted = keys.iter().map(|it| (it.key.clone(), None));
-                locked(&self.keys).entry(*cluster).or_default().extend(deleted);
+                keys.iter().for_each(|old| set_key(cluster, old.key.clone(), None));
             }
             RemoteAction::Kubernetes(KubernetesAction::SetCordoned { server, node, cordoned }) => {
-                locked(&self.cordons).insert((server.clone(), node.clone()), *cordoned);
+                let by_host = planned.cordons.entry((server.clone(), node.clone())).or_default();
+                by_host.insert(self.host, *cordoned);
+            }
+            RemoteAction::Write(FileWrite { path, origin: Some(_), .. }) => {
+                planned.generated.insert((self.host, path.clone()));
             }
             _ => {}
         }
     }
 
-    /// Of `key` alone, or of all that start with it.
-    pub(crate) fn keys(&self, cluster: u64, key: &[u8], is_prefix: bool) -> PlannedKeys {
-        let all = locked(&self.keys);
-        let from_key = all.get(&cluster).into_iter().flat_map(|keys| keys.range(key.to_vec()..));
+    /// What `pick` makes of the plans for `key` alone, or for all keys that start with it.
+    fn pick_keys<T>(
+        &self,
+        (cluster, key, is_prefix): (u64, &str, bool),
+        pick: impl Fn(&[u8], &ByHost<KeyValue>) -> Option<T>,
+    ) -> Vec<T> {
+        let (planned, key) = (locked(&self.planned), key.as_bytes());
+        let from_key =
+            planned.keys.get(&cluster).into_iter().flat_map(|it| it.range(key.to_vec()..));
         from_key
             .take_while(|(found, _)| if is_prefix { found.starts_with(key) } else { *found == key })
-            .map(|(key, value)| (key.clone(), value.clone()))
+            .filter_map(|(key, by_host)| pick(key, by_host))
             .collect()
     }
 
+    /// As this host's earlier states would leave them.
+    pub(crate) fn keys(
+        &self,
+        cluster: u64,
+        key: &str,
+        is_prefix: bool,
+    ) -> Vec<(Vec<u8>, KeyValue)> {
+        self.pick_keys((cluster, key, is_prefix), |key, by_host| {
+            Some((key.to_vec(), by_host.get(&self.host)?.clone()))
+        })
+    }
+
+    /// Whether another host would leave one of these keys other than `wanted`.
+    pub fn is_key_contested(
+        &self,
+        cluster: u64,
+        key: &str,
+        is_prefix: bool,
+        wanted: Option<&[u8]>,
+    ) -> bool {
+        let contested = self.pick_keys((cluster, key, is_prefix), |_, by_host| {
+            by_host
+                .iter()
+                .any(|(host, value)| *host != self.host && value.as_deref() != wanted)
+                .then_some(())
+        });
+        !contested.is_empty()
+    }
+
+    /// As this host's earlier states would leave it, if any of them would change it.
     pub fn is_cordoned(&self, server: &str, node: &str) -> Option<bool> {
-        locked(&self.cordons).get(&(server.to_owned(), node.to_owned())).copied()
+        self.cordons(server, node).get(&self.host).copied()
+    }
+
+    /// Whether another host would leave it other than `wanted`.
+    pub fn is_cordon_contested(&self, server: &str, node: &str, wanted: bool) -> bool {
+        self.cordons(server, node).iter().any(|(host, it)| *host != self.host && *it != wanted)
+    }
+
+    fn cordons(&self, server: &str, node: &str) -> ByHost<bool> {
+        let planned = locked(&self.planned);
+        planned.cordons.get(&(server.to_owned(), node.to_owned())).cloned().unwrap_or_default()
+    }
+
+    /// Whether this host would get contents at `path` that a dry run cannot show.
+    pub fn will_generate(&self, path: &Path) -> bool {
+        locked(&self.planned).generated.contains(&(self.host, path.to_owned()))
+    }
+
+    /// Each host is asked once in a dry run, however many others want to know.
+    pub async fn main_address(&self, asker: &dyn RemoteObserver, id: &str) -> Option<IpAddr> {
+        let known = Arc::clone(locked(&self.planned).main_addresses.entry(id.into()).or_default());
+        let ask =
+            async { host::address(&*asker.peer(id).await.ok()?, &Default::default()).await.ok() };
+        *known.get_or_init(|| ask).await
     }
 }

@@ -20,3 +20,8 @@ a prefix deletes the keys that were seen, and no range:
     changes: {deleted keys: 2}
     actions: [delete /old/1@4 /old/2@9]
     destructive: true
+
+another host is about to put the key:
+  arguments: {name: /a}
+  observed: {cluster: 1, keys: [], is_contested: true}
+  expected: {undecided: true}

@@ -27,6 +27,7 @@ struct Expected {
     /// As [`describe`] words them.
     actions: Vec<String>,
     destructive: bool,
+    undecided: bool,
     fails: Option<String>,
     waits: Option<String>,
 }
@@ -40,6 +41,7 @@ fn check<S: RemoteState<Observed: DeserializeOwned>>(text: &str) {
                 actions: diff.actions.iter().map(describe).collect(),
                 changes: diff.changes,
                 destructive: diff.destructive,
+                undecided: diff.undecided,
                 ..Expected::default()
             },
             Err(ServerError::NotYet(reason)) => {

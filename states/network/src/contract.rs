@@ -58,6 +58,15 @@ pub trait RemoteState: Arguments + Send + Sync + 'static {
     }
 }
 
+/// Marks `diff` as undecided if `cause` may yet change what it rests on.
+pub fn unless_preceded(mut diff: RemoteDiff, cause: Option<&str>) -> RemoteDiff {
+    if let Some(cause) = cause {
+        diff.comment += &format!("; known after {cause}");
+        diff.undecided = true;
+    }
+    diff
+}
+
 pub async fn perform(
     diff: RemoteDiff,
     server: Server,

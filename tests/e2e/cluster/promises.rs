@@ -179,3 +179,52 @@ fn a_plan_permits_taking_out_the_learner_that_it_added() {
     assert_eq!(cluster.members("h1"), ["h1"]);
     assert_eq!(cluster.process("h2"), "0");
 }
+
+#[test]
+fn a_plan_leaves_open_what_hangs_on_another_hosts_change_to_etcd() {
+    let Some(cluster) = Cluster::new(2, Version::Installed, false) else { return };
+    let Cluster { lab, project, .. } = &cluster;
+    cluster.pillar("members: [h1]").highstate().assert_exit(0);
+    project.state("top.sls", "base: {'*': [main]}").state(
+        "main.sls",
+        "
+        {% if grains.id == 'h2' %}
+        pods: {cni.configured: [network: 10.244.0.0/16]}
+        key: {etcd.key_present: [name: /turn, value: h2, require: [cni: pods]]}
+        {% else %}
+        key: {etcd.key_absent: [name: /turn, require: [{etcd: key, hosts: h2}]]}
+        pods: {cni.configured: [network: 10.244.0.0/16, require: [etcd: key]]}
+        {% endif %}
+    ",
+    );
+    cluster.highstate().assert_exit(0);
+    let old = r#"'{"subnet": "10.244.1.0/24", "address": "10.77.0.9"}'"#;
+    cluster.etcdctl("h1", &format!("put /saltmarsh/cni/hosts/h2 {old}"));
+    cluster.one("apply", "h1", "cni.configured: [network: 10.244.0.0/16]").assert_exit(0);
+
+    let plan = cluster.save_plan("*");
+    plan.assert_comment("h1", "key", "known after another host's change");
+    plan.assert_comment("h1", "pods", "known after the new address of h2");
+    cluster.apply_plan().assert_exit(0).assert_changed("h1", &["key", "pods"]);
+    assert!(lab.sh("h1", "ip route show proto 99").contains("10.244.1.0/24 via 10.77.0.2"));
+}
+
+#[test]
+fn a_plan_applies_when_a_certificate_follows_its_issuers_renewal() {
+    let Some(cluster) = Cluster::new(1, Version::Installed, false) else { return };
+    let apply_plan = |authority: &str| {
+        cluster.project.state("top.sls", "base: {'*': [main]}").state("main.sls", &format!("
+            /pki/key: {{x509.private_key_managed: [algo: ec, makedirs: true]}}
+            /pki/ca:
+              x509.certificate_managed: [signing_private_key: /pki/key, CN: {authority}, basicConstraints: 'CA:true']
+            /pki/leaf:
+              x509.certificate_managed: [signing_private_key: /pki/key, signing_cert: /pki/ca, CN: leaf, mode: '0640']
+        "));
+        cluster.save_plan("h1");
+        cluster.apply_plan()
+    };
+    apply_plan("old").assert_exit(0);
+    apply_plan("new").assert_exit(0).assert_changed("h1", &["/pki/ca", "/pki/leaf"]);
+    cluster.lab.sh("h1", "openssl verify -CAfile /pki/ca /pki/leaf; chmod 600 /pki/leaf");
+    apply_plan("new").assert_exit(0).assert_changed("h1", &["/pki/leaf"]);
+}

@@ -27,8 +27,8 @@ pub struct Permission {
     pub mode: Mode,
     /// When a plan is applied: all that the state may do.
     pub promise: Option<Promise>,
-    /// What the host's earlier states in a dry run would do to servers.
-    pub overlay: Arc<ServerOverlay>,
+    /// What the states of a dry run so far would do to servers.
+    pub overlay: ServerOverlay,
     /// It is only asked whether it would change, for a `prereq`.
     pub is_peek: bool,
 }
@@ -56,7 +56,7 @@ pub async fn attempt(
         host: state.host,
         deadline: deadline_after(allowed),
         carry: mode == Mode::DryRun && !is_peek && !needs_failure,
-        overlay,
+        overlay: (mode == Mode::DryRun).then_some(overlay),
         link_events,
         waiting_for: Arc::default(),
         job,
@@ -94,7 +94,8 @@ struct RemoteHost {
     deadline: Instant,
     /// Whether the later states of a dry run are to see what this one would do.
     carry: bool,
-    overlay: Arc<ServerOverlay>,
+    /// `None` in a real run.
+    overlay: Option<ServerOverlay>,
     link_events: mpsc::Sender<(usize, LinkEvent)>,
     waiting_for: Arc<Mutex<String>>,
 }
@@ -165,7 +166,8 @@ impl RemoteObserver for RemoteHost {
         let host = host.ok_or_else(|| Failure::new(format!("`{id}` is not in the inventory")))?;
         // In a task of its own, so that a host is tried once even if this state times out.
         joined(tokio::spawn(async move { fleet.reach(host).await })).await?;
-        Ok(Arc::new(Self { host, ..self.clone() }))
+        let overlay = self.overlay.as_ref().map(|overlay| overlay.of_host(host));
+        Ok(Arc::new(Self { host, overlay, ..self.clone() }))
     }
 
     fn counterparts(&self) -> Vec<(String, Map)> {
@@ -236,7 +238,7 @@ impl RemoteObserver for RemoteHost {
     }
 
     fn overlay(&self) -> Option<&ServerOverlay> {
-        Some(&self.overlay)
+        self.overlay.as_ref()
     }
 
     fn limit(&self) -> Duration {

@@ -47,7 +47,7 @@ impl Run<'_> {
 
     /// What a state that runs in the controller may do. A runner can only ask for less.
     fn permission(&self, host: usize, call: &ControllerCall) -> Permission {
-        let overlay = Arc::clone(&self.hosts[host].server_overlay);
+        let overlay = self.server_overlay.of_host(host);
         let (ControllerCall::Attempt { step, peek: false, .. }
         | ControllerCall::Delegate { step, mode: Mode::Apply, .. }) = call
         else {

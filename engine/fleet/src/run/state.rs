@@ -24,6 +24,7 @@ pub struct Run<'a> {
     pub options: &'a RunOptions,
     pub scheduler: Scheduler<'a>,
     pub watches: CrossHostWatches,
+    pub server_overlay: saltmarsh_network_modules::ServerOverlay,
     /// The debts made in this run, by the host and identity of the state that owes them: whose
     /// journal has each. Those of earlier runs are in `watches`.
     pub new_debts: HashMap<(usize, String), Vec<(usize, Watcher)>>,
@@ -43,7 +44,6 @@ pub struct HostRun {
     /// It has a program, and has neither finished it nor been given up.
     pub active: bool,
     pub keeps_lock: bool,
-    pub server_overlay: Arc<saltmarsh_network_modules::ServerOverlay>,
     pub steps: Vec<Progress>,
     /// How its finished steps stand, for a runner that takes over after a reboot.
     pub standings: Vec<(usize, Standing)>,
@@ -115,6 +115,7 @@ impl<'a> Run<'a> {
             scheduler: Scheduler::new(&job.graph.gates),
             watches,
             debtors,
+            server_overlay: Default::default(),
             new_debts: HashMap::new(),
             hosts: job.graph.orders.iter().map(host).collect(),
             active_hosts: 0,

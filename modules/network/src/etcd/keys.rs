@@ -66,7 +66,7 @@ impl EtcdSession {
                 break origin(page.header()).0;
             }
         };
-        let planned = overlay.map(|overlay| overlay.keys(cluster, key.as_bytes(), is_prefix));
+        let planned = overlay.map(|overlay| overlay.keys(cluster, key, is_prefix));
         for (key, value) in planned.into_iter().flatten() {
             match value {
                 Some(value) => found.insert(key.clone(), keep(StoredKey { key, value, revision })),

@@ -15,6 +15,7 @@ use saltmarsh_network_modules::{
 use super::claims::{Claim, Ledger};
 use super::conflist;
 use super::routes::{self, Routes};
+use crate::contract::unless_preceded;
 use crate::etcd::Connection;
 use crate::files::{Placement, require_absolute};
 use crate::{RemoteDiff, RemoteState, Retry};
@@ -75,6 +76,7 @@ pub struct Observed {
     own: Claim,
     new_claims: Vec<(String, Claim)>,
     has_moved: bool,
+    moving_host: Option<String>,
     /// Paths and contents, by the key of their change.
     files: Vec<(&'static str, PathBuf, String)>,
     route_commands: Vec<String>,
@@ -103,22 +105,43 @@ impl Configured {
         Ok((address, conflist::subnet_in(host, &self.conflist).await?))
     }
 
+    /// The states of this run that share this one's claims, by host.
+    fn counterparts(&self, host: &dyn RemoteObserver) -> Vec<(String, Self)> {
+        let parsed = host
+            .counterparts()
+            .into_iter()
+            .filter_map(|(id, it)| Some((id, Self::parse(&it).ok()?)));
+        let shares = |(_, theirs): &(String, Self)| {
+            (theirs.network, &theirs.prefix) == (self.network, &self.prefix)
+                && theirs.connection.is_like(&self.connection)
+        };
+        parsed.filter(shares).collect()
+    }
+
+    /// In a dry run: another host that has a new address. Each host puts its own in its claim,
+    /// so the routes here depend on which of the two comes first.
+    async fn moving_host(&self, host: &dyn RemoteObserver, ledger: &Ledger) -> Option<String> {
+        let overlay = host.overlay()?;
+        let others = self.counterparts(host).into_iter().filter(|(id, _)| id != host.id());
+        let moving = others.map(|(id, theirs)| async move {
+            let claimed = ledger.claims.get(&id)?.address;
+            let address: IpAddr = match &theirs.address {
+                Some(given) => given.parse().ok()?,
+                None => overlay.main_address(host, &id).await?,
+            };
+            (address != claimed).then_some(id)
+        });
+        join_all(moving).await.into_iter().flatten().next()
+    }
+
     /// Adds to the ledger the claims that the hosts of this run lack, and gives them.
     async fn allocate(
         &self,
         host: &Arc<dyn RemoteObserver>,
         ledger: &mut Ledger,
     ) -> Vec<(String, Claim)> {
-        let mut lacking = Vec::new();
-        for (id, arguments) in host.counterparts() {
-            let theirs = Self::parse(&arguments).ok().filter(|theirs| {
-                (theirs.network, &theirs.prefix) == (self.network, &self.prefix)
-                    && theirs.connection.is_like(&self.connection)
-            });
-            lacking.extend(
-                theirs.filter(|_| !ledger.claims.contains_key(&id)).map(|theirs| (id, theirs)),
-            );
-        }
+        let mut lacking = self.counterparts(&**host);
+        lacking.retain(|(id, _)| !ledger.claims.contains_key(id));
         let inspected = lacking.iter().map(|(id, theirs)| async move {
             // A host that cannot be inspected reports that itself.
             let (address, old) = theirs.inspect(&*host.peer(id).await.ok()?).await.ok()?;
@@ -201,6 +224,7 @@ impl RemoteState for Configured {
             server: Server::Etcd(session),
             route_commands: routes::commands(&routes::in_kernel(&**host, network).await?, &wanted),
             has_moved: own != claimed,
+            moving_host: self.moving_host(&**host, &ledger).await,
             enables_unit: !is_enabled.is_truthy(),
             has_plugins: conflist::has_plugins(&**host).await?,
             ledger,
@@ -240,7 +264,8 @@ impl RemoteState for Configured {
         if !observed.has_plugins {
             comment += "; the CNI plugins bridge and host-local are not installed, and no pod can be attached until they are";
         }
-        Ok(RemoteDiff::change(comment, changes, actions))
+        let cause = observed.moving_host.as_ref().map(|id| format!("the new address of {id}"));
+        Ok(unless_preceded(RemoteDiff::change(comment, changes, actions), cause.as_deref()))
     }
 
     async fn apply(

@@ -6,6 +6,7 @@ use saltmarsh_network_modules::etcd::{EtcdAction, KeyVersion};
 use saltmarsh_network_modules::{RemoteAction, RemoteActor, RemoteObserver, Server, ServerResult};
 
 use super::Connection;
+use crate::contract::unless_preceded;
 use crate::{RemoteDiff, RemoteState, Retry};
 
 const DELETED: &str = "deleted keys";
@@ -32,6 +33,9 @@ pub struct Observed {
     cluster: u64,
     #[cfg_attr(test, serde(deserialize_with = "crate::cases::key_versions"))]
     keys: Vec<KeyVersion>,
+    /// In a dry run: a state of another host would change it too.
+    #[cfg_attr(test, serde(default))]
+    is_contested: bool,
     #[cfg_attr(test, serde(skip))]
     server: Server,
 }
@@ -56,16 +60,25 @@ impl RemoteState for KeyAbsent {
         let session = self.connection.session(host).await?;
         let (cluster, keys) =
             session.scan(&self.name, self.prefix, host.overlay(), |key| key.version()).await?;
-        Ok(Observed { cluster, keys, server: Server::Etcd(session) })
+        let is_contested = host
+            .overlay()
+            .is_some_and(|it| it.is_key_contested(cluster, &self.name, self.prefix, None));
+        Ok(Observed { cluster, keys, is_contested, server: Server::Etcd(session) })
     }
 
-    fn diff(&self, Observed { cluster, keys, .. }: &Self::Observed) -> ServerResult<RemoteDiff> {
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let Observed { cluster, keys, is_contested, .. } = observed;
+        let cause = is_contested.then_some("another host's change to it");
         if keys.is_empty() {
-            return Ok(RemoteDiff::unchanged(format!("{} is absent", self.name)));
+            return Ok(unless_preceded(
+                RemoteDiff::unchanged(format!("{} is absent", self.name)),
+                cause,
+            ));
         }
         let changes = Map::new().with(DELETED, keys.len() as u64);
         let actions = EtcdAction::delete_keys(*cluster, keys).into_iter().map(Into::into).collect();
-        Ok(RemoteDiff::change(format!("delete {}", self.name), changes, actions).destructive())
+        let diff = RemoteDiff::change(format!("delete {}", self.name), changes, actions);
+        Ok(unless_preceded(diff.destructive(), cause))
     }
 
     async fn apply(

@@ -6,7 +6,7 @@ use saltmarsh_network_modules::etcd::{EtcdAction, KeyPut, StoredKey};
 use saltmarsh_network_modules::{RemoteActor, RemoteObserver, Server, ServerResult};
 
 use super::Connection;
-use crate::contract::perform;
+use crate::contract::{perform, unless_preceded};
 use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
@@ -33,6 +33,9 @@ pub struct Observed {
     cluster: u64,
     #[cfg_attr(test, serde(default, deserialize_with = "crate::cases::stored_key"))]
     old: Option<StoredKey>,
+    /// In a dry run: a state of another host would change it too.
+    #[cfg_attr(test, serde(default))]
+    is_contested: bool,
     #[cfg_attr(test, serde(skip))]
     server: Server,
 }
@@ -53,12 +56,21 @@ impl RemoteState for KeyPresent {
         let session = self.connection.session(host).await?;
         let (cluster, mut found) =
             session.scan(&self.name, false, host.overlay(), |key| key).await?;
-        Ok(Observed { cluster, old: found.pop(), server: Server::Etcd(session) })
+        let wanted = Some(self.value.as_bytes());
+        let is_contested = host
+            .overlay()
+            .is_some_and(|it| it.is_key_contested(cluster, &self.name, false, wanted));
+        Ok(Observed { cluster, old: found.pop(), is_contested, server: Server::Etcd(session) })
     }
 
-    fn diff(&self, Observed { cluster, old, .. }: &Self::Observed) -> ServerResult<RemoteDiff> {
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let Observed { cluster, old, is_contested, .. } = observed;
+        let cause = is_contested.then_some("another host's change to it");
         if old.as_ref().is_some_and(|old| old.value == self.value.as_bytes()) {
-            return Ok(RemoteDiff::unchanged(format!("{} has its value", self.name)));
+            return Ok(unless_preceded(
+                RemoteDiff::unchanged(format!("{} has its value", self.name)),
+                cause,
+            ));
         }
         let shown = |value: &[u8]| match *self.show_changes {
             true => String::from_utf8_lossy(value).into_owned(),
@@ -71,7 +83,8 @@ impl RemoteState for KeyPresent {
         let keys = vec![KeyPut { key, value, old: old.as_ref().map(StoredKey::version) }];
         let put = EtcdAction::PutKeys { cluster: *cluster, keys };
         let changes = Map::new().with("value", change);
-        Ok(RemoteDiff::change(format!("set {}", self.name), changes, vec![put.into()]))
+        let diff = RemoteDiff::change(format!("set {}", self.name), changes, vec![put.into()]);
+        Ok(unless_preceded(diff, cause))
     }
 
     async fn apply(

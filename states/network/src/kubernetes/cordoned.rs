@@ -31,7 +31,7 @@ impl RemoteState for Cordoned {
 
     fn diff(&self, node: &Self::Observed) -> ServerResult<RemoteDiff> {
         if node.is_surely(true) {
-            return Ok(RemoteDiff::unchanged(format!("{} is cordoned", node.name)));
+            return Ok(node.unchanged("cordoned"));
         }
         let comment = format!("cordon {}", node.name);
         Ok(RemoteDiff::change(comment, cordon_change(true), vec![node.set_cordoned(true)]))

@@ -144,7 +144,7 @@ impl RemoteState for Drained {
             diff.changes = cordon_change(true);
             diff.actions = vec![node.set_cordoned(true), self.eviction(None).if_needed()];
         } else if evictees.is_empty() {
-            return Ok(RemoteDiff::unchanged(format!("{} is drained", node.name)));
+            return Ok(node.unchanged("drained"));
         }
         if !evictees.is_empty() {
             diff.changes

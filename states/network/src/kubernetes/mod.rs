@@ -14,6 +14,9 @@ use saltmarsh_model::{Map, Value, arguments};
 use saltmarsh_network_modules::kubernetes::{ApiSession, KubernetesAction, is_name};
 use saltmarsh_network_modules::{RemoteAction, RemoteObserver, Result, Server};
 
+use crate::RemoteDiff;
+use crate::contract::unless_preceded;
+
 const POLL: Duration = Duration::from_secs(1);
 
 arguments! {
@@ -35,7 +38,10 @@ impl Access {
         let session = self.open(Arc::clone(host)).await?;
         let is_cordoned = session.is_cordoned(name).await?;
         let planned = host.overlay().and_then(|it| it.is_cordoned(session.server(), name));
-        Ok(Node { name: name.clone(), session, is_cordoned, planned })
+        let is_contested = host
+            .overlay()
+            .is_some_and(|it| it.is_cordon_contested(session.server(), name, is_cordoned));
+        Ok(Node { name: name.clone(), session, is_cordoned, planned, is_contested })
     }
 }
 
@@ -45,12 +51,20 @@ pub struct Node {
     is_cordoned: bool,
     /// Whether an earlier state of a dry run would leave it cordoned.
     planned: Option<bool>,
+    /// In a dry run: a state of another host would change it.
+    is_contested: bool,
 }
 
 impl Node {
     /// Whether it is so now, and no earlier state of a dry run would change that.
     fn is_surely(&self, cordoned: bool) -> bool {
         self.is_cordoned == cordoned && self.planned.is_none_or(|planned| planned == cordoned)
+    }
+
+    /// The diff of a state that finds the node as it should be.
+    fn unchanged(&self, how: &str) -> RemoteDiff {
+        let cause = self.is_contested.then_some("another host's change to it");
+        unless_preceded(RemoteDiff::unchanged(format!("{} is {how}", self.name)), cause)
     }
 
     fn set_cordoned(&self, cordoned: bool) -> RemoteAction {

@@ -24,12 +24,6 @@ arguments! {
     }
 }
 
-impl Uncordoned {
-    fn unchanged(&self) -> RemoteDiff {
-        RemoteDiff::unchanged(format!("{} is not cordoned", self.name.0))
-    }
-}
-
 impl RemoteState for Uncordoned {
     const NAME: &'static str = "kubernetes.uncordoned";
     const REACTS: bool = true;
@@ -40,7 +34,7 @@ impl RemoteState for Uncordoned {
     }
 
     fn diff(&self, node: &Self::Observed) -> ServerResult<RemoteDiff> {
-        if node.is_surely(false) { Ok(self.unchanged()) } else { self.react(node) }
+        if node.is_surely(false) { Ok(node.unchanged("not cordoned")) } else { self.react(node) }
     }
 
     fn react(&self, node: &Node) -> ServerResult<RemoteDiff> {
@@ -54,6 +48,11 @@ impl RemoteState for Uncordoned {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
-        perform(if node.is_cordoned { diff } else { self.unchanged() }, node.server(), actor).await
+        perform(
+            if node.is_cordoned { diff } else { node.unchanged("not cordoned") },
+            node.server(),
+            actor,
+        )
+        .await
     }
 }

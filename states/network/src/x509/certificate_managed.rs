@@ -10,7 +10,7 @@ use saltmarsh_network_modules::{
 
 use super::fields::Fields;
 use super::spare_private_key;
-use crate::contract::perform;
+use crate::contract::{perform, unless_preceded};
 use crate::files::{Placement, require_absolute};
 use crate::{RemoteDiff, RemoteState};
 
@@ -70,6 +70,8 @@ pub enum Observed {
         issue: Box<Issue>,
         reason: Option<String>,
         access: Map,
+        /// In a dry run: a certificate that it rests on would be issued anew.
+        awaits_issuer: bool,
     },
 }
 
@@ -171,7 +173,13 @@ impl RemoteState for CertificateManaged {
         if reason.is_some() {
             self.file.require_folder(&**host, &self.name).await?;
         }
-        Ok(Observed::Compared { issue, reason, access })
+        let holder = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
+        let is_pending = |host: &dyn RemoteObserver, path: &PathBuf| {
+            host.overlay().is_some_and(|it| it.will_generate(path))
+        };
+        let awaits_issuer = self.signing_cert.iter().any(|path| is_pending(&*holder, path))
+            || self.append_certs.iter().any(|path| is_pending(&**host, path));
+        Ok(Observed::Compared { issue, reason, access, awaits_issuer })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
@@ -181,15 +189,16 @@ impl RemoteState for CertificateManaged {
                 actions: vec![self.write()],
                 ..RemoteDiff::undecided(format!("issue {name}, though as yet {failure}"))
             },
-            Observed::Compared { issue, reason: Some(reason), access } => {
+            Observed::Compared { issue, reason: Some(reason), access, .. } => {
                 let names: Vec<_> = issue.profile.names.iter().map(ToString::to_string).collect();
                 let comment = format!("issue {name} for {}", names.join(", "));
                 let changes = access.clone().with("certificate", format!("issued, as {reason}"));
                 RemoteDiff::change(comment, changes, vec![self.write()])
             }
-            Observed::Compared { access, .. } => {
+            Observed::Compared { access, awaits_issuer, .. } => {
                 let actions = self.file.mend(&self.name, access);
-                RemoteDiff::change(format!("{name} is valid"), access.clone(), actions)
+                let diff = RemoteDiff::change(format!("{name} is valid"), access.clone(), actions);
+                unless_preceded(diff, awaits_issuer.then_some("its issuer's new certificate"))
             }
         })
     }
