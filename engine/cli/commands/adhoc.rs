@@ -7,7 +7,7 @@ use saltmarsh_fleet::graph::Batching;
 use saltmarsh_fleet::{Call, Gathered, HostProblem};
 use saltmarsh_model::{Diagnostic, Map, Value};
 
-use super::{Context, Halt};
+use super::{CommandError, Context};
 use crate::arguments::{AdHoc, Format};
 use crate::exit::Exit;
 use crate::output::summary::{self, count};
@@ -25,7 +25,7 @@ struct Replies {
     cut_short: Option<Exit>,
 }
 
-pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, Halt> {
+pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, CommandError> {
     let project = context.project;
     let format = project.settings.format(Format::DATA)?;
     let is_shell = what.shell || what.words.first().is_none_or(|first| !project.fleet.knows(first));
@@ -41,7 +41,11 @@ pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, Halt> {
 }
 
 /// A batch at a time, until too many have failed, the deadline passes or the user interrupts.
-async fn ask(context: &mut Context<'_>, call: &Call, timeout: Duration) -> Result<Replies, Halt> {
+async fn ask(
+    context: &mut Context<'_>,
+    call: &Call,
+    timeout: Duration,
+) -> Result<Replies, CommandError> {
     let (project, output) = (context.project, context.output);
     let targets = context.abandonable(project.targets()).await?;
     let (batch, max_fail) =

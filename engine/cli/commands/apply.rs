@@ -3,11 +3,15 @@
 use saltmarsh_fleet::Intent;
 
 use super::session::Session;
-use super::{Context, Halt};
+use super::{CommandError, Context};
 use crate::arguments::States;
 use crate::exit::Exit;
 
-pub async fn run(context: &mut Context<'_>, states: &States, test: bool) -> Result<Exit, Halt> {
+pub async fn run(
+    context: &mut Context<'_>,
+    states: &States,
+    test: bool,
+) -> Result<Exit, CommandError> {
     let session = Session::compile(context, states).await?;
     let report = session.run(context, if test { Intent::DryRun } else { Intent::Apply }).await;
     session.present(context, &report);

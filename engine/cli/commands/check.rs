@@ -6,14 +6,14 @@ use saltmarsh_fleet::{Faults, Job, Request};
 use saltmarsh_model::{Diagnostic, Location, Map, Severity};
 use saltmarsh_sls::Selection;
 
-use super::{Context, Halt};
+use super::{CommandError, Context};
 use crate::arguments::{Format, States};
 use crate::exit::Exit;
 use crate::output::summary::count;
 use crate::output::{Style, json};
 use crate::project::Project;
 
-pub async fn run(context: &mut Context<'_>, names: Vec<String>) -> Result<Exit, Halt> {
+pub async fn run(context: &mut Context<'_>, names: Vec<String>) -> Result<Exit, CommandError> {
     let (project, output) = (context.project, context.output);
     let format = project.settings.format(Format::DATA)?;
     let faults = context.abandonable(examine(project, names)).await?;

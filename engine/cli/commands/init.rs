@@ -6,7 +6,7 @@ use std::path::Path;
 
 use saltmarsh_model::Diagnostic;
 
-use super::Halt;
+use super::CommandError;
 use crate::exit::Exit;
 use crate::output::{Output, Style};
 
@@ -31,7 +31,7 @@ const NEXT_STEPS: &str = "Put your hosts in `roster`, and then:
   saltmarsh plan highstate     see what would change (add --local to try it on this machine)
   saltmarsh apply highstate    change it";
 
-pub fn run(folder: &Path, output: &Output) -> Result<Exit, Halt> {
+pub fn run(folder: &Path, output: &Output) -> Result<Exit, CommandError> {
     if let Some(taken) =
         FILES.iter().map(|(name, _)| folder.join(name)).find(|path| path.symlink_metadata().is_ok())
     {

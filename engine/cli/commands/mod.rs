@@ -26,13 +26,13 @@ use crate::project::{Project, Purpose};
 use crate::signals;
 
 /// Why a command ended before it could change anything.
-pub enum Halt {
+pub enum CommandError {
     Faults(Faults),
     Stale(Vec<Movement>),
     Interrupted,
 }
 
-impl<T: Into<Faults>> From<T> for Halt {
+impl<T: Into<Faults>> From<T> for CommandError {
     fn from(faults: T) -> Self {
         Self::Faults(faults.into())
     }
@@ -49,19 +49,22 @@ impl Context<'_> {
     pub async fn abandonable<T>(
         &mut self,
         work: impl Future<Output = Result<T, Faults>>,
-    ) -> Result<T, Halt> {
+    ) -> Result<T, CommandError> {
         tokio::select! {
             result = work => Ok(result?),
-            Some(_) = self.stops.recv() => Err(Halt::Interrupted),
+            Some(_) = self.stops.recv() => Err(CommandError::Interrupted),
         }
     }
 }
 
 pub async fn run(cli: Cli, output: &Output) -> Exit {
-    dispatch(cli, output).await.unwrap_or_else(|halt| explain(halt, output, None))
+    dispatch(cli, output).await.unwrap_or_else(|error| explain(error, output, None))
 }
 
-async fn dispatch(Cli { command, settings, .. }: Cli, output: &Output) -> Result<Exit, Halt> {
+async fn dispatch(
+    Cli { command, settings, .. }: Cli,
+    output: &Output,
+) -> Result<Exit, CommandError> {
     match command {
         Command::Apply { plan: Some(file), .. } => plan::apply_saved(&file, settings, output).await,
         Command::Apply { states, confirm: true, .. } => {
@@ -129,14 +132,14 @@ async fn in_project(
     settings: Settings,
     purpose: Purpose,
     output: &Output,
-    command: impl AsyncFnOnce(&mut Context<'_>) -> Result<Exit, Halt>,
-) -> Result<Exit, Halt> {
+    command: impl AsyncFnOnce(&mut Context<'_>) -> Result<Exit, CommandError>,
+) -> Result<Exit, CommandError> {
     let project = Project::open(settings, purpose, output.secrets())?;
     let stops = signals::listen()
         .map_err(|error| Diagnostic::error(format!("cannot handle signals: {error}")))?;
     let result = command(&mut Context { project: &project, output, stops }).await;
     project.fleet.close().await;
-    Ok(result.unwrap_or_else(|halt| explain(halt, output, Some(&project))))
+    Ok(result.unwrap_or_else(|error| explain(error, output, Some(&project))))
 }
 
 /// The program is about to end, and freeing a large fleet's states takes seconds.
@@ -144,18 +147,18 @@ fn leave_to_exit<T>(data: T) {
     std::mem::forget(data);
 }
 
-fn explain(halt: Halt, output: &Output, project: Option<&Project>) -> Exit {
-    match halt {
-        Halt::Interrupted => {
+fn explain(error: CommandError, output: &Output, project: Option<&Project>) -> Exit {
+    match error {
+        CommandError::Interrupted => {
             output.error("interrupted; nothing was changed");
             Exit::Interrupted
         }
-        Halt::Stale(moved) => {
+        CommandError::Stale(moved) => {
             output.error("the plan is stale; nothing was changed");
             output.message(&summary::movements(output, &moved));
             Exit::Stale
         }
-        Halt::Faults(faults) => {
+        CommandError::Faults(faults) => {
             output.faults(&faults, project.map(|project| &project.fleet.tree));
             Exit::BadInput
         }

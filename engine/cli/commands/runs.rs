@@ -4,7 +4,7 @@ use saltmarsh_fleet::record::{Record, Records};
 use saltmarsh_model::duration::describe;
 use saltmarsh_model::{Diagnostic, Map, Status, Value};
 
-use super::Halt;
+use super::CommandError;
 use crate::arguments::{Format, Runs, Settings};
 use crate::exit::Exit;
 use crate::history::{self, LAST};
@@ -12,7 +12,7 @@ use crate::output::summary::count;
 use crate::output::{Output, Style, json};
 use crate::places;
 
-pub fn run(what: Runs, settings: &Settings, output: &Output) -> Result<Exit, Halt> {
+pub fn run(what: Runs, settings: &Settings, output: &Output) -> Result<Exit, CommandError> {
     let records = Records::in_folder(&places::state_folder()?);
     match what {
         Runs::List => list(&records, settings.format(Format::DATA)?, output),

@@ -11,7 +11,7 @@ use saltmarsh_fleet::{Intent, Job, RunOptions};
 use saltmarsh_model::Diagnostic;
 use saltmarsh_model::program::Mode;
 
-use super::{Context, Halt};
+use super::{CommandError, Context};
 use crate::arguments::{Format, States};
 use crate::exit::Exit;
 use crate::output::{Progress, json, summary};
@@ -33,7 +33,7 @@ pub struct Session {
 
 impl Session {
     /// As in Salt's JSON, each host has a list of errors if the input does not compile.
-    pub async fn compile(context: &mut Context<'_>, states: &States) -> Result<Self, Halt> {
+    pub async fn compile(context: &mut Context<'_>, states: &States) -> Result<Self, CommandError> {
         let (project, output) = (context.project, context.output);
         let format = project.settings.format(Format::REPORT)?;
         let (started, holder) = (Instant::now(), origin::holder());
@@ -55,7 +55,9 @@ impl Session {
             tokio::time::timeout(deadline, work).await.unwrap_or(Err(late.into()))
         };
         let compiled = context.abandonable(bounded).await;
-        if let (Err(Halt::Faults(faults)), Format::Json | Format::Yaml) = (&compiled, format) {
+        if let (Err(CommandError::Faults(faults)), Format::Json | Format::Yaml) =
+            (&compiled, format)
+        {
             let ids = targets.iter().map(|&host| project.fleet.host(host).id.as_str());
             output.data(format, &json::errors(faults, ids, output.secrets()));
         }

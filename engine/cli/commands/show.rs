@@ -7,12 +7,12 @@ use saltmarsh_fleet::{Gathered, Job};
 use saltmarsh_model::{Map, Value};
 use saltmarsh_secrets::Secrets;
 
-use super::{Context, Halt, lowstate};
+use super::{CommandError, Context, lowstate};
 use crate::arguments::{Format, ShowFleet, States};
 use crate::exit::Exit;
 use crate::output::{graph, json, summary};
 
-pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Halt> {
+pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, CommandError> {
     let fleet = &context.project.fleet;
     match what {
         ShowFleet::Hosts => hosts(context).await,
@@ -60,7 +60,7 @@ async fn per_host<T>(
     context: &mut Context<'_>,
     gather: impl AsyncFnOnce(&[usize]) -> Gathered<T>,
     redacted: impl Fn(T, &Secrets) -> Value,
-) -> Result<Exit, Halt> {
+) -> Result<Exit, CommandError> {
     let (project, output) = (context.project, context.output);
     let format = project.settings.format(Format::DATA)?;
     let targets = context.abandonable(project.targets()).await?;
@@ -87,7 +87,7 @@ async fn per_host<T>(
     Ok(if problems.is_empty() { Exit::Done } else { Exit::Unreachable })
 }
 
-async fn hosts(context: &mut Context<'_>) -> Result<Exit, Halt> {
+async fn hosts(context: &mut Context<'_>) -> Result<Exit, CommandError> {
     let (project, output) = (context.project, context.output);
     let format = project.settings.format(Format::DATA)?;
     let targets = context.abandonable(project.targets()).await?;
@@ -113,7 +113,7 @@ fn describe(host: &Host, secrets: &Secrets) -> Map {
     description
 }
 
-async fn fleet_graph(context: &mut Context<'_>, states: &States) -> Result<Exit, Halt> {
+async fn fleet_graph(context: &mut Context<'_>, states: &States) -> Result<Exit, CommandError> {
     let (project, output) = (context.project, context.output);
     let format =
         project.settings.format(&[Format::Text, Format::Dot, Format::Mermaid, Format::Json])?;

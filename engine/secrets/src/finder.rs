@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
+use std::sync::Arc;
 
 use aho_corasick::AhoCorasick;
 use saltmarsh_model::cut;
@@ -15,7 +16,13 @@ const MIN_DISTINCT: usize = 8;
 /// This many bytes hold `MAX_UNKNOWN_PART` characters, however they are escaped and indented.
 const EDGE_BYTES: usize = 1024;
 
-pub struct Finder {
+/// Secrets become known while a run is compiled and logged. They are kept in batches that double
+/// in size, so that each new one does not cost as much as all before it.
+#[derive(Clone, Default)]
+pub struct Finder(Vec<Arc<Batch>>);
+
+struct Batch {
+    secrets: Vec<String>,
     exact: AhoCorasick,
     folded: AhoCorasick,
     long: BTreeSet<String>,
@@ -27,18 +34,38 @@ pub struct Finder {
 type Places = Vec<Range<usize>>;
 
 impl Finder {
-    pub fn new(forms: &Forms) -> Option<Self> {
-        Some(Self {
-            exact: AhoCorasick::builder().ascii_case_insensitive(true).build(&forms.exact).ok()?,
-            folded: AhoCorasick::new(&forms.folded).ok()?,
-            long: forms.long.clone(),
-            starts: forms.starts.clone(),
-            ends: forms.ends.clone(),
-        })
+    /// `None` if there are more forms than can be searched for.
+    pub fn with(&self, mut secrets: Vec<String>) -> Option<Self> {
+        let mut batches = self.0.clone();
+        while let Some(small) = batches.pop_if(|last| last.secrets.len() < 2 * secrets.len()) {
+            secrets.extend_from_slice(&small.secrets);
+        }
+        batches.push(Arc::new(Batch::new(secrets)?));
+        Some(Self(batches))
     }
 
     /// In no order. They may overlap.
     pub fn find(&self, text: &str) -> Places {
+        let cut = beside_cuts(text).into_iter().flat_map(|place| by_line(text, place));
+        self.0.iter().flat_map(|batch| batch.find(text)).chain(cut).collect()
+    }
+
+    /// For lines out of a longer text, which may start or end in the middle of a wrapped secret.
+    pub fn find_in_excerpt(&self, text: &str) -> Places {
+        self.0.iter().flat_map(|batch| batch.find_at_edges(text)).chain(self.find(text)).collect()
+    }
+}
+
+impl Batch {
+    fn new(secrets: Vec<String>) -> Option<Self> {
+        let mut forms = Forms::default();
+        secrets.iter().for_each(|secret| forms.add(secret));
+        let Forms { exact, folded, long, starts, ends } = forms;
+        let exact = AhoCorasick::builder().ascii_case_insensitive(true).build(exact).ok()?;
+        Some(Self { secrets, exact, folded: AhoCorasick::new(folded).ok()?, long, starts, ends })
+    }
+
+    fn find(&self, text: &str) -> Places {
         let is_word = |place: &Range<usize>| {
             !text[..place.start].ends_with(char::is_alphanumeric)
                 && !text[place.end..].starts_with(char::is_alphanumeric)
@@ -47,13 +74,11 @@ impl Finder {
         let exact = self.exact.find_overlapping_iter(text).map(|found| found.range());
         let mut places: Places =
             exact.filter(|place| place.len() >= MIN_PART || is_word(place)).collect();
-        let loose = self.find_folded(text).into_iter().chain(beside_cuts(text));
-        places.extend(loose.flat_map(|place| by_line(text, place)));
+        places.extend(self.find_folded(text).into_iter().flat_map(|place| by_line(text, place)));
         places
     }
 
-    /// For lines out of a longer text, which may start or end in the middle of a wrapped secret.
-    pub fn find_in_excerpt(&self, text: &str) -> Places {
+    fn find_at_edges(&self, text: &str) -> Places {
         let longest = |known: &BTreeSet<String>, edge: &dyn Fn(usize) -> Option<String>| {
             (MIN_PART..=MAX_UNKNOWN_PART).rev().find(|&length| {
                 edge(length).is_some_and(|edge| {
@@ -75,8 +100,7 @@ impl Finder {
         let tail = tail.max(self.piece_near(&backwards(&last), last.get(..PIECE).map(backwards)));
         let head = head.map(|length| first[0].1.start..first[length - 1].1.end);
         let tail = tail.map(|length| last[length - 1].1.start..last[0].1.end);
-        let edges = head.into_iter().chain(tail).flat_map(|place| by_line(text, place));
-        edges.chain(self.find(text)).collect()
+        head.into_iter().chain(tail).flat_map(|place| by_line(text, place)).collect()
     }
 
     /// The length of `edge`, if it is from the middle of a form. `near` holds it.

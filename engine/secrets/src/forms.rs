@@ -37,7 +37,10 @@ impl Forms {
         let is_telling =
             |line: &&str| line.len() >= MIN_PART || line.contains(char::is_alphanumeric);
         let lines = trimmed.lines().map(str::trim).filter(is_telling);
-        let parts = [secret.trim_end_matches('\n'), trimmed].into_iter().chain(lines);
+        let parts = [secret.trim_end_matches('\n'), trimmed]
+            .into_iter()
+            .chain(lines)
+            .chain(yaml_parts(trimmed));
         let plain = parts.map(str::to_owned).chain(retyped(trimmed));
         let cases = [trimmed.to_uppercase(), trimmed.to_lowercase()];
         for form in plain.chain(cases).chain(escaped(trimmed)) {
@@ -47,7 +50,7 @@ impl Forms {
             self.add_form(trimmed.bytes().map(|byte| format!("{byte:02x}")).collect());
         }
         for form in base64_forms(secret) {
-            for length in MIN_BASE64_END..form.len().min(MAX_UNKNOWN_PART) {
+            for length in (MIN_BASE64_END..form.len().min(MAX_UNKNOWN_PART)).step_by(PIECE_STEP) {
                 let ends = [&form[..length], &form[form.len() - length..]];
                 self.exact.extend(ends.map(str::to_owned));
             }
@@ -74,6 +77,14 @@ impl Forms {
             self.folded.extend(pieces.map(String::from_iter));
         }
     }
+}
+
+/// Unquoted, `a, b: c` falls apart into an item, a key and a value, which an error may then name.
+/// The keys of a whole JSON document are common words, and are left alone.
+fn yaml_parts(secret: &str) -> impl Iterator<Item = &str> {
+    let is_scalar = !secret.contains('\n') && !secret.starts_with(['{', '[']);
+    let parts = secret.split(',').flat_map(|part| part.split(": ")).map(str::trim);
+    parts.filter(move |part| is_scalar && part.len() >= MIN_PART)
 }
 
 /// What is left if YAML reads the secret unquoted, or a filter makes a number of it: `0123` becomes

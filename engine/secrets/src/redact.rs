@@ -6,12 +6,11 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use saltmarsh_model::{Diagnostic, Map, Outcome, Value};
 
 use crate::finder::Finder;
-use crate::forms::Forms;
 use crate::{diff, fields, locked};
 
 pub const MASK: &str = "********";
@@ -24,9 +23,11 @@ pub struct Secrets(Mutex<Known>);
 struct Known {
     /// Each host of a fleet adds the same ones.
     secrets: HashSet<String>,
-    forms: Forms,
-    /// Built on first use. `Some(None)` if it cannot be, in which case everything is masked.
-    finder: Option<Option<Arc<Finder>>>,
+    /// Those that the finder does not have yet.
+    new: Vec<String>,
+    finder: Finder,
+    /// The finder could not take them all, so everything is masked.
+    has_overflowed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,8 +40,7 @@ impl Secrets {
     pub fn add(&self, secret: &str) {
         let mut known = locked(&self.0);
         if !secret.trim().is_empty() && known.secrets.insert(secret.to_owned()) {
-            known.forms.add(secret);
-            known.finder = None;
+            known.new.push(secret.to_owned());
         }
     }
 
@@ -160,11 +160,17 @@ impl Secrets {
         redact: impl FnOnce(&Finder) -> Cow<'a, str>,
     ) -> Cow<'a, str> {
         let finder = {
-            let Known { secrets, forms, finder } = &mut *locked(&self.0);
+            let Known { secrets, new, finder, has_overflowed } = &mut *locked(&self.0);
             if secrets.is_empty() {
                 return text.into();
             }
-            finder.get_or_insert_with(|| Finder::new(forms).map(Arc::new)).clone()
+            if !new.is_empty() {
+                match finder.with(std::mem::take(new)) {
+                    Some(grown) => *finder = grown,
+                    None => *has_overflowed = true,
+                }
+            }
+            (!*has_overflowed).then(|| finder.clone())
         };
         finder.map_or_else(|| MASK.to_owned().into(), |finder| redact(&finder))
     }

@@ -143,3 +143,19 @@ fn a_short_secret_is_not_pieced_together_from_other_words() {
     assert_eq!(knowing("root").text("zero other"), "zero other");
     assert_eq!(knowing("1226").text("2026-12-26"), "2026-12-26");
 }
+
+#[test]
+fn secrets_that_become_known_one_by_one_are_all_masked() {
+    let (secrets, mut text) = (Secrets::default(), String::new());
+    for number in 0..20 {
+        secrets.add(&format!("key{number}z"));
+        text += &format!("key{number}z ");
+        assert_eq!(secrets.text(&text), "******** ".repeat(number + 1));
+    }
+}
+
+#[test]
+fn the_parts_into_which_yaml_breaks_a_secret_are_masked() {
+    assert_eq!(knowing("qzqz, jxjx: kvkv").text("argument `jxjx`"), "argument `********`");
+    assert_eq!(knowing(r#"{"a": 1, "type": "b"}"#).text(r#""type""#), r#""type""#);
+}

@@ -8,7 +8,7 @@ use saltmarsh_model::arguments::{Arguments, Parameter};
 use saltmarsh_model::options::Options;
 use saltmarsh_model::{Diagnostic, Map, Value};
 
-use super::Halt;
+use super::CommandError;
 use crate::arguments::{Format, Settings};
 use crate::exit::Exit;
 use crate::output::{Output, Style, Text};
@@ -29,7 +29,11 @@ struct Entry {
     parameters: Vec<Parameter>,
 }
 
-pub fn run(topic: Option<&str>, settings: &Settings, output: &Output) -> Result<Exit, Halt> {
+pub fn run(
+    topic: Option<&str>,
+    settings: &Settings,
+    output: &Output,
+) -> Result<Exit, CommandError> {
     let format = settings.format(&[Format::Text, Format::Markdown, Format::Json, Format::Yaml])?;
     let functions = topic.map(execution::matching).unwrap_or_default();
     let entries = match entries(topic) {

@@ -10,13 +10,17 @@ use saltmarsh_model::Diagnostic;
 
 use crate::arguments::{Format, Settings, States};
 use crate::commands::session::Session;
-use crate::commands::{Context, Halt, in_project};
+use crate::commands::{CommandError, Context, in_project};
 use crate::exit::Exit;
 use crate::output::{Output, Style, summary};
 use crate::project::{self, Purpose};
 use crate::{config, places};
 
-pub async fn apply_saved(file: &Path, mut flags: Settings, output: &Output) -> Result<Exit, Halt> {
+pub async fn apply_saved(
+    file: &Path,
+    mut flags: Settings,
+    output: &Output,
+) -> Result<Exit, CommandError> {
     let plan = Plan::open(file).map_err(Diagnostic::error)?;
     let state_folder = places::state_folder()?;
     if let Err(refusal) = plan.refuse_replay(&state_folder) {
@@ -48,7 +52,7 @@ pub async fn apply_saved(file: &Path, mut flags: Settings, output: &Output) -> R
     in_project(settings, Purpose::Apply, output, apply).await
 }
 
-pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit, Halt> {
+pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit, CommandError> {
     let output = context.output;
     let mut session = Session::compile(context, states).await?;
     let planned = session.run(context, Intent::DryRun).await;
@@ -81,7 +85,7 @@ async fn apply(
     approved: Approved<'_>,
     mut session: Session,
     context: &mut Context<'_>,
-) -> Result<Exit, Halt> {
+) -> Result<Exit, CommandError> {
     session.plan = approved.plan_id();
     let run = async |intent| session.run(context, intent).await;
     match approved.apply_with(&session.job, run).await {
@@ -93,10 +97,10 @@ async fn apply(
     }
 }
 
-fn explain(refusal: NotApplied, output: &Output) -> Result<Exit, Halt> {
+fn explain(refusal: NotApplied, output: &Output) -> Result<Exit, CommandError> {
     match refusal {
-        NotApplied::Stale(moved) => Err(Halt::Stale(moved)),
-        NotApplied::Interrupted => Err(Halt::Interrupted),
+        NotApplied::Stale(moved) => Err(CommandError::Stale(moved)),
+        NotApplied::Interrupted => Err(CommandError::Interrupted),
         NotApplied::Error(message) => Err(Diagnostic::error(message).into()),
         NotApplied::Unchecked(hosts) => {
             output.error("not every host could be checked against the plan; nothing was changed");

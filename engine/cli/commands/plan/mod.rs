@@ -11,7 +11,7 @@ use saltmarsh_fleet::report::Report;
 use saltmarsh_model::Diagnostic;
 
 use super::session::Session;
-use super::{Context, Halt};
+use super::{CommandError, Context};
 use crate::arguments::{Format, Settings, States};
 use crate::exit::Exit;
 use crate::output::{Output, Style};
@@ -22,7 +22,7 @@ pub async fn make(
     context: &mut Context<'_>,
     states: &States,
     file: Option<&Path>,
-) -> Result<Exit, Halt> {
+) -> Result<Exit, CommandError> {
     let session = Session::compile(context, states).await?;
     let report = session.run(context, Intent::DryRun).await;
     session.present(context, &report);
@@ -44,7 +44,7 @@ pub async fn make(
     Ok(exit)
 }
 
-pub fn show(file: &Path, settings: &Settings, output: &Output) -> Result<Exit, Halt> {
+pub fn show(file: &Path, settings: &Settings, output: &Output) -> Result<Exit, CommandError> {
     let format = settings.format(Format::REPORT)?;
     let plan = Plan::open(file).map_err(Diagnostic::error)?;
     output.stored_report(format, &plan.report, &plan.origin, settings.verbose);

@@ -13,7 +13,7 @@ use saltmarsh_fleet::atomic;
 use saltmarsh_model::{Diagnostic, Location};
 use saltmarsh_secrets::Identity;
 
-use super::Halt;
+use super::CommandError;
 use crate::arguments::{Secret, Settings};
 use crate::exit::Exit;
 use crate::output::summary::count;
@@ -22,7 +22,11 @@ use crate::{config, places};
 
 type Result<T> = std::result::Result<T, Diagnostic>;
 
-pub fn run(what: Secret, flags: Settings, output: &Output) -> std::result::Result<Exit, Halt> {
+pub fn run(
+    what: Secret,
+    flags: Settings,
+    output: &Output,
+) -> std::result::Result<Exit, CommandError> {
     let (settings, folder) = config::complete(flags)?;
     let say = |line: &str| output.result(output.text().plain(line).end_line());
     let identity = || Identity::load(&places::identity_file()?).map_err(Diagnostic::error);

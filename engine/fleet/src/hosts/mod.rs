@@ -119,10 +119,6 @@ impl Fleet {
         &self.settings.secrets
     }
 
-    pub(crate) fn shared_secrets(&self) -> Arc<Secrets> {
-        Arc::clone(&self.settings.secrets)
-    }
-
     pub fn size(&self) -> usize {
         self.entries.len()
     }

@@ -8,6 +8,7 @@ mod file;
 mod saved;
 mod seal;
 mod settings;
+mod shown;
 mod snapshot;
 
 pub use approved::{Approved, NotApplied};

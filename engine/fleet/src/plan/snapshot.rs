@@ -1,29 +1,25 @@
 //! Hashes of all that a dry run rested on, and the comparison of two dry runs.
 
 use std::collections::HashSet;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use saltmarsh_model::promise::{Effect, Latitude, Promise};
 use saltmarsh_model::{Digest, Map, Value};
-use saltmarsh_secrets::Secrets;
 use serde::{Deserialize, Serialize};
 
 use super::Key;
+use super::shown::look_alike;
 use crate::Job;
 use crate::functions::Function;
 use crate::graph::{Role, StateRef};
 use crate::report::{HostReport, Report, StateResult};
 
+/// Goes up whenever the redactor starts to mask the same text in another way.
+const MASKING: u32 = 1;
+
 /// One for each host of the report.
 #[derive(Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Snapshot {
-    hosts: Vec<HostSnapshot>,
-    /// Those of the run that took it. One that was read from a file has none.
-    #[serde(skip)]
-    secrets: Arc<Secrets>,
-}
+pub struct Snapshot(Vec<HostSnapshot>);
 
 #[derive(Serialize, Deserialize)]
 struct HostSnapshot {
@@ -32,6 +28,9 @@ struct HostSnapshot {
     /// By top-level key.
     pillar: IndexMap<String, Digest>,
     states: Vec<StateSnapshot>,
+    /// The `MASKING` of the release that made it.
+    #[serde(default)]
+    masking: u32,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -111,14 +110,14 @@ impl Snapshot {
                     .zip(values.map(|it| key.hash(it)))
                     .collect(),
                 states: seen.results.iter().enumerate().map(state).collect(),
+                masking: MASKING,
             }
         };
-        let hosts = report.hosts.iter().enumerate().map(host).collect();
-        Self { hosts, secrets: job.fleet.shared_secrets() }
+        Self(report.hosts.iter().enumerate().map(host).collect())
     }
 
     pub(super) fn fits(&self, report: &Report) -> bool {
-        self.hosts
+        self.0
             .iter()
             .map(|host| host.states.len())
             .eq(report.hosts.iter().map(|host| host.results.len()))
@@ -148,9 +147,9 @@ impl Snapshot {
         }
         let mut moved = Vec::new();
         for ((old, planned), (new, now)) in
-            self.hosts.iter().zip(&planned.hosts).zip(fresh.hosts.iter().zip(&now.hosts))
+            self.0.iter().zip(&planned.hosts).zip(fresh.0.iter().zip(&now.hosts))
         {
-            let found = compare_host((old, planned), (new, now), &fresh.secrets);
+            let found = compare_host((old, planned), (new, now));
             moved.extend(
                 found.into_iter().map(|what| Movement { host: Some(now.outline.id.clone()), what }),
             );
@@ -170,7 +169,7 @@ impl Snapshot {
                 .unwrap_or_default(),
             latitude: state.latitude,
         };
-        self.hosts
+        self.0
             .iter()
             .zip(&now.hosts)
             .map(|(host, now)| host.states.iter().zip(&now.results).map(promise).collect())
@@ -181,7 +180,6 @@ impl Snapshot {
 fn compare_host(
     (old, planned): (&HostSnapshot, &HostReport),
     (new, now): (&HostSnapshot, &HostReport),
-    secrets: &Secrets,
 ) -> Vec<String> {
     let only = |what: &str| vec![what.to_owned()];
     match (planned.outline.role == Role::Target, now.outline.role == Role::Target) {
@@ -225,31 +223,19 @@ fn compare_host(
         });
         return moved;
     }
+    let same_masking = old.masking == new.masking;
     for (step, (old, new)) in old.states.iter().zip(&new.states).enumerate() {
         let (id, before, after) =
             (&now.outline.states[step].id, &planned.results[step], &now.results[step]);
         if old.definition != new.definition {
             moved.push(format!("the arguments, source or requisites of {id} have changed"));
         } else if old.forecast != new.forecast && Some(old.forecast) != new.released_forecast
-            || !look_alike(before, after, secrets)
+            || !look_alike(before, after, same_masking)
         {
             moved.push(format!("{id} has drifted: {}", describe_drift(before, after)));
         }
     }
     moved
-}
-
-/// Compares the changes as a reviewer saw them, which is after a trip through JSON. An earlier
-/// release may have masked less of them.
-fn look_alike(planned: &Option<StateResult>, now: &Option<StateResult>, secrets: &Secrets) -> bool {
-    let shown = |result: &Option<StateResult>, secrets: &Secrets| {
-        let mut changes = result.as_ref()?.outcome.changes.clone();
-        secrets.changes(&mut changes);
-        serde_json::to_string(&changes).ok()
-    };
-    let none = Secrets::default();
-    let now = shown(now, &none);
-    shown(planned, &none) == now || shown(planned, secrets) == now
 }
 
 fn describe_drift(before: &Option<StateResult>, after: &Option<StateResult>) -> String {
