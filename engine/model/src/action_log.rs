@@ -19,6 +19,8 @@ pub struct Performed {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Completion {
     Done,
+    /// It failed, and is known to have changed something by then.
+    Partial,
     /// It began, and then failed or was cut short. It may have changed something.
     Uncertain,
     /// It is known to have changed nothing.
@@ -56,12 +58,24 @@ impl ActionLog {
 
     /// The actions that ended so, as a state's `changes`: each subject with its verbs.
     pub fn changes(&self, completion: Completion) -> Map {
+        Performed::changes(self.0.iter().filter(|entry| entry.completion == completion))
+    }
+}
+
+impl Performed {
+    /// `entries` as a state's `changes`: each subject with its verbs.
+    pub fn changes<'a>(entries: impl IntoIterator<Item = &'a Self>) -> Map {
         let mut changes = Map::new();
-        for Performed { effect, .. } in self.0.iter().filter(|it| it.completion == completion) {
+        for Self { effect, completion } in entries {
+            let verb = match completion {
+                Completion::Partial => format!("{} (in part)", effect.verb),
+                Completion::Uncertain => format!("{} (begun)", effect.verb),
+                Completion::Done | Completion::NoChange => effect.verb.clone(),
+            };
             let verbs = match changes.field(&effect.subject).map(ToString::to_string) {
-                Some(verbs) if verbs.ends_with(&effect.verb) => verbs,
-                Some(verbs) => format!("{verbs}, {}", effect.verb),
-                None => effect.verb.clone(),
+                Some(verbs) if verbs.ends_with(&verb) => verbs,
+                Some(verbs) => format!("{verbs}, {verb}"),
+                None => verb,
             };
             changes.set(&effect.subject, verbs);
         }

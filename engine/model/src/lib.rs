@@ -12,6 +12,7 @@ mod diff;
 pub mod duration;
 pub mod execution;
 mod failure;
+pub mod identity;
 pub mod options;
 mod outcome;
 pub mod pattern;

@@ -1,12 +1,19 @@
 //! What a plan announces about one state, and the check that an apply keeps to it.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Digest, Failure, FailureKind};
 
-const ANY_GOAL: Digest = Digest([0; 32]);
+/// In a plan, this stands for a value that only a real run can know.
+const ANY: Digest = Digest([0; 32]);
+/// Starts the subject of an effect on a path.
+pub const FILE: &str = "file ";
+/// The verb for a file that an archive's member replaces.
+pub const OVERWRITE: &str = "overwrite";
 
-/// One action, as a plan announces it.
+/// One action, as a plan announces it and the action log records it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Effect {
     /// Such as "file /etc/motd" or "service nginx".
@@ -24,7 +31,8 @@ pub struct Effect {
 pub enum Latitude {
     #[default]
     Exact,
-    /// It changes the announced things, but an earlier command or package may alter how.
+    /// An earlier command or package may alter the steps by which it reaches the announced
+    /// things. It still writes, removes and stops only what was announced.
     Subjects,
     /// The plan said that this cannot be known yet.
     Open,
@@ -50,48 +58,91 @@ impl Effect {
     /// For a plan that cannot know the value, as with a certificate that is yet to be signed.
     #[must_use]
     pub fn with_any_goal(self) -> Self {
-        Self { goal: ANY_GOAL, ..self }
+        Self { goal: ANY, ..self }
+    }
+
+    /// For a plan that says that an earlier state may put a file here. What the state then writes
+    /// may depend on that file, and it may keep a backup of it.
+    #[must_use]
+    pub fn replacing_anything(self) -> Self {
+        Self { goal: ANY, before: Some(ANY), ..self }
+    }
+
+    /// Whether it acts on a path where there is nothing.
+    pub fn replaces_nothing(&self) -> bool {
+        self.before == Some(Self::nothing())
+    }
+
+    /// The `before` of a path where there is nothing.
+    pub fn nothing() -> Digest {
+        Digest::of("None")
+    }
+
+    /// Whether it neither puts contents in a file, nor takes anything away.
+    pub fn is_harmless(&self) -> bool {
+        match self.subject.starts_with(FILE) {
+            true => matches!(&*self.verb, "create" | "set access of" | "touch"),
+            false => !matches!(&*self.verb, "remove" | "purge" | "delete" | "stop" | "mask"),
+        }
     }
 }
 
 impl Promise {
     /// Fails, saying what has moved, unless the plan announced all of `effects`.
     pub fn check(&self, effects: &[Effect]) -> Result<(), Failure> {
-        match effects.iter().find_map(|effect| self.objection(effect)) {
-            None => Ok(()),
-            Some(objection) => {
-                Err(Failure { kind: FailureKind::Drifted, ..Failure::new(objection) })
-            }
+        let checker = Checker::new(self);
+        effects.iter().try_for_each(|effect| checker.check(effect, false))
+    }
+}
+
+/// A promise that is indexed, for a state that is checked before each of many actions.
+pub struct Checker {
+    by_subject: HashMap<String, Vec<Effect>>,
+    latitude: Latitude,
+    may_keep_backups: bool,
+}
+
+impl Checker {
+    pub fn new(promise: &Promise) -> Self {
+        let mut by_subject: HashMap<String, Vec<Effect>> = HashMap::new();
+        for effect in &promise.effects {
+            by_subject.entry(effect.subject.clone()).or_default().push(effect.clone());
         }
+        let may_keep_backups = promise.effects.iter().any(|effect| effect.before == Some(ANY));
+        Self { by_subject, latitude: promise.latitude, may_keep_backups }
     }
 
-    fn objection(&self, effect: &Effect) -> Option<String> {
-        let Effect { subject, verb, .. } = effect;
-        let is_within = |planned: &Effect| {
-            subject
-                .strip_prefix(&planned.subject)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    /// `is_own_work` says that the state itself left what `effect` replaces.
+    pub fn check(&self, effect: &Effect, is_own_work: bool) -> Result<(), Failure> {
+        let Effect { subject, verb, goal, before } = effect;
+        let alike = || self.planned(subject).filter(|planned| planned.verb == *verb);
+        let is_announced = alike().any(|planned| {
+            [*goal, ANY].contains(&planned.goal)
+                && (is_own_work || [None, Some(ANY), *before].contains(&planned.before))
+        });
+        let has_latitude = match self.latitude {
+            Latitude::Exact => false,
+            Latitude::Subjects => effect.is_harmless() && self.is_within_subjects(subject),
+            Latitude::Open => true,
         };
-        let mut alike = self
-            .effects
-            .iter()
-            .filter(|planned| planned.subject == *subject && planned.verb == *verb)
-            .peekable();
-        match self.latitude {
-            Latitude::Open => None,
-            Latitude::Subjects if self.effects.iter().any(is_within) => None,
-            _ if alike.peek().is_none() => {
-                Some(format!("it would now {verb} {subject}, which the plan did not announce"))
-            }
-            _ if alike.any(|planned| {
-                [effect.goal, ANY_GOAL].contains(&planned.goal)
-                    && planned.before.is_none_or(|b| Some(b) == effect.before)
-            }) =>
-            {
-                None
-            }
-            _ => Some(format!("{subject} has changed since the plan was made")),
+        let is_backup = self.may_keep_backups && effect.replaces_nothing();
+        if is_announced || has_latitude || is_backup || is_own_work && verb == OVERWRITE {
+            return Ok(());
         }
+        let objection = match alike().next() {
+            None => format!("it would now {verb} {subject}, which the plan did not announce"),
+            Some(_) => format!("{subject} has changed since the plan was made"),
+        };
+        Err(Failure { kind: FailureKind::Drifted, ..Failure::new(objection) })
+    }
+
+    fn planned(&self, subject: &str) -> impl Iterator<Item = &Effect> {
+        self.by_subject.get(subject).into_iter().flatten()
+    }
+
+    fn is_within_subjects(&self, subject: &str) -> bool {
+        let above = subject.match_indices('/').filter_map(|(slash, _)| subject.get(..slash));
+        above.chain([subject]).any(|subject| self.by_subject.contains_key(subject))
     }
 }
 
@@ -99,26 +150,57 @@ impl Promise {
 mod tests {
     use super::*;
 
-    fn write(path: &str, goal: &str, before: &str) -> Effect {
-        let (goal, before) = (Digest::of(goal), Some(Digest::of(before)));
-        Effect { subject: format!("file {path}"), verb: "write".into(), goal, before }
+    fn on(path: &str, verb: &str, goal: &str, before: &str) -> Effect {
+        Effect::new(format!("file {path}"), verb, goal).replacing(before)
+    }
+
+    fn allows(planned: &Effect, latitude: Latitude, effect: &Effect) -> bool {
+        let promise = Promise { effects: vec![planned.clone()], latitude };
+        assert_eq!(promise.check(&[]), Ok(()));
+        promise.check(std::slice::from_ref(effect)).is_ok()
     }
 
     #[test]
-    fn latitude_decides_what_may_differ() {
-        let tried = [
-            write("/a", "new", "old"),
-            write("/a", "new", "edited"),
-            write("/a/b", "x", "y"),
-            write("/ab", "x", "y"),
+    fn latitude_never_turns_a_creation_into_a_loss() {
+        let planned = on("/a", "write", "new", "None");
+        let table = [
+            (on("/a", "write", "new", "None"), [true, true]),
+            (on("/a", "set access of", "0644", "File"), [false, true]),
+            (on("/a/b", "set access of", "0644", "File"), [false, true]),
+            (on("/ab", "set access of", "0644", "File"), [false, false]),
+            (on("/a", "write", "new", "moved here"), [false, false]),
+            (on("/a", "write", "other", "None"), [false, false]),
+            (on("/a", "link", "target", "moved here"), [false, false]),
+            (on("/a", "remove", "", "moved here"), [false, false]),
+            (on("/a/b", "remove", "", "moved here"), [false, false]),
+            (on("/a/b", OVERWRITE, "", "moved here"), [false, false]),
         ];
-        let allowed = |latitude| {
-            let promise = Promise { effects: vec![write("/a", "new", "old")], latitude };
-            assert_eq!(promise.check(&[]), Ok(()));
-            tried.clone().map(|effect| promise.check(&[effect]).is_ok())
-        };
-        assert_eq!(allowed(Latitude::Exact), [true, false, false, false]);
-        assert_eq!(allowed(Latitude::Subjects), [true, true, true, false]);
-        assert_eq!(allowed(Latitude::Open), [true; 4]);
+        for (effect, expected) in table {
+            let allowed = |latitude| allows(&planned, latitude, &effect);
+            assert_eq!([Latitude::Exact, Latitude::Subjects].map(allowed), expected, "{effect:?}");
+            assert!(allowed(Latitude::Open));
+        }
+    }
+
+    #[test]
+    fn an_unknown_value_frees_no_other_file() {
+        let planned = on("/a", "write", "new", "None");
+        let tried = [
+            on("/a", "write", "other", "None"),
+            on("/a", "write", "new", "shipped"),
+            on("/a.bak", "write", "shipped", "None"),
+            on("/b", "write", "new", "edited"),
+        ];
+        let allowed =
+            |planned: Effect| tried.each_ref().map(|it| allows(&planned, Latitude::Exact, it));
+        assert_eq!(allowed(planned.clone().with_any_goal()), [true, false, false, false]);
+        assert_eq!(allowed(planned.replacing_anything()), [true, true, true, false]);
+    }
+
+    #[test]
+    fn an_installation_does_not_become_a_removal() {
+        let package = |verb, goal| Effect::new("package db", verb, goal);
+        assert!(allows(&package("install", "1"), Latitude::Subjects, &package("install", "2")));
+        assert!(!allows(&package("install", "1"), Latitude::Subjects, &package("remove", "")));
     }
 }

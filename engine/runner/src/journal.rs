@@ -59,7 +59,7 @@ impl Journal {
         }
     }
 
-    fn replace(&mut self, debts: Vec<Debt>) -> io::Result<()> {
+    pub fn replace(&mut self, debts: Vec<Debt>) -> io::Result<()> {
         if debts == self.debts {
             return Ok(());
         } else if debts.is_empty() {

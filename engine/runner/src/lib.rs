@@ -5,6 +5,7 @@
 
 mod applied;
 mod bounded;
+mod input;
 mod journal;
 mod link;
 mod lock;
@@ -13,12 +14,12 @@ mod run;
 mod session;
 mod startup;
 mod store;
+mod sync;
 mod threads;
 pub mod walk;
 
 use std::path::Path;
 use std::process::ExitCode;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 /// Followed by the folder for the lock and the journal.
 pub const RUNNER_ARGUMENT: &str = "--saltmarsh-runner";
@@ -38,9 +39,4 @@ pub fn serve_if_asked() -> Option<ExitCode> {
             ExitCode::FAILURE
         }
     })
-}
-
-/// What these locks guard is whole at every step, so poison means nothing.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -12,6 +12,8 @@ use saltmarsh_model::wire::Refusal;
 pub struct HostLock {
     path: PathBuf,
     _file: File,
+    /// The last holder did not live to remove the file.
+    pub follows_killed_run: bool,
 }
 
 impl HostLock {
@@ -41,9 +43,10 @@ impl HostLock {
             // The last holder may have removed the file between our opening and locking it.
             let locked = file.metadata()?.ino();
             if path.symlink_metadata().is_ok_and(|current| current.ino() == locked) {
+                let follows_killed_run = file.metadata()?.len() > 0;
                 // A full disk must not keep out the run that would clear it.
                 let _ = file.set_len(0).and_then(|()| file.write_all(holder.as_bytes()));
-                return Ok(Ok(Self { path, _file: file }));
+                return Ok(Ok(Self { path, _file: file, follows_killed_run }));
             }
         }
     }
@@ -74,6 +77,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("lock"), "a holder that was killed").unwrap();
         let lock = HostLock::take(folder.path(), "first").ok().unwrap();
+        assert!(lock.follows_killed_run);
         let second = HostLock::take(folder.path(), "second");
         assert!(matches!(second, Err(Refusal::Locked { holder }) if holder == "first"));
         drop(lock);

@@ -13,13 +13,14 @@ use saltmarsh_model::wire::{FromRunner, HostCall, HostReply};
 use saltmarsh_model::{Failure, Value};
 
 use crate::link::Link;
-use crate::run::{Errand, Stage};
-use crate::{bounded, locked, threads};
+use crate::run::{RunContext, StateAttempt};
+use crate::sync::locked;
+use crate::{bounded, threads};
 
 const MAX_READ: usize = 256 * 1024;
 const CANCEL_POLL: Duration = Duration::from_millis(200);
 
-pub struct Desk {
+pub struct QuestionServer {
     link: Arc<Link>,
     /// The host as it is outside any run.
     host: Arc<Host>,
@@ -27,7 +28,7 @@ pub struct Desk {
     streams: Mutex<HashMap<u64, Arc<TcpStream>>>,
 }
 
-impl Desk {
+impl QuestionServer {
     pub fn new(link: Arc<Link>) -> Self {
         Self { link, host: Arc::default(), open: Mutex::default(), streams: Mutex::default() }
     }
@@ -44,24 +45,31 @@ impl Desk {
         locked(&self.open).values().for_each(Attempt::cancel);
     }
 
-    /// During a run, `stage` makes the answers agree with what its states see.
+    /// During a run, `context` makes the answers agree with what its states see.
     pub fn answer(
         self: &Arc<Self>,
         id: u64,
         timeout: Duration,
         question: HostCall,
-        stage: Option<Arc<Stage>>,
+        context: Option<Arc<RunContext>>,
     ) {
-        let attempt = match &stage {
-            Some(stage) => Attempt::new(timeout, stage.supervisor(None)),
+        let attempt = match &context {
+            Some(context) => {
+                let step =
+                    if let HostCall::Nested { step, .. } = question { Some(step) } else { None };
+                Attempt::new(
+                    timeout,
+                    context.supervisor(step.filter(|it| *it < context.steps.len())),
+                )
+            }
             None => Attempt::unsupervised(timeout),
         };
         locked(&self.open).insert(id, attempt.clone());
-        let desk = Arc::clone(self);
+        let questions = Arc::clone(self);
         let started = threads::start(move || {
-            let worker = Arc::clone(&desk);
-            let work = move |attempt: &_| worker.work(id, question, stage, attempt);
-            desk.close(id, bounded::within(&attempt, work));
+            let worker = Arc::clone(&questions);
+            let work = move |attempt: &_| worker.work(id, question, context, attempt);
+            questions.close(id, bounded::within(&attempt, work));
         });
         started.unwrap_or_else(|failure| self.close(id, Err(failure)));
     }
@@ -75,10 +83,10 @@ impl Desk {
         &self,
         id: u64,
         question: HostCall,
-        stage: Option<Arc<Stage>>,
+        context: Option<Arc<RunContext>>,
         attempt: &Attempt,
     ) -> Result<HostReply> {
-        let host = stage.as_ref().map_or(&self.host, |stage| &stage.host).observer(attempt);
+        let host = context.as_ref().map_or(&self.host, |context| &context.host).observer(attempt);
         let value = match question {
             HostCall::Call { function, arguments, keywords } => {
                 functions::call(&function, &arguments, &keywords, &host)?
@@ -93,25 +101,28 @@ impl Desk {
             }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {
-                let allowed = |stage: &&Arc<Stage>| mode == Mode::DryRun || stage.mode == mode;
-                let stage = (stage.as_ref().filter(allowed)).ok_or_else(no_run)?;
-                let id = &stage.steps.get(step).ok_or_else(no_run)?.id;
-                let mut nested = Errand::nested(stage, id, &task, mode);
-                nested.carry = carry;
-                let outcome = nested.attempt(attempt)?;
-                return Ok(HostReply::Nested { outcome, effects: nested.effects.take() });
+                let is_allowed = |context: &&Arc<RunContext>| match mode {
+                    Mode::DryRun => step < context.steps.len(),
+                    Mode::Apply => context.is_acting(step),
+                };
+                let context = context.as_ref().filter(is_allowed).ok_or_else(no_run)?;
+                let mut nested = StateAttempt::nested(context, step, &task, mode, carry);
+                let outcome = nested.run(attempt)?;
+                return Ok(HostReply::Nested { outcome, effects: nested.into_effects() });
             }
             HostCall::Unforeseen { step } => {
-                let stage = stage.as_ref().ok_or_else(no_run)?;
-                if stage.mode == Mode::DryRun {
-                    stage.host.note_unforeseen(&stage.steps.get(step).ok_or_else(no_run)?.id);
+                let context = context.as_ref().ok_or_else(no_run)?;
+                if context.mode == Mode::DryRun {
+                    context.host.note_unforeseen(&context.steps.get(step).ok_or_else(no_run)?.id);
                 }
                 Value::Null
             }
-            HostCall::Perform { id, task, .. } => {
-                let nested =
-                    Errand::nested(stage.as_ref().ok_or_else(no_run)?, &id, &task, Mode::DryRun);
-                return nested.attempt(attempt).map(HostReply::Outcome);
+            HostCall::Perform { task, mode, .. } => {
+                let is_allowed =
+                    |it: &&Arc<RunContext>| mode == Mode::DryRun && !it.steps.is_empty();
+                let context = context.as_ref().filter(is_allowed).ok_or_else(no_run)?;
+                let mut nested = StateAttempt::nested(context, 0, &task, mode, false);
+                return nested.run(attempt).map(HostReply::Outcome);
             }
             HostCall::Dial { host, port } => {
                 let stream = network::connect(&host, port, attempt)?;

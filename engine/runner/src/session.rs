@@ -6,34 +6,28 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-use saltmarsh_host_modules::grains;
+use saltmarsh_host_modules::{files, grains, process};
+use saltmarsh_model::Value;
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::wire::{
     self, FromRunner, Greeting, HostCall, HostReply, Notice, Refusal, ToRunner,
 };
-use saltmarsh_model::{Outcome, Value};
 
 use crate::applied;
+use crate::input::Input;
 use crate::journal::Journal;
 use crate::link::Link;
 use crate::lock::HostLock;
-use crate::questions::Desk;
+use crate::questions::QuestionServer;
 use crate::run::Run;
 
 const TICK: Duration = Duration::from_millis(500);
-
-pub enum Input {
-    Controller(ToRunner),
-    ControllerGone,
-    Finished { step: usize, outcome: Outcome },
-    Peeked { step: usize, outcome: Outcome },
-}
 
 struct Session {
     folder: PathBuf,
     link: Arc<Link>,
     inbox: Sender<Input>,
-    desk: Arc<Desk>,
+    questions: Arc<QuestionServer>,
     lock: Option<HostLock>,
     run: Option<Run>,
     /// Whether the run is still going. A finished one is kept for its journal.
@@ -47,12 +41,20 @@ pub fn serve(folder: &Path) -> io::Result<()> {
     let link = Link::open(&greeting(folder), move |message| {
         let _ = from_controller.send(message.map_or(Input::ControllerGone, Input::Controller));
     })?;
-    let desk = Arc::new(Desk::new(Arc::clone(&link)));
+    let questions = Arc::new(QuestionServer::new(Arc::clone(&link)));
     let folder = folder.to_owned();
-    let mut session =
-        Session { folder, link, inbox, desk, lock: None, run: None, running: false, alone: false };
+    let mut session = Session {
+        folder,
+        link,
+        inbox,
+        questions,
+        lock: None,
+        run: None,
+        running: false,
+        alone: false,
+    };
 
-    while !session.alone || session.running || session.desk.is_busy() {
+    while !session.alone || session.running || session.questions.is_busy() {
         if let Ok(input) = inputs.recv_timeout(TICK) {
             session.take(input);
         }
@@ -81,7 +83,7 @@ impl Session {
         match (input, &mut self.run) {
             (Input::ControllerGone, run) => {
                 self.alone = true;
-                self.desk.withdraw_all();
+                self.questions.withdraw_all();
                 run.iter_mut().for_each(Run::cancel);
             }
             // A link that thaws too late must not start anything.
@@ -106,10 +108,14 @@ impl Session {
                     .send(FromRunner::Answer { id, answer: Ok(HostReply::Value(Value::Null)) });
             }
             (ToRunner::Ask { id, timeout, question }, run) => {
-                let stage = run.as_ref().filter(|_| self.running).map(Run::stage);
-                self.desk.answer(id, timeout, question, stage);
+                let context = run.as_ref().filter(|_| self.running).map(Run::context);
+                self.questions.answer(id, timeout, question, context);
             }
-            (ToRunner::Withdraw { id }, _) => self.desk.withdraw(id),
+            (ToRunner::Debug, _) => {
+                let link = Arc::clone(&self.link);
+                process::report_commands(move |line| link.send(FromRunner::Debug(line)));
+            }
+            (ToRunner::Withdraw { id }, _) => self.questions.withdraw(id),
             (ToRunner::Gate { gate, standing, reason }, Some(run)) => {
                 run.open(gate, standing, reason)
             }
@@ -122,7 +128,10 @@ impl Session {
 
     fn start(&mut self, program: Program) -> Result<(), Refusal> {
         if let (Some(holder), None) = (&program.holder, &self.lock) {
-            self.lock = Some(HostLock::take(&self.folder, holder)?);
+            let lock = self.lock.insert(HostLock::take(&self.folder, holder)?);
+            if lock.follows_killed_run {
+                files::remove_leftovers();
+            }
         }
         if program.mode == Mode::Apply && self.lock.is_none() {
             return Err(Refusal::Unready("a changing run needs the host's lock".into()));
@@ -144,6 +153,7 @@ impl Session {
         let Some(run) = self.run.as_mut().filter(|_| self.running) else { return };
         if run.advance() {
             self.running = false;
+            run.context().host.release();
             if !run.keeps_lock() {
                 self.lock = None;
             }

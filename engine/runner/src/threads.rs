@@ -6,7 +6,7 @@ use std::sync::mpsc::{Sender, channel};
 use saltmarsh_host_modules::Result;
 use saltmarsh_model::Failure;
 
-use crate::locked;
+use crate::sync::locked;
 
 const MAX_IDLE: usize = 8;
 

@@ -1,5 +1,7 @@
 //! Every change that a state can make, as plain data.
 
+use std::path::{Path, PathBuf};
+
 use serde::Serialize;
 
 use crate::accounts::AccountAction;
@@ -31,6 +33,21 @@ pub enum Action {
 }
 
 impl Action {
+    /// What it changes that other states may be changing too. For a command nobody can tell.
+    pub fn resources(&self) -> Vec<Resource> {
+        let path = |path: &Path| Resource::Path(path.to_owned());
+        match self {
+            Self::Run(_) | Self::Script(_) | Self::Check(_) | Self::Call(_) => Vec::new(),
+            Self::File(FileAction::Rename { from, path: to }) => vec![path(from), path(to)],
+            Self::File(action) => vec![path(action.path())],
+            Self::Extract(extraction) => vec![path(&extraction.into)],
+            Self::Account(_) => vec![Resource::Accounts],
+            // A package's scripts add users and groups.
+            Self::Package(_) => vec![Resource::Packages, Resource::Accounts],
+            Self::Assign(_) | Self::Service(_) => vec![Resource::Named(self.describe().0)],
+        }
+    }
+
     /// Its subject and its verb, as a plan announces them.
     pub(crate) fn describe(&self) -> (String, &'static str) {
         match self {
@@ -48,13 +65,20 @@ impl Action {
     }
 }
 
+/// Something that only one state at a time may change.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
+pub enum Resource {
+    /// A resolved path, with all below it.
+    Path(PathBuf),
+    Packages,
+    Accounts,
+    /// The subject of an [`Assignment`], or a service.
+    Named(String),
+}
+
 fn describe(command: &Command) -> String {
-    let words = std::iter::once(&command.program).chain(&command.arguments);
-    let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
-    match words.as_slice() {
-        [_shell, flag, dashes, line] if flag == "-c" && dashes == "--" => format!("command {line}"),
-        _ => format!("command {}", words.join(" ")),
-    }
+    format!("command {}", command.line())
 }
 
 impl From<FileAction> for Action {

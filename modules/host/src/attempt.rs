@@ -1,9 +1,12 @@
 //! One try at one state: its deadline, and its line to the engine.
 
 use std::io::Write;
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use saltmarsh_model::action_log::Completion;
+use saltmarsh_model::promise::Effect;
 use saltmarsh_model::{Blob, Failure};
 
 use crate::Result;
@@ -15,6 +18,19 @@ pub trait Supervisor: Send + Sync {
 
     /// Shows the admin what the state is waiting for.
     fn show_progress(&self, text: &str);
+
+    /// Whether the state's actions are checked against a plan.
+    fn keeps_promise(&self) -> bool {
+        false
+    }
+
+    /// Called just before an action, which it may forbid. Returns its places in the action log.
+    fn begin_action(&self, _effects: &[Effect]) -> Result<Range<usize>> {
+        Ok(0..0)
+    }
+
+    /// `left` describes the action anew, so that each `before` is now what it left behind.
+    fn end_action(&self, _places: Range<usize>, _: Completion, _left: &dyn Fn() -> Vec<Effect>) {}
 }
 
 #[derive(Clone)]
@@ -34,6 +50,7 @@ struct Shared {
 struct Status {
     cancelled: bool,
     saw_absence: bool,
+    doubt: Option<String>,
     running_commands: usize,
     waiting_for: Option<String>,
 }
@@ -129,6 +146,21 @@ impl Attempt {
 
     pub fn saw_absence(&self) -> bool {
         self.status().saw_absence
+    }
+
+    /// In a dry run, the earlier state that may change something that this one has looked at.
+    pub fn doubt(&self) -> Option<String> {
+        self.status().doubt.clone()
+    }
+
+    pub fn note_doubt(&self, earlier: Option<String>) {
+        if earlier.is_some() {
+            self.status().doubt = earlier;
+        }
+    }
+
+    pub(crate) fn supervisor(&self) -> &dyn Supervisor {
+        &*self.0.supervisor
     }
 
     /// Whether a keeper is at work, which will answer by itself once the attempt is over.

@@ -1,4 +1,4 @@
-//! The handles through which states reach the host.
+//! What a run knows about its host, and the handle through which states look at it.
 
 use std::path::PathBuf;
 use std::sync::Mutex;
@@ -8,12 +8,12 @@ use saltmarsh_model::Value;
 use crate::accounts::Accounts;
 use crate::assignment::Settings;
 use crate::cache::lock;
+use crate::doubts::Doubts;
 use crate::files::{Files, StagedCommand};
-use crate::functions::{self, Call};
 use crate::packages::Packages;
 use crate::process::{Command, Output};
 use crate::services::Services;
-use crate::{Action, Attempt, Result};
+use crate::{Action, Actor, Assignment, Attempt, Result};
 
 /// What a run knows about its host: caches, and in a dry run the effects planned so far.
 #[derive(Default)]
@@ -23,6 +23,7 @@ pub struct Host {
     pub(crate) packages: Packages,
     pub(crate) services: Services,
     pub(crate) settings: Settings,
+    pub(crate) doubts: Doubts,
     unknown_after: Mutex<Option<String>>,
 }
 
@@ -47,18 +48,37 @@ impl Host {
                 Action::Run(_) | Action::Script(_) | Action::Call(_) => Ok(Foresight::Partial),
                 Action::Check(_) => Ok(Foresight::Complete),
                 Action::Assign(assignment) => Ok(self.settings.forecast(assignment)),
-                Action::File(action) => self.files.forecast(action).map(|()| Foresight::Complete),
+                Action::File(action) => {
+                    self.packages.forecast_file(action.path());
+                    self.files.forecast(action).map(|()| Foresight::Complete)
+                }
                 Action::Account(action) => self.accounts.forecast(action, &self.files),
                 Action::Extract(extraction) => {
                     extraction.forecast(&self.files).map(|()| Foresight::Partial)
                 }
-                Action::Package(action) => self.packages.forecast(action),
+                Action::Package(action) => self.packages.forecast(action, by),
                 Action::Service(action) => self.services.forecast(action),
             };
-            if foreseen != Ok(Foresight::Complete) {
-                self.note_unforeseen(by);
+            if foreseen == Ok(Foresight::Complete) {
+                continue;
+            }
+            self.note_unforeseen(by);
+            match action {
+                Action::Run(command)
+                | Action::Script(StagedCommand { command, .. })
+                | Action::Assign(Assignment { command, .. }) => self.doubt_command(command, by),
+                Action::Call(call) => {
+                    let values = call.arguments.iter().chain(call.keywords.values());
+                    values.filter_map(Value::as_str).for_each(|text| self.doubt(text, None, by));
+                }
+                _ => {}
             }
         }
+    }
+
+    /// Removes what a run has kept on the disk for its own use.
+    pub fn release(&self) {
+        self.packages.release();
     }
 
     /// Notes in a dry run that the state `by` has effects that cannot be forecast.
@@ -71,8 +91,8 @@ impl Host {
         lock(&self.unknown_after).clone()
     }
 
-    /// Drops what `action` may have changed. Without one, a command has run.
-    fn forget(&self, action: Option<&Action>) {
+    /// Drops the answers that `action` may have made stale.
+    pub(crate) fn invalidate(&self, action: &Action) {
         self.accounts.forget();
         self.packages.forget(action);
         self.services.forget();
@@ -110,61 +130,5 @@ impl Observer<'_> {
             None if rustix::process::geteuid().is_root() => "/var/lib/saltmarsh".into(),
             None => self.own_home()?.join(".local/state/saltmarsh"),
         })
-    }
-}
-
-/// Changes the host. A dry run never makes one.
-pub struct Actor<'a> {
-    pub observer: Observer<'a>,
-}
-
-impl saltmarsh_model::Perform<Action> for Actor<'_> {
-    fn perform(&self, action: &Action) -> Result<()> {
-        Actor::perform(self, action)
-    }
-}
-
-impl Actor<'_> {
-    pub fn perform(&self, action: &Action) -> Result<()> {
-        let host = &self.observer;
-        host.attempt.check()?;
-        let result = match action {
-            Action::Run(command) => command.run_checked(host.attempt).map(drop),
-            Action::Script(script) => {
-                script.run(host).and_then(|output| output.checked(&script.command)).map(drop)
-            }
-            Action::Check(check) => check.judge(host),
-            Action::Assign(assignment) => assignment.command.run_checked(host.attempt).map(drop),
-            Action::Call(call) => self.call(call).map(drop),
-            Action::File(action) => action.perform(host),
-            Action::Extract(extraction) => extraction.perform(host),
-            Action::Account(action) => action.perform(host),
-            Action::Package(action) => action.perform(host),
-            Action::Service(action) => action.perform(host),
-        };
-        host.host.forget(Some(action));
-        result
-    }
-
-    /// Performs [`Action::Run`] for a state that judges the result itself.
-    pub fn run(&self, command: &Command) -> Result<Output> {
-        let output = command.run(self.observer.attempt);
-        self.observer.host.forget(None);
-        output
-    }
-
-    /// Performs [`Action::Call`] for a state that reports the result.
-    pub fn call(&self, call: &Call) -> Result<Value> {
-        let result =
-            functions::call(&call.function, &call.arguments, &call.keywords, &self.observer);
-        self.observer.host.forget(None);
-        result
-    }
-
-    /// Performs [`Action::Script`] for a state that judges the result itself.
-    pub fn run_script(&self, script: &StagedCommand) -> Result<Output> {
-        let output = script.run(&self.observer);
-        self.observer.host.forget(None);
-        output
     }
 }

@@ -5,11 +5,13 @@
 
 pub mod accounts;
 mod action;
+mod actor;
 pub mod archive;
 mod assignment;
 mod attempt;
 mod cache;
 mod contended;
+mod doubts;
 mod effects;
 pub mod extension;
 pub mod files;
@@ -24,10 +26,12 @@ pub mod process;
 pub mod services;
 mod unsupervised;
 
-pub use action::Action;
+pub use action::{Action, Resource};
+pub use actor::Actor;
 pub use assignment::Assignment;
 pub use attempt::{Attempt, Supervisor};
-pub use host::{Actor, Host, Observer};
+pub use effects::is_shared;
+pub use host::{Host, Observer};
 
 /// The same as in [`network`].
 #[doc(hidden)]

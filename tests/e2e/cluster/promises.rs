@@ -15,8 +15,10 @@ fn plain_etcd() -> Option<Cluster> {
 
 /// Saves a plan of `state`, with the ID `it`, and applies it while `meanwhile` runs just before.
 fn apply_despite(cluster: &Cluster, meanwhile: &str, state: &str) -> Finished {
+    // On its input, the script is out of the plan's sight, as another admin's work would be.
     let meanwhile = json!(meanwhile);
-    let states = format!("meanwhile: {{cmd.run: [name: {meanwhile}]}}\nit: {{{state}}}");
+    let states =
+        format!("meanwhile: {{cmd.run: [name: bash, stdin: {meanwhile}]}}\nit: {{{state}}}");
     cluster.project.state("top.sls", "base: {'*': [main]}").state("main.sls", &states);
     cluster.save_plan("h1");
     cluster.apply_plan()

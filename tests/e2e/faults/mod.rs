@@ -1,6 +1,7 @@
 //! Nothing hangs and nothing is left behind: deadlines, lost links, interrupts, locks and restarts.
 
 mod deadlines;
+mod half_way;
 mod interrupts;
 mod links;
 mod readers;

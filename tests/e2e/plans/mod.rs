@@ -2,7 +2,9 @@
 
 mod forecasts;
 mod formats;
+mod hostile;
 mod pages;
+mod promises;
 mod property;
 mod records;
 mod redaction;

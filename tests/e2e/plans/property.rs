@@ -12,13 +12,13 @@ use super::disk;
 use crate::support::Project;
 
 const SEEDS: u64 = 60;
-const TEXTS: [&str; 4] = ["", "key = 1\n", "one\nkey = 2\ntwo\n", "no newline"];
+pub const TEXTS: [&str; 4] = ["", "key = 1\n", "one\nkey = 2\ntwo\n", "no newline"];
 
-fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
+pub fn pick<T: Copy>(rng: &mut Rng, items: &[T]) -> T {
     items[rng.usize(..items.len())]
 }
 
-fn litter(rng: &mut Rng, path: &Path, depth: u32) {
+pub fn litter(rng: &mut Rng, path: &Path, depth: u32) {
     match rng.usize(..5) {
         0 | 1 => fs::write(path, pick(rng, &TEXTS)).unwrap(),
         2 => fs::create_dir(path).unwrap(),
@@ -33,7 +33,7 @@ fn litter(rng: &mut Rng, path: &Path, depth: u32) {
 }
 
 /// States for one path. They build on each other, and do not fight.
-fn story(rng: &mut Rng, path: &str) -> Vec<(&'static str, Value)> {
+pub fn story(rng: &mut Rng, path: &str) -> Vec<(&'static str, Value)> {
     let (text, mode, child) =
         (pick(rng, &TEXTS), pick(rng, &["0600", "0640", "0644"]), format!("{path}/child"));
     let edit = (

@@ -71,3 +71,24 @@ fn versions_holds_files_and_the_lock() {
     assert_eq!(bench.sh("tail -2 /etc/yum.repos.d/vendor.repo"), "[b]\nbaseurl=file:///b");
     bench.lab.assert_clean();
 }
+
+#[test]
+fn a_plan_names_what_dnf_brings_along_and_replaces() {
+    let Some(bench) = Bench::new(Lab::up(1)) else { return };
+    bench.lab.stock(&PACKAGES);
+    bench.sh(&format!("apt-get install -qq -y {}", PACKAGES.join(" ")));
+    bench.sh(&REPOSITORY.replace("build own 2", "build own 2; build heir 1 Obsoletes:own"));
+    bench.sh(r"rpm -i /srv/own.rpm; mkdir -p /etc/yum.repos.d
+        printf '[lab]\nbaseurl=file:///srv/rpms\ngpgcheck=0\n' > /etc/yum.repos.d/lab.repo");
+    let plan =
+        bench.run("{daemon: pkg.installed, heir: pkg.installed}", &["plan", "main", "-o", "plan"]);
+    assert_eq!(plan.state(HOST, "daemon")["changes"]["hello"]["new"], "1.10-1", "{plan}");
+    assert_eq!(plan.state(HOST, "heir")["changes"]["own"]["old"], "2-1", "{plan}");
+    bench
+        .lab
+        .on_controller(bench.project.saltmarsh(&["apply", "--plan", "plan"]))
+        .run()
+        .assert_exit(0);
+    assert_eq!(bench.sh("rpm -qa --qf '%{NAME}\n' | sort | xargs"), "daemon heir hello");
+    bench.lab.assert_clean();
+}

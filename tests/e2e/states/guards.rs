@@ -37,3 +37,43 @@ fn a_guard_runs_as_whoever_runs_its_states_commands() {
     ];
     assert_eq!(Vec::from_iter(lab.read("h1", "/tmp/guards").lines()), expected);
 }
+
+#[test]
+fn an_unless_that_cannot_start_fails_its_state_and_an_onlyif_skips_it() {
+    for (context, cause) in [
+        ("runas: no-such-user", "no user"),
+        ("cwd: $ROOT/none", "no folder"),
+        ("shell: $ROOT", "cannot run"),
+    ] {
+        let project = Project::new();
+        let state = |guard| {
+            format!("{guard}: {{file.touch: [name: $ROOT/ran, {context}, {guard}: 'true']}}\n")
+        };
+        project.state("main.sls", &(state("unless") + &state("onlyif")));
+        for command in ["plan", "apply"] {
+            let run = project.local(&[command, "main"]).json().run();
+            run.assert_exit(1).assert_failed("local", &["unless"]).assert_changed("local", &[]);
+            for guard in ["unless", "onlyif"] {
+                run.assert_comment("local", guard, &format!("{guard} cannot be started"));
+                run.assert_comment("local", guard, cause);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_plan_waits_for_the_state_that_brings_a_guards_folder() {
+    let project = Project::new();
+    project.state(
+        "main.sls",
+        "
+        folder: {file.directory: [name: $ROOT/app]}
+        unrelated: {file.touch: [name: $ROOT/other]}
+        build: {cmd.run: [name: touch built, cwd: $ROOT/app, unless: test -e built]}
+        ",
+    );
+    let plan = project.local(&["plan", "main", "-o", "plan"]).json().run();
+    assert_eq!(plan.assert_exit(2).state("local", "build")["caveat"], "known after folder");
+    project.saltmarsh(&["apply", "--plan", "plan"]).run().assert_exit(0);
+    assert!(project.path("root/app/built").exists());
+}

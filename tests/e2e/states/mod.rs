@@ -10,10 +10,12 @@ mod guards;
 mod losses;
 mod modules;
 mod packages;
+mod parallel;
 mod repositories;
 mod services;
 mod system;
 mod tools;
+mod transactions;
 mod waits;
 
 use crate::support::{Finished, Lab, Project};

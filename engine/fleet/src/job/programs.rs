@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
+use saltmarsh_model::identity::Identity;
 use saltmarsh_model::program::{Condition, Debt, Flow, Source, Step, Supply, Watcher};
-use saltmarsh_model::{Chunk, Digest, RequisiteKind};
+use saltmarsh_model::{Chunk, RequisiteKind};
 
 use super::work::Work;
 use super::{Job, Prepared};
@@ -29,13 +30,9 @@ impl Job {
     /// The name of a state in journals. It has the `name` only if it must, so that mending a
     /// command loses no debt.
     pub(crate) fn identity(&self, state: StateRef) -> String {
-        match self.state(state) {
-            Some((_, chunk, work)) if work.shares_id => {
-                format!("{}:{}:{}", chunk.module, chunk.id, Digest::of(&chunk.name))
-            }
-            Some((_, chunk, _)) => format!("{}:{}", chunk.module, chunk.id),
-            None => String::new(),
-        }
+        let Some((_, chunk, work)) = self.state(state) else { return String::new() };
+        let is_secret = self.fleet.secrets().text(&chunk.id) != chunk.id;
+        Identity::write(&chunk.module, &chunk.id, is_secret, work.shares_id.then_some(&chunk.name))
     }
 
     pub(crate) fn cross_host_watches(&self) -> CrossHostWatches {
@@ -64,13 +61,21 @@ impl Job {
         let targets = (0..self.hosts.len()).filter(|&host| self.hosts[host].role() == Role::Target);
         let places: HashMap<&String, usize> =
             targets.clone().map(|host| (&self.fleet.host(host).id, host)).collect();
+        let mut identities: HashMap<usize, Vec<Identity>> = HashMap::new();
         for creditor in targets {
             for debt in self.fleet.reached(creditor).map_or(&[][..], |contact| &contact.debts) {
                 if let Some(&debtor) = debt.watcher.host.as_ref().and_then(|id| places.get(id)) {
                     let cause = format!("{} on {}", debt.cause, self.fleet.host(creditor).id);
-                    let owed =
-                        watches.debts.entry((debtor, debt.watcher.identity.clone())).or_default();
-                    owed.push((creditor, Debt { watcher: debt.watcher.clone(), cause }));
+                    let state = |step| StateRef { host: debtor, step };
+                    let identities = identities.entry(debtor).or_insert_with(|| {
+                        let steps = 0..self.graph.orders[debtor].len();
+                        steps.map(|step| Identity::read(&self.identity(state(step)))).collect()
+                    });
+                    for heir in Identity::read(&debt.watcher.identity).heirs(identities) {
+                        let owed = watches.debts.entry((debtor, self.identity(state(heir))));
+                        let debt = Debt { watcher: debt.watcher.clone(), cause: cause.clone() };
+                        owed.or_default().push((creditor, debt));
+                    }
                 }
             }
         }
@@ -102,7 +107,8 @@ impl Job {
             task.arguments.clear();
         }
         Some(Step {
-            id: chunk.id.clone(),
+            // The runner writes it in its journal.
+            id: self.fleet.secrets().text(&chunk.id).into(),
             identity,
             flow: Flow {
                 conditions: self.graph.conditions[state.host][state.step].clone(),

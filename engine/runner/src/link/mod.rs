@@ -18,7 +18,7 @@ use saltmarsh_model::wire::{
     self, ControllerCall, ControllerReply, FromRunner, Greeting, Notice, ToRunner,
 };
 
-use crate::locked;
+use crate::sync::locked;
 
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 

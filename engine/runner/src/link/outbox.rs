@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use saltmarsh_model::wire::{self, FromRunner};
 
-use crate::locked;
+use crate::sync::locked;
 
 /// How long a notice that nobody waits for is held back, to share a packet with what follows.
 const LINGER: Duration = Duration::from_millis(20);

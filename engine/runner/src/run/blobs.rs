@@ -10,7 +10,7 @@ use saltmarsh_model::wire::{ByteBuf, ControllerCall, ControllerReply, MAX_PIECE,
 use saltmarsh_model::{Blob, Digest, Failure};
 
 use crate::link::{Link, Pending, wrong_reply};
-use crate::locked;
+use crate::sync::locked;
 
 const PIECE: u64 = 512 * 1024;
 /// Pieces of a large file that are asked for ahead, to keep a slow link full.

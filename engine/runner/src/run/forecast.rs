@@ -1,80 +1,276 @@
-//! The dry run's part of an errand: what the state would do, and how sure that is.
+//! The dry run's part of an attempt: what the state would do, and how sure that is.
 
+use std::path::Path;
+
+use saltmarsh_host_modules::packages::PackageAction;
 use saltmarsh_host_modules::{Action, Attempt, Observer, Result};
-use saltmarsh_host_states::Diff;
-use saltmarsh_model::program::{Mode, Supply};
-use saltmarsh_model::promise::{Latitude, Promise};
-use saltmarsh_model::{FailureKind, Map, Outcome, Status};
+use saltmarsh_host_states::{Diff, loader};
+use saltmarsh_model::program::{Mode, Source, Supply, Task};
+use saltmarsh_model::promise::{Effect, FILE, Latitude, Promise};
+use saltmarsh_model::{FailureKind, Map, Outcome, Status, Value};
 
-use super::{Errand, guards};
-use crate::locked;
+use super::call::StepCall;
+use super::context::RunContext;
+use super::guards;
+use crate::sync::locked;
 
-impl Errand<'_> {
-    /// Stands in for applying `diff`: later states will see its effects.
-    pub(super) fn forecast(&self, diff: Diff, host: &Observer<'_>) -> Outcome {
-        self.effects.replace(host.effects(&diff.actions));
+pub struct Forecast<'a> {
+    context: &'a RunContext,
+    step: usize,
+    task: &'a Task,
+    /// `None` for a nested state.
+    call: Option<&'a StepCall>,
+    /// Whether later states count on its effects.
+    carries: bool,
+    /// The latest earlier state whose effects are not all known.
+    unknown_after: Option<String>,
+    promise: Promise,
+    /// The earlier state that may put a file where this one is to create one.
+    forerunner: Option<String>,
+    only_runs_commands: bool,
+}
+
+impl<'a> Forecast<'a> {
+    pub fn new(
+        context: &'a RunContext,
+        step: usize,
+        task: &'a Task,
+        call: Option<&'a StepCall>,
+        carries: bool,
+    ) -> Self {
+        Self {
+            context,
+            step,
+            task,
+            call,
+            carries: carries && context.mode == Mode::DryRun,
+            unknown_after: context.host.unknown_after(),
+            promise: Promise::default(),
+            forerunner: None,
+            only_runs_commands: false,
+        }
+    }
+
+    pub fn into_effects(self) -> Vec<Effect> {
+        self.promise.effects
+    }
+
+    /// Takes the promise of a state that ran in the controller.
+    pub fn adopt(&mut self, promise: Promise) {
+        self.promise = promise;
+    }
+
+    /// Stands in for applying `diff`: later states will see its effects. `reaction` is what the
+    /// state does instead if a state that it watches turns out to change.
+    pub fn stand_in(
+        &mut self,
+        diff: Diff,
+        reaction: Option<Diff>,
+        host: &Observer<'_>,
+    ) -> Result<Outcome> {
+        if self.context.mode == Mode::DryRun {
+            host.foresee_refusal(&diff.actions)?;
+        }
+        let is_command = |action: &Action| matches!(action, Action::Run(_) | Action::Script(_));
+        self.only_runs_commands = !diff.actions.is_empty() && diff.actions.iter().all(is_command);
         // An earlier command or package may create a file, or alter what is not a file.
-        let is_loose = self.stage.host.unknown_after().is_some()
+        let is_loose = self.unknown_after.is_some()
             && (host.attempt.saw_absence()
                 || !diff.actions.iter().any(|action| matches!(action, Action::File(_))));
-        let is_loose = is_loose || self.pending_before_render().is_some();
-        let latitude = if is_loose { Latitude::Subjects } else { Latitude::Exact };
-        self.note_promise(Promise { effects: host.effects(&diff.actions), latitude });
-        if self.counts_for_later_states() {
-            self.stage.host.forecast(&diff.actions, self.id);
+        let is_late = self.pending_before_render().is_some();
+        let latitude = if is_loose || is_late { Latitude::Subjects } else { Latitude::Exact };
+
+        let mut effects = host.effects(&diff.actions);
+        if !effects.is_empty() {
+            effects.extend(reaction.iter().flat_map(|reaction| host.effects(&reaction.actions)));
+        }
+        let effects = effects.into_iter().map(|it| if is_late { it.with_any_goal() } else { it });
+        let required = self.unforeseeable_requisite();
+        let effects = effects.map(|effect| self.allowing_for(required.as_ref(), effect)).collect();
+        self.promise = Promise { effects, latitude };
+        if self.carries {
+            self.carry(&diff.actions);
         }
         let status = Status::forecast(diff.undecided, !diff.is_empty());
         let Diff { comment, changes, destructive, .. } = diff;
-        Outcome { changes, destructive, ..Outcome::new(status, comment) }
+        Ok(Outcome { changes, destructive, ..Outcome::new(status, comment) })
     }
 
-    pub(super) fn note_promise(&self, promise: Promise) {
-        if let Some(call) = self.call.filter(|call| !call.peek && self.stage.mode == Mode::DryRun) {
-            locked(&self.stage.promises).insert(call.step, promise);
-        }
+    /// An `unless` could not start in `folder`, which may be one that is only planned.
+    pub fn guard_needs(&self, folder: Option<&Path>, attempt: &Attempt) {
+        let outlook = locked(&self.context.outlook);
+        let planner = |path: &Path| outlook.planned_by.get(&format!("{FILE}{}", path.display()));
+        let Some(folder) = folder.filter(|folder| !folder.is_dir()) else { return };
+        let planner =
+            folder.ancestors().find_map(planner).map(|step| &self.context.steps[*step].id);
+        attempt.note_doubt(planner.or(outlook.last_pending.as_ref()).cloned());
     }
 
     /// Says what the forecast hangs on.
-    pub(super) fn qualified(&self, result: Result<Outcome>, attempt: &Attempt) -> Result<Outcome> {
-        let unknown_after = self.stage.host.unknown_after();
-        let mut outcome = match (result, &unknown_after) {
-            (Err(failure), Some(earlier)) if failure.kind == FailureKind::Missing => Outcome {
-                caveat: Some(format!("known after {earlier}")),
-                changes: Map::new().with("known after", earlier),
-                ..Outcome::new(Status::Undecided, failure.message)
-            },
-            (result, _) => result?,
+    pub fn qualified(&mut self, result: Result<Outcome>, attempt: &Attempt) -> Result<Outcome> {
+        let doubt = self.doubt(attempt);
+        let mut outcome = match result {
+            Ok(outcome) => outcome,
+            Err(failure) => {
+                let earlier = match failure.kind {
+                    FailureKind::Missing => doubt.as_ref().or(self.unknown_after.as_ref()),
+                    FailureKind::Other => doubt.as_ref(),
+                    FailureKind::Stopped | FailureKind::Drifted => None,
+                };
+                let is_checked =
+                    self.task.guards.as_ref().is_some_and(|it| !it.check_cmd.is_empty());
+                let check =
+                    (is_checked && failure.kind != FailureKind::Stopped).then_some("its check_cmd");
+                let Some(earlier) = earlier.map(String::as_str).or(check) else {
+                    return Err(failure);
+                };
+                Outcome {
+                    caveat: Some(format!("known after {earlier}")),
+                    changes: Map::new().with("known after", earlier),
+                    ..Outcome::new(Status::Undecided, failure.message)
+                }
+            }
         };
+        if doubt.is_some() {
+            self.promise.latitude = Latitude::Open;
+        }
         let pending = outcome.status.result().is_none();
-        let reacts = matches!(self.task.supply, Supply::Delegated { reacts: true })
-            || saltmarsh_host_states::loader(&self.task.function).reacts;
-        let requisite =
-            self.call.and_then(|call| call.caveat.clone()).filter(|_| pending || reacts);
-        let rests_on_absence = unknown_after.filter(|_| !pending && attempt.saw_absence());
-        let is_blind = self.task.guards.as_deref().is_some_and(guards::is_blind_to_plan);
-        let before_guard = locked(&self.stage.last_pending).clone().filter(|_| is_blind);
-        outcome.caveat = (outcome.caveat.or(requisite))
-            .or(before_guard.map(|earlier| format!("its guard is checked again after {earlier}")))
-            .or(self
-                .pending_before_render()
-                .map(|earlier| format!("its template is rendered again after {earlier}")))
-            .or(rests_on_absence.map(|earlier| format!("known after {earlier}")));
-        if pending && !outcome.changes.is_empty() && self.counts_for_later_states() {
-            *locked(&self.stage.last_pending) = Some(self.id.to_owned());
+        let other_caveat = outcome.caveat.take().or_else(|| self.caveat(pending, attempt));
+        outcome.caveat = match doubt.as_ref().or(self.forerunner.as_ref()) {
+            Some(earlier) if self.promise.effects.iter().any(|it| it.subject.starts_with(FILE)) => {
+                let loss = format!(
+                    "known after {earlier}: what that leaves there may be replaced or removed"
+                );
+                Some(other_caveat.map_or(loss.clone(), |other| format!("{loss}; {other}")))
+            }
+            earlier => other_caveat.or(earlier.map(|earlier| format!("known after {earlier}"))),
+        };
+
+        let mut outlook = locked(&self.context.outlook);
+        if pending && !outcome.changes.is_empty() && self.carries {
+            outlook.last_pending = Some(self.context.steps[self.step].id.clone());
+        }
+        match self.call {
+            _ if self.context.mode != Mode::DryRun => {}
+            Some(call) if call.peek => {}
+            Some(_) => drop(outlook.promises.insert(self.step, std::mem::take(&mut self.promise))),
+            None => outlook.nested_doubts.extend(doubt.map(|earlier| (self.step, earlier))),
         }
         Ok(outcome)
     }
 
-    /// A template that asks the host may get other answers once this state has run.
-    fn pending_before_render(&self) -> Option<String> {
-        locked(&self.stage.last_pending)
-            .clone()
-            .filter(|_| matches!(self.task.supply, Supply::Late))
+    fn carry(&self, actions: &[Action]) {
+        self.context.host.forecast(actions, &self.context.steps[self.step].id);
+        let mut outlook = locked(&self.context.outlook);
+        outlook
+            .planned_by
+            .extend(self.promise.effects.iter().map(|it| (it.subject.clone(), self.step)));
+        let is_unforeseeable = |action: &Action| {
+            matches!(
+                action,
+                Action::Run(_)
+                    | Action::Script(_)
+                    | Action::Call(_)
+                    | Action::Package(PackageAction::Install { .. })
+            )
+        };
+        if actions.iter().any(is_unforeseeable) {
+            outlook.unforeseeable.insert(self.step);
+        }
     }
 
-    fn counts_for_later_states(&self) -> bool {
-        self.carry
-            && self.stage.mode == Mode::DryRun
-            && !self.call.is_some_and(|call| call.peek || call.unlikely)
+    /// A command or package that this state requires may well make the file that it manages.
+    fn unforeseeable_requisite(&self) -> Option<String> {
+        let (steps, outlook) = (&self.context.steps, locked(&self.context.outlook));
+        steps[self.step].flow.conditions.iter().find_map(|condition| match condition.source() {
+            Source::Step(step) if outlook.unforeseeable.contains(&step) => {
+                Some(steps[step].id.clone())
+            }
+            _ => None,
+        })
     }
+
+    /// Lets the creation of a file replace one that an earlier state may bring.
+    fn allowing_for(&mut self, required: Option<&String>, effect: Effect) -> Effect {
+        let is_creation = effect.replaces_nothing() && !effect.is_harmless();
+        let Some(path) = effect.subject.strip_prefix(FILE).filter(|_| is_creation) else {
+            return effect;
+        };
+        let package = || self.context.host.package_that_may_bring(path.as_ref());
+        // Only a step can carry the caveat that says so.
+        match required.cloned().or_else(package).filter(|_| self.call.is_some()) {
+            Some(earlier) => {
+                self.forerunner = Some(earlier);
+                effect.replacing_anything()
+            }
+            None => effect,
+        }
+    }
+
+    /// The earlier state that may change what this one has looked at, or is about.
+    fn doubt(&self, attempt: &Attempt) -> Option<String> {
+        let name = self.task.arguments.field("name").and_then(Value::as_str);
+        let named = || self.context.host.doubt_about(name.filter(|_| !self.only_runs_commands)?);
+        let nested =
+            || self.call.and(locked(&self.context.outlook).nested_doubts.remove(&self.step));
+        let is_own =
+            |earlier: &String| self.call.is_none() && *earlier == self.context.steps[self.step].id;
+        attempt.doubt().or_else(nested).or_else(named).filter(|earlier| !is_own(earlier))
+    }
+
+    fn caveat(&self, pending: bool, attempt: &Attempt) -> Option<String> {
+        let reacts = match self.task.supply {
+            Supply::Delegated { reacts } => reacts,
+            _ => loader(&self.task.function).reacts,
+        };
+        let requisite =
+            self.call.and_then(|call| call.caveat.clone()).filter(|_| pending || reacts);
+        let guards = self.task.guards.as_deref();
+        let is_blind = guards.is_some_and(guards::is_blind_to_plan);
+        let before_guard = locked(&self.context.outlook).last_pending.clone().filter(|_| is_blind);
+        // A command may remove the file that keeps this state from running.
+        let is_held_back = !pending && guards.is_some_and(|guards| !guards.creates.is_empty());
+        let before_guard = before_guard.or(self.unknown_after.clone().filter(|_| is_held_back));
+        let rests_on_absence =
+            self.unknown_after.as_ref().filter(|_| !pending && attempt.saw_absence());
+        let before_render = self.pending_before_render();
+        requisite
+            .or(before_guard.map(|earlier| format!("its guard is checked again after {earlier}")))
+            .or(before_render
+                .map(|earlier| format!("its template is rendered again after {earlier}")))
+            .or(rests_on_absence.map(|earlier| format!("known after {earlier}")))
+    }
+
+    /// A template that asks the host may get other answers once this state has run.
+    fn pending_before_render(&self) -> Option<String> {
+        let is_late = matches!(self.task.supply, Supply::Late);
+        locked(&self.context.outlook).last_pending.clone().filter(|_| is_late)
+    }
+}
+
+/// Ends a step of a dry run, and returns its promise. If the step may do something other than was
+/// forecast, later states that look at what it names are uncertain too.
+pub fn conclude(context: &RunContext, step: usize, outcome: &Outcome) -> Promise {
+    let mut promise = locked(&context.outlook).promises.remove(&step).unwrap_or_default();
+    let is_undecided = outcome.status == Status::Undecided;
+    if context.mode != Mode::DryRun || !is_undecided && outcome.caveat.is_none() {
+        return promise;
+    }
+    let (id, task) = (&context.steps[step].id, &context.steps[step].task);
+    // What the plan marks as uncertain, without naming its changes, is left open.
+    if is_undecided || promise.effects.is_empty() {
+        promise.latitude = Latitude::Open;
+    }
+    if promise.effects.is_empty() {
+        locked(&context.outlook).last_pending.get_or_insert_with(|| id.clone());
+        if context.host.unknown_after().is_none() {
+            context.host.note_unforeseen(id);
+        }
+    }
+    let is_name = |(argument, text): &(&Value, &str)| {
+        argument.as_str() == Some("name") || text.starts_with('/') && !text.contains('\n')
+    };
+    let texts = task.arguments.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
+    texts.filter(is_name).for_each(|(_, text)| context.host.doubt(text, None, id));
+    promise
 }

@@ -1,26 +1,51 @@
 //! `onlyif`, `unless`, `creates` and `check_cmd`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::{Observer, Result, functions};
 use saltmarsh_host_states::guard_command;
 use saltmarsh_model::options::Guard;
 use saltmarsh_model::program::Guards;
-use saltmarsh_model::{FailureKind, Map};
+use saltmarsh_model::{Failure, FailureKind, Map};
 
-/// Why the state is not to run, if a guard says so.
-pub fn objection(guards: &Guards, host: &Observer<'_>) -> Result<Option<String>> {
-    let exists = |path: &String| host.exists(Path::new(path));
-    if !guards.creates.is_empty() && all(&guards.creates, exists)? {
-        return Ok(Some(format!("{} exists", guards.creates.join(", "))));
+pub enum Ruling {
+    Run,
+    /// The state is not to run, for this reason.
+    Skip(String),
+    /// An `unless` could not be started, in the folder that it `needs` if that is known.
+    CannotStart {
+        failure: Failure,
+        needs: Option<PathBuf>,
+    },
+}
+
+enum Answer {
+    Yes,
+    No,
+    CannotStart(Failure, Option<PathBuf>),
+}
+
+pub fn rule(guards: &Guards, host: &Observer<'_>) -> Result<Ruling> {
+    let mut found = guards.creates.iter().map(|path| host.exists(Path::new(path)));
+    let absent = found.find(|exists| *exists != Ok(true)).transpose()?;
+    if !guards.creates.is_empty() && absent.is_none() {
+        return Ok(Ruling::Skip(format!("{} exists", guards.creates.join(", "))));
     }
-    // As in Salt, a guard that cannot start for want of its folder keeps the state from running.
-    if !all(&guards.onlyif, |guard| Ok(holds(guard, &guards.context, host)?.unwrap_or(false)))? {
-        return Ok(Some("onlyif condition is false".into()));
+    match all_hold(&guards.onlyif, &guards.context, host)? {
+        Answer::Yes => {}
+        Answer::No => return Ok(Ruling::Skip("onlyif condition is false".into())),
+        Answer::CannotStart(cause, _) => {
+            return Ok(Ruling::Skip(format!("skipped, as its onlyif cannot be started: {cause}")));
+        }
     }
-    let unless = |guard: &Guard| Ok(holds(guard, &guards.context, host)?.unwrap_or(true));
-    let satisfied = !guards.unless.is_empty() && all(&guards.unless, unless)?;
-    Ok(satisfied.then(|| "unless condition is true".into()))
+    Ok(match all_hold(&guards.unless, &guards.context, host)? {
+        Answer::Yes if !guards.unless.is_empty() => Ruling::Skip("unless condition is true".into()),
+        Answer::Yes | Answer::No => Ruling::Run,
+        Answer::CannotStart(cause, needs) => {
+            let failure = Failure::missing(format!("its unless cannot be started: {cause}"));
+            Ruling::CannotStart { failure, needs }
+        }
+    })
 }
 
 /// Whether a guard looks at the real host, where a dry run's planned effects are not to be seen.
@@ -40,23 +65,29 @@ pub fn failed_check(guards: &Guards, host: &Observer<'_>) -> Result<Option<Strin
     Ok(None)
 }
 
-fn all<T>(items: &[T], test: impl Fn(&T) -> Result<bool>) -> Result<bool> {
-    items.iter().map(test).find(|passed| !matches!(passed, Ok(true))).unwrap_or(Ok(true))
+fn all_hold(guards: &[Guard], context: &Map, host: &Observer<'_>) -> Result<Answer> {
+    let mut answers = guards.iter().map(|guard| ask(guard, context, host));
+    answers.find(|answer| !matches!(answer, Ok(Answer::Yes))).unwrap_or(Ok(Answer::Yes))
 }
 
-fn holds(guard: &Guard, context: &Map, host: &Observer<'_>) -> Result<Option<bool>> {
-    match guard {
-        Guard::Known(holds) => Ok(Some(*holds)),
+fn ask(guard: &Guard, context: &Map, host: &Observer<'_>) -> Result<Answer> {
+    let mut folder = None;
+    let holds = match guard {
+        Guard::Known(holds) => Ok(*holds),
         Guard::Function { name, arguments, keywords, get_return } => {
             let value = functions::call(name, arguments, keywords, host)?;
-            Ok(Some(Guard::holds_for(name, &value, get_return.as_deref())))
+            Ok(Guard::holds_for(name, &value, get_return.as_deref()))
         }
-        Guard::Shell(line) => {
-            match guard_command(context, line, host).and_then(|command| host.probe(&command)) {
-                Ok(output) => Ok(Some(output.success())),
-                Err(failure) if failure.kind == FailureKind::Missing => Ok(None),
-                Err(failure) => Err(failure),
-            }
+        Guard::Shell(line) => guard_command(context, line, host).and_then(|command| {
+            folder.clone_from(&command.cwd);
+            Ok(host.probe(&command)?.success())
+        }),
+    };
+    match holds {
+        Ok(holds) => Ok(if holds { Answer::Yes } else { Answer::No }),
+        Err(failure) if failure.kind == FailureKind::Missing => {
+            Ok(Answer::CannotStart(failure, folder))
         }
+        Err(failure) => Err(failure),
     }
 }

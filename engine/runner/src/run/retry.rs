@@ -6,16 +6,25 @@ use std::time::Instant;
 use saltmarsh_model::duration::describe;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::Notice;
-use saltmarsh_model::{Failure, FailureKind, Outcome, Status};
+use saltmarsh_model::{Failure, FailureKind, Map, Outcome, Status};
 
-use super::{Call, Errand, Stage};
-use crate::{bounded, locked};
+use super::attempt::StateAttempt;
+use super::call::StepCall;
+use super::context::RunContext;
+use super::record::StepRecord;
+use crate::bounded;
+use crate::sync::locked;
 
-pub fn run(stage: &Arc<Stage>, call: &Call) -> Outcome {
+pub fn run(context: &Arc<RunContext>, call: &StepCall) -> Outcome {
     let started = Instant::now();
-    let step = &stage.steps[call.step];
-    let real = stage.mode == Mode::Apply && !call.peek;
-    let mut outcome = attempt_once(stage, call);
+    let step = &context.steps[call.step];
+    let real = context.mode == Mode::Apply && !call.peek;
+    if real {
+        context.open_record(call.step);
+    }
+    let mut outcome = attempt_once(context, call);
+    // What the earlier attempts changed, and what they may have.
+    let (mut earlier, mut uncertain) = (Map::new(), Map::new());
     let mut made = 1;
     while let Some(retry) = step.task.retry.as_ref().filter(|_| real) {
         if outcome.status.result() == Some(retry.until)
@@ -28,37 +37,55 @@ pub fn run(stage: &Arc<Stage>, call: &Call) -> Outcome {
         let (attempts, said) = (retry.attempts, &outcome.comment);
         let text =
             format!("attempt {made} of {attempts}: {said}; trying again in {}", describe(pause));
-        stage.link.notify(Notice::Progress { step: call.step, text }, false);
-        if !stage.pause(pause) {
+        context.link.notify(Notice::Progress { step: call.step, text }, false);
+        if !context.pause(pause) {
             break;
         }
-        let earlier = std::mem::replace(&mut outcome, attempt_once(stage, call));
-        // What an earlier attempt changed is still a change, and its watchers must hear of it.
-        if outcome.status == Status::Unchanged && !earlier.changes.is_empty() {
-            outcome = Outcome { status: Status::Changed, changes: earlier.changes, ..outcome };
-        }
+        earlier.extend(outcome.changes);
+        uncertain.extend(context.record(call.step, |record| record.uncertain_changes()));
+        context.record(call.step, StepRecord::start_attempt);
+        outcome = attempt_once(context, call);
         made += 1;
     }
     if made > 1 {
+        outcome = after_retries(outcome, earlier, uncertain);
         outcome.comment += &format!(" (after {made} attempts)");
     }
     if real {
-        update_journal(stage, call.step, &outcome);
+        // A state that succeeds has the last word on whether its actions changed anything.
+        let may_have_changed = context.close_record(call.step).may_have_changed();
+        let has_changed =
+            !outcome.changes.is_empty() || outcome.status.is_failure() && may_have_changed;
+        locked(&context.debts).conclude(call.step, step, outcome.status, has_changed);
     }
     Outcome { duration: started.elapsed(), ..outcome }
 }
 
-fn attempt_once(stage: &Arc<Stage>, call: &Call) -> Outcome {
-    let (own_stage, own_call) = (Arc::clone(stage), call.clone());
-    let work = move |attempt: &_| Errand::step(&own_stage, &own_call).attempt(attempt);
-    let Failure { kind, message, changes } =
-        match stage.with_attempt(call.step, |attempt| bounded::within(attempt, work)) {
+/// What an earlier attempt changed is still a change, and its watchers must hear of it.
+fn after_retries(last: Outcome, mut changes: Map, uncertain: Map) -> Outcome {
+    changes.extend(last.changes);
+    if changes.is_empty() && last.status == Status::Unchanged {
+        changes = uncertain;
+    }
+    let is_change = last.status == Status::Unchanged && !changes.is_empty();
+    Outcome { status: if is_change { Status::Changed } else { last.status }, changes, ..last }
+}
+
+fn attempt_once(context: &Arc<RunContext>, call: &StepCall) -> Outcome {
+    let (own_context, own_call) = (Arc::clone(context), call.clone());
+    let work = move |attempt: &_| StateAttempt::step(&own_context, &own_call).run(attempt);
+    let Failure { kind, message, mut changes } =
+        match context.with_attempt(call.step, |attempt| bounded::within(attempt, work)) {
             Ok(outcome) => return outcome,
             Err(failure) => failure,
         };
-    let timeout = describe(stage.steps[call.step].task.timeout);
+    // An attempt that was given up could not say what it had done.
+    if changes.is_empty() && !call.peek {
+        changes = context.record(call.step, |record| record.changes_after_failure(Map::new()));
+    }
+    let timeout = describe(context.steps[call.step].task.timeout);
     let (status, comment) = match kind {
-        FailureKind::Stopped if stage.is_cancelled() => {
+        FailureKind::Stopped if context.is_cancelled() => {
             (Status::Cancelled, format!("cancelled: {message}"))
         }
         FailureKind::Stopped => (Status::TimedOut, format!("timed out after {timeout}: {message}")),
@@ -66,18 +93,4 @@ fn attempt_once(stage: &Arc<Stage>, call: &Call) -> Outcome {
         FailureKind::Missing | FailureKind::Other => (Status::Failed, message),
     };
     Outcome { changes, ..Outcome::new(status, comment.trim_end_matches([':', ' '])) }
-}
-
-/// Strikes out what the step has paid, and the debts that it recorded for a change it never made.
-fn update_journal(stage: &Stage, step: usize, outcome: &Outcome) {
-    let identity = &stage.steps[step].identity;
-    let indebted = locked(&stage.indebted).remove(&step).unwrap_or_default();
-    let untouched = outcome.changes.is_empty()
-        && matches!(outcome.status, Status::Unchanged | Status::Failed | Status::Drifted);
-    let failed = matches!(outcome.status, Status::Failed | Status::TimedOut);
-    locked(&stage.journal).strike_out(|watcher| {
-        let own = watcher.host.is_none() && watcher.identity == *identity;
-        own && watcher.is_settled_by(outcome.status)
-            || indebted.contains(watcher) && (untouched || failed && watcher.onchanges)
-    });
 }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use rustix::fs::{AtFlags, linkat};
+use saltmarsh_model::promise::FILE;
 use serde::Serialize;
 
 use super::{Member, MemberKind, leads_outside, read};
@@ -25,14 +26,14 @@ pub struct Extraction {
     pub strip: usize,
     /// Who owns what is unpacked.
     pub owner: Access,
-    /// The archive's listing. Only a forecast uses it.
+    /// The archive's listing. It follows from `archive`, so it is no part of the goal.
     #[serde(skip)]
     pub members: Vec<Member>,
 }
 
 impl Extraction {
     pub(crate) fn describe(&self) -> (String, &'static str) {
-        (format!("file {}", self.into.display()), "extract into")
+        (format!("{FILE}{}", self.into.display()), "extract into")
     }
 
     pub(crate) fn forecast(&self, files: &Files) -> Result<()> {

@@ -11,9 +11,11 @@ mod observe;
 mod overlay;
 mod perform;
 mod place;
+mod refusal;
 mod replace;
 mod resolve;
 mod staged;
+mod temporary;
 #[cfg(test)]
 mod tests;
 
@@ -21,6 +23,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use saltmarsh_model::Failure;
+use saltmarsh_model::promise::FILE;
 use serde::Serialize;
 
 pub use checksum::{Algorithm, Checksum};
@@ -31,7 +34,8 @@ pub(crate) use place::Place;
 pub(crate) use replace::Draft;
 pub use resolve::{LastLink, Located};
 pub use staged::StagedCommand;
-pub(crate) use staged::{TemporaryFile, TemporaryFolder, temporary_folder};
+pub use temporary::remove_leftovers;
+pub(crate) use temporary::{TemporaryFile, TemporaryFolder, temporary_folder};
 
 /// What is at a path.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -189,7 +193,7 @@ impl FileAction {
             Self::Rename { .. } => "move to",
             Self::Remove { .. } => "remove",
         };
-        (format!("file {}", self.path().display()), verb)
+        (format!("{FILE}{}", self.path().display()), verb)
     }
 }
 

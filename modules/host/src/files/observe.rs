@@ -101,6 +101,7 @@ impl Observer<'_> {
     pub fn walk(&self, folder: &Path, depth: Option<usize>) -> Result<Vec<(PathBuf, Entry)>> {
         // What is done to a whole folder also rests on what the folder lacks.
         self.attempt.note_absence();
+        self.heed_doubts_below(folder);
         let mut found = Vec::new();
         let mut pending = vec![(folder.to_owned(), 1)];
         while let Some((folder, level)) = pending.pop() {
@@ -159,7 +160,15 @@ impl Observer<'_> {
     fn node(&self, path: &Path, last: LastLink) -> Result<Option<Node>> {
         let node = match self.resolve(path, last) {
             Err(failure) if failure.kind == FailureKind::Missing => None,
-            resolved => self.host.files.node(&resolved?)?,
+            resolved => {
+                let resolved = resolved?;
+                let node = self.host.files.node(&resolved)?;
+                // Many commands name a folder, and few of them remove it.
+                if node.as_ref().is_none_or(|node| node.entry.kind != Kind::Folder) {
+                    self.heed_doubts(&resolved);
+                }
+                node
+            }
         };
         Ok(self.attempt.noting(node))
     }

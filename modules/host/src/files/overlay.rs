@@ -61,6 +61,18 @@ impl Files {
         Ok(self.node(path)?.map(|node| node.entry))
     }
 
+    /// Whether no planned action has touched `path`, or put something else above it.
+    pub(super) fn is_as_on_disk(&self, path: &Path) -> bool {
+        let planned = lock(&self.planned);
+        match path.ancestors().find_map(|above| Some((above, planned.get(above)?))) {
+            None => true,
+            Some((above, Some(Node { backing: Backing::Disk(folder), .. }))) => {
+                above != path && above == folder
+            }
+            Some(_) => false,
+        }
+    }
+
     /// The names in a folder, sorted.
     pub(super) fn names(&self, folder: &Path) -> Result<BTreeSet<OsString>> {
         let mut names = BTreeSet::new();

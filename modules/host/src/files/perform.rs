@@ -18,7 +18,7 @@ use super::{Access, FileAction, cannot};
 use crate::{Attempt, Observer, Result};
 
 /// Each level of a tree that is being removed holds a descriptor and a stack frame.
-const DEEPEST_TREE: usize = 256;
+const MAX_DEPTH: usize = 256;
 
 impl FileAction {
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
@@ -117,7 +117,7 @@ fn remove(
     match removed {
         Ok(()) | Err(Errno::NOENT) => return Ok(()),
         Err(Errno::BUSY) => return refuse("a file system is mounted there"),
-        Err(Errno::NOTEMPTY | Errno::EXIST) if depth < DEEPEST_TREE => {}
+        Err(Errno::NOTEMPTY | Errno::EXIST) if depth < MAX_DEPTH => {}
         Err(Errno::NOTEMPTY | Errno::EXIST) => return refuse("it is nested too deeply"),
         Err(error) => return Err(failed(error)),
     }

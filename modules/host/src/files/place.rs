@@ -86,6 +86,11 @@ pub(super) fn unique_name() -> String {
     format!("saltmarsh-{:016x}", RandomState::new().hash_one(std::process::id()))
 }
 
+pub(super) fn is_unique_name(name: &OsStr) -> bool {
+    let digits = name.as_encoded_bytes().strip_prefix(b"saltmarsh-").and_then(|it| it.get(..16));
+    digits.is_some_and(|digits| digits.iter().all(u8::is_ascii_hexdigit))
+}
+
 pub(super) fn open(
     folder: impl AsFd,
     name: impl rustix::path::Arg,

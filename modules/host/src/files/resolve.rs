@@ -64,6 +64,7 @@ impl Observer<'_> {
     pub fn locate(&self, path: &Path, last: LastLink) -> Result<Located> {
         let files = &self.host.files;
         let path = Walk { files, links: 0, wary: true }.start(&self.absolute(path)?, last)?;
+        self.heed_doubts(&path);
         let entry = self.attempt.noting(files.entry(&path)?);
         let (mut missing_folders, mut obstacle) = (Vec::new(), None);
         for folder in path.ancestors().skip(1).take_while(|_| entry.is_none()) {

@@ -1,18 +1,15 @@
 //! Commands that are handed a temporary file.
 
-use std::fs::{self, File};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::File;
+use std::path::PathBuf;
 
-use rustix::fs::{StatVfsMountFlags, statvfs};
 use saltmarsh_model::Failure;
 use serde::Serialize;
 
 use super::attributes::set_owner;
-use super::place::unique_name;
-use super::{Contents, cannot};
+use super::{Contents, TemporaryFile, cannot, temporary_folder};
 use crate::process::{Command, Output};
-use crate::{Attempt, Observer, Result};
+use crate::{Observer, Result};
 
 /// A command whose last argument is the path of a private temporary file.
 #[derive(Clone, Debug, Serialize)]
@@ -44,64 +41,4 @@ impl StagedCommand {
         let verdict = format!("`check_cmd` {}, so the file was left alone", output.status);
         Err(Failure::new(format!("{verdict}\n{}", output.complaint()).trim_end()))
     }
-}
-
-/// Removed on drop.
-pub(crate) struct TemporaryFile(pub PathBuf);
-
-impl TemporaryFile {
-    pub fn new(
-        folder: PathBuf,
-        suffix: &str,
-        mode: u32,
-        contents: &Contents,
-        host: &Observer<'_>,
-    ) -> Result<Self> {
-        let path = folder.join(unique_name() + suffix);
-        let mut file = (File::options().write(true).create_new(true).mode(mode).open(&path))
-            .map_err(cannot("create a temporary file in", &folder))?;
-        let staged = Self(path);
-        host.stream(contents, &mut file)?;
-        Ok(staged)
-    }
-}
-
-impl Drop for TemporaryFile {
-    fn drop(&mut self) {
-        let _ = fs::remove_file(&self.0);
-    }
-}
-
-/// Removed on drop, with all that is in it.
-pub(crate) struct TemporaryFolder(pub PathBuf);
-
-impl TemporaryFolder {
-    pub fn new() -> Result<Self> {
-        let path = temporary_folder().join(unique_name());
-        fs::create_dir(&path).map_err(cannot("create", &path))?;
-        Ok(Self(path))
-    }
-
-    /// Copies what we may read of `folder` into this one, keeping times and owners.
-    pub fn copy_in(&self, folder: &Path, attempt: &Attempt) -> Result<()> {
-        Command::new("cp").args(["-a", "--"]).arg(folder).arg(&self.0).run(attempt).map(drop)
-    }
-}
-
-impl Drop for TemporaryFolder {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
-    }
-}
-
-/// The first of the usual folders in which we may write a program and run it.
-pub(crate) fn temporary_folder() -> PathBuf {
-    let suits = |folder: &PathBuf| {
-        statvfs(folder).is_ok_and(|mount| !mount.f_flag.contains(StatVfsMountFlags::NOEXEC))
-            && rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok()
-    };
-    let usual = ["/var/tmp", "/dev/shm", "/var/cache"].map(PathBuf::from);
-    let home = std::env::var_os("HOME").map(PathBuf::from);
-    let mut folders = std::iter::once(std::env::temp_dir()).chain(usual).chain(home);
-    folders.find(suits).unwrap_or_else(std::env::temp_dir)
 }

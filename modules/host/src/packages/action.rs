@@ -1,5 +1,7 @@
 //! Changes to packages.
 
+use indexmap::IndexMap;
+use saltmarsh_model::Digest;
 use serde::Serialize;
 
 use super::Constraint;
@@ -76,6 +78,11 @@ impl PackageAction {
         (format!("package {}", names.join(", ")), verb)
     }
 
+    /// Tells one action from another.
+    pub(super) fn key(&self) -> Digest {
+        postcard::to_stdvec(self).map_or_else(|_| Digest::of(format!("{self:?}")), Digest::of)
+    }
+
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
         let manager = manager()?;
         match self {
@@ -91,4 +98,28 @@ impl PackageAction {
             }
         }
     }
+}
+
+/// What is to be installed and what removed, once `earlier` and then `packages` are asked for.
+pub(super) fn net_requests(
+    earlier: &[PackageAction],
+    packages: &[Selection],
+) -> (Vec<Selection>, Vec<String>) {
+    let mut requests = IndexMap::new();
+    let installs = |package: &Selection| (package.name.clone(), Some(package.clone()));
+    for action in earlier {
+        match action {
+            PackageAction::Install { packages, .. } => {
+                requests.extend(packages.iter().map(installs))
+            }
+            PackageAction::Remove { names, .. } => {
+                requests.extend(names.iter().map(|name| (name.clone(), None)));
+            }
+            PackageAction::Hold { .. } | PackageAction::Refresh => {}
+        }
+    }
+    requests.extend(packages.iter().map(installs));
+    let removals = requests.iter().filter(|(_, wanted)| wanted.is_none());
+    let removals = removals.map(|(name, _)| name.clone()).collect();
+    (requests.into_values().flatten().collect(), removals)
 }

@@ -3,10 +3,14 @@
 use std::cmp::Ordering;
 use std::path::Path;
 
-use super::{InstallOptions, Inventory, Manager, Offer, Offers, Selection};
+use super::action::net_requests;
+use super::{
+    Consequence, InstallOptions, Inventory, Manager, Offer, Offers, PackageAction, Selection,
+};
 use super::{debian_version, dpkg};
+use crate::cache::lock;
 use crate::contended::run_when_free;
-use crate::files::{Contents, TemporaryFile, TemporaryFolder, temporary_folder};
+use crate::files::{TemporaryFile, TemporaryFolder, cannot, temporary_folder};
 use crate::process::Command;
 use crate::{Attempt, Observer, Result};
 
@@ -47,24 +51,14 @@ impl Manager for Apt {
         release: Option<&str>,
         host: &Observer<'_>,
     ) -> Result<Offers> {
-        let folder = TemporaryFolder::new()?;
-        // With a copy of the lists, only what has changed is fetched.
-        folder.copy_in(Path::new("/var/lib/apt/lists"), host.attempt)?;
-        let settings =
-            format!("Dir::State::lists \"{}/lists\";\n#clear APT::Update;\n", folder.0.display());
-        let settings = Contents::Bytes(settings.into_bytes());
-        let settings = TemporaryFile::new(folder.0.clone(), ".conf", 0o644, &settings, host)?;
-        let private = |program| query(program).arg("-c").arg(&settings.0);
-        run(&private("apt-get").args(["-q", "update"]), host)?;
-        policy(private("apt-cache"), names, release, host)
+        policy(previewing("apt-cache", host)?, names, release, host)
     }
 
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
         let rehearsal = query("apt-get").args(["--simulate", "remove", "--"]).args(names);
         let steps = rehearsal.run_checked(host.attempt)?.stdout_text();
-        let removed =
-            steps.lines().filter_map(|line| line.strip_prefix("Remv ")?.split(' ').next());
-        Ok(removed.map(str::to_owned).collect())
+        let removed = parse_simulation(&steps).into_iter().filter(|it| it.version.is_none());
+        Ok(removed.map(|it| it.name).collect())
     }
 
     fn remove(&self, names: &[String], purge: bool, host: &Observer<'_>) -> Result<()> {
@@ -76,37 +70,114 @@ impl Manager for Apt {
         run(&tool("apt-mark").args([verb, "--"]).args(names).protected(), host)
     }
 
+    fn rehearse(
+        &self,
+        packages: &[Selection],
+        options: &InstallOptions,
+        earlier: &[PackageAction],
+        host: &Observer<'_>,
+    ) -> Result<Vec<Consequence>> {
+        let is_preview =
+            host.previews_packages() && host.would_refresh_package_lists(options.refresh);
+        let apt = |program| if is_preview { previewing(program, host) } else { Ok(query(program)) };
+        let (mut installs, removals) = net_requests(earlier, packages);
+        let names = Vec::from_iter(installs.iter().map(|it| it.name.as_str()));
+        let offers = policy(apt("apt-cache")?, &names, options.release.as_deref(), host)?;
+        // An earlier state may have named a package of a repository that is only planned.
+        installs.retain(|it| {
+            it.file.is_some()
+                || offers.contains_key(&it.name)
+                || packages.iter().any(|own| own.name == it.name)
+        });
+        let rehearsal = apt("apt-get")?.args(["--simulate", "-y"]);
+        let (command, _staged) = installing(rehearsal, &installs, options, &offers, host)?;
+        let known = host.host.packages.on_disk(host.attempt)?;
+        let removals = removals.iter().filter(|name| known.installed(name).is_some());
+        let command = command.args(removals.map(|name| format!("{name}-")));
+        Ok(parse_simulation(&command.run_checked(host.attempt)?.stdout_text()))
+    }
+
     fn install(
         &self,
         packages: &[Selection],
         options: &InstallOptions,
         host: &Observer<'_>,
     ) -> Result<()> {
-        let release = options.release.as_deref();
         let listed = packages.iter().filter(|it| it.file.is_none()).map(|it| it.name.as_str());
-        let offers = host.package_offers(&listed.collect::<Vec<_>>(), release)?;
-        let flags = [
-            ("--no-install-recommends", options.skip_recommended),
-            ("--allow-unauthenticated", options.allow_unsigned),
-            ("--allow-change-held-packages", options.change_held),
-            ("--reinstall", options.reinstall),
-            ("--allow-downgrades", packages.iter().any(|it| !it.version.is_any())),
-        ];
-        let mut command = preferring(release, transaction())
-            .args(flags.into_iter().filter_map(|(flag, wanted)| wanted.then_some(flag)))
-            .args(["install", "--"]);
-        let mut staged = Vec::new();
-        for package in packages {
-            let Some(contents) = &package.file else {
-                command = command.arg(request(package, offers.get(&package.name), host)?);
-                continue;
-            };
-            let file = TemporaryFile::new(temporary_folder(), ".deb", 0o600, contents, host)?;
-            command = command.arg(&file.0);
-            staged.push(file);
-        }
+        let offers = host.package_offers(&Vec::from_iter(listed), options.release.as_deref())?;
+        // The packages may change while we wait for apt's lock, so apt is held to the plan too.
+        let planned = lock(&host.host.packages.last_rehearsal).clone();
+        let removes_nothing =
+            planned.is_some_and(|(_, all)| all.iter().all(|it| it.version.is_some()));
+        let apt = transaction().args(removes_nothing.then_some("--no-remove"));
+        let (command, _staged) = installing(apt, packages, options, &offers, host)?;
         run(&command, host)
     }
+}
+
+/// Completes `apt_get`. The files that are returned must be kept until it has run.
+fn installing(
+    apt_get: Command,
+    packages: &[Selection],
+    options: &InstallOptions,
+    offers: &Offers,
+    host: &Observer<'_>,
+) -> Result<(Command, Vec<TemporaryFile>)> {
+    let flags = [
+        ("--no-install-recommends", options.skip_recommended),
+        ("--allow-unauthenticated", options.allow_unsigned),
+        ("--allow-change-held-packages", options.change_held),
+        ("--reinstall", options.reinstall),
+        ("--allow-downgrades", packages.iter().any(|it| !it.version.is_any())),
+    ];
+    let mut command = preferring(options.release.as_deref(), apt_get)
+        .args(flags.into_iter().filter_map(|(flag, wanted)| wanted.then_some(flag)))
+        .args(["install", "--"]);
+    let mut staged = Vec::new();
+    for package in packages {
+        let Some(contents) = &package.file else {
+            command = command.arg(request(package, offers.get(&package.name), host)?);
+            continue;
+        };
+        let file = TemporaryFile::new(temporary_folder(), ".deb", 0o600, contents, host)?;
+        command = command.arg(&file.0);
+        staged.push(file);
+    }
+    Ok((command, staged))
+}
+
+/// `program` on a copy of the lists, which is refreshed once for the whole dry run.
+fn previewing(program: &str, host: &Observer<'_>) -> Result<Command> {
+    let private =
+        |program, folder: &TemporaryFolder| query(program).arg("-c").arg(folder.0.join("apt.conf"));
+    if let Some(folder) = &*lock(&host.host.packages.private_lists) {
+        return Ok(private(program, folder));
+    }
+    let folder = TemporaryFolder::new()?;
+    // With a copy of the lists, only what has changed is fetched.
+    folder.copy_in(Path::new("/var/lib/apt/lists"), host.attempt)?;
+    let settings =
+        format!("Dir::State::lists \"{}/lists\";\n#clear APT::Update;\n", folder.0.display());
+    std::fs::write(folder.0.join("apt.conf"), settings).map_err(cannot("write in", &folder.0))?;
+    run(&private("apt-get", &folder).args(["-q", "update"]), host)?;
+    let command = private(program, &folder);
+    *lock(&host.host.packages.private_lists) = Some(folder);
+    Ok(command)
+}
+
+/// Reads lines such as `Inst name [old] (new origin [arch])` and `Remv name [old]`.
+fn parse_simulation(steps: &str) -> Vec<Consequence> {
+    let consequence = |line: &str| {
+        let mut words = line.split(' ');
+        let (verb, name) = (words.next()?, words.next()?.to_owned());
+        let version = words.find_map(|word| word.strip_prefix('(')).map(str::to_owned);
+        match verb {
+            "Inst" => Some(Consequence { name, version: Some(version?) }),
+            "Remv" | "Purg" => Some(Consequence { name, version: None }),
+            _ => None,
+        }
+    };
+    steps.lines().filter_map(consequence).collect()
 }
 
 fn policy(

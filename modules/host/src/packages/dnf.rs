@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use saltmarsh_model::duration;
 
-use super::{InstallOptions, Inventory, Manager, Offer, Offers, Selection, rpm};
+use super::action::net_requests;
+use super::{Consequence, InstallOptions, Inventory, Manager, Offer, Offers, PackageAction};
+use super::{Selection, dnf_table, rpm};
 use crate::contended::run_when_free;
 use crate::files::{TemporaryFile, TemporaryFolder, temporary_folder};
 use crate::process::Command;
@@ -70,12 +72,39 @@ impl Manager for Dnf {
 
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
         let folder = TemporaryFolder::new()?;
-        let rehearsal = query(&folder).args(["--assumeno", "--disablerepo=*", "remove"]);
+        let rehearsal = rehearsal(&folder, host)?.args(["--disablerepo=*", "remove"]);
         let table = host.probe(&rehearsal.arg(KEEP_DEPENDENCIES).args(names))?.stdout_text();
-        let rows =
-            table.lines().filter_map(|line| line.strip_prefix(' ')?.split_whitespace().next());
-        let installed = host.packages()?;
-        Ok(rows.filter(|name| installed.get(name).is_some()).map(Into::into).collect())
+        Ok(dnf_table::parse(&table).into_iter().map(|it| it.name).collect())
+    }
+
+    /// dnf cannot install and remove in one command, so earlier removals are left out.
+    fn rehearse(
+        &self,
+        packages: &[Selection],
+        options: &InstallOptions,
+        earlier: &[PackageAction],
+        host: &Observer<'_>,
+    ) -> Result<Vec<Consequence>> {
+        let (mut installs, _) = net_requests(earlier, packages);
+        let is_own = |other: &Selection| packages.iter().any(|own| own.name == other.name);
+        installs.retain(|it| is_own(it) || it.file.is_some() || it.expected.is_some());
+        let is_preview =
+            host.previews_packages() && host.would_refresh_package_lists(options.refresh);
+        let folder = copy_of_cache(host)?;
+        let freshness: &[&str] = if is_preview { &["--refresh"] } else { &KEEP_LISTS };
+        let rehearsal = rehearsal(&folder, host)?.args(freshness);
+        let (commands, _staged) = installing(rehearsal, &installs, options, host)?;
+        let mut consequences = Vec::new();
+        for command in commands {
+            // Declining the transaction also makes dnf fail, but only after it has shown it.
+            let output = host.probe(&command)?;
+            let table = dnf_table::parse(&output.stdout_text());
+            if table.is_empty() {
+                output.checked(&command)?;
+            }
+            consequences.extend(table);
+        }
+        Ok(consequences)
     }
 
     fn install(
@@ -84,45 +113,8 @@ impl Manager for Dnf {
         options: &InstallOptions,
         host: &Observer<'_>,
     ) -> Result<()> {
-        let release = options.release.as_deref();
-        let pinned = packages.iter().filter(|it| it.file.is_none() && !it.version.is_any());
-        let offers =
-            host.package_offers(&Vec::from_iter(pinned.map(|it| it.name.as_str())), release)?;
-        let flags = [
-            ("--setopt=install_weak_deps=False", options.skip_recommended),
-            ("--nogpgcheck", options.allow_unsigned),
-            (IGNORE_HOLDS, options.change_held),
-        ];
-        let dnf = restricted(release, transaction())
-            .args(flags.into_iter().filter_map(|(it, on)| on.then_some(it)));
-        let (installed, mut staged) = (host.packages()?, Vec::new());
-        let (mut new, mut again) = (Vec::new(), Vec::new());
-        for Selection { name, version, file, .. } in packages {
-            let offer = offers.get(name);
-            let best = offer.map(|offer| host.best_version(offer, version)).transpose()?.flatten();
-            let request = match (file, &best) {
-                (Some(contents), _) => {
-                    let file =
-                        TemporaryFile::new(temporary_folder(), ".rpm", 0o600, contents, host)?;
-                    let path = file.0.clone().into_os_string();
-                    staged.push(file);
-                    path
-                }
-                (None, Some(best)) => match name.strip_suffix(".i686") {
-                    Some(name) => format!("{name}-{best}.i686").into(),
-                    None => format!("{name}-{best}").into(),
-                },
-                (None, None) if version.is_any() => name.into(),
-                (None, None) => return Err(Offer::lacking(name, version, offer)),
-            };
-            let has_it = installed
-                .installed(name)
-                .is_some_and(|it| best.as_ref().is_none_or(|best| *best == it.version));
-            if options.reinstall && has_it { &mut again } else { &mut new }.push(request);
-        }
-        let mut steps =
-            [("install", new), ("reinstall", again)].into_iter().filter(|it| !it.1.is_empty());
-        steps.try_for_each(|(verb, requests)| run(&dnf.clone().arg(verb).args(requests), host))
+        let (commands, _staged) = installing(transaction(), packages, options, host)?;
+        commands.iter().try_for_each(|command| run(command, host))
     }
 
     fn remove(&self, names: &[String], _purge: bool, host: &Observer<'_>) -> Result<()> {
@@ -143,6 +135,55 @@ impl Manager for Dnf {
     }
 }
 
+/// Completes `dnf`. The files that are returned must be kept until the commands have run.
+fn installing(
+    dnf: Command,
+    packages: &[Selection],
+    options: &InstallOptions,
+    host: &Observer<'_>,
+) -> Result<(Vec<Command>, Vec<TemporaryFile>)> {
+    let release = options.release.as_deref();
+    let pinned = packages.iter().filter(|it| it.file.is_none() && !it.version.is_any());
+    let offers = host.fresh_package_offers(
+        &Vec::from_iter(pinned.map(|it| it.name.as_str())),
+        release,
+        options.refresh,
+    )?;
+    let flags = [
+        ("--setopt=install_weak_deps=False", options.skip_recommended),
+        ("--nogpgcheck", options.allow_unsigned),
+        (IGNORE_HOLDS, options.change_held),
+    ];
+    let dnf =
+        restricted(release, dnf).args(flags.into_iter().filter_map(|(it, on)| on.then_some(it)));
+    let (installed, mut staged) = (host.host.packages.on_disk(host.attempt)?, Vec::new());
+    let (mut new, mut again) = (Vec::new(), Vec::new());
+    for Selection { name, version, file, .. } in packages {
+        let offer = offers.get(name);
+        let best = offer.map(|offer| host.best_version(offer, version)).transpose()?.flatten();
+        let request = match (file, &best) {
+            (Some(contents), _) => {
+                let file = TemporaryFile::new(temporary_folder(), ".rpm", 0o600, contents, host)?;
+                let path = file.0.clone().into_os_string();
+                staged.push(file);
+                path
+            }
+            (None, Some(best)) => match name.strip_suffix(".i686") {
+                Some(name) => format!("{name}-{best}.i686").into(),
+                None => format!("{name}-{best}").into(),
+            },
+            (None, None) if version.is_any() => name.into(),
+            (None, None) => return Err(Offer::lacking(name, version, offer)),
+        };
+        let has_it = installed
+            .installed(name)
+            .is_some_and(|it| best.as_ref().is_none_or(|best| *best == it.version));
+        if options.reinstall && has_it { &mut again } else { &mut new }.push(request);
+    }
+    let steps = [("install", new), ("reinstall", again)].into_iter().filter(|it| !it.1.is_empty());
+    Ok((steps.map(|(verb, requests)| dnf.clone().arg(verb).args(requests)).collect(), staged))
+}
+
 fn dnf() -> Command {
     Command::system("dnf").arg("--setopt=exit_on_lock=True")
 }
@@ -159,8 +200,26 @@ fn query(folder: &TemporaryFolder) -> Command {
     dnf().args(places.map(|place| format!("--setopt={place}={}", folder.0.display())))
 }
 
+/// Working out a transaction opens dnf's history for writing, so it gets a copy.
+fn rehearsal(folder: &TemporaryFolder, host: &Observer<'_>) -> Result<Command> {
+    folder.copy_in(Path::new("/var/lib/dnf/."), host.attempt)?;
+    let _ = fs::remove_file(folder.0.join("rpmdb_lock.pid"));
+    Ok(query(folder).arg(format!("--setopt=persistdir={}", folder.0.display())).arg("--assumeno"))
+}
+
 fn restricted(repositories: Option<&str>, command: Command) -> Command {
     command.args(repositories.map(|names| format!("--repo={names}")))
+}
+
+fn copy_of_cache(host: &Observer<'_>) -> Result<TemporaryFolder> {
+    let folder = TemporaryFolder::new()?;
+    if let Some(cache) = CACHES.map(Path::new).into_iter().find(|cache| cache.exists()) {
+        folder.copy_in(&cache.join("."), host.attempt)?;
+    }
+    for lock in LOCK_FILES.iter().filter_map(|path| Path::new(path).file_name()) {
+        let _ = fs::remove_file(folder.0.join(lock));
+    }
+    Ok(folder)
 }
 
 fn offers(
@@ -169,13 +228,7 @@ fn offers(
     release: Option<&str>,
     host: &Observer<'_>,
 ) -> Result<Offers> {
-    let folder = TemporaryFolder::new()?;
-    if let Some(cache) = CACHES.map(Path::new).into_iter().find(|cache| cache.exists()) {
-        folder.copy_in(&cache.join("."), host.attempt)?;
-    }
-    for lock in LOCK_FILES.iter().filter_map(|path| Path::new(path).file_name()) {
-        let _ = fs::remove_file(folder.0.join(lock));
-    }
+    let folder = copy_of_cache(host)?;
     let query = restricted(release, query(&folder)).args([
         "--quiet",
         "--assumeyes",

@@ -1,12 +1,17 @@
 //! What a run knows of the packages: what it has read, and what a dry run has planned.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use saltmarsh_model::Digest;
+
 use super::manager::{MANAGERS, manager};
-use super::{Inventory, Offer, Package, PackageAction, Selection};
+use super::{Consequence, Inventory, Offer, Package, PackageAction, Selection};
 use crate::cache::{Cache, lock};
+use crate::files::TemporaryFolder;
 use crate::host::{Foresight, Host};
 use crate::{Action, Attempt, Result};
 
@@ -29,6 +34,14 @@ pub(crate) struct Packages {
     pub(super) lists: Mutex<Lists>,
     /// Only in a dry run: what a refresh would bring, by release and name. `None` is no offer.
     pub(super) previews: Option<Mutex<Previews>>,
+    /// Only in a dry run: a refreshed copy of the package lists.
+    pub(super) private_lists: Mutex<Option<TemporaryFolder>>,
+    /// Whether a dry run has planned to change the manager's configuration.
+    pub(super) plans_sources: AtomicBool,
+    pub(super) planned_transactions: Mutex<Vec<PackageAction>>,
+    last_installer: Mutex<Option<String>>,
+    /// The key of the action that was rehearsed last, and what came of that.
+    pub(super) last_rehearsal: Mutex<Option<(Digest, Arc<Vec<Consequence>>)>>,
 }
 
 impl Host {
@@ -40,21 +53,25 @@ impl Host {
     }
 }
 
+fn configures_packages(path: &Path) -> bool {
+    MANAGERS.iter().any(|manager| manager.is_configured_by(path))
+}
+
 impl Packages {
-    /// Drops what `action` may have changed. Without one, a command has run.
-    pub fn forget(&self, action: Option<&Action>) {
+    /// Drops what `action` may have changed.
+    pub fn forget(&self, action: &Action) {
+        lock(&self.last_rehearsal).take();
         match action {
-            Some(Action::File(action)) => {
-                if MANAGERS.iter().any(|manager| manager.is_configured_by(action.path())) {
-                    *lock(&self.lists) = Lists::Stale;
-                }
+            Action::File(action) if configures_packages(action.path()) => {
+                *lock(&self.lists) = Lists::Stale;
             }
-            Some(
-                Action::Account(_) | Action::Assign(_) | Action::Check(_) | Action::Service(_),
-            ) => {}
-            Some(Action::Package(_)) => self.on_disk.clear(),
-            Some(Action::Run(_) | Action::Script(_) | Action::Call(_) | Action::Extract(_))
-            | None => {
+            Action::File(_)
+            | Action::Account(_)
+            | Action::Assign(_)
+            | Action::Check(_)
+            | Action::Service(_) => {}
+            Action::Package(_) => self.on_disk.clear(),
+            Action::Run(_) | Action::Script(_) | Action::Call(_) | Action::Extract(_) => {
                 self.on_disk.clear();
                 let mut lists = lock(&self.lists);
                 if *lists == Lists::Fresh {
@@ -62,6 +79,19 @@ impl Packages {
                 }
             }
         }
+    }
+
+    pub fn release(&self) {
+        lock(&self.private_lists).take();
+    }
+
+    /// The latest state of a dry run that installs a package.
+    pub fn last_installer(&self) -> Option<String> {
+        lock(&self.last_installer).clone()
+    }
+
+    pub fn forecast_file(&self, path: &Path) {
+        self.plans_sources.fetch_or(configures_packages(path), Ordering::Relaxed);
     }
 
     pub(super) fn on_disk(&self, attempt: &Attempt) -> Result<Arc<Inventory>> {
@@ -80,12 +110,25 @@ impl Packages {
         Ok(inventory)
     }
 
-    pub fn forecast(&self, action: &PackageAction) -> Result<Foresight> {
+    pub fn forecast(&self, action: &PackageAction, by: &str) -> Result<Foresight> {
+        let consequences =
+            lock(&self.last_rehearsal).take().filter(|(key, _)| *key == action.key());
+        let consequences = consequences.map(|(_, consequences)| consequences).unwrap_or_default();
+        lock(&self.planned_transactions).push(action.clone());
         let inventory = self.inventory(&Attempt::unsupervised(Duration::from_secs(60)))?;
         let now = |name: &str| inventory.get(name).cloned().unwrap_or_default();
         let mut planned = lock(&self.planned);
         match action {
             PackageAction::Install { packages, .. } => {
+                *lock(&self.last_installer) = Some(by.to_owned());
+                for Consequence { name, version } in consequences.iter() {
+                    let (installed, removed) = (version.is_some(), version.is_none());
+                    let version = version.clone().unwrap_or_else(|| now(name).version);
+                    planned.insert(
+                        name.clone(),
+                        Some(Package { version, installed, removed, ..now(name) }),
+                    );
+                }
                 for Selection { name, expected, .. } in packages {
                     let version = expected.clone().unwrap_or_default();
                     let package = Package { version, installed: true, removed: false, ..now(name) };

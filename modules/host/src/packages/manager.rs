@@ -5,7 +5,7 @@ use std::path::Path;
 
 use saltmarsh_model::Failure;
 
-use super::{InstallOptions, Inventory, Offers, Selection, apt, dnf};
+use super::{Consequence, InstallOptions, Inventory, Offers, PackageAction, Selection, apt, dnf};
 use crate::{Attempt, Observer, Result};
 
 pub(super) trait Manager: Sync {
@@ -24,6 +24,16 @@ pub(super) trait Manager: Sync {
 
     /// Everything that would go if `names` were removed.
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>>;
+
+    /// Everything that installing `packages` would install or remove, after the `earlier`
+    /// transactions that a dry run has planned.
+    fn rehearse(
+        &self,
+        packages: &[Selection],
+        options: &InstallOptions,
+        earlier: &[PackageAction],
+        host: &Observer<'_>,
+    ) -> Result<Vec<Consequence>>;
 
     fn install(
         &self,

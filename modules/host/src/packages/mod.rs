@@ -5,10 +5,12 @@ mod apt;
 mod constraint;
 mod debian_version;
 mod dnf;
+mod dnf_table;
 mod dpkg;
 mod knowledge;
 mod manager;
 mod observe;
+mod rehearsal;
 mod rpm;
 
 use std::collections::BTreeMap;
@@ -52,6 +54,21 @@ impl Inventory {
 
     pub fn provides(&self, name: &str) -> bool {
         self.0.values().any(|it| it.installed && it.provides.iter().any(|other| other == name))
+    }
+}
+
+/// What a transaction does to a package that it does not name.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Consequence {
+    pub name: String,
+    /// The version that it gets, or `None` if it is removed.
+    pub version: Option<String>,
+}
+
+impl Consequence {
+    pub fn new(name: String, version: Option<String>) -> Self {
+        Self { name, version }
     }
 }
 

@@ -3,12 +3,20 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::OnceLock;
 
 use saltmarsh_model::Failure;
 use serde::{Deserialize, Serialize};
 
 use super::keeper;
 use crate::{Attempt, Result};
+
+static REPORT: OnceLock<Box<dyn Fn(String) + Send + Sync>> = OnceLock::new();
+
+/// From now on, `report` is told of each command that this process starts.
+pub fn report_commands(report: impl Fn(String) + Send + Sync + 'static) {
+    REPORT.get_or_init(|| Box::new(report));
+}
 
 /// A program and its arguments. Nothing in it is read by a shell, unless made with [`Self::shell`].
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,9 +101,22 @@ impl Command {
         Self { protected: true, ..self }
     }
 
-    /// Fails if the command cannot start (`Missing` if there is no such program) or is stopped.
+    /// For people: what a shell is to read, or else the program and its arguments.
+    pub(crate) fn line(&self) -> String {
+        let words = std::iter::once(&self.program).chain(&self.arguments);
+        let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
+        match words.as_slice() {
+            [_shell, flag, dashes, line] if flag == "-c" && dashes == "--" => line.to_string(),
+            _ => words.join(" "),
+        }
+    }
+
+    /// Fails if the command is stopped, or as `Missing` if it cannot start.
     pub(crate) fn run(&self, attempt: &Attempt) -> Result<Output> {
         attempt.check()?;
+        if let Some(report) = REPORT.get() {
+            report(self.line());
+        }
         attempt.count_command(|| keeper::run(self, attempt))
     }
 

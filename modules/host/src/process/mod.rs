@@ -10,7 +10,7 @@ mod keeper;
 mod setting;
 mod tree;
 
-pub use command::{Command, Identity, Output, Status};
+pub use command::{Command, Identity, Output, Status, report_commands};
 pub use keeper::{KEEPER_ARGUMENT, become_keeper_if_asked, dismiss_idle_keeper};
 pub use setting::{Setting, Variables, default_shell, guard_command};
 pub use tree::GRACE;

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::archive::{Extraction, Member, MemberKind};
@@ -202,6 +203,9 @@ impl State for Extracted {
             return Ok(None);
         }
         let folder = host.locate(&self.name, LastLink::Follow)?.expect_folder()?;
+        if self.clean || self.clean_parent {
+            host.note_cleaning(&folder.path);
+        }
         let archive = sources.find(host)?.contents;
         let members = match &archive {
             Contents::Blob(_) => listed.clone(),
@@ -241,9 +245,10 @@ impl State for Extracted {
         let mut steps = Steps::default();
         let removed = if unpacks { self.clear(&observed, &mut steps)? } else { Vec::new() };
         let Observed { folder, archive, members, owner, owned, record } = observed;
-        for (path, entry) in
-            owned.iter().filter(|(path, _)| !removed.iter().any(|it| path.starts_with(it)))
-        {
+        let removed: HashSet<&Path> = removed.iter().map(PathBuf::as_path).collect();
+        let is_removed = |path: &Path| path.ancestors().any(|above| removed.contains(above));
+        let mut overwrites = false;
+        for (path, entry) in owned.iter().filter(|(path, _)| !is_removed(path)) {
             if !steps.set_access(path, entry, &owner).is_empty() {
                 steps.changes.set("updated ownership", true);
             }
@@ -253,8 +258,18 @@ impl State for Extracted {
                 steps.make_parents(&folder, Some(&owner))?;
                 steps.make_folder(&folder.path, &owner);
             }
+            let is_replaced = |(member, entry): &&(Member, Option<Entry>)| {
+                let path = folder.path.join(&member.path);
+                entry.is_some() && member.kind != MemberKind::Folder && !is_removed(&path)
+            };
+            let replaced =
+                Vec::from_iter(members.iter().filter(is_replaced).map(|(it, _)| it.clone()));
             let members: Vec<Member> = members.into_iter().map(|(member, _)| member).collect();
             steps.changes.set("extracted_files", self.listing(&members));
+            if !replaced.is_empty() {
+                steps.changes.set("overwritten", self.listing(&replaced));
+            }
+            overwrites = !replaced.is_empty();
             let (into, strip) = (folder.path, self.options.strip);
             steps.push(Action::Extract(Extraction { archive, into, strip, owner, members }));
         }
@@ -262,6 +277,7 @@ impl State for Extracted {
             steps.make_parents(&record.target, Some(&Access::default().with_mode(Some(0o700))))?;
             record.make(&mut steps);
         }
-        Ok(steps.finish(if unpacks { "unpack into" } else { "update" }, &self.name))
+        let diff = steps.finish(if unpacks { "unpack into" } else { "update" }, &self.name);
+        Ok(if overwrites { diff.destructive() } else { diff })
     }
 }

@@ -33,6 +33,7 @@ impl Clean {
         if folder.parent().is_none() {
             return Err(Failure::new("will not clean /"));
         }
+        host.note_cleaning(folder);
         let mut clean =
             Self { folder: folder.to_owned(), kept: HashSet::new(), kept_trees: Vec::new() };
         for last in [LastLink::Keep, LastLink::Follow] {

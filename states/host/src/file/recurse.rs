@@ -210,7 +210,7 @@ impl State for Recurse {
         let found = items().map(|(path, item)| self.look_at(&path, item, &owner, host));
         let found = found.collect::<Result<_>>()?;
         let mut clean = None;
-        if self.clean && top.entry.is_some() {
+        if self.clean {
             let mut kept = Clean::new(&top.path, &supplied.required, host)?;
             items().for_each(|(path, _)| kept.keep(&path));
             clean = Some((kept, host.walk(&top.path, None)?));

@@ -3,10 +3,12 @@
 use std::cmp::Ordering;
 
 use saltmarsh_host_modules::files::Contents;
-use saltmarsh_host_modules::packages::{Constraint, InstallOptions, Inventory, Offer, Package};
-use saltmarsh_host_modules::packages::{PackageAction, Refresh, Selection};
+use saltmarsh_host_modules::packages::{
+    Consequence, Constraint, InstallOptions, Inventory, Offer, Package,
+};
+use saltmarsh_host_modules::packages::{Offers, PackageAction, Refresh, Selection};
 use saltmarsh_host_modules::{Action, Observer, Result};
-use saltmarsh_model::{Failure, Map, Value, arguments};
+use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments};
 
 use super::request::{Request, Version};
 use super::standing;
@@ -41,8 +43,10 @@ pub struct Observed {
     wanted: Vec<(Selection, String)>,
     /// Those whose hold has to be set, and whether that is a change.
     holds: Vec<(String, bool)>,
-    /// One is not in the lists, and may be once they are refreshed.
-    unlisted: bool,
+    /// What else the transaction changes, each with the version that the host has.
+    consequences: Vec<(Consequence, String)>,
+    /// What the transaction does depends on states that a dry run has only planned.
+    undecided: bool,
     names: Vec<String>,
 }
 
@@ -58,7 +62,8 @@ impl Installation {
     pub fn observe(&self, requests: &[Request], host: &Observer<'_>) -> Result<Observed> {
         let inventory = host.packages()?;
         let wants_latest = requests.iter().any(|request| request.version == Version::Latest);
-        let refresh = if wants_latest { self.refresh() } else { Refresh::Never };
+        let is_fresh = wants_latest || host.previews_packages();
+        let refresh = if is_fresh { self.refresh() } else { Refresh::Never };
         let mut open = Vec::new();
         for request in requests {
             match (&request.version, inventory.installed(&request.name)) {
@@ -68,17 +73,20 @@ impl Installation {
             }
         }
         let names: Vec<&str> = open.iter().map(|request| request.name.as_str()).collect();
-        let offers = host.fresh_package_offers(&names, self.fromrepo.as_deref(), refresh)?;
+        let offers = match names.is_empty() {
+            true => Offers::new(),
+            false => host.fresh_package_offers(&names, self.fromrepo.as_deref(), refresh)?,
+        };
         let mut observed = Observed::default();
         for request in open {
             if let Some(selection) =
                 self.select(request, offers.get(&request.name), &inventory, host)?
             {
-                observed.unlisted |= !offers.contains_key(&request.name);
+                observed.undecided |= host.package_sources_will_change();
                 observed.wanted.push((selection, standing(inventory.get(&request.name))));
             }
         }
-        self.finish(observed, requests.iter().map(|request| &request.name), &inventory)
+        self.finish(observed, requests.iter().map(|request| &request.name), host)
     }
 
     /// For packages from files, which are installed only if no version of them is.
@@ -97,7 +105,7 @@ impl Installation {
                 observed.wanted.push((selection, standing(inventory.get(name))));
             }
         }
-        self.finish(observed, names.iter().copied(), &inventory)
+        self.finish(observed, names.iter().copied(), host)
     }
 
     /// What to install for a request, unless it turns out to be met.
@@ -124,7 +132,7 @@ impl Installation {
                 }
                 wanted = Constraint::parse(newest).map_err(Failure::new)?;
             }
-            (None, _) if !is_virtual && !host.would_refresh_package_lists(self.refresh()) => {
+            (None, _) if !is_virtual && !self.may_yet_be_offered(host) => {
                 return Err(Offer::lacking(name, &wanted, offer));
             }
             _ => {}
@@ -132,12 +140,24 @@ impl Installation {
         Ok(Some(Selection { name: name.clone(), version: wanted, file: None, expected }))
     }
 
+    /// Whether the lists that the transaction will use may differ from those that were asked.
+    fn may_yet_be_offered(&self, host: &Observer<'_>) -> bool {
+        host.would_refresh_package_lists(self.refresh())
+            && (!host.previews_packages() || host.package_sources_may_change())
+    }
+
+    fn transaction(&self, wanted: &[(Selection, String)]) -> PackageAction {
+        let packages = wanted.iter().map(|(selection, _)| selection.clone()).collect();
+        PackageAction::Install { packages, options: self.options() }
+    }
+
     fn finish<'a>(
         &self,
         mut observed: Observed,
         names: impl Iterator<Item = &'a String>,
-        inventory: &Inventory,
+        host: &Observer<'_>,
     ) -> Result<Observed> {
+        let inventory = host.packages()?;
         for name in names {
             let held = inventory.get(name).is_some_and(|package| package.held);
             let changes = observed.wanted.iter().any(|(selection, _)| selection.name == *name);
@@ -152,11 +172,27 @@ impl Installation {
             }
             observed.names.push(name.clone());
         }
+        if !observed.wanted.is_empty() {
+            let consequences = match host.package_consequences(&self.transaction(&observed.wanted))
+            {
+                Err(failure)
+                    if failure.kind == FailureKind::Missing
+                        && host.package_sources_may_change() =>
+                {
+                    observed.undecided = true;
+                    Default::default()
+                }
+                consequences => consequences?,
+            };
+            let with_old = |it: &Consequence| (it.clone(), standing(inventory.get(&it.name)));
+            observed.consequences = consequences.iter().map(with_old).collect();
+        }
         Ok(observed)
     }
 
     /// `met` says what is true of the packages if there is nothing to do.
-    pub fn diff(&self, Observed { wanted, holds, unlisted, names }: Observed, met: &str) -> Diff {
+    pub fn diff(&self, observed: Observed, met: &str) -> Diff {
+        let Observed { wanted, holds, consequences, undecided, names } = observed;
         let mut diff = Diff::unchanged(format!("{met}: {}", names.join(", ")));
         let held = self.hold.unwrap_or(true);
         let mut steps = Vec::new();
@@ -165,13 +201,18 @@ impl Installation {
             diff.changes.set(name, old_and_new(old, expected.clone().unwrap_or(asked)));
         }
         if !wanted.is_empty() {
-            let packages: Vec<Selection> = wanted.into_iter().map(|(it, _)| it).collect();
-            let names: Vec<&str> = packages.iter().map(|it| it.name.as_str()).collect();
+            let names: Vec<&str> = wanted.iter().map(|(it, _)| it.name.as_str()).collect();
             steps.push(format!("install {}", names.join(", ")));
-            diff.actions.push(Action::Package(PackageAction::Install {
-                packages,
-                options: self.options(),
-            }));
+            diff.actions.push(Action::Package(self.transaction(&wanted)));
+        }
+        let mut removed = Vec::new();
+        for (Consequence { name, version, .. }, old) in consequences {
+            diff.changes.set(&name, old_and_new(old, version.as_deref().unwrap_or_default()));
+            removed.extend(version.is_none().then_some(name));
+        }
+        if !removed.is_empty() {
+            steps.push(format!("that removes {}", removed.join(", ")));
+            diff.destructive = true;
         }
         for (name, _) in holds.iter().filter(|(_, is_change)| *is_change) {
             let change = diff.changes.field(name).and_then(Value::as_map).cloned();
@@ -182,13 +223,16 @@ impl Installation {
             let names = holds.into_iter().map(|(name, _)| name).collect();
             diff.actions.push(Action::Package(PackageAction::Hold { names, held }));
         }
-        if unlisted {
-            steps.push("the package lists lacked some of these before their refresh".into());
+        if undecided {
+            steps.push(
+                "the versions, and what else is installed or removed, depend on earlier states"
+                    .into(),
+            );
         }
         if !steps.is_empty() {
             diff.comment = steps.join("; ");
         }
-        Diff { undecided: unlisted, ..diff }
+        Diff { undecided, ..diff }
     }
 
     fn options(&self) -> InstallOptions {

@@ -123,12 +123,15 @@ impl State for PrivateKeyManaged {
         Ok(if exists && is_new { diff.destructive() } else { diff })
     }
 
-    fn apply(&self, mut diff: Diff, host: &Actor<'_>) -> Result<Report> {
-        for action in &mut diff.actions {
-            if let Action::File(FileAction::Write { contents, .. }) = action {
-                *contents = Contents::Bytes(PrivateKey::generate(self.wanted()?)?.to_pem()?);
+    fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
+        for action in &diff.actions {
+            match action {
+                Action::File(write @ FileAction::Write { .. }) => {
+                    host.write_generated(write, PrivateKey::generate(self.wanted()?)?.to_pem()?)?;
+                }
+                _ => host.perform(action)?,
             }
         }
-        diff.perform(host)
+        Ok(diff.into())
     }
 }

@@ -42,7 +42,7 @@ pub(super) fn serve() -> io::Result<()> {
 
 fn keep(Order { command, timeout }: Order, runner: &UnixStream) -> Result<Output> {
     let deadline = Instant::now() + timeout;
-    let mut child = spawn(&command)?;
+    let mut child = spawn(&command).map_err(|failure| Failure::missing(failure.message))?;
     let pid = Pid::from_child(&child);
     let exit = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok();
     if let Some(mut stdin) = child.stdin.take() {
@@ -146,13 +146,13 @@ fn is_ready(source: impl AsFd) -> bool {
 }
 
 /// Waits for output or for the command's exit, and takes in what there is.
-fn pump(streams: &mut [Stream; 2], exit: Option<&OwnedFd>, patience: Duration) {
+fn pump(streams: &mut [Stream; 2], exit: Option<&OwnedFd>, timeout: Duration) {
     let pipes = streams.iter().filter_map(|stream| stream.pipe.as_ref().map(File::as_fd));
     let sources = pipes.chain(exit.map(OwnedFd::as_fd));
     let mut watched: Vec<PollFd> =
         sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN)).collect();
     // An interrupted poll is just a short one.
-    let _ = poll(&mut watched, Timespec::try_from(patience).ok().as_ref());
+    let _ = poll(&mut watched, Timespec::try_from(timeout).ok().as_ref());
     for stream in streams {
         stream.read_some();
     }

@@ -2,33 +2,37 @@
 
 use std::collections::HashMap;
 use std::io::Write;
+use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_host_states::loader;
-use saltmarsh_model::Blob;
-use saltmarsh_model::program::{Mode, Program, Step, Watcher};
-use saltmarsh_model::promise::Promise;
+use saltmarsh_model::action_log::Completion;
+use saltmarsh_model::program::{Mode, Program, Step};
+use saltmarsh_model::promise::Effect;
 use saltmarsh_model::wire::Notice;
+use saltmarsh_model::{Blob, Failure};
 
 use super::blobs::Blobs;
-use crate::journal::Journal;
+use super::debts::Debts;
+use super::outlook::Outlook;
+use super::record::StepRecord;
+use super::turns::Turns;
 use crate::link::Link;
-use crate::locked;
+use crate::sync::locked;
 
-pub struct Stage {
+pub struct RunContext {
     pub mode: Mode,
     pub steps: Vec<Step>,
     pub host: Arc<Host>,
     pub link: Arc<Link>,
-    pub journal: Mutex<Journal>,
-    /// For each running step, the watchers that it has put in debt.
-    pub indebted: Mutex<HashMap<usize, Vec<Watcher>>>,
-    /// Dry run: the latest state that has work to do. A guard cannot see that work.
-    pub last_pending: Mutex<Option<String>>,
-    /// Dry run: what each running step would do.
-    pub promises: Mutex<HashMap<usize, Promise>>,
+    pub(super) debts: Mutex<Debts>,
+    pub(super) outlook: Mutex<Outlook>,
+    /// Only if some step is parallel.
+    pub(super) turns: Option<Turns>,
+    /// For each step that is at work in a real run.
+    records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
     control: Mutex<Control>,
     drained: Condvar,
@@ -41,20 +45,20 @@ struct Control {
     attempts: HashMap<usize, Attempt>,
 }
 
-impl Stage {
-    pub fn new(program: Program, journal: Journal, link: Arc<Link>) -> Self {
+impl RunContext {
+    pub(super) fn new(program: Program, debts: Debts, link: Arc<Link>) -> Self {
         let host = if program.mode == Mode::DryRun { Host::for_dry_run() } else { Host::default() };
         let service = |step: &Step| (loader(&step.task.function).service)(&step.task.arguments);
         host.expect_services(program.steps.iter().filter_map(service).collect());
         Self {
             mode: program.mode,
+            turns: program.steps.iter().any(|step| step.flow.parallel).then(Turns::default),
             steps: program.steps,
             host: Arc::new(host),
             link,
-            journal: Mutex::new(journal),
-            indebted: Mutex::default(),
-            last_pending: Mutex::default(),
-            promises: Mutex::default(),
+            debts: Mutex::new(debts),
+            outlook: Mutex::default(),
+            records: Mutex::default(),
             blobs: Blobs::new(program.expected),
             control: Mutex::default(),
             drained: Condvar::new(),
@@ -62,7 +66,26 @@ impl Stage {
     }
 
     pub fn supervisor(self: &Arc<Self>, step: Option<usize>) -> Arc<dyn Supervisor> {
-        Arc::new(StepSupervisor { stage: Arc::clone(self), step })
+        Arc::new(StepSupervisor { context: Arc::clone(self), step })
+    }
+
+    /// From now on, `step` may act.
+    pub(super) fn open_record(&self, step: usize) {
+        let record = StepRecord::new(self.steps[step].promise.as_ref());
+        locked(&self.records).insert(step, record);
+    }
+
+    pub(super) fn close_record(&self, step: usize) -> StepRecord {
+        locked(&self.records).remove(&step).unwrap_or_default()
+    }
+
+    pub fn is_acting(&self, step: usize) -> bool {
+        locked(&self.records).contains_key(&step)
+    }
+
+    /// A step that is not at work has an empty record.
+    pub(super) fn record<T>(&self, step: usize, work: impl FnOnce(&mut StepRecord) -> T) -> T {
+        work(locked(&self.records).get_mut(&step).unwrap_or(&mut StepRecord::default()))
     }
 
     /// Gives `work` an attempt at `step` that `cancel` can reach.
@@ -103,19 +126,42 @@ impl Stage {
 }
 
 struct StepSupervisor {
-    stage: Arc<Stage>,
+    context: Arc<RunContext>,
     step: Option<usize>,
 }
 
 impl Supervisor for StepSupervisor {
     fn copy_blob(&self, blob: Blob, sink: &mut dyn Write, attempt: &Attempt) -> Result<()> {
-        let Stage { blobs, link, host, .. } = &*self.stage;
+        let RunContext { blobs, link, host, .. } = &*self.context;
         blobs.copy(blob, sink, link, &host.observer(attempt))
+    }
+
+    fn keeps_promise(&self) -> bool {
+        self.step.is_some_and(|step| self.context.steps[step].promise.is_some())
+    }
+
+    fn begin_action(&self, effects: &[Effect]) -> Result<Range<usize>> {
+        let mut records = locked(&self.context.records);
+        let record = self.step.and_then(|step| records.get_mut(&step));
+        record.ok_or_else(|| Failure::stopped("the state is over"))?.begin(effects)
+    }
+
+    fn end_action(
+        &self,
+        places: Range<usize>,
+        completion: Completion,
+        left: &dyn Fn() -> Vec<Effect>,
+    ) {
+        let Some(step) = self.step else { return };
+        // Looking again costs time, and only a retry under a plan needs it.
+        let is_needed = self.keeps_promise() && self.context.steps[step].task.retry.is_some();
+        let left = if is_needed { left() } else { Vec::new() };
+        self.context.record(step, |record| record.end(places, completion, left));
     }
 
     fn show_progress(&self, text: &str) {
         if let Some(step) = self.step {
-            self.stage.link.notify(Notice::Progress { step, text: text.to_owned() }, false);
+            self.context.link.notify(Notice::Progress { step, text: text.to_owned() }, false);
         }
     }
 }

@@ -1,0 +1,10 @@
+use saltmarsh_model::Outcome;
+use saltmarsh_model::wire::ToRunner;
+
+/// What the runner's main loop waits for.
+pub enum Input {
+    Controller(ToRunner),
+    ControllerGone,
+    Finished { step: usize, outcome: Outcome },
+    Peeked { step: usize, outcome: Outcome },
+}

@@ -1,0 +1,86 @@
+//! The debts of one run: written before a step acts, and struck out when they are paid or void.
+
+use std::collections::{HashMap, HashSet};
+use std::io;
+
+use saltmarsh_model::Status;
+use saltmarsh_model::identity::Identity;
+use saltmarsh_model::program::{Debt, Mode, Step, Watcher};
+
+use crate::journal::Journal;
+
+pub struct Debts {
+    journal: Journal,
+    /// For each debt that this run has added, the steps that have changed something or still may.
+    causes: HashMap<Watcher, HashSet<usize>>,
+}
+
+impl Debts {
+    /// Also returns, for each step, the state whose change it did not react to in an earlier run.
+    pub fn open(mut journal: Journal, steps: &[Step], mode: Mode) -> (Self, Vec<Option<String>>) {
+        let mut owed: Vec<Option<String>> = steps.iter().map(|step| step.owed.clone()).collect();
+        if !journal.debts().is_empty() {
+            let identities =
+                Vec::from_iter(steps.iter().map(|step| Identity::read(&step.identity)));
+            let mut debts = Vec::new();
+            for debt in journal.debts() {
+                let heirs = match debt.watcher.host {
+                    None => Identity::read(&debt.watcher.identity).heirs(&identities),
+                    Some(_) => Vec::new(),
+                };
+                debts.extend(heirs.is_empty().then(|| debt.clone()));
+                for heir in heirs {
+                    owed[heir] = Some(debt.cause.clone());
+                    let identity = steps[heir].identity.clone();
+                    let watcher = Watcher { identity, ..debt.watcher.clone() };
+                    debts.push(Debt { watcher, cause: debt.cause.clone() });
+                }
+            }
+            if mode == Mode::Apply {
+                // If the disk refuses, the old debts stay, and are inherited again next time.
+                let _ = journal.replace(debts);
+            }
+        }
+        (Self { journal, causes: HashMap::new() }, owed)
+    }
+
+    /// Call it before step `number` changes anything.
+    pub fn incur(&mut self, number: usize, step: &Step) -> io::Result<()> {
+        for watcher in self.journal.record(&step.watchers, &step.id)? {
+            self.causes.insert(watcher, HashSet::new());
+        }
+        for watcher in &step.watchers {
+            self.causes.get_mut(watcher).map(|causes| causes.insert(number));
+        }
+        Ok(())
+    }
+
+    /// Strikes out what the step has paid. If it changed nothing after all, its watchers owe it
+    /// nothing either, though they may still owe another step.
+    pub fn conclude(&mut self, number: usize, step: &Step, status: Status, has_changed: bool) {
+        let mut void = HashSet::new();
+        for watcher in step.watchers.iter().filter(|_| !has_changed) {
+            let causes = self.causes.get_mut(watcher);
+            if causes.is_some_and(|causes| causes.remove(&number) && causes.is_empty()) {
+                void.insert(watcher);
+            }
+        }
+        self.journal.strike_out(|watcher| {
+            void.contains(watcher) || is_own(watcher, step) && watcher.is_settled_by(status)
+        });
+    }
+
+    /// Strikes out what `step` owes, whatever comes of it.
+    pub fn forgive(&mut self, step: &Step) {
+        self.journal.strike_out(|watcher| is_own(watcher, step));
+    }
+
+    /// A watcher on another host has reacted.
+    pub fn settle(&mut self, settled: &Watcher) {
+        self.journal.strike_out(|watcher| watcher == settled);
+    }
+}
+
+fn is_own(watcher: &Watcher, step: &Step) -> bool {
+    watcher.host.is_none() && watcher.identity == step.identity
+}

@@ -1,0 +1,19 @@
+//! What a dry run remembers from one step to the next, besides the effects in the host's overlay.
+
+use std::collections::{HashMap, HashSet};
+
+use saltmarsh_model::promise::Promise;
+
+#[derive(Default)]
+pub struct Outlook {
+    /// The latest state that has work to do. A guard cannot see that work.
+    pub last_pending: Option<String>,
+    /// By the subject of each planned effect, the step that has it.
+    pub planned_by: HashMap<String, usize>,
+    /// The steps that would run a command or install a package.
+    pub unforeseeable: HashSet<usize>,
+    /// What each running step would do.
+    pub promises: HashMap<usize, Promise>,
+    /// For a step in the controller, the earlier state that one of its nested states depends on.
+    pub nested_doubts: HashMap<usize, String>,
+}
