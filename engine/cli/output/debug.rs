@@ -37,7 +37,7 @@ impl Output {
 
 impl Subscriber for Log {
     fn enabled(&self, metadata: &Metadata<'_>) -> bool {
-        metadata.is_event()
+        !metadata.is_span()
             && *metadata.level() <= Level::DEBUG
             && metadata.target().starts_with(OWN_TARGETS)
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::secrets::encrypt;
-use crate::support::Project;
+use crate::support::{Lab, Project};
 
 fn project_with(secrets: &[(&str, &str)]) -> Project {
     let project = Project::new();
@@ -158,4 +158,15 @@ fn the_debug_log_shows_commands_and_phases_but_no_secret() {
     }
     project.local(&["apply", "main"]).run().assert_never_says("debug ");
     project.saltmarsh(&["--debug", "runs", "list"]).run().assert_exit(0);
+}
+
+#[test]
+fn the_debug_log_shows_how_a_host_is_reached() {
+    let Some(lab) = Lab::up(1) else { return };
+    let project = project_with(&[("secret", "QZJXKV")]);
+    project.state("main.sls", "a: {cmd.run: [name: 'test -n {{ pillar.secret }}']}");
+    let run = project.on(&lab, &["apply", "main", "--debug"]).run();
+    run.assert_exit(0).assert_says("h1: starting ssh ").assert_never_says("QZJXKV");
+    let is_command = |line: &str| line.starts_with("debug ") && line.contains("test -n ********");
+    assert!(run.stderr.lines().any(is_command), "{run}");
 }
