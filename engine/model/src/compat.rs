@@ -10,14 +10,14 @@ pub mod wire {
 
     use crate::wire;
 
-    #[deprecated(note = "renamed to `HostCall`")]
-    pub type Question = wire::HostCall;
-    #[deprecated(note = "renamed to `HostReply`")]
-    pub type Answer = wire::HostReply;
+    // Not type aliases, as variants cannot be imported through those.    #[deprecated(note = "renamed to `HostCall`")]
     #[deprecated(note = "renamed to `ControllerCall`")]
-    pub type Request = wire::ControllerCall;
+    pub use wire::ControllerCall as Request;
     #[deprecated(note = "renamed to `ControllerReply`")]
-    pub type Reply = wire::ControllerReply;
+    pub use wire::ControllerReply as Reply;
+    pub use wire::HostCall as Question;
+    #[deprecated(note = "renamed to `HostReply`")]
+    pub use wire::HostReply as Answer;
 
     #[deprecated(note = "renamed to `RUNNER_SILENCE_TIMEOUT`")]
     pub const RUNNER_PATIENCE: Duration = wire::RUNNER_SILENCE_TIMEOUT;
@@ -40,5 +40,24 @@ impl Effect {
             before: None,
         };
         changes.keys().map(ToString::to_string).map(effect).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::wire::Question::ReleaseLock;
+    use crate::wire::{self, CONTROLLER_PATIENCE, Request, ToRunner};
+
+    #[test]
+    fn the_released_names_still_make_messages() {
+        let mut frame = Vec::new();
+        let ask = ToRunner::Ask { id: 1, timeout: CONTROLLER_PATIENCE, question: ReleaseLock };
+        wire::encode(&ask, &mut frame).unwrap();
+        wire::encode(&Request::Supply { step: 7 }, &mut frame).unwrap();
+        let mut input = frame.as_slice();
+        let ask = wire::read(&mut input, &mut Vec::new()).unwrap();
+        assert!(matches!(ask, ToRunner::Ask { question: wire::HostCall::ReleaseLock, .. }));
+        let request = wire::read(&mut input, &mut Vec::new()).unwrap();
+        assert!(matches!(request, wire::ControllerCall::Supply { step: 7 }));
     }
 }

@@ -29,6 +29,12 @@ pub trait Perform<Action> {
     fn perform(&self, action: &Action) -> Result<(), Failure>;
 }
 
+impl<Action, Actor: Perform<Action>> Perform<Action> for &Actor {
+    fn perform(&self, action: &Action) -> Result<(), Failure> {
+        Actor::perform(self, action)
+    }
+}
+
 impl<Action> Default for Diff<Action> {
     fn default() -> Self {
         Self::change("", Map::new(), Vec::new())

@@ -74,7 +74,8 @@ impl Host {
         }
     }
 
-    fn doubt_path(&self, path: &Path, by: &str) {
+    /// Notes that the state `by` may change `path`, or anything below it.
+    pub fn doubt_path(&self, path: &Path, by: &str) {
         let ends = [LastLink::Keep, LastLink::Follow].map(|last| self.files.resolve(path, last));
         for path in ends.into_iter().flatten().filter(|path| path.parent().is_some()) {
             lock(&self.doubts.paths).insert(path, by.to_owned());

@@ -3,6 +3,8 @@
 mod alternatives;
 mod archive;
 mod arguments;
+#[cfg(test)]
+mod cases;
 mod changes;
 mod cmd;
 mod contract;

@@ -95,6 +95,23 @@ fn a_plan_applies_in_an_unchanged_world() {
 }
 
 #[test]
+fn a_state_that_built_on_a_failed_one_fails_and_is_not_stale() {
+    let project = Project::new();
+    plan(
+        &project,
+        "
+        gate: {cmd.run: [name: 'false']}
+        first: {file.append: [name: $ROOT/file, text: one, require: [gate]]}
+        second: {file.append: [name: $ROOT/file, text: two]}
+        other: {file.touch: [name: $ROOT/other]}
+        ",
+    );
+    let applied = apply(&project);
+    applied.assert_exit(1).assert_comment("local", "second", "the plan counted on first");
+    assert!(project.path("root/other").exists() && !project.path("root/file").exists());
+}
+
+#[test]
 fn what_an_archive_overwrites_is_shown_and_held() {
     for (edited, code, expected) in
         [(None, 0, "shipped\n"), (Some("conf"), 5, "hotfix\n"), (Some("new"), 5, "hotfix\n")]

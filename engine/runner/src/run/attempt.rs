@@ -157,8 +157,10 @@ impl<'a> StateAttempt<'a> {
         let effects = host.effects(&diff.actions);
         host.attempt.check()?;
         let checked = self.context.record(self.step, |record| record.check(&effects));
+        let Err(drift) = checked else { return Ok(()) };
         // If the plan foresaw that the state would fail, that is what happens.
-        checked.map_err(|drift| host.foresee_refusal(&diff.actions).err().unwrap_or(drift))
+        host.foresee_refusal(&diff.actions)?;
+        Err(locked(&self.context.unfulfilled).explain(&effects, drift))
     }
 
     /// Whatever happens next, the controller knows which state was at work, and the journal

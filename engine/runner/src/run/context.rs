@@ -19,6 +19,7 @@ use super::debts::Debts;
 use super::outlook::Outlook;
 use super::record::StepRecord;
 use super::turns::Turns;
+use super::unfulfilled::Unfulfilled;
 use crate::link::Link;
 use crate::sync::locked;
 
@@ -29,6 +30,8 @@ pub struct RunContext {
     pub link: Arc<Link>,
     pub(super) debts: Mutex<Debts>,
     pub(super) outlook: Mutex<Outlook>,
+    /// The steps that failed, or were blocked, with work of the plan's left undone.
+    pub(super) unfulfilled: Mutex<Unfulfilled>,
     /// Only if some step is parallel.
     pub(super) turns: Option<Turns>,
     /// For each step that is at work in a real run.
@@ -58,6 +61,7 @@ impl RunContext {
             link,
             debts: Mutex::new(debts),
             outlook: Mutex::default(),
+            unfulfilled: Mutex::default(),
             records: Mutex::default(),
             blobs: Blobs::new(program.expected),
             control: Mutex::default(),

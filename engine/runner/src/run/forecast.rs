@@ -272,5 +272,8 @@ pub fn conclude(context: &RunContext, step: usize, outcome: &Outcome) -> Promise
     };
     let texts = task.arguments.iter().filter_map(|(name, value)| Some((name, value.as_str()?)));
     texts.filter(is_name).for_each(|(_, text)| context.host.doubt(text, None, id));
+    for path in promise.effects.iter().filter_map(|effect| effect.subject.strip_prefix(FILE)) {
+        context.host.doubt_path(path.as_ref(), id);
+    }
     promise
 }

@@ -13,6 +13,7 @@ mod program;
 mod record;
 mod retry;
 mod turns;
+mod unfulfilled;
 
 pub use attempt::StateAttempt;
 pub use context::RunContext;

@@ -118,6 +118,9 @@ impl Run {
         if drifted {
             self.drain();
         }
+        if outcome.status.is_failure() {
+            locked(&self.context.unfulfilled).add(&self.context.steps[step]);
+        }
         let promise = forecast::conclude(&self.context, step, &outcome);
         let urgent = drifted || self.context.steps[step].awaited;
         self.context.link.notify(Notice::Finished { step, outcome, blocked_by, promise }, urgent);

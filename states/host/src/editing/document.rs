@@ -71,6 +71,10 @@ impl Document {
         }
         let suffix = backup.0.as_ref().filter(|_| exists);
         let backup = suffix.map(|suffix| Backup::beside(&target.path, suffix, host)).transpose()?;
+        Ok(Self::new(name, target, bytes, backup))
+    }
+
+    pub fn new(name: &Path, target: Located, bytes: Vec<u8>, backup: Option<Backup>) -> Self {
         let mut text = lossless::decode(&bytes);
         let crlf =
             text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
@@ -78,7 +82,7 @@ impl Document {
             text = text.replace("\r\n", "\n");
         }
         let (name, access) = (name.to_owned(), Access::default());
-        Ok(Self {
+        Self {
             name,
             target,
             bytes,
@@ -89,7 +93,7 @@ impl Document {
             folders: Access::default(),
             show_changes: true,
             access,
-        })
+        }
     }
 
     /// A configuration file that is created if need be, with the folders above it.

@@ -59,6 +59,20 @@ impl Update {
         Ok(Self { target, access, contents, comparison })
     }
 
+    #[cfg(test)]
+    pub fn of_texts(
+        target: Located,
+        old: Option<String>,
+        new: Option<String>,
+        access: Access,
+    ) -> Self {
+        let comparison = match (old, new.clone()) {
+            (Some(old), Some(new)) => Comparison::OldAndNew(old.into(), new.into()),
+            _ => Comparison::Words("New file"),
+        };
+        Self { target, access, contents: new.map(|new| Contents::Bytes(new.into())), comparison }
+    }
+
     pub fn changes_contents(&self) -> bool {
         self.contents.is_some()
     }

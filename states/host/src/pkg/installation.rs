@@ -40,14 +40,14 @@ arguments! {
 #[derive(Default)]
 pub struct Observed {
     /// What has to be installed, each with the version that the host has.
-    wanted: Vec<(Selection, String)>,
+    pub wanted: Vec<(Selection, String)>,
     /// Those whose hold has to be set, and whether that is a change.
-    holds: Vec<(String, bool)>,
+    pub holds: Vec<(String, bool)>,
     /// What else the transaction changes, each with the version that the host has.
-    consequences: Vec<(Consequence, String)>,
+    pub consequences: Vec<(Consequence, String)>,
     /// What the transaction does depends on states that a dry run has only planned.
-    undecided: bool,
-    names: Vec<String>,
+    pub undecided: bool,
+    pub names: Vec<String>,
 }
 
 impl Installation {

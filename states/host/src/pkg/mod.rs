@@ -1,11 +1,11 @@
 //! `pkg.*`
 
+pub mod installation;
 pub mod installed;
 pub mod latest;
 pub mod purged;
 pub mod removed;
 
-mod installation;
 mod removal;
 mod request;
 

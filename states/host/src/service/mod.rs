@@ -37,8 +37,7 @@ impl UnitName {
     }
 
     fn observe(&self, host: &Observer<'_>) -> Result<Operations> {
-        let unit = host.service(&self.0)?;
-        Ok(Operations { name: self.0.clone(), unit, steps: Vec::new(), changes: Map::new() })
+        Ok(Operations::new(&self.0, host.service(&self.0)?))
     }
 
     /// Performs the diff, waits for `delay`, and fails unless the unit is then `as_wanted`.
@@ -80,6 +79,10 @@ pub struct Operations {
 }
 
 impl Operations {
+    pub fn new(name: &str, unit: Unit) -> Self {
+        Self { name: name.to_owned(), unit, steps: Vec::new(), changes: Map::new() }
+    }
+
     fn must_exist(&self) -> Result<()> {
         let missing = || Failure::missing(format!("there is no service `{}`", self.name));
         self.unit.exists.then_some(()).ok_or_else(missing)

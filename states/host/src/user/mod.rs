@@ -1,8 +1,8 @@
 //! `user.*`
 
 pub mod absent;
+pub mod groups;
 pub mod present;
 
 mod details;
-mod groups;
 mod password;

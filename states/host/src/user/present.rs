@@ -56,11 +56,11 @@ arguments! {
 }
 
 pub struct Observed {
-    user: Option<User>,
-    shadow: Option<Shadow>,
-    memberships: Memberships,
+    pub user: Option<User>,
+    pub shadow: Option<Shadow>,
+    pub memberships: Memberships,
     /// The home that an existing user is to have but lacks.
-    missing_home: Option<Located>,
+    pub missing_home: Option<Located>,
 }
 
 impl Present {

@@ -137,7 +137,9 @@ fn check(seed: u64, tally: &mut Tally) {
             let is_loss =
                 old.is_some_and(|(_, old)| after.get(*path).is_none_or(|new| new.1 != *old));
             // A state that names a link works on where that leads.
-            let by_link = PathBuf::from(path.to_str().unwrap().replace(".elsewhere", ""));
+            let by_link = PathBuf::from(
+                path.to_str().unwrap().replace(".elsewhere", "").replace(".target", ""),
+            );
             let is_shown =
                 planned.iter().any(|it| shows(it, path, is_loss) || shows(it, &by_link, is_loss));
             assert!(is_shown || !is_sure, "the plan did not show {}: {case}", path.display());
