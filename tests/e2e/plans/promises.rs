@@ -100,7 +100,7 @@ fn a_state_that_built_on_a_failed_one_fails_and_is_not_stale() {
     plan(
         &project,
         "
-        gate: {cmd.run: [name: 'false']}
+        gate: {file.managed: [name: $ROOT/gate, check_cmd: 'false']}
         first: {file.append: [name: $ROOT/file, text: one, require: [gate]]}
         second: {file.append: [name: $ROOT/file, text: two]}
         other: {file.touch: [name: $ROOT/other]}
