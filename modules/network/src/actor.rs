@@ -1,12 +1,11 @@
 //! The one place through which a state in the controller changes anything.
 
-use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use saltmarsh_model::action_log::{ActionLog, Completion};
-use saltmarsh_model::promise::{Effect, Latitude, Promise};
+use saltmarsh_model::promise::{Checker, Effect, Latitude, Promise};
 use saltmarsh_model::{Failure, Map, Outcome, Value};
 
 use crate::etcd::EtcdSession;
@@ -46,8 +45,8 @@ pub enum Reply {
 /// Checks each action against the promise, logs it and performs it. A dry run never gets one.
 pub struct RemoteActor {
     host: Arc<dyn HostWriter>,
-    /// By subject, as a promise may name any number of keys.
-    promise: Option<(Latitude, HashMap<String, Promise>)>,
+    /// `None` if there is no plan, or it left this state open.
+    promise: Option<Checker>,
     log: Mutex<ActionLog>,
     changes: Mutex<Map>,
     has_acted: AtomicBool,
@@ -56,13 +55,9 @@ pub struct RemoteActor {
 
 impl RemoteActor {
     pub fn new(host: Arc<dyn HostWriter>, promise: Option<Promise>) -> Self {
-        let promise = promise.map(|Promise { effects, latitude }| {
-            let mut by_subject = HashMap::<String, Promise>::new();
-            for effect in effects {
-                by_subject.entry(effect.subject.clone()).or_default().effects.push(effect);
-            }
-            (latitude, by_subject)
-        });
+        // A key is held to its value even after a command, so no lesser latitude is given.
+        let promise = promise.filter(|promise| promise.latitude != Latitude::Open);
+        let promise = promise.map(|it| Checker::new(&Promise { latitude: Latitude::Exact, ..it }));
         Self {
             host,
             promise,
@@ -148,7 +143,7 @@ impl RemoteActor {
     /// Fails before the first of `actions` if a later one is sure to be refused, so that a state
     /// does not stop a service, say, and then find that it may not write its settings.
     pub async fn check_ahead(&self, actions: &[RemoteAction]) -> Result<()> {
-        if self.promise.as_ref().is_none_or(|(latitude, _)| *latitude == Latitude::Open) {
+        if self.promise.is_none() {
             return Ok(());
         }
         for action in actions.iter().filter(|it| !matches!(it, RemoteAction::IfNeeded(_))) {
@@ -162,14 +157,9 @@ impl RemoteActor {
         Ok(())
     }
 
-    /// Only a promise that is open gives latitude: a key is held to its value after any command.
     fn check(&self, effects: &[Effect]) -> Result<()> {
-        let promise = self.promise.as_ref().filter(|(latitude, _)| *latitude != Latitude::Open);
-        let Some((_, by_subject)) = promise else { return Ok(()) };
-        let nothing = Promise::default();
-        effects.iter().try_for_each(|effect| {
-            by_subject.get(&effect.subject).unwrap_or(&nothing).check(std::slice::from_ref(effect))
-        })
+        let Some(promise) = &self.promise else { return Ok(()) };
+        effects.iter().try_for_each(|effect| promise.check(effect, false))
     }
 
     /// Puts what was performed in the state's own words, for a failure or a timeout to report.
