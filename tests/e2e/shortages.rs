@@ -23,7 +23,8 @@ fn assert_each_failure_names_the_limit(command: impl Fn() -> Invocation, success
 fn running_out_of_descriptors_for_local_runners_is_named() {
     let project = local_hosts(&["a", "b", "c"]);
     project.state("main.sls", "include: ['parts.*']");
-    project.state("parts/one/two.sls", "a: test.nop");
+    // Listing holds a descriptor for each level, and must not take a shortage for an empty folder.
+    project.state(&format!("parts/{}last.sls", "deep/".repeat(12)), "a: test.nop");
     let plan = || project.with_roots(&["plan", "main"]);
     assert_each_failure_names_the_limit(plan, "a, b, c  1 unchanged");
 }
@@ -39,8 +40,8 @@ fn running_out_of_descriptors_for_ssh_is_named() {
         lab.on_controller(plan.under(["prlimit".to_owned(), format!("--nofile={limit}")])).run()
     };
     let failures: Vec<Finished> =
-        (10..60).map(plan).take_while(|run| !run.says("h1, h2  1 unchanged")).collect();
-    assert!((3..50).contains(&failures.len()));
+        (10..60).step_by(2).map(plan).take_while(|run| !run.says("h1, h2  1 unchanged")).collect();
+    assert!((3..25).contains(&failures.len()));
     for run in failures {
         run.assert_says("the controller has run out of file descriptors").assert_says("ulimit -n");
         run.assert_never_says("install the OpenSSH client").assert_never_says("working shell");

@@ -174,3 +174,23 @@ fn only_so_many_hosts_connect_at_once() {
     }
     assert!("abcdef".chars().all(|host| log.contains(&format!("+ {host}"))), "{log}");
 }
+
+#[test]
+fn the_debug_log_has_ssh_command_lines_and_phases_but_no_sudo_password() {
+    let Some(lab) = Lab::up(1) else { return };
+    lab.exec("h1", &["chpasswd"]).stdin("admin:opensesame\n").run().assert_exit(0);
+    lab.sh("h1", "echo 'admin ALL=(ALL) ALL' >/etc/sudoers.d/admin");
+    let project = project_with_marker();
+    let access = "sudo: true, sudo_password: opensesame";
+    project.write("roster", &lab.roster_entry("h1", "h1", "admin", access));
+
+    let run = project.on(&lab, &["apply", "main", "--confirm", "--debug"]).stdin("y\n").run();
+    run.assert_exit(0).assert_never_says("opensesame");
+    run.assert_says("h1: starting ssh -M -N -S ").assert_says("h1: running over ssh: exec 'sh'");
+    for phase in ["h1: connect", "h1: upload", "h1: pillar", "compile", "graph", "verify", "run"] {
+        run.assert_says(&format!(" {phase} took "));
+    }
+    let names_command = |line: &str| line.contains("s h1: ") && line.contains("whoami");
+    assert!(run.stderr.lines().any(names_command), "{run}");
+    project.on(&lab, &["plan", "main"]).run().assert_never_says(" took ");
+}

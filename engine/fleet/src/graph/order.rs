@@ -11,7 +11,8 @@ use petgraph::Direction::{Incoming, Outgoing};
 use petgraph::graph::NodeIndex;
 use saltmarsh_model::Diagnostic;
 
-use super::{Draft, Node, StateRef};
+use super::draft::Draft;
+use super::types::{Node, StateRef};
 
 struct Merge<'a> {
     draft: &'a Draft<'a>,
@@ -94,7 +95,7 @@ impl Merge<'_> {
         }
     }
 
-    /// Follows who waits for whom until the waiting comes round, and picks a state on that round.
+    /// Follows the chain of waiting hosts until it forms a cycle, and picks a state on that cycle.
     fn pull_for(&mut self, mut host: usize) -> Result<StateRef, Diagnostic> {
         let mut seen = HashSet::from([host]);
         loop {

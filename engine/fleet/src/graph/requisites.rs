@@ -7,7 +7,8 @@ use saltmarsh_model::program::{Condition, Source};
 use saltmarsh_model::{Diagnostic, Need, Reference, RemoteRequisite, RequisiteKind};
 use saltmarsh_sls::Index;
 
-use super::{Draft, Edge, Member, Role, Rule, StateRef};
+use super::draft::Draft;
+use super::types::{Edge, Member, Role, Rule, StateRef};
 use crate::list_hosts;
 
 /// Requisites that are alike in all of this share one gate.

@@ -5,7 +5,8 @@ use saltmarsh_model::options::Share;
 use saltmarsh_model::program::Condition;
 use saltmarsh_model::{Diagnostic, Location};
 
-use super::{Batching, Draft, Member, Role, Rule, StateRef};
+use super::draft::Draft;
+use super::types::{Batching, HostStates, Member, Role, Rule, StateRef};
 
 #[derive(Default)]
 struct Section<'a> {
@@ -45,7 +46,7 @@ pub fn add(draft: &mut Draft<'_>, batching: Option<Batching>) {
         chain(draft, &format!("rollout {group}"), &members, batching, &location);
     }
     if let Some(batching) = batching {
-        let whole = |(host, states): (usize, &super::HostStates)| Member {
+        let whole = |(host, states): (usize, &HostStates)| Member {
             host,
             role: Role::Target,
             steps: (0..states.chunks.len()).collect(),

@@ -10,8 +10,8 @@ use super::{Fleet, HostError, Phase};
 use crate::Faults;
 
 impl Fleet {
-    /// Connects only to hosts of which the inventory says too little. One that cannot be reached
-    /// to find out counts as a match, so that a majority is never taken of too few.
+    /// Connects to a host only if the inventory cannot decide. An unreachable host then counts as
+    /// a match, so that `need: majority` is not met by the few hosts that are up.
     pub async fn matching(self: &Arc<Self>, target: &Arc<Target>) -> Result<Vec<usize>, Faults> {
         self.matching_during(Phase::States, target).await
     }
@@ -22,10 +22,10 @@ impl Fleet {
         target: &Arc<Target>,
     ) -> Result<Vec<usize>, Faults> {
         let declared = self.entries.iter().flat_map(|entry| entry.host.grains.keys());
-        let handed_out = Arc::new(declared.map(ToString::to_string).collect());
+        let inventory_grains = Arc::new(declared.map(ToString::to_string).collect());
         let all: Vec<usize> = (0..self.size()).collect();
         let matches = |fleet: Arc<Self>, host| {
-            fleet.matches(host, Arc::clone(target), phase, Arc::clone(&handed_out))
+            fleet.matches(host, Arc::clone(target), phase, Arc::clone(&inventory_grains))
         };
         let gathered = self.gather(&all, matches).await;
         let found =
@@ -33,13 +33,13 @@ impl Fleet {
         gathered.faults.or_else(found.collect())
     }
 
-    /// `handed_out` holds the grains that the inventory gives to any host, such as `roles`.
+    /// `inventory_grains` names the grains that the inventory gives to any host, such as `roles`.
     async fn matches(
         self: Arc<Self>,
         host: usize,
         target: Arc<Target>,
         phase: Phase,
-        handed_out: Arc<HashSet<String>>,
+        inventory_grains: Arc<HashSet<String>>,
     ) -> Result<bool, HostError> {
         let declared = self.declared_facts(host, Map::new());
         let is_declared = |grain: &str| declared.grains.field(grain).is_some();
@@ -58,10 +58,10 @@ impl Fleet {
         };
         let Err(HostError::Problem(_)) = asked else { return asked };
 
-        // The host cannot say. The inventory is taken to know all about the grains that it hands out.
+        // The host is unreachable. If the inventory sets a grain only for others, it lacks it.
         let guessed =
             if has_pillar { None } else { self.with_pillar(host, declared.clone()).await.ok() };
-        let knows_grain = |grain: &str| is_declared(grain) || handed_out.contains(grain);
+        let knows_grain = |grain: &str| is_declared(grain) || inventory_grains.contains(grain);
         let facts = guessed.as_ref().unwrap_or(&declared);
         Ok(target.decide(facts, &knows_grain, has_pillar || guessed.is_some()).unwrap_or(true))
     }

@@ -9,7 +9,9 @@ use crate::graph::StateRef;
 use crate::{HostProblem, ProblemKind};
 
 /// A running step has a few pieces of a file on order. This leaves ample room.
-const MAX_REQUESTS_PER_STEP: usize = 32;
+const MAX_REQUESTS_PER_PARALLEL_STEP: usize = 32;
+/// For the step in the foreground, and for our own calls that read files which a dry run planned.
+const MAX_OTHER_REQUESTS: usize = 512;
 
 impl Run<'_> {
     pub fn start(&mut self, host: usize) {
@@ -53,8 +55,8 @@ impl Run<'_> {
         let expected: Vec<_> =
             works.flat_map(|(_, _, work)| work.expected.iter().cloned()).collect();
         let parallel = steps.iter().filter(|step| step.flow.parallel).count();
-        // Besides the parallel steps, one runs in the foreground and one may be looked ahead at.
-        self.hosts[host].max_requests = MAX_REQUESTS_PER_STEP * (parallel + 2);
+        self.hosts[host].max_requests =
+            MAX_OTHER_REQUESTS + MAX_REQUESTS_PER_PARALLEL_STEP * parallel;
         self.hosts[host].max_pieces = expected.len() + 1;
         let locks = !matches!(intent, Intent::DryRun);
         Program {
