@@ -3,7 +3,7 @@
 //! Either can fail any call, and the usual remedy for that call would then mislead.
 
 use std::error::Error;
-use std::io;
+use std::{fmt, io};
 
 use crate::Diagnostic;
 
@@ -44,7 +44,7 @@ impl Shortage {
     /// Adds the cause and the remedy to a fault of the controller's, if a shortage is behind it.
     pub fn explain_fault(fault: Diagnostic) -> Diagnostic {
         match Self::in_text(&fault.message) {
-            Some(shortage) => fault.help(format!("{}; {}", shortage.cause(), shortage.remedy())),
+            Some(shortage) => fault.help(shortage.to_string()),
             None => fault,
         }
     }
@@ -70,10 +70,16 @@ impl Shortage {
     }
 }
 
+impl fmt::Display for Shortage {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}; {}", self.cause(), self.remedy())
+    }
+}
+
 /// The text of an error on the controller, with the cause and remedy if it is a shortage.
 pub fn explain(error: &io::Error) -> String {
     match Shortage::of(error) {
-        Some(shortage) => format!("{}; {}", shortage.cause(), shortage.remedy()),
+        Some(shortage) => shortage.to_string(),
         None => error.to_string(),
     }
 }

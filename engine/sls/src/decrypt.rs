@@ -1,5 +1,6 @@
 //! Decrypts the secrets in loaded data.
 
+use saltmarsh_model::shortage::Shortage;
 use saltmarsh_model::{Diagnostic, Map, Value};
 
 use crate::render::Document;
@@ -38,7 +39,8 @@ pub fn node(
             None => {}
             Some(Ok(plain)) => *text = plain,
             Some(Err(cause)) => {
-                return Err(document.error(format!("cannot decrypt this value: {cause}"), node));
+                let fault = document.error(format!("cannot decrypt this value: {cause}"), node);
+                return Err(Shortage::explain_fault(fault));
             }
         },
         Kind::Scalar(_) => {}
@@ -57,6 +59,7 @@ pub fn map(map: &mut Map, with: &dyn Decrypter) -> Result<(), Diagnostic> {
     map.iter_mut().try_for_each(|(key, entry)| {
         value(entry, with)
             .map_err(|cause| Diagnostic::error(format!("cannot decrypt `{key}`: {cause}")))
+            .map_err(Shortage::explain_fault)
     })
 }
 

@@ -12,8 +12,9 @@ use std::time::Instant;
 
 use saltmarsh_host_modules::archive::{self, Member};
 use saltmarsh_host_modules::files::Algorithm;
+use saltmarsh_model::shortage::{self, Shortage};
 use saltmarsh_model::wire::Piece;
-use saltmarsh_model::{Blob, Digest, Failure, shortage};
+use saltmarsh_model::{Blob, Digest, Failure};
 use saltmarsh_sls::{SourceFile, Tree};
 
 use super::downloads::Downloads;
@@ -83,7 +84,11 @@ impl Contents {
         deadline: Instant,
     ) -> Result<Option<Blob>, Failure> {
         let found =
-            workers::without_computing(|| self.files.downloads.fetch(url, hashed, deadline))?;
+            workers::without_computing(|| self.files.downloads.fetch(url, hashed, deadline));
+        let found = found.map_err(|failure| match Shortage::in_text(&failure.message) {
+            Some(shortage) => Failure::new(format!("{failure}; {shortage}")),
+            None => failure,
+        })?;
         Ok(found.map(|(blob, path)| self.grant(blob, Origin::Disk(Arc::new(path)))))
     }
 

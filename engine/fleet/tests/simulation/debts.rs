@@ -33,7 +33,9 @@ impl Due {
     /// A change by a state that failed, or whose host was lost before it said so, may wait a run.
     fn is_binding(&self, truth: &Truth) -> bool {
         let (host, chunk) = self.cause;
-        let is_known = host == self.watcher.0 || truth.reported[host][chunk];
+        let is_known = host == self.watcher.0
+            || truth.reported[host][chunk]
+            || truth.reboots.contains(&self.cause);
         self.is_from_earlier_run || is_known && !self.has_failed_cause(truth)
     }
 }

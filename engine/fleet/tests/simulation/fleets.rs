@@ -37,7 +37,9 @@ impl Fleet {
             max_fail: Share::Hosts(rng.usize(0..=2)),
         };
         let rollout = batching(rng);
-        let section = rng.usize(0..states)..rng.usize(0..=states);
+        // Rollouts and strict requisites block so much that some debts would hardly ever arise.
+        let is_watchful = rng.usize(0..3) == 0;
+        let section = rng.usize(0..states)..if is_watchful { 0 } else { rng.usize(0..=states) };
         let mut matches = HashMap::new();
         for group in ["a", "b", "c"] {
             let one = rng.usize(0..size);
@@ -68,7 +70,7 @@ impl Fleet {
                 serde_json::json!({"name": "true", "parallel": parallel, "failhard": failhard})
             };
             let options = ranks.iter().map(options).collect();
-            let chunks = chunks(rng, &ranks);
+            let chunks = chunks(rng, &ranks, is_watchful);
             let mut host = Host { id: format!("h{number}"), role, chunks, rollouts, options };
             add_listeners(rng, &mut host);
             host
@@ -112,7 +114,7 @@ fn add_listeners(rng: &mut Rng, host: &mut Host) {
 }
 
 /// Requisites point to states of lower rank, so that only rollouts and prereqs make cycles.
-fn chunks(rng: &mut Rng, ranks: &[usize]) -> Vec<Chunk> {
+fn chunks(rng: &mut Rng, ranks: &[usize], is_watchful: bool) -> Vec<Chunk> {
     let chunk = |rank| Chunk { id: format!("s{rank}"), module: "test".into(), ..Chunk::default() };
     let mut chunks: Vec<Chunk> = ranks.iter().map(chunk).collect();
     let edge = |kind, target| Requisite { kind, target, location: Default::default() };
@@ -134,10 +136,10 @@ fn chunks(rng: &mut Rng, ranks: &[usize]) -> Vec<Chunk> {
         }
         let inverted = rng.usize(0..5) == 0;
         let named = if inverted { rank + 1..ranks.len() } else { 0..rank };
-        if !named.is_empty() && rng.usize(0..3) == 0 {
+        if !named.is_empty() && (is_watchful || rng.usize(0..3) == 0) {
             chunks[place].remote_requisites.push(RemoteRequisite {
                 kind: [Kind::Require, Kind::Require, Kind::Watch, Kind::OnChanges, Kind::OnFail]
-                    [rng.usize(0..5)],
+                    [rng.usize(if is_watchful { 2..4 } else { 0..5 })],
                 inverted,
                 reference: Reference {
                     module: "test".into(),
@@ -150,7 +152,7 @@ fn chunks(rng: &mut Rng, ranks: &[usize]) -> Vec<Chunk> {
                     Some(Need::Any),
                     Some(Need::Majority),
                     Some(Need::Count(1)),
-                ][rng.usize(0..5)],
+                ][if is_watchful { 2 } else { rng.usize(0..5) }],
                 location: Default::default(),
             });
         }

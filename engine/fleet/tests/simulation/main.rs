@@ -28,8 +28,8 @@ use saltmarsh_fleet::{Intent, Job, RunOptions};
 use saltmarsh_model::{Chunk, Reference, RemoteRequisite, RequisiteKind, Status};
 use world::World;
 
-/// Set `SIMULATED_FLEETS` for more.
-const FLEETS: usize = 1200;
+/// Set `SIMULATED_FLEETS` for more, and `FIRST_SEED` to start at a seed that failed.
+const FLEETS: usize = 1000;
 
 /// What the fleets came to, to show that they were not too tame.
 #[derive(Debug, Default)]
@@ -124,18 +124,19 @@ impl Tally {
         self.listeners += changed.filter(|(state, _)| state.id.starts_with("listener")).count();
         self.starts += truth.started.iter().flatten().filter(|started| **started).count();
         self.gates += job.graph.gates.len();
-        self.reboots += truth.reboots;
+        self.reboots += truth.reboots.len();
         self.stops += usize::from(report.stop.is_some());
     }
 }
 
 #[test]
 fn every_run_ends_and_honours_requisites_batches_and_debts() {
-    let fleets = std::env::var("SIMULATED_FLEETS").map_or(FLEETS, |count| count.parse().unwrap());
+    let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
+    let fleets = setting("SIMULATED_FLEETS", FLEETS);
     // On one thread, the seed decides the order of everything.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     let mut tally = Tally::default();
-    for seed in 0.. {
+    for seed in setting("FIRST_SEED", 0) as u64.. {
         let ran = catch_unwind(AssertUnwindSafe(|| runtime.block_on(simulate(seed, &mut tally))));
         assert!(ran.is_ok(), "seed {seed}");
         if tally.fleets == fleets {

@@ -11,7 +11,8 @@ pub struct Truth {
     pub results: Vec<Vec<Option<Standing>>>,
     /// The result has been written to the controller.
     pub reported: Vec<Vec<bool>>,
-    pub reboots: usize,
+    /// The chunks that rebooted their hosts. The controller knows their results without a report.
+    pub reboots: Vec<(usize, usize)>,
 }
 
 impl Truth {
@@ -21,7 +22,7 @@ impl Truth {
             started: sizes().map(|size| vec![false; size]).collect(),
             results: sizes().map(|size| vec![None; size]).collect(),
             reported: sizes().map(|size| vec![false; size]).collect(),
-            reboots: 0,
+            reboots: Vec::new(),
         }
     }
 }

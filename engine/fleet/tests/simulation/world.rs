@@ -192,8 +192,9 @@ impl World<'_> {
         let real = runner.program.mode == Mode::Apply && !attempt.peek;
         let outcome = match if self.is_calm { usize::MAX } else { self.rng.usize(0..32) } {
             0 if real => return self.reboot(host, attempt),
-            1 | 2 => outcome(Status::Failed, real && self.rng.bool()),
-            3 | 4 => outcome(Status::TimedOut, false),
+            1..4 => outcome(Status::Failed, real),
+            4 => outcome(Status::Failed, false),
+            5 => outcome(Status::TimedOut, false),
             draw if draw < 18 || attempt.react => {
                 outcome(if real { Status::Changed } else { Status::WouldChange }, true)
             }
@@ -255,7 +256,7 @@ impl World<'_> {
             self.truth.results[host][chunks[step]] =
                 Some(outcome(Status::Unknown, false).standing());
         }
-        self.truth.reboots += 1;
+        self.truth.reboots.push((host, chunks[attempt.step]));
     }
 
     fn lose_a_host(&mut self) {

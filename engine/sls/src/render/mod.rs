@@ -6,6 +6,7 @@ pub mod variables;
 
 use std::sync::Arc;
 
+use saltmarsh_model::shortage::Shortage;
 use saltmarsh_model::{Diagnostic, Location, Value};
 
 pub use document::Document;
@@ -87,10 +88,10 @@ fn gpg(job: &Job<'_>, input: Stage) -> Result<Stage, Diagnostic> {
             Some(Ok(plain)) => {
                 Ok(Stage::Text(Document::plain(Source::inline(&document.source().file, &plain))))
             }
-            Some(Err(cause)) => {
-                Err(Diagnostic::error(format!("cannot decrypt this file: {cause}"))
-                    .at(document.source().whole()))
-            }
+            Some(Err(cause)) => Err(Shortage::explain_fault(Diagnostic::error(format!(
+                "cannot decrypt this file: {cause}"
+            )))
+            .at(document.source().whole())),
         },
     }
 }
