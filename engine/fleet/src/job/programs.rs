@@ -46,8 +46,8 @@ impl Job {
                 gate.waiters.iter().filter_map(as_watcher).collect();
             for member in &gate.members {
                 let seen_from_member = watching.iter().map(|(waiter, watcher)| {
-                    let host = (waiter.host != member.host)
-                        .then(|| self.fleet.host(waiter.host).id.clone());
+                    // Even on the member's own host, as only the controller sees which members failed.
+                    let host = Some(self.fleet.host(waiter.host).id.clone());
                     (*waiter, Watcher { host, ..watcher.clone() })
                 });
                 for &step in &member.steps {

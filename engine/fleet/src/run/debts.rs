@@ -36,7 +36,10 @@ impl Run<'_> {
             *debtors -= 1;
             let (creditor, watcher) = debt;
             if *debtors == 0 && self.hosts[creditor].keeps_lock {
-                self.send(creditor, &ToRunner::Settle(watcher));
+                match &mut self.hosts[creditor].paid_while_down {
+                    Some(paid) => paid.push(watcher),
+                    None => self.send(creditor, &ToRunner::Settle(watcher)),
+                }
             }
         }
     }

@@ -32,6 +32,7 @@ impl Run<'_> {
         }));
         // The next runner numbers its requests afresh.
         run.serving.clear();
+        run.paid_while_down = Some(Vec::new());
         let text = format!("waiting up to {} for the host to come back", describe(reboot.timeout));
         (self.emit)(Event::Progress { state: StateRef { host, step: reboot.step }, text });
         true
@@ -75,6 +76,10 @@ impl Run<'_> {
         let mut program = self.program(host);
         (program.plan, program.finished) = (None, self.hosts[host].standings.clone());
         self.send(host, &ToRunner::Run(program));
+        // A runner opens its journal only when it gets a program.
+        for watcher in self.hosts[host].paid_while_down.take().into_iter().flatten() {
+            self.send(host, &ToRunner::Settle(watcher));
+        }
         self.repeat_gates(host);
     }
 

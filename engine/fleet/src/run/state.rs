@@ -48,6 +48,8 @@ pub struct HostRun {
     /// How its finished steps stand, for a runner that takes over after a reboot.
     pub standings: Vec<(usize, Standing)>,
     pub reboot: Option<Reboot>,
+    /// While it is down for a reboot: the debts in its journal that have been paid meanwhile.
+    pub paid_while_down: Option<Vec<Watcher>>,
     /// The requests of its runner that are being served.
     pub serving: HashMap<u64, Task>,
     /// The most requests that its program can have open.

@@ -75,8 +75,12 @@ async fn simulate(seed: u64, tally: &mut Tally) {
         if is_calm && fleet.hosts.iter().all(|host| host.role != Role::Absent) {
             assert!(!report.any(Status::is_failure), "a state fails for no reason");
             assert!(ledger.is_empty(), "a reaction is still due");
-            let mut journals = (0..fleet.hosts.len()).map(|host| machines.get(host).journal.len());
-            assert!(journals.all(|debts| debts == 0), "a debt is paid but not struck out");
+            let mut journals =
+                (0..fleet.hosts.len()).map(|host| machines.get(host).journal.clone());
+            assert!(
+                journals.all(|debts| debts.iter().all(|debt| debt.watcher.host.is_none())),
+                "a debt between hosts is paid but not struck out"
+            );
             tally.recoveries += 1;
         }
     }

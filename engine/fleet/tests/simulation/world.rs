@@ -219,9 +219,8 @@ impl World<'_> {
             return;
         };
         let (step, chunk) = (&runner.program.steps[attempt.step], runner.chunks[attempt.step]);
-        let mut required = self.fleet.hosts[host].chunks[chunk].requisites.iter();
-        let has_failed = |chunk: usize| self.truth.results[host][chunk].is_some_and(|it| it.failed);
-        let stays_due = !outcome.standing().ran && required.any(|it| has_failed(it.target));
+        // A step that is skipped or blocked pays nothing on its own host.
+        let stays_due = !outcome.standing().ran;
         let journal = &mut self.machines.get(host).journal;
         journal.retain(|Debt { watcher, .. }| {
             let is_own = watcher.host.is_none() && watcher.identity == step.identity;
