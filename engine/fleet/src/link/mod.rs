@@ -73,7 +73,7 @@ impl Link {
     /// Starts afresh on `connection`. Any earlier one must be lost already.
     pub fn attach(self: &Arc<Self>, connection: Connection) {
         let (outbox, outgoing) = mpsc::unbounded_channel();
-        if tracing::enabled!(tracing::Level::DEBUG) {
+        if tracing::event_enabled!(tracing::Level::DEBUG) {
             let _ = outbox.send((self.encode(&ToRunner::Debug), Reservation::default()));
         }
         let mut state = locked(&self.state);
