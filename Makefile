@@ -3,7 +3,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # Lab tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
-.PHONY: bench build demo dist docs lint test test-install
+.PHONY: bench build demo dist docs lint test test-install test-wide
 
 build:
 	tests/setup build
@@ -16,6 +16,14 @@ demo: build
 test:
 	tests/setup build demo test
 	RUST_TEST_THREADS=$(TEST_THREADS) $(CARGO) test --locked --workspace --no-fail-fast
+
+# The state tests on Debian 13, and the dnf tests on dnf5. Needs root. Not part of CI.
+test-wide:
+	tests/setup build demo test
+	LAB_RELEASE=trixie tests/lab/lab image
+	LAB_RELEASE=forky tests/lab/lab image
+	LAB_RELEASE=trixie $(CARGO) test --locked --workspace --test e2e states::
+	LAB_RELEASE=forky $(CARGO) test --locked --workspace --test e2e states::dnf::
 
 lint:
 	tests/setup build lint
