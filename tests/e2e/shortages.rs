@@ -7,14 +7,12 @@ fn assert_each_failure_names_the_limit(command: impl Fn() -> Invocation, success
     let with_limit = |limit: usize| -> Finished {
         command().under(["prlimit".to_owned(), format!("--nofile={limit}")]).run()
     };
-    let mut failures = 0;
-    for run in (10..100).map(with_limit) {
+    for (failures, run) in (10..100).map(with_limit).enumerate() {
         if run.says(success) {
             return assert!(failures > 2, "only {failures} runs were short of descriptors");
         }
         run.assert_says("the controller has run out of file descriptors").assert_says("ulimit -n");
         run.assert_never_says("install the OpenSSH client").assert_never_says("working shell");
-        failures += 1;
     }
     panic!("no limit was enough");
 }
