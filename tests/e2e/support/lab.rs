@@ -165,7 +165,7 @@ impl Lab {
 
 /// The first such command on a machine fills the lab's cache from a mirror.
 pub fn run_downloading(mut command: Invocation) -> Finished {
-    for name in ["LAB_CACHE", "LAB_MIRROR"] {
+    for name in ["LAB_CACHE", "LAB_MIRROR", "LAB_RELEASE"] {
         if let Some(value) = std::env::var_os(name) {
             command = command.env(name, value);
         }
