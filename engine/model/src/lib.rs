@@ -13,6 +13,7 @@ pub mod duration;
 pub mod execution;
 mod failure;
 pub mod identity;
+pub mod lossless;
 pub mod options;
 mod outcome;
 pub mod pattern;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-use saltmarsh_host_modules::{files, grains, process};
+use saltmarsh_host_modules::{Attempt, Host, files, grains, process};
 use saltmarsh_model::Value;
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::wire::{
@@ -21,6 +21,7 @@ use crate::lock::HostLock;
 use crate::questions::QuestionServer;
 use crate::run::Run;
 
+const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(500);
 
 struct Session {
@@ -143,6 +144,11 @@ impl Session {
             } else if program.mode == Mode::Apply {
                 applied::add(&self.folder, plan).map_err(Refusal::Unready)?;
             }
+        }
+        if program.mode == Mode::Apply {
+            let (host, attempt) = (Host::default(), Attempt::unsupervised(RECOVERY_TIMEOUT));
+            let recovered = host.observer(&attempt).recover_files();
+            recovered.map_err(|failure| Refusal::Unready(failure.message))?;
         }
         self.run = Some(Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone()));
         self.running = true;

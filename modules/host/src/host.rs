@@ -1,5 +1,6 @@
 //! What a run knows about its host, and the handle through which states look at it.
 
+use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Mutex;
 
@@ -24,6 +25,7 @@ pub struct Host {
     pub(crate) services: Services,
     pub(crate) settings: Settings,
     pub(crate) doubts: Doubts,
+    declared: Mutex<HashSet<String>>,
     unknown_after: Mutex<Option<String>>,
 }
 
@@ -121,6 +123,15 @@ impl Observer<'_> {
     /// The same, for a program that is first put in a temporary file.
     pub fn probe_script(&self, script: &StagedCommand) -> Result<Output> {
         script.run(self)
+    }
+
+    /// Tells the later states of this run that a state wants `subject`, whether or not it changes it.
+    pub fn declare(&self, subject: String) {
+        lock(&self.host.declared).insert(subject);
+    }
+
+    pub fn is_declared(&self, subject: &str) -> bool {
+        lock(&self.host.declared).contains(subject)
     }
 
     /// Where states keep things on this host.

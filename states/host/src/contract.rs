@@ -36,6 +36,12 @@ pub trait State: Arguments + Send + Sync + 'static {
         Ok(Self::Supplied::default())
     }
 
+    /// Runs on the controller: the paths besides `name` that a state with `clean` must leave if it
+    /// requires this one.
+    fn manages(&self, _controller: &dyn Controller) -> Result<Vec<String>> {
+        Ok(Vec::new())
+    }
+
     fn observe(&self, supplied: &Self::Supplied, host: &Observer<'_>) -> Result<Self::Observed>;
 
     /// Pure: it neither looks nor acts.

@@ -56,6 +56,11 @@ pub trait Controller {
     /// The names of the `file` states that this state requires or watches.
     fn required_files(&self) -> Vec<String>;
 
+    /// The same, and the paths that those states manage besides their names.
+    fn required_paths(&self) -> Result<Vec<String>> {
+        Ok(self.required_files())
+    }
+
     fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
 }
 

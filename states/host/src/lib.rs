@@ -21,7 +21,6 @@ mod ini;
 mod iptables;
 mod kmod;
 mod locale;
-mod lossless;
 mod module;
 mod mount;
 mod pip;
@@ -42,11 +41,13 @@ mod virtualenv;
 mod wait;
 mod x509;
 
+use saltmarsh_model::lossless;
+
 pub use contract::{Diff, State};
 pub use controller::{Controller, Format, Template, TreeEntry};
 pub use extension::EXTENSION;
 pub use function::{Function, Loaded, Loader};
 pub use module::changing::changing_declarations;
-pub use registry::{FUNCTIONS, find, loader, marks};
+pub use registry::{FUNCTIONS, find, loader, managed_paths, marks};
 pub use saltmarsh_host_modules::process::guard_command;
 pub use saltmarsh_model::Report;

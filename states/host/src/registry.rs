@@ -1,15 +1,18 @@
 //! Every state function that runs on a host.
 
+use saltmarsh_host_modules::Result;
 use saltmarsh_model::Map;
 use saltmarsh_model::arguments::{Arguments, Marked};
 use saltmarsh_model::options::GuardOptions;
 
 use crate::arguments::Customary;
 use crate::{
-    Function, Loader, alternatives, archive, cmd, cron, extension, file, git, group, host, ini,
-    iptables, kmod, locale, module, mount, pip, pkg, pkgrepo, service, ssh_auth, ssh_known_hosts,
-    sysctl, system, test, timezone, user, virtualenv, wait, x509,
+    Controller, Function, Loader, State, alternatives, archive, cmd, cron, extension, file, git,
+    group, host, ini, iptables, kmod, locale, module, mount, pip, pkg, pkgrepo, service, ssh_auth,
+    ssh_known_hosts, sysctl, system, test, timezone, user, virtualenv, wait, x509,
 };
+
+type Managed = fn(&Map, &dyn Controller) -> Result<Vec<String>>;
 
 /// One list makes the controller's table and the runner's.
 macro_rules! register {
@@ -17,6 +20,7 @@ macro_rules! register {
         pub static FUNCTIONS: &[Function] = &[$(Function::of::<$state>(),)*];
         /// In the order of `FUNCTIONS`.
         static MARKS: &[fn(&Map) -> Vec<Marked>] = &[$(<$state>::marks,)*];
+        static MANAGED: &[Managed] = &[$(|given, controller| <$state>::parse(given)?.manages(controller),)*];
         static LOADERS: &[Loader] = &[$(Loader::of::<$state>(),)*];
     };
 }
@@ -123,6 +127,16 @@ pub fn find(name: &str) -> Option<&'static Function> {
 /// A name that is not built in is an extension's, as the controller has refused all others.
 pub fn loader(name: &str) -> &'static Loader {
     LOADERS.iter().find(|loader| loader.name == name).unwrap_or(&extension::LOADER)
+}
+
+/// The paths that a state manages besides its `name`.
+pub fn managed_paths(
+    name: &str,
+    arguments: &Map,
+    controller: &dyn Controller,
+) -> Result<Vec<String>> {
+    let place = FUNCTIONS.iter().position(|function| function.name == name);
+    place.map_or(Ok(Vec::new()), |place| MANAGED[place](arguments, controller))
 }
 
 /// What the types of a function's arguments declare. A name that is not built in is an extension's.

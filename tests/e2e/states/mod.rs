@@ -7,6 +7,7 @@ mod dnf;
 mod edits;
 mod files;
 mod guards;
+mod linked;
 mod losses;
 mod modules;
 mod packages;

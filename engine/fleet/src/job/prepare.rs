@@ -64,6 +64,7 @@ pub fn prepare(
                 environment: &environment,
                 contents: &contents,
                 chunks: &chunks,
+                works: &works,
                 chunk,
                 turn: None,
                 hashed: Default::default(),

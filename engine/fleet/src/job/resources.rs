@@ -9,7 +9,7 @@ use saltmarsh_host_modules::Result;
 use saltmarsh_host_modules::archive::Member;
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
-use saltmarsh_host_states::{Controller, Format, Template, TreeEntry};
+use saltmarsh_host_states::{Controller, Format, Template, TreeEntry, managed_paths};
 use saltmarsh_model::program::Expected;
 use saltmarsh_model::wire::{HostCall, Piece};
 use saltmarsh_model::{
@@ -18,6 +18,7 @@ use saltmarsh_model::{
 use saltmarsh_sls::{Scope, Tree, json, yaml};
 
 use super::Contents;
+use super::work::Work;
 use crate::hosts::HostEnvironment;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -30,6 +31,8 @@ pub struct StateResources<'a> {
     pub environment: &'a HostEnvironment,
     pub contents: &'a Contents,
     pub chunks: &'a [Chunk],
+    /// Those of `chunks` that are prepared, which includes the state's requisites.
+    pub works: &'a [Work],
     pub chunk: &'a Chunk,
     /// At the state's turn: its step, and the deadline for downloads. Before the run there are none.
     pub turn: Option<(usize, Instant)>,
@@ -41,6 +44,13 @@ pub struct StateResources<'a> {
 }
 
 impl StateResources<'_> {
+    fn required_file_states(&self) -> impl Iterator<Item = usize> {
+        let required = self.chunk.requisites.iter();
+        let required =
+            required.filter(|r| matches!(r.kind, RequisiteKind::Require | RequisiteKind::Watch));
+        required.map(|r| r.target).filter(|target| self.chunks[*target].module == "file")
+    }
+
     pub fn supply(
         &self,
         function: &saltmarsh_host_states::Function,
@@ -151,10 +161,20 @@ impl Controller for StateResources<'_> {
     }
 
     fn required_files(&self) -> Vec<String> {
-        let required = self.chunk.requisites.iter();
-        let required =
-            required.filter(|r| matches!(r.kind, RequisiteKind::Require | RequisiteKind::Watch));
-        let files = required.map(|r| &self.chunks[r.target]).filter(|chunk| chunk.module == "file");
-        files.map(|chunk| chunk.name.clone()).collect()
+        self.required_file_states().map(|place| self.chunks[place].name.clone()).collect()
+    }
+
+    fn required_paths(&self) -> Result<Vec<String>> {
+        let mut paths = self.required_files();
+        let own = Path::new(&self.chunk.name);
+        for place in self.required_file_states() {
+            // What lies below this state's folder is kept whole, by its name.
+            let is_below =
+                Path::new(&self.chunks[place].name).parent().is_some_and(|it| it.starts_with(own));
+            if let Some(Work { task, .. }) = self.works.get(place).filter(|_| !is_below) {
+                paths.extend(managed_paths(&task.function, &task.arguments, self)?);
+            }
+        }
+        Ok(paths)
     }
 }

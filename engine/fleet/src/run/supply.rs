@@ -39,6 +39,7 @@ pub async fn supply(
                 environment,
                 contents: &prepared.contents,
                 chunks: &prepared.chunks,
+                works: &prepared.works,
                 chunk,
                 turn: Some((state.step, deadline)),
                 hashed: Default::default(),

@@ -5,12 +5,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use saltmarsh_model::Diagnostic;
+use saltmarsh_model::lossless::{path_to_text, text_to_path};
 
 use super::{Roots, cannot_read};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Entry {
-    /// Relative to the folder that was listed.
+    /// Relative to the folder that was listed. Bytes that are not UTF-8 are escaped without loss.
     pub path: String,
     pub is_folder: bool,
     pub mode: u32,
@@ -63,7 +64,7 @@ impl Roots {
             Walk { roots: self, entries: BTreeMap::new(), ancestors: vec![], problems: vec![] };
         let mut exists = false;
         for root in &self.folders {
-            match self.resolve(&root.given.join(folder)) {
+            match self.resolve(&root.given.join(text_to_path(folder))) {
                 Ok(Some(start)) if start.is_dir() => {
                     exists = true;
                     walk.descend(start, "");
@@ -95,12 +96,8 @@ impl Walk<'_> {
     }
 
     fn visit(&mut self, child: &Path, prefix: &str) -> std::io::Result<()> {
-        let Some(name) = child.file_name().and_then(|name| name.to_str()) else {
-            let message = format!("the name of `{}` is not valid UTF-8", child.display());
-            self.problems.push(Diagnostic::error(message));
-            return Ok(());
-        };
-        let link = child.read_link().ok().map(|target| target.to_string_lossy().into_owned());
+        let name = path_to_text(child.file_name().unwrap_or_default());
+        let link = child.read_link().ok().map(path_to_text);
         let followed = link.as_ref().and_then(|_| self.roots.resolve(child).ok().flatten());
         let target = followed.unwrap_or_else(|| child.to_owned());
         let metadata = target.symlink_metadata()?;

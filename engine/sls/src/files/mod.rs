@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use saltmarsh_model::shortage::Shortage;
-use saltmarsh_model::{Diagnostic, Location, wildcard};
+use saltmarsh_model::{Diagnostic, Location, lossless, wildcard};
 
 pub use listing::Entry;
 pub use source::Source;
@@ -95,7 +95,7 @@ impl Roots {
         cached(&self.found, path, || {
             let path = path::normalize(path)?;
             for folder in &self.folders {
-                let shown = folder.given.join(&path);
+                let shown = folder.given.join(lossless::text_to_path(&path));
                 if let Some(file) = self.resolve(&shown)?.filter(|file| file.is_file()) {
                     return Ok(Some((shown.to_string_lossy().into(), SourceFile::Disk(file))));
                 }

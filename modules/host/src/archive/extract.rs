@@ -1,6 +1,6 @@
 //! Unpacks an archive, and never outside its target.
 
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -10,7 +10,8 @@ use serde::Serialize;
 
 use super::{Member, MemberKind, leads_outside, read};
 use crate::files::{
-    Access, Contents, Draft, FileAction, Files, Kind, LastLink, Located, Place, cannot,
+    Access, Contents, Draft, FileAction, Files, Kind, LastLink, Located, Place, cannot, in_place,
+    label_new,
 };
 use crate::{Observer, Result};
 
@@ -60,12 +61,13 @@ impl Extraction {
         let spool_place = Place::of(&spool_path)?;
         let mut spool = Draft::new(&spool_place)?;
         spool.fill(|file| host.stream(&self.archive, file))?;
-        let mut folders = Vec::new();
+        let (mut folders, mut made) = (Vec::new(), Vec::new());
         read::visit(&mut spool.file, self.strip, &mut |member, modified, contents| {
             let target = self.locate(&member.path, member.last_link(), host)?;
             for path in target.missing_folders {
                 FileAction::MakeFolder { path, access: self.owner.clone() }.perform(host)?;
             }
+            made.extend((member.kind != MemberKind::Folder).then(|| target.path.clone()));
             let (path, access) = (target.path, self.owner.with_mode(member.mode));
             match member.kind {
                 MemberKind::File => write(&path, &access, modified, contents, host),
@@ -87,6 +89,7 @@ impl Extraction {
             }
         })?;
         folders.iter().rev().try_for_each(|action| action.perform(host))?;
+        label_new(&made, host.attempt)?;
         rustix::fs::syncfs(&spool.file).map_err(cannot("write", &self.into))
     }
 
@@ -115,11 +118,18 @@ fn write(
     host: &Observer<'_>,
 ) -> Result<()> {
     let place = Place::of(path)?;
-    let mut draft = Draft::new(&place)?;
-    while io::copy(&mut contents.take(PIECE), &mut draft.file).map_err(cannot("unpack", path))? > 0
-    {
-        host.attempt.check()?;
+    let mut unpack = |file: &mut dyn Write| {
+        while io::copy(&mut contents.take(PIECE), file).map_err(cannot("unpack", path))? > 0 {
+            host.attempt.check()?;
+        }
+        Ok(())
+    };
+    // As with tar, a hard-linked file is replaced: its other names may be older releases.
+    if let Some(file) = in_place::open_if_mounted(&place)? {
+        return in_place::write(file, path, access, host, unpack);
     }
+    let mut draft = Draft::new(&place)?;
+    unpack(&mut draft.file)?;
     draft.dress(access, None)?;
     if let Some(time) =
         modified.and_then(|at| SystemTime::UNIX_EPOCH.checked_add(Duration::from_secs(at)))

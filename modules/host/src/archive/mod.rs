@@ -1,13 +1,15 @@
 //! Tar and zip archives.
 
 mod extract;
+mod padded;
 mod read;
+mod sparse;
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{Cursor, Read, Seek};
 use std::path::{Component, PathBuf};
 
-use saltmarsh_model::Failure;
+use saltmarsh_model::{Failure, lossless};
 use serde::{Deserialize, Serialize};
 
 pub use extract::Extraction;
@@ -20,6 +22,7 @@ const MAX_MEMBERS: usize = 500_000;
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Member {
     /// Relative, and never leading upwards.
+    #[serde(with = "lossless::path")]
     pub path: PathBuf,
     pub kind: MemberKind,
     /// Without set-id bits. Some zip files have none.
@@ -30,9 +33,9 @@ pub struct Member {
 pub enum MemberKind {
     File,
     Folder,
-    Link(PathBuf),
+    Link(#[serde(with = "lossless::path")] PathBuf),
     /// Another name for the member at this path.
-    HardLink(PathBuf),
+    HardLink(#[serde(with = "lossless::path")] PathBuf),
 }
 
 impl Member {

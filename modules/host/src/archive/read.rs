@@ -4,9 +4,13 @@ use std::fmt::Display;
 use std::io::{BufReader, Read, Seek};
 use std::path::{Component, Path, PathBuf};
 
+use bzip2::bufread::BzDecoder;
+use flate2::bufread::GzDecoder;
 use saltmarsh_model::Failure;
 use tar::EntryType;
 
+use super::padded::Padded;
+use super::sparse::Layout;
 use super::{Member, MemberKind, leads_outside};
 use crate::Result;
 
@@ -31,8 +35,10 @@ pub(super) fn visit(
     let tar: Box<dyn Read> = match magic.as_slice() {
         [] => return Err(unreadable("it is empty")),
         [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return visit_zip(input, strip, visitor),
-        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
-        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
+        [0x1f, 0x8b, ..] => Box::new(Padded::new(input, GzDecoder::new, GzDecoder::into_inner)),
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
+            Box::new(Padded::new(input, BzDecoder::new, BzDecoder::into_inner))
+        }
         b"\xfd7zXZ\0" => Box::new(lzma_rust2::XzReader::new(input, true)),
         _ => Box::new(input),
     };
@@ -43,7 +49,11 @@ fn visit_tar(input: Box<dyn Read + '_>, strip: usize, visitor: &mut Visitor<'_>)
     let mut archive = tar::Archive::new(input);
     for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
-        let Some(path) = inside(&entry.path().map_err(unreadable)?, strip)? else { continue };
+        let is_file = entry.header().entry_type().is_file();
+        let holes = if is_file { Layout::of(&mut entry).map_err(unreadable)? } else { None };
+        let name = holes.as_ref().and_then(|layout| layout.name.clone());
+        let name = name.map_or_else(|| entry.path().map(Into::into), Ok).map_err(unreadable)?;
+        let Some(path) = inside(&name, strip)? else { continue };
         let target = entry.link_name().map_err(unreadable)?.unwrap_or_default();
         let kind = match entry.header().entry_type() {
             EntryType::Directory => MemberKind::Folder,
@@ -57,7 +67,13 @@ fn visit_tar(input: Box<dyn Read + '_>, strip: usize, visitor: &mut Visitor<'_>)
             _ => return Err(unreadable(format!("`{}` is a device or a FIFO", path.display()))),
         };
         let (mode, modified) = (entry.header().mode().ok(), entry.header().mtime().ok());
-        visitor(Member { path, kind, mode: mode.map(harmless) }, modified, &mut entry)?;
+        let member = Member { path, kind, mode: mode.map(harmless) };
+        match holes {
+            Some(layout) => {
+                visitor(member, modified, &mut layout.fill(entry).map_err(unreadable)?)?
+            }
+            None => visitor(member, modified, &mut entry)?,
+        }
     }
     // The compression's checksum comes after the last member.
     std::io::copy(&mut archive.into_inner().take(1 << 20), &mut std::io::sink())
@@ -69,7 +85,10 @@ fn visit_zip(input: impl Input, strip: usize, visitor: &mut Visitor<'_>) -> Resu
     let mut archive = zip::ZipArchive::new(input).map_err(unreadable)?;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?;
+        // Windows records no modes, and some of its programs write backslashes between folders.
+        let is_from_windows = entry.system() == zip::System::Dos;
         let name = entry.name().map_err(unreadable)?.into_owned();
+        let name = if is_from_windows { name.replace('\\', "/") } else { name };
         let Some(path) = inside(Path::new(&name), strip)? else { continue };
         let kind = if entry.is_symlink() {
             let mut target = String::new();
@@ -80,7 +99,7 @@ fn visit_zip(input: impl Input, strip: usize, visitor: &mut Visitor<'_>) -> Resu
         } else {
             MemberKind::File
         };
-        let mode = entry.unix_mode().map(harmless).filter(|mode| *mode != 0);
+        let mode = entry.unix_mode().map(harmless).filter(|mode| *mode != 0 && !is_from_windows);
         visitor(Member { path, kind, mode }, None, &mut entry)?;
     }
     Ok(())

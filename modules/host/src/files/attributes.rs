@@ -36,11 +36,20 @@ pub(super) fn set_access(handle: &File, access: &Access) -> io::Result<()> {
     if (uid, gid) != (metadata.uid(), metadata.gid()) {
         // Narrowed first, so that the new owners never hold the old rights.
         mode.map_or(Ok(()), |mode| set_mode(handle, mode & metadata.mode()))?;
-        let capabilities = if metadata.is_file() { attribute(handle, CAPABILITIES)? } else { None };
-        set_owner(handle, uid, gid)?;
-        capabilities.map_or(Ok(()), |value| set_attribute(handle, CAPABILITIES, &value))?;
+        keeping_capabilities(handle, || set_owner(handle, uid, gid))?;
     }
     mode.map_or(Ok(()), |mode| set_mode(handle, mode))
+}
+
+/// The kernel clears a file's capabilities when it is written or gets another owner.
+pub(super) fn keeping_capabilities(
+    handle: &File,
+    change: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
+    let is_file = handle.metadata()?.is_file();
+    let capabilities = if is_file { attribute(handle, CAPABILITIES)? } else { None };
+    change()?;
+    capabilities.map_or(Ok(()), |value| set_attribute(handle, CAPABILITIES, &value))
 }
 
 pub(super) fn set_owner(handle: &File, uid: u32, gid: u32) -> io::Result<()> {
@@ -102,7 +111,7 @@ fn attribute(handle: &File, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
     }
 }
 
-fn set_attribute(handle: &File, name: &[u8], value: &[u8]) -> io::Result<()> {
+pub(super) fn set_attribute(handle: &File, name: &[u8], value: &[u8]) -> io::Result<()> {
     rustix::fs::setxattr(by_descriptor(handle), name, value, XattrFlags::empty()).map_err(|error| {
         let name = String::from_utf8_lossy(name);
         io::Error::other(format!("its extended attribute {name} cannot be kept: {error}"))

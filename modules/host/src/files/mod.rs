@@ -6,6 +6,8 @@
 mod attributes;
 mod checksum;
 mod contents;
+pub(crate) mod in_place;
+mod label;
 mod mode;
 mod observe;
 mod overlay;
@@ -18,6 +20,7 @@ mod staged;
 mod temporary;
 #[cfg(test)]
 mod tests;
+mod vouch;
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -28,6 +31,7 @@ use serde::Serialize;
 
 pub use checksum::{Algorithm, Checksum};
 pub use contents::Contents;
+pub(crate) use label::label_new;
 pub use mode::{FileMode, Mode};
 pub(crate) use overlay::Files;
 pub(crate) use place::Place;
@@ -131,7 +135,7 @@ impl Access {
 /// A change to the file system. Its paths are resolved: see [`crate::Observer::locate`].
 #[derive(Clone, Debug, Serialize)]
 pub enum FileAction {
-    /// Creates or replaces a file, atomically.
+    /// Creates or replaces a file: atomically, unless it is bind-mounted or hard-linked.
     Write {
         path: PathBuf,
         contents: Contents,

@@ -2,6 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::File;
+use std::io::Write;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
@@ -14,7 +15,8 @@ use saltmarsh_model::Failure;
 use super::attributes::set_access;
 use super::place::{Place, open};
 use super::replace::Draft;
-use super::{Access, FileAction, cannot};
+use super::vouch::vouch_for_link;
+use super::{Access, FileAction, cannot, in_place, label_new};
 use crate::{Attempt, Observer, Result};
 
 /// Each level of a tree that is being removed holds a descriptor and a stack frame.
@@ -25,18 +27,30 @@ impl FileAction {
         match self {
             Self::Write { path, contents, access, like } => {
                 let place = Place::of(path)?;
+                // A copy of another file takes the place of this one, whatever other names that has.
+                let open = if like.is_some() {
+                    in_place::open_if_mounted
+                } else {
+                    in_place::open_if_needed
+                };
+                if let Some(file) = open(&place)? {
+                    let fill = |file: &mut dyn Write| contents.copy_to(file, host.attempt);
+                    return in_place::write(file, path, access, host, fill);
+                }
                 let mut draft = Draft::new(&place)?;
                 draft.fill(|file| contents.copy_to(file, host.attempt))?;
                 let model = Place::of(like.as_ref().unwrap_or(path))?.find_file()?;
                 draft.dress(access, model.as_ref())?;
-                draft.publish_durably(host.attempt)
+                draft.publish_durably(host.attempt)?;
+                label_new(model.is_none().then_some(path).as_slice(), host.attempt)
             }
             Self::MakeFolder { path, access } => make_folder(&Place::of(path)?, access),
             Self::Link { path, target, access } => link(&Place::of(path)?, target, access),
             Self::SetAccess { path, access } => {
                 let handle = Place::of(path)?.open(OFlags::PATH).map_err(cannot("open", path))?;
-                set_access(&handle.into(), access)
-                    .map_err(cannot("set the owner and mode of", path))
+                let handle = File::from(handle);
+                vouch_for_link(&handle, path, access);
+                set_access(&handle, access).map_err(cannot("set the owner and mode of", path))
             }
             Self::SetTimes { path, accessed, modified } => {
                 let place = Place::of(path)?;

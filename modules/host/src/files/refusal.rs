@@ -7,7 +7,7 @@ use rustix::io::Errno;
 use rustix::process::geteuid;
 use saltmarsh_model::Failure;
 
-use super::{Access, FileAction, Kind};
+use super::{Access, FileAction, Kind, in_place};
 use crate::archive::MemberKind;
 use crate::{Action, Observer, Result};
 
@@ -30,7 +30,10 @@ impl Observer<'_> {
                     let files =
                         extraction.members.iter().filter(|it| it.kind != MemberKind::Folder);
                     for member in files {
-                        self.may_replace(&extraction.into.join(&member.path), &opened)?;
+                        match extraction.into.join(&member.path) {
+                            path if in_place::is_needed(&path) => self.may_alter(&path)?,
+                            path => self.may_replace(&path, &opened)?,
+                        }
                     }
                 }
                 Action::Check(_) => {}
@@ -44,6 +47,9 @@ impl Observer<'_> {
     /// `opened` are the folders whose rights the state has changed by then.
     fn foresee_file_refusal(&self, action: &FileAction, opened: &[&Path]) -> Result<()> {
         match action {
+            FileAction::Write { path, access, .. } if in_place::is_needed(path) => {
+                self.may_alter(path).and_then(|()| may_give_away(path, access))
+            }
             FileAction::Write { path, access, .. }
             | FileAction::MakeFolder { path, access }
             | FileAction::Link { path, access, .. } => {

@@ -82,13 +82,11 @@ impl<'a> Draft<'a> {
         };
         let published = match spare {
             Some(spare) => spare.move_into_place(),
-            None => match link(place.name) {
-                Err(Errno::EXIST) => {
-                    let spare = place.spare();
-                    link(spare.name.as_ref()).and_then(|()| spare.move_into_place())
-                }
-                other => other,
-            },
+            // By a rename even if the name is free, as that is what watchers of the folder wait for.
+            None => {
+                let spare = place.spare();
+                link(spare.name.as_ref()).and_then(|()| spare.move_into_place())
+            }
         };
         published.map_err(|error| match error {
             Errno::BUSY => Failure::new(format!(

@@ -2,9 +2,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use rustix::process::geteuid;
 use saltmarsh_model::Failure;
 
+use super::vouch::is_trusted;
 use super::{Entry, Files, Kind, not_a_file};
 use crate::{Observer, Result};
 
@@ -147,7 +147,11 @@ impl Walk<'_> {
             return Err(Failure::new(format!("the link {} leads in a circle", path.display())));
         }
         let end = self.go(folder, &target, LastLink::Follow)?;
-        if self.wary && uid != 0 && uid != geteuid().as_raw() && self.owner(&end)? != Some(uid) {
+        if self.wary
+            && !is_trusted(uid)
+            && self.owner(&end)? != Some(uid)
+            && !self.files.is_vouched_for(&path)
+        {
             return Err(Failure::new(format!(
                 "will not follow the link {}: it belongs to user {uid}, and {} does not; \
                  name the real path, or give the link to root",

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use saltmarsh_host_modules::archive::{Extraction, Member, MemberKind};
 use saltmarsh_host_modules::files::{Access, Contents, Entry, Kind, LastLink, Located};
 use saltmarsh_host_modules::{Action, Observer, Result};
-use saltmarsh_model::{Digest, Failure, Value, arguments};
+use saltmarsh_model::{Failure, Value, arguments};
 
 use super::options::TarOptions;
+use super::record;
 use crate::arguments::{Ownership, Validation, at_most_one, choice, ensure};
 use crate::changes::shown;
 use crate::editing::{Steps, Update};
@@ -35,7 +36,7 @@ arguments! {
         /// The archive. Of a list, the first that exists is used.
         source: Vec<Source>,
         hash: SourceHash,
-        /// Also unpacks if the archive is not the one that was unpacked last.
+        /// Also unpacks if the archive is not among those that were last unpacked there.
         source_hash_update: bool = false,
         /// Does nothing if this path exists.
         if_missing: Option<PathBuf>,
@@ -109,19 +110,6 @@ impl Extracted {
             owned.push((path, entry));
         }
         Ok(owned)
-    }
-
-    fn record(folder: &Path, archive: &Contents, host: &Observer<'_>) -> Result<Update> {
-        let name = Digest::of(shown(folder)).to_string();
-        let path = host.state_folder()?.join("archives").join(name);
-        let contents = Contents::Bytes(format!("{}\n", archive.blob().digest).into());
-        Update::observe(
-            host.locate(&path, LastLink::Keep)?,
-            Some(contents),
-            Access::default(),
-            false,
-            host,
-        )
     }
 
     /// Removes what must go before unpacking, and returns those paths.
@@ -218,8 +206,10 @@ impl State for Extracted {
             let entry = host.entry(&folder.path.join(&member.path), member.last_link())?;
             Ok((member, entry))
         };
+        let record = self
+            .source_hash_update
+            .then(|| record::observe(&folder.path, &archive, &members, host));
         let members = members.into_iter().map(look).collect::<Result<_>>()?;
-        let record = self.source_hash_update.then(|| Self::record(&folder.path, &archive, host));
         Ok(Some(Observed { record: record.transpose()?, folder, archive, members, owner, owned }))
     }
 

@@ -3,3 +3,4 @@
 pub mod extracted;
 
 mod options;
+mod record;

@@ -8,6 +8,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::Failure;
 
 use crate::arguments::PathPattern;
+use crate::lossless;
 
 fn relative(path: &Path, folder: &Path) -> String {
     path.strip_prefix(folder).unwrap_or(path).to_string_lossy().into_owned()
@@ -24,24 +25,25 @@ pub struct Clean {
     folder: PathBuf,
     kept: HashSet<PathBuf>,
     /// These stay with all that is in them.
-    kept_trees: Vec<PathBuf>,
+    kept_trees: HashSet<PathBuf>,
 }
 
 impl Clean {
-    /// `required` names the file states that the cleaning state requires.
+    /// `required` has the paths of the file states that the cleaning state requires.
     pub fn new(folder: &Path, required: &[String], host: &Observer<'_>) -> Result<Self> {
         if folder.parent().is_none() {
             return Err(Failure::new("will not clean /"));
         }
         host.note_cleaning(folder);
         let mut clean =
-            Self { folder: folder.to_owned(), kept: HashSet::new(), kept_trees: Vec::new() };
+            Self { folder: folder.to_owned(), kept: HashSet::new(), kept_trees: HashSet::new() };
         for last in [LastLink::Keep, LastLink::Follow] {
             // A name that does not resolve is nothing in this folder.
-            for found in required.iter().filter_map(|name| host.locate(name.as_ref(), last).ok()) {
+            let locate = |name: &String| host.locate(&lossless::text_to_path(name), last).ok();
+            for found in required.iter().filter_map(locate) {
                 if found.path.starts_with(folder) && found.path != folder {
                     clean.keep(&found.path);
-                    clean.kept_trees.push(found.path);
+                    clean.kept_trees.insert(found.path);
                 }
             }
         }
@@ -65,7 +67,8 @@ impl Clean {
         }
         let mut strays: Vec<PathBuf> = Vec::new();
         for (path, _) in found.iter().filter(|(path, _)| !self.kept.contains(path)) {
-            if !self.kept_trees.iter().chain(strays.last()).any(|top| path.starts_with(top)) {
+            let is_kept = path.ancestors().any(|above| self.kept_trees.contains(above));
+            if !is_kept && strays.last().is_none_or(|top| !path.starts_with(top)) {
                 strays.push(path.clone());
             }
         }

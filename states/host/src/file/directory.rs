@@ -126,18 +126,24 @@ impl State for Directory {
     }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Vec<String>> {
-        Ok(if self.clean { controller.required_files() } else { Vec::new() })
+        if self.clean { controller.required_paths() } else { Ok(Vec::new()) }
     }
 
     fn observe(&self, required: &Vec<String>, host: &Observer<'_>) -> Result<Observed> {
         let (mut folder, mut link) = (host.locate(&self.name, LastLink::Keep)?, None);
+        let looks_inside = self.clean || (!self.recurse.is_empty() && self.max_depth != Some(0));
         if folder.kind().is_some_and(Kind::is_link) && self.allow_symlink && !self.force {
-            let end = host.locate(&self.name, LastLink::Follow)?;
+            // Anyone's link will do if nothing is changed through it.
+            let end = match looks_inside || self.follow_symlinks {
+                true => host.locate(&self.name, LastLink::Follow)?,
+                false => {
+                    Located { entry: host.entry(&self.name, LastLink::Follow)?, ..folder.clone() }
+                }
+            };
             if end.kind() == Some(&Kind::Folder) {
                 link = Some(std::mem::replace(&mut folder, end));
             }
         }
-        let looks_inside = self.clean || (!self.recurse.is_empty() && self.max_depth != Some(0));
         let inside = match folder.kind() {
             Some(Kind::Folder) if looks_inside => host.walk(&folder.path, self.max_depth)?,
             _ => Vec::new(),

@@ -1,4 +1,4 @@
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Access, Contents, Entry, FileAction, Kind, LastLink, Located};
@@ -10,13 +10,15 @@ use serde::{Deserialize, Serialize};
 use crate::arguments::{FileMode, Mode, Ownership, PathPattern, Validation, ensure};
 use crate::changes::shown;
 use crate::editing::{Clean, Steps, Update};
+use crate::lossless::text_to_path;
 use crate::sources::{Source, Sources, Templating};
 use crate::{Controller, Diff, State, TreeEntry};
 
 arguments! {
     /// Copies a folder from the file roots.
     ///
-    /// Links that the host has inside the folder are never followed.
+    /// Where the source has a folder and the host a link to one, the files are copied through the
+    /// link, and `clean` does not look behind it. No other link inside the folder is followed.
     ///
     /// ```yaml
     /// /srv/www:
@@ -70,7 +72,7 @@ pub enum Item {
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Supplied {
-    /// By their paths inside the folder, so parents come first.
+    /// By their paths inside the folder, so parents come first. Bytes that are not UTF-8 are escaped.
     items: BTreeMap<PathBuf, Item>,
     /// The files that `clean` keeps.
     required: Vec<String>,
@@ -80,6 +82,15 @@ enum Found {
     Folder(Located),
     File(Update),
     Link(Located, PathBuf),
+}
+
+impl Found {
+    fn path(&self) -> &Path {
+        match self {
+            Self::Folder(located) | Self::Link(located, _) => &located.path,
+            Self::File(update) => &update.target.path,
+        }
+    }
 }
 
 pub struct Observed {
@@ -94,6 +105,29 @@ impl Recurse {
         Ok(self.maxdepth.is_none_or(|depth| path.matches('/').count() <= depth)
             && (self.include_pat.is_empty() || PathPattern::any_matches(&self.include_pat, path)?)
             && !PathPattern::any_matches(&self.exclude_pat, path)?)
+    }
+
+    fn is_kept_link(&self, entry: &TreeEntry) -> bool {
+        self.keep_symlinks && entry.link.is_some()
+    }
+
+    /// The first source that exists, and what is to be copied from it.
+    fn wanted_entries(&self, controller: &dyn Controller) -> Result<(String, Vec<TreeEntry>)> {
+        let listing = |source: &Source| {
+            let root = source.url.strip_suffix('/').unwrap_or(&source.url).to_owned();
+            controller.tree(&source.url).map(|tree| Some((root, tree?))).transpose()
+        };
+        let first = self.source.iter().find_map(listing);
+        let (root, tree) = first.ok_or_else(|| Sources::none_of(&self.source))??;
+        let (mut wanted, mut links) = (Vec::new(), HashSet::new());
+        for entry in tree {
+            let in_link = Path::new(&entry.path).ancestors().any(|above| links.contains(above));
+            if !in_link && self.wants(&entry.path)? {
+                links.extend(self.is_kept_link(&entry).then(|| PathBuf::from(&entry.path)));
+                wanted.push(entry);
+            }
+        }
+        Ok((root, wanted))
     }
 
     fn item(
@@ -130,8 +164,13 @@ impl Recurse {
     ) -> Result<Found> {
         let target = host.locate(path, LastLink::Keep)?;
         Ok(match item {
+            Item::Folder if target.kind().is_some_and(Kind::is_link) => {
+                let end = host.locate(path, LastLink::Follow)?;
+                // A link that leads nowhere may be to a disk that is not mounted.
+                Found::Folder(if end.entry.is_some() { end } else { target }.expect_folder()?)
+            }
             Item::Folder => Found::Folder(target.expect_folder()?),
-            Item::Link(to) => Found::Link(target, to.into()),
+            Item::Link(to) => Found::Link(target, text_to_path(to)),
             Item::File { blob, mode } => {
                 let contents =
                     (self.replace || target.entry.is_none()).then_some(Contents::Blob(*blob));
@@ -179,40 +218,50 @@ impl State for Recurse {
     }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Supplied> {
-        let listing = |source: &Source| {
-            let root = source.url.strip_suffix('/').unwrap_or(&source.url).to_owned();
-            controller.tree(&source.url).map(|tree| Some((root, tree?))).transpose()
-        };
-        let first = self.source.iter().find_map(listing);
-        let (root, tree) = first.ok_or_else(|| Sources::none_of(&self.source))??;
+        let (root, wanted) = self.wanted_entries(controller)?;
         let mut items = BTreeMap::new();
-        for entry in &tree {
-            let path = Path::new(&entry.path);
-            let in_link =
-                path.ancestors().any(|above| matches!(items.get(above), Some(Item::Link(_))));
-            if !in_link
-                && self.wants(&entry.path)?
-                && let Some(item) = self.item(&root, entry, controller)?
-            {
+        for entry in &wanted {
+            if let Some(item) = self.item(&root, entry, controller)? {
+                let path = Path::new(&entry.path);
                 let folders = path.ancestors().skip(1).filter(|folder| folder.parent().is_some());
                 items.extend(folders.map(|folder| (folder.to_owned(), Item::Folder)));
                 items.insert(path.to_owned(), item);
             }
         }
-        let required = if self.clean { controller.required_files() } else { Vec::new() };
+        let required = if self.clean { controller.required_paths()? } else { Vec::new() };
         Ok(Supplied { items, required })
+    }
+
+    fn manages(&self, controller: &dyn Controller) -> Result<Vec<String>> {
+        let (_, wanted) = self.wanted_entries(controller)?;
+        // A folder that is named is kept with all that is in it, so only empty ones are.
+        let parents: HashSet<_> =
+            wanted.iter().filter_map(|it| Path::new(&it.path).parent()).collect();
+        let is_leaf = |entry: &&TreeEntry| {
+            !entry.is_folder
+                || self.is_kept_link(entry)
+                || self.include_empty && !parents.contains(Path::new(&entry.path))
+        };
+        Ok(wanted.iter().filter(is_leaf).map(|entry| shown(&self.name.join(&entry.path))).collect())
     }
 
     fn observe(&self, supplied: &Supplied, host: &Observer<'_>) -> Result<Observed> {
         let top = host.locate(&self.name, LastLink::Follow)?.expect_folder()?;
         let owner = self.owner.access(None, host)?;
-        let items = || supplied.items.iter().map(|(path, item)| (top.path.join(path), item));
+        let items = || {
+            supplied
+                .items
+                .iter()
+                .map(|(path, item)| (top.path.join(text_to_path(&shown(path))), item))
+        };
         let found = items().map(|(path, item)| self.look_at(&path, item, &owner, host));
-        let found = found.collect::<Result<_>>()?;
+        let found: Vec<Found> = found.collect::<Result<_>>()?;
         let mut clean = None;
         if self.clean {
             let mut kept = Clean::new(&top.path, &supplied.required, host)?;
             items().for_each(|(path, _)| kept.keep(&path));
+            // A link may lead back into the folder.
+            found.iter().for_each(|found| kept.keep(found.path()));
             clean = Some((kept, host.walk(&top.path, None)?));
         }
         Ok(Observed { top, owner, found, clean })

@@ -1,5 +1,9 @@
 //! Any bytes as text, and back again without loss.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+
 /// A byte that is not UTF-8 becomes the private-use character this far above its value.
 const ESCAPE_BASE: u32 = 0x10_FF00;
 
@@ -34,6 +38,29 @@ pub fn encode(text: &str) -> Vec<u8> {
         }
     }
     bytes
+}
+
+pub fn path_to_text(path: impl AsRef<Path>) -> String {
+    decode(path.as_ref().as_os_str().as_bytes())
+}
+
+pub fn text_to_path(text: &str) -> PathBuf {
+    OsString::from_vec(encode(text)).into()
+}
+
+/// For `#[serde(with)]`, as serde itself refuses a path that is not UTF-8.
+pub mod path {
+    use std::path::{Path, PathBuf};
+
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(path: &Path, out: S) -> Result<S::Ok, S::Error> {
+        out.serialize_str(&super::path_to_text(path))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(input: D) -> Result<PathBuf, D::Error> {
+        String::deserialize(input).map(|text| super::text_to_path(&text))
+    }
 }
 
 #[cfg(test)]
