@@ -36,3 +36,10 @@ there is no such unit:
   arguments: {name: web}
   observed: {}
   expected: {fails: there is no service `web`}
+
+one that is enabled only until the next boot is enabled for good:
+  arguments: {name: web, enable: true}
+  observed: {unit: [active, enabled-runtime]}
+  expected:
+    changes: {boot: {old: enabled-runtime, new: enabled}}
+    actions: [enable web]

@@ -111,3 +111,64 @@ fn enabling_a_changed_unit_reloads_systemd_once() {
     assert_eq!(bench.sh("systemctl show --value --property Description web"), "new");
     assert_eq!(bench.sh("cat /run/reloads"), "reload");
 }
+
+/// `unit WORD` prints a service whose process has WORD in its environment.
+const UNIT: &str = r"
+    unit() { printf '[Service]\nEnvironment=V=%s\nExecStart=/bin/sleep infinity\n[Install]\nWantedBy=multi-user.target\n' $1; }
+    cd /etc/systemd/system
+";
+
+#[test]
+fn units_that_are_linked_triggered_or_enabled_until_boot() {
+    let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
+    bench.sh(&format!(
+        r"{UNIT}
+        for name in brief passing both asked; do unit 1 >$name.service; done; unit 1 >/opt/linked.service
+        printf '[Socket]\nListenStream=/run/asked\n' >asked.socket
+        systemctl enable --runtime brief passing both; systemctl enable both /opt/linked.service
+        systemctl start asked.socket asked linked"
+    ));
+    let states = "
+        brief: service.enabled
+        passing: service.disabled
+        both: {service.dead: [enable: false]}
+        linked: {service.running: [enable: false]}
+        asked: service.dead
+        ";
+    let run = bench.converge(states, &["brief", "passing", "both", "linked", "asked"]);
+    run.assert_comment(HOST, "asked", "asked.socket can start it again");
+    let enablement = bench.sh("systemctl is-enabled brief passing both linked | xargs");
+    assert_eq!(enablement, "enabled disabled disabled linked");
+    bench.converge("linked: service.enabled", &["linked"]);
+    let run = bench.apply("{asked.socket: service.dead, asked: service.dead}");
+    run.assert_exit(0).assert_never_says("start it again");
+}
+
+#[test]
+fn a_unit_file_is_loaded_whatever_its_time() {
+    let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
+    let in_process = || {
+        bench.sh("grep -z ^V= /proc/$(systemctl show --value -p MainPID w)/environ | tr -d '\\0'")
+    };
+    let put = |word: &str, path: &str| {
+        bench.sh(&format!("{UNIT} unit {word} >{path}; touch -d 2020-01-01 {path}"));
+    };
+    let restart = "{nudge: test.succeed_with_changes, w: {service.running: [watch: [nudge]]}}";
+    put("first", "/lib/systemd/system/w.service");
+    bench.apply("w: {service.running: [enable: true]}").assert_exit(0);
+    for (word, path) in [("replaced", "/lib/systemd/system/w.service"), ("shadowing", "w.service")]
+    {
+        put(word, path);
+        bench.apply(restart).assert_exit(0);
+        assert_eq!(in_process(), format!("V={word}"));
+    }
+
+    put("unwatched", "w.service");
+    let loaded = || bench.sh("systemctl show --value -p Environment w");
+    bench.run("w: service.running", &["plan", "main"]).assert_exit(0);
+    assert_eq!(loaded(), "V=shadowing");
+    let run = bench.apply("w: service.running");
+    run.assert_changed(HOST, &[]).assert_comment(HOST, "w", "has read its unit files");
+    assert_eq!([loaded(), in_process()], ["V=unwatched", "V=shadowing"]);
+    bench.apply("w: service.running").assert_never_says("has read its unit files");
+}

@@ -182,6 +182,14 @@ impl<'a> Cursor<'a> {
             "g" => self.signature()?.into(),
             "u" => self.number()?.to_string(),
             "b" => if self.number()? == 0 { "no" } else { "yes" }.into(),
+            "as" => {
+                let length = self.number()? as usize;
+                let (end, mut texts) = (self.at.checked_add(length)?, Vec::new());
+                while self.at < end {
+                    texts.push(self.number().and_then(|length| self.text(length as usize))?);
+                }
+                texts.join(" ")
+            }
             _ => return None,
         })
     }

@@ -1,12 +1,15 @@
 //! Services, on systemd.
 
 mod bus;
+mod files;
 mod query;
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use saltmarsh_model::Failure;
 use serde::Serialize;
 
 pub use query::is_unit_name;
@@ -14,7 +17,7 @@ pub use query::is_unit_name;
 use crate::cache::{Cache, lock};
 use crate::host::Foresight;
 use crate::process::Command;
-use crate::{Observer, Result};
+use crate::{Actor, Observer, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unit {
@@ -25,8 +28,12 @@ pub struct Unit {
     pub result: String,
     /// As `systemctl is-enabled` prints it.
     pub enablement: String,
-    /// Its files have changed since systemd read them.
+    /// systemd knows that its files have changed since it read them.
     outdated: bool,
+    file: Option<PathBuf>,
+    drop_ins: Vec<PathBuf>,
+    /// The sockets, timers and paths that start it.
+    triggers: Vec<String>,
 }
 
 impl Unit {
@@ -46,6 +53,11 @@ impl Unit {
             "static" | "indirect" | "generated" | "transient" | "alias" => None,
             _ => Some(false),
         }
+    }
+
+    /// Its links are in /run, so the next boot does not start it.
+    pub fn is_enabled_until_boot(&self) -> bool {
+        self.enablement == "enabled-runtime"
     }
 
     pub fn is_masked(&self, runtime: bool) -> bool {
@@ -115,8 +127,11 @@ impl ServiceAction {
     }
 
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
-        if !self.operation.reloads_systemd() && host.service(&self.name)?.outdated {
-            systemctl().arg("daemon-reload").run_checked(host.attempt)?;
+        if self.operation == Operation::Disable {
+            return self.disable(host);
+        }
+        if !self.operation.reloads_systemd() && host.is_unit_outdated(&self.name)? {
+            reload_systemd(host)?;
         }
         let runtime = matches!(
             self.operation,
@@ -127,6 +142,47 @@ impl ServiceAction {
             .args(self.no_block.then_some("--no-block"))
             .args([self.operation.verb(), "--", &self.name]);
         command.run_checked(host.attempt).map(drop)
+    }
+
+    /// `systemctl disable` alone leaves the links in /run, and removes a linked unit altogether.
+    fn disable(&self, host: &Observer<'_>) -> Result<()> {
+        let (name, linked) = (&self.name, files::LinkedUnits::read());
+        let disable = |scope: Option<&str>| {
+            let command = systemctl().args(scope).args(["--no-reload", "disable", "--", name]);
+            let disabled = command.protected().run_checked(host.attempt);
+            linked.restore().and(disabled)?;
+            query::enablement(name, host)
+        };
+        let mut enablement = disable(None)?;
+        if enablement == "enabled-runtime" {
+            enablement = disable(Some("--runtime"))?;
+        }
+        reload_systemd(host)?;
+        if enablement.starts_with("enabled") {
+            return Err(Failure::new(format!(
+                "{name} is still {enablement}, by a link that systemctl does not manage; \
+                 service.masked keeps it from starting"
+            )));
+        }
+        Ok(())
+    }
+}
+
+fn reload_systemd(host: &Observer<'_>) -> Result<()> {
+    systemctl().arg("daemon-reload").run_checked(host.attempt).map(drop)
+}
+
+impl Actor<'_> {
+    /// Has systemd read the files of the unit `name` if they have changed, and says whether they
+    /// had. Like a refresh of the package lists this is no action, as it starts and stops nothing.
+    pub fn load_changed_unit(&self, name: &str) -> Result<bool> {
+        let host = &self.observer;
+        let is_due = rustix::process::geteuid().is_root() && host.is_unit_outdated(name)?;
+        if is_due {
+            reload_systemd(host)?;
+            host.host.services.forget();
+        }
+        Ok(is_due)
     }
 }
 
@@ -206,6 +262,21 @@ impl Observer<'_> {
         }
         let planned = lock(&services.planned).get(&name).cloned().unwrap_or_default();
         Ok(planned.into_iter().fold(unit, |unit, operation| operation.applied_to(unit)))
+    }
+
+    /// The active sockets, timers and paths that start `unit` on demand.
+    pub fn active_triggers(&self, unit: &Unit) -> Result<Vec<String>> {
+        let mut active = Vec::new();
+        for name in &unit.triggers {
+            active.extend(self.service(name)?.is_running().then(|| name.clone()));
+        }
+        active.sort();
+        Ok(active)
+    }
+
+    fn is_unit_outdated(&self, name: &str) -> Result<bool> {
+        let unit = self.service(name)?;
+        Ok(unit.outdated || files::changed_since_loaded(&query::full_name(name), &unit))
     }
 
     /// The last lines that a service has logged, to explain a failure.

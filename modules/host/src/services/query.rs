@@ -1,15 +1,22 @@
 //! Asks systemd about units.
 
 use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
 
 use super::bus::Bus;
-use super::{Unit, systemctl};
+use super::{Unit, files, systemctl};
 use crate::process::Command;
 use crate::{Observer, Result};
 
-const PROPERTIES: [&str; 5] =
-    ["LoadState", "ActiveState", RESULT, "UnitFileState", "NeedDaemonReload"];
+const PROPERTIES: [&str; 8] = [
+    "LoadState",
+    "ActiveState",
+    RESULT,
+    "UnitFileState",
+    "NeedDaemonReload",
+    "FragmentPath",
+    "DropInPaths",
+    "TriggeredBy",
+];
 /// The one property that belongs to a type of unit, and that some types lack.
 const RESULT: &str = "Result";
 const TYPES: [&str; 11] = [
@@ -24,13 +31,6 @@ const TYPES: [&str; 11] = [
     "swap",
     "target",
     "timer",
-];
-const UNIT_FOLDERS: [&str; 5] = [
-    "/etc/systemd/system",
-    "/run/systemd/system",
-    "/usr/local/lib/systemd/system",
-    "/usr/lib/systemd/system",
-    "/lib/systemd/system",
 ];
 
 /// `systemctl` would read anything else as a pattern or a path.
@@ -101,19 +101,22 @@ pub(super) fn complete(name: &str, mut unit: Unit, host: &Observer<'_>) -> Resul
         // An init script, which only its own tools can answer for.
         unit.enablement = enablement(name, host)?;
     }
+    let can_be_enabled = |text: &[u8]| String::from_utf8_lossy(text).contains("[Install]");
+    if unit.is_enabled_until_boot() && unit.file.is_some() {
+        // Such as systemd-remount-fs, which a generator links at each boot.
+        let mut texts = unit.file.iter().chain(&unit.drop_ins).map(std::fs::read);
+        if texts.all(|text| text.is_ok_and(|text| !can_be_enabled(&text))) {
+            unit.enablement = "static".into();
+        }
+    }
     if unit.exists {
         return Ok(unit);
     }
     // A file that systemd has not read yet, or that a dry run has only planned.
-    let template = name.split_once('@').zip(name.rsplit_once('.'));
-    let template = template.map(|((prefix, _), (_, kind))| format!("{prefix}@.{kind}"));
-    for file in std::iter::once(name).chain(template.as_deref()) {
-        for folder in UNIT_FOLDERS {
-            if let Ok(Some(text)) = host.read_file(&Path::new(folder).join(file)) {
-                let installs = String::from_utf8_lossy(&text).contains("[Install]");
-                let enablement = if installs { "disabled" } else { "static" }.into();
-                return Ok(Unit { exists: true, outdated: true, enablement, ..unit });
-            }
+    for path in files::candidates(name) {
+        if let Ok(Some(text)) = host.read_file(&path) {
+            let enablement = if can_be_enabled(&text) { "disabled" } else { "static" }.into();
+            return Ok(Unit { exists: true, outdated: true, enablement, ..unit });
         }
     }
     Ok(unit)
@@ -123,7 +126,7 @@ fn show() -> Command {
     systemctl().args(["show", "--property", &PROPERTIES.join(","), "--"])
 }
 
-fn enablement(name: &str, host: &Observer<'_>) -> Result<String> {
+pub(super) fn enablement(name: &str, host: &Observer<'_>) -> Result<String> {
     Ok(host.probe(&systemctl().args(["is-enabled", "--", name]))?.stdout_text())
 }
 
@@ -142,6 +145,9 @@ fn set(unit: &mut Unit, property: &str, value: &str) {
         RESULT => unit.result = value.into(),
         "UnitFileState" => unit.enablement = value.into(),
         "NeedDaemonReload" => unit.outdated = value == "yes",
+        "FragmentPath" => unit.file = (!value.is_empty()).then(|| value.into()),
+        "DropInPaths" => unit.drop_ins = value.split_whitespace().map(Into::into).collect(),
+        "TriggeredBy" => unit.triggers = value.split_whitespace().map(Into::into).collect(),
         _ => {}
     }
 }

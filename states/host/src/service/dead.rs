@@ -10,6 +10,9 @@ use crate::{Diff, Report, State};
 arguments! {
     /// Stops a service. One that does not exist counts as stopped.
     ///
+    /// A socket, timer or path unit that starts it on demand needs a state of its own. The result
+    /// names those that are active.
+    ///
     /// ```yaml
     /// rpcbind:
     ///   service.dead:
@@ -35,7 +38,8 @@ impl State for Dead {
     type Observed = Operations;
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Operations> {
-        self.name.observe(host)
+        let service = self.name.observe(host)?;
+        Ok(Operations { triggers: host.active_triggers(&service.unit)?, ..service })
     }
 
     fn diff(&self, mut service: Operations) -> Result<Diff> {
@@ -45,7 +49,13 @@ impl State for Dead {
         if service.unit.exists {
             service.enable(self.enable)?;
         }
-        Ok(service.finish("stopped", self.no_block))
+        let triggers = service.triggers.join(" and ");
+        let can_start = !service.unit.is_masked(false) && !service.unit.is_masked(true);
+        let mut diff = service.finish("stopped", self.no_block);
+        if can_start && !triggers.is_empty() {
+            diff.comment += &format!("; {triggers} can start it again, unless stopped too");
+        }
+        Ok(diff)
     }
 
     fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {

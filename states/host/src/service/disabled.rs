@@ -5,7 +5,8 @@ use super::{Operations, UnitName};
 use crate::{Diff, State};
 
 arguments! {
-    /// Keeps a service from starting at boot. It is not stopped now.
+    /// Keeps a service from starting at boot. It is not stopped now, and a linked unit stays
+    /// linked.
     ///
     /// ```yaml
     /// apt-daily.timer:

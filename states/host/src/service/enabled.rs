@@ -5,7 +5,8 @@ use super::{Operations, UnitName};
 use crate::{Diff, State};
 
 arguments! {
-    /// Has a service start at boot. It is not started now.
+    /// Has a service start at boot. It is not started now. One that is enabled only until the
+    /// next boot is enabled for good.
     ///
     /// ```yaml
     /// fstrim.timer:

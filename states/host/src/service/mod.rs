@@ -74,13 +74,21 @@ pub struct Operations {
     name: String,
     /// As the steps so far would leave it.
     unit: Unit,
+    /// The active units that can start it. Only `service.dead` looks for them.
+    pub triggers: Vec<String>,
     steps: Vec<Operation>,
     changes: Map,
 }
 
 impl Operations {
     pub fn new(name: &str, unit: Unit) -> Self {
-        Self { name: name.to_owned(), unit, steps: Vec::new(), changes: Map::new() }
+        Self {
+            name: name.to_owned(),
+            unit,
+            triggers: Vec::new(),
+            steps: Vec::new(),
+            changes: Map::new(),
+        }
     }
 
     fn must_exist(&self) -> Result<()> {
@@ -128,6 +136,7 @@ impl Operations {
                 self.must_be_unmasked()?;
                 self.push(Operation::Enable);
             }
+            (Some(true), _) if self.unit.is_enabled_until_boot() => self.push(Operation::Enable),
             (Some(false), Some(true)) => self.push(Operation::Disable),
             _ => {}
         }

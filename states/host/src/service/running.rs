@@ -10,7 +10,7 @@ use crate::{Diff, Report, State};
 arguments! {
     /// Starts a service, and restarts it when a state that it watches has changed.
     ///
-    /// If the unit's files have changed, systemd is told to read them first.
+    /// If the unit's files have changed, whatever their times, systemd is told to read them first.
     ///
     /// ```yaml
     /// /etc/nginx/conf.d/limits.conf:
@@ -91,7 +91,10 @@ impl State for Running {
         self.plan(service, true)
     }
 
-    fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
+    fn apply(&self, mut diff: Diff, host: &Actor<'_>) -> Result<Report> {
+        if diff.actions.is_empty() && host.load_changed_unit(&self.name.0)? {
+            diff.comment += "; systemd has read its unit files again, for its next start";
+        }
         self.name.settle(diff, self.init_delay, |unit| self.no_block || unit.is_running(), host)
     }
 }
