@@ -17,6 +17,16 @@ pub(crate) fn run_when_free(
     signs: &[&str],
     attempt: &Attempt,
 ) -> Result<Output> {
+    wait_until_free(command, lock, signs, attempt)?.checked(command)
+}
+
+/// The same, for a caller that judges the exit status itself.
+pub(crate) fn wait_until_free(
+    command: &Command,
+    lock: &str,
+    signs: &[&str],
+    attempt: &Attempt,
+) -> Result<Output> {
     let limit = duration::describe(attempt.limit());
     let mut waited = false;
     loop {
@@ -31,7 +41,7 @@ pub(crate) fn run_when_free(
                 attempt.sleep(PAUSE)?;
                 waited = true;
             }
-            _ => return output.checked(command),
+            _ => return Ok(output),
         }
     }
 }

@@ -9,7 +9,6 @@ use crate::accounts::AccountAction;
 use crate::archive::{Extraction, MemberKind};
 use crate::files::{FileAction, Kind, LastLink, StagedCommand};
 use crate::packages::{Consequence, PackageAction};
-use crate::process::Command;
 use crate::{Action, Assignment, Observer, Result};
 
 impl Observer<'_> {
@@ -123,6 +122,7 @@ fn effect(action: &Action) -> Effect {
 /// An earlier transaction may bring some of the packages along, which leaves less to do.
 fn one_package_at_a_time(transaction: &PackageAction) -> Vec<PackageAction> {
     match transaction.clone() {
+        completion if completion.is_completion() => vec![completion],
         PackageAction::Install { packages, options } => packages
             .into_iter()
             .map(|package| PackageAction::Install {
@@ -143,12 +143,13 @@ fn one_package_at_a_time(transaction: &PackageAction) -> Vec<PackageAction> {
 
 fn goal(action: &Action) -> Digest {
     let mut action = action.clone();
-    // A plan can only guess the ids of a user it has yet to create. The name is in `env`.
-    if let Action::Run(Command { identity, .. })
-    | Action::Assign(Assignment { command: Command { identity, .. }, .. })
-    | Action::Script(StagedCommand { command: Command { identity, .. }, .. }) = &mut action
+    if let Action::Run(command)
+    | Action::Assign(Assignment { command, .. })
+    | Action::Script(StagedCommand { command, .. }) = &mut action
     {
-        *identity = None;
+        // A plan can only guess the ids of a user it has yet to create. The name is in `env`.
+        command.identity = None;
+        command.skip_login();
     }
     // Only a path that is not UTF-8 fails to serialize, and its debug form is exact.
     postcard::to_stdvec(&action).map_or_else(|_| Digest::of(format!("{action:?}")), Digest::of)

@@ -34,3 +34,27 @@ fn hidden_output_stays_hidden_after_a_timeout() {
     let run = project.local(&["apply", "main"]).json().run();
     run.assert_comment("local", "slow", "timed out").assert_never_says("hunter2");
 }
+
+#[test]
+fn a_scripts_arguments_are_split_but_not_expanded() {
+    let project = Project::new();
+    project.write("root/a.log", "").state("show.sh", "#!/bin/sh\nprintf '%s|' \"$@\"\n").state(
+        "main.sls",
+        r#"
+        given:
+          cmd.script:
+            - source: salt://show.sh
+            - args: >-
+                *.log pa$sword "two words" ~ a;b #c `id` ''
+            - cwd: $ROOT
+        salt://show.sh $HOME >x: cmd.script
+        "#,
+    );
+    let run = project.local(&["apply", "main"]).json().run();
+    let printed = |id| run.state("local", id)["changes"]["stdout"].clone();
+    assert_eq!(printed("given"), "*.log|pa$sword|two words|~|a;b|#c|`id`||");
+    assert_eq!(printed("salt://show.sh $HOME >x"), "$HOME|>x|");
+
+    project.state("main.sls", "open: {cmd.script: [source: 'salt://show.sh', args: it's]}");
+    project.local(&["check", "main"]).run().assert_says("is not closed");
+}

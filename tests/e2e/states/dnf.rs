@@ -1,9 +1,12 @@
 //! Debian's own dnf and rpm, on a host that has lost its record of Debian packages.
 
+use serde_json::json;
+
 use super::{Bench, HOST};
 use crate::support::{Lab, wait_until};
 
-const PACKAGES: [&str; 4] = ["dnf", "dnf-plugins-core", "rpm", "createrepo-c"];
+const DNF4: [&str; 4] = ["dnf", "dnf-plugins-core", "rpm", "createrepo-c"];
+const DNF5: [&str; 3] = ["dnf5", "rpm", "createrepo-c"];
 const REPOSITORY: &str = r"
     build() {
       printf 'Name: %s\nVersion: %s\nRelease: 1\nSummary: lab\nLicense: none\nBuildArch: noarch\n%s\n%%description\n%%files\n' $1 $2 ${3:-} > /tmp/spec
@@ -16,16 +19,27 @@ const REPOSITORY: &str = r"
     mkdir -p /etc/dnf/plugins /etc/dnf/vars && echo 9 > /etc/dnf/vars/releasever
     printf '[main]\nenabled=1\nlocklist=/etc/dnf/plugins/versionlock.list\n' > /etc/dnf/plugins/versionlock.conf
     touch /etc/dnf/plugins/versionlock.list
-    sed -i 's/^enabled = true/enabled = false/' /etc/dnf/plugins/local.conf
+    [ ! -e /etc/dnf/plugins/local.conf ] || sed -i 's/^enabled = true/enabled = false/' /etc/dnf/plugins/local.conf
     rpm --initdb
     : > /var/lib/dpkg/status
 ";
 
+/// A host with dnf 4, or with dnf 5 if its release of Debian has that.
+fn with_dnf() -> Option<Bench> {
+    let bench = Bench::new(Lab::up(1))?;
+    let has_dnf5 = bench.sh(". /etc/os-release; echo $VERSION_CODENAME") == "forky";
+    let packages: &[&str] = if has_dnf5 { &DNF5 } else { &DNF4 };
+    bench.lab.stock(packages);
+    bench.sh(&format!("apt-get install -qq -y {}", packages.join(" ")));
+    if has_dnf5 {
+        bench.sh("ln -sf dnf5 /usr/bin/dnf; mkdir -p /var/lib/dnf /var/cache/libdnf5");
+    }
+    Some(bench)
+}
+
 #[test]
 fn versions_holds_files_and_the_lock() {
-    let Some(bench) = Bench::new(Lab::up(1)) else { return };
-    bench.lab.stock(&PACKAGES);
-    bench.sh(&format!("apt-get install -qq -y {}", PACKAGES.join(" ")));
+    let Some(bench) = with_dnf() else { return };
     bench.sh(REPOSITORY);
     let installed = || bench.sh("rpm -qa --qf '%{NAME}-%{VERSION}\n' | sort | xargs");
     let first = "
@@ -40,12 +54,15 @@ fn versions_holds_files_and_the_lock() {
         &[("hello", "is held"), ("nonsense", "no repository has")],
     );
 
-    let survey = "find /var/cache/dnf /var/lib/dnf /var/log ! -name sshd.log -printf '%p %T@\n'";
-    let (before, upgrade) = (bench.sh(survey), "hello: {pkg.latest: [hold: false]}");
+    let survey = "find /var/cache/*dnf* /var/lib/dnf /var/log ! -name sshd.log -printf '%p %T@\n'";
+    let (before, upgrade) = (bench.sh(survey), "hello: {pkg.latest: [hold: true]}");
     let plan = bench.run(upgrade, &["apply", "main", "--test"]);
     assert_eq!(plan.state(HOST, "hello")["changes"]["hello"]["new"], "1.10-1");
     assert_eq!(bench.sh(survey), before);
     bench.apply(upgrade).assert_exit(0).assert_changed(HOST, &["hello"]);
+    bench.sh("grep -q 1.10 /etc/dnf/plugins/versionlock.list /etc/dnf/versionlock.toml");
+    let release = bench.apply("hello: {pkg.installed: [hold: false]}");
+    release.assert_exit(0).assert_changed(HOST, &["hello"]);
 
     let hold = "echo $$ > /var/lib/dnf/rpmdb_lock.pid; while [ -e /var/lib/dnf/rpmdb_lock.pid ]; do sleep 0.1; done";
     let holder = bench.lab.exec(HOST, &["sh", "-c", hold]).spawn();
@@ -74,9 +91,7 @@ fn versions_holds_files_and_the_lock() {
 
 #[test]
 fn a_plan_names_what_dnf_brings_along_and_replaces() {
-    let Some(bench) = Bench::new(Lab::up(1)) else { return };
-    bench.lab.stock(&PACKAGES);
-    bench.sh(&format!("apt-get install -qq -y {}", PACKAGES.join(" ")));
+    let Some(bench) = with_dnf() else { return };
     bench.sh(&REPOSITORY.replace("build own 2", "build own 2; build heir 1 Obsoletes:own"));
     bench.sh(r"rpm -i /srv/own.rpm; mkdir -p /etc/yum.repos.d
         printf '[lab]\nbaseurl=file:///srv/rpms\ngpgcheck=0\n' > /etc/yum.repos.d/lab.repo");
@@ -90,5 +105,49 @@ fn a_plan_names_what_dnf_brings_along_and_replaces() {
         .run()
         .assert_exit(0);
     assert_eq!(bench.sh("rpm -qa --qf '%{NAME}\n' | sort | xargs"), "daemon heir hello");
+    bench.lab.assert_clean();
+}
+
+#[test]
+fn kernels_priorities_architectures_and_a_dead_repository() {
+    let Some(bench) = with_dnf() else { return };
+    let more = r"build own 2
+        for n in 1 2 3; do
+          build core $n 'Provides:installonlypkg(kernel)'
+          sed -i -e s/^Name:.*/Name:drivers/ -e /^Summary/aRequires:core\ =\ $n /tmp/spec
+          rpmbuild --quiet -bb --define '_rpmdir /srv/rpms' /tmp/spec
+        done
+        build tool 2; build tool 1; build own 3
+        mkdir /srv/house; mv /srv/rpms/noarch/tool-1-* /srv/house; createrepo_c --quiet /srv/house
+        mv /srv/rpms/noarch/own-3-* /srv/newer.rpm";
+    bench.sh(&REPOSITORY.replace("build own 2", more));
+    bench.sh(r"rpm -i /srv/own.rpm /srv/rpms/noarch/core-* /srv/rpms/noarch/drivers-*
+        mkdir -p /etc/yum.repos.d; cd /etc/yum.repos.d
+        printf '[lab]\nbaseurl=file:///srv/rpms\ngpgcheck=0\n' >lab.repo
+        printf '[house]\nbaseurl=file:///srv/house\ngpgcheck=0\npriority=1\n' >house.repo
+        printf '[dead]\nbaseurl=file:///gone\nskip_if_unavailable=1\n' >dead.repo");
+    let states = "
+        bad: {pkg.removed: [name: core, version: 3-1]}
+        fallback: {pkg.installed: [name: core, version: 1-1]}
+        tool.noarch: pkg.latest
+        tool: pkg.installed
+        own: {pkg.installed: [sources: [own: /srv/newer.rpm]]}
+        ";
+    let plan = bench.run(states, &["plan", "main", "-o", "plan"]);
+    plan.assert_changed(HOST, &["bad", "tool.noarch", "own"]);
+    let apply = bench.lab.on_controller(bench.project.saltmarsh(&["apply", "--plan", "plan"]));
+    let applied = apply.json().run();
+    applied.assert_exit(0).assert_comment(HOST, "tool.noarch", "lists of dead");
+    let one_less = json!({"old": "1-1,2-1,3-1", "new": "1-1,2-1"});
+    for run in [&plan, &applied] {
+        let changes = &run.state(HOST, "bad")["changes"];
+        assert_eq!(*changes, json!({"core": one_less, "drivers": one_less}));
+    }
+    let installed = bench.sh("rpm -qa --qf '%{NAME}-%{VERSION}\n' | sort | xargs");
+    assert_eq!(installed, "core-1 core-2 drivers-1 drivers-2 own-3 tool-1");
+
+    bench.refuse("tool: pkg.latest", &[("tool", "lists of dead")]);
+    bench.sh("rm /etc/yum.repos.d/dead.repo");
+    bench.apply(states).assert_exit(0).assert_changed(HOST, &[]);
     bench.lab.assert_clean();
 }

@@ -1,6 +1,7 @@
 //! The state functions on real hosts. What Salt's records cover is in the conformance cases.
 
 mod accounts;
+mod apt_faults;
 mod archives;
 mod commands;
 mod dnf;
@@ -8,6 +9,7 @@ mod edits;
 mod files;
 mod guards;
 mod linked;
+mod logins;
 mod losses;
 mod modules;
 mod packages;

@@ -18,8 +18,8 @@ pub use database::{Aging, Group, Shadow, User};
 
 use crate::cache::{Cache, lock};
 use crate::files::Owner;
-use crate::process::{Command, Identity};
-use crate::{Observer, Result};
+use crate::process::{Command, Identity, LOGIN_SHELL, forget_environments};
+use crate::{Observer, Result, name_service};
 
 #[derive(Default)]
 pub(crate) struct Accounts {
@@ -31,6 +31,7 @@ pub(crate) struct Accounts {
 impl Accounts {
     pub fn forget(&self) {
         self.on_disk.clear();
+        forget_environments();
     }
 
     fn on_disk(&self) -> Result<Arc<Database>> {
@@ -88,6 +89,32 @@ impl Observer<'_> {
         Ok(database.groups.iter().filter(lists_user).cloned().collect())
     }
 
+    /// Whether `group` is in /etc/group, so that the shadow tools can change it.
+    pub fn is_local_group(&self, group: &str) -> Result<bool> {
+        Ok(self.host.accounts.current()?.group(group).is_some())
+    }
+
+    /// The ids of the groups that a directory, such as LDAP, puts `user` in. The user may be a
+    /// local one, and need not exist yet.
+    pub fn directory_memberships(&self, user: &str) -> Result<Vec<u32>> {
+        if ["group", "initgroups"]
+            .into_iter()
+            .flat_map(name_service::sources)
+            .all(|it| it == "files")
+        {
+            return Ok(Vec::new());
+        }
+        let listed = match self.probe(&Command::new("getent").args(["--", "initgroups", user])) {
+            Ok(output) if output.success() => output.stdout_text().replacen(user, "", 1),
+            // Only glibc's getent can tell.
+            _ => self.probe(&Command::new("id").args(["-G", "--", user]))?.stdout_text(),
+        };
+        let on_disk = self.host.accounts.on_disk()?;
+        let local = on_disk.groups.iter().filter(|it| it.members.iter().any(|name| name == user));
+        let local = Vec::from_iter(local.map(|group| group.gid));
+        Ok(listed.split_whitespace().filter_map(number).filter(|it| !local.contains(it)).collect())
+    }
+
     /// A local user's password and its ageing.
     pub fn shadow(&self, user: &str) -> Result<Shadow> {
         let database = self.host.accounts.current()?;
@@ -103,17 +130,13 @@ impl Observer<'_> {
         }
     }
 
-    /// Has `command` run as `user`. What the command's own `env` sets stays.
+    /// Has `command` run as `user`, with the user's groups and login environment. What the
+    /// command's own `env` sets stays.
     pub fn as_user(&self, mut command: Command, user: &str) -> Result<Command> {
         let user = self.known_user(user)?;
         let mut groups = vec![user.gid];
-        if self.host.accounts.current()?.user(&user.name).is_some() {
-            groups.extend(self.memberships(&user.name)?.iter().map(|group| group.gid));
-        } else {
-            let listed = Command::new("id").args(["-G", "--", &user.name]);
-            let listed = listed.run_checked(self.attempt)?.stdout_text();
-            groups.extend(listed.split_whitespace().filter_map(number));
-        }
+        groups.extend(self.memberships(&user.name)?.iter().map(|group| group.gid));
+        groups.extend(self.directory_memberships(&user.name)?);
         groups.sort_unstable();
         groups.dedup();
         let home = user.home.to_string_lossy().into_owned();
@@ -124,6 +147,7 @@ impl Observer<'_> {
             ("SHELL", &user.shell),
         ];
         command.env.splice(0..0, login.map(|(name, value)| (name.to_owned(), value.clone())));
+        command.env.push((LOGIN_SHELL.into(), user.shell));
         command.identity = Some(Identity { uid: user.uid, gid: user.gid, groups });
         Ok(command)
     }

@@ -40,9 +40,11 @@ fn user_info(named: Named, host: &Observer<'_>) -> Result<Map> {
 
 fn list_groups(Named { name }: Named, host: &Observer<'_>) -> Result<Vec<String>> {
     let Some(user) = host.user(&name)? else { return Ok(Vec::new()) };
-    let groups =
-        host.memberships(&user.name)?.into_iter().chain(host.group(&user.gid.to_string())?);
-    Ok(Vec::from_iter(groups.map(|group| group.name).collect::<BTreeSet<_>>()))
+    let mut groups = host.memberships(&user.name)?;
+    for gid in host.directory_memberships(&user.name)?.into_iter().chain([user.gid]) {
+        groups.extend(host.group(&gid.to_string())?);
+    }
+    Ok(Vec::from_iter(groups.into_iter().map(|group| group.name).collect::<BTreeSet<_>>()))
 }
 
 fn primary_group(Named { name }: Named, host: &Observer<'_>) -> Result<String> {

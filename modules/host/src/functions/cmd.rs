@@ -7,7 +7,7 @@ use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments, duration};
 
 use super::declare::functions;
 use crate::files::{Kind, LastLink};
-use crate::process::{Command, Output, Setting};
+use crate::process::{Command, Output, Setting, shell_words};
 use crate::{Observer, Result};
 
 const COMMAND: &[&str] = &["cmd", "cwd", "stdin", "runas", "group", "shell"];
@@ -159,11 +159,4 @@ impl Run {
     fn code(&self, output: &Output) -> i32 {
         Some(output.code()).filter(|code| !self.success_retcodes.contains(code)).unwrap_or(0)
     }
-}
-
-/// As Python's `shlex.split`, where `#` starts no comment.
-fn shell_words(line: &str) -> Option<Vec<String>> {
-    // No argument can hold a NUL, so that can stand in for the character.
-    let words = shlex::split(&line.replace('#', "\0")).filter(|_| !line.contains('\0'))?;
-    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
 }

@@ -118,7 +118,8 @@ fn service_available(Named { name }: Named, host: &Observer<'_>) -> Result<bool>
 
 /// As for `systemctl is-enabled`, a unit that starts on demand counts.
 fn service_enabled(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {
-    Ok(host.service(&name)?.is_enabled().unwrap_or(true))
+    let unit = host.service(&name)?;
+    Ok(unit.is_enabled().unwrap_or(true) && !unit.is_enabled_until_boot())
 }
 
 fn service_status(Named { name }: Named, host: &Observer<'_>) -> Result<bool> {

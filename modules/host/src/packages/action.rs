@@ -13,11 +13,12 @@ use crate::{Observer, Result};
 
 #[derive(Clone, Debug, Serialize)]
 pub enum PackageAction {
-    /// One transaction.
+    /// One transaction. Without packages, it completes one that was interrupted.
     Install {
         packages: Vec<Selection>,
         options: InstallOptions,
     },
+    /// `name=version` removes one of several versions.
     Remove {
         names: Vec<String>,
         purge: bool,
@@ -64,8 +65,21 @@ pub enum Refresh {
 }
 
 impl PackageAction {
+    /// Completes a transaction that was interrupted.
+    pub fn completion() -> Self {
+        let options = InstallOptions { refresh: Refresh::Never, ..InstallOptions::default() };
+        Self::Install { packages: Vec::new(), options }
+    }
+
+    pub fn is_completion(&self) -> bool {
+        matches!(self, Self::Install { packages, .. } if packages.is_empty())
+    }
+
     pub(crate) fn describe(&self) -> (String, &'static str) {
         let (names, verb) = match self {
+            _ if self.is_completion() => {
+                (vec!["transaction that was interrupted".into()], "complete")
+            }
             Self::Install { packages, .. } => {
                 (packages.iter().map(|package| package.name.clone()).collect(), "install")
             }
@@ -86,6 +100,7 @@ impl PackageAction {
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
         let manager = manager()?;
         match self {
+            _ if self.is_completion() => manager.complete(host),
             Self::Install { packages, options } => {
                 host.refresh_package_lists(options.refresh)?;
                 manager.install(packages, options, host)
@@ -94,7 +109,7 @@ impl PackageAction {
             Self::Hold { names, held } => manager.hold(names, *held, host),
             Self::Refresh => {
                 *lock(&host.host.packages.lists) = Lists::Stale;
-                host.refresh_package_lists(Refresh::Once)
+                host.fetch_package_lists()?.map_or(Ok(()), Err)
             }
         }
     }

@@ -1,19 +1,22 @@
 //! apt and dpkg.
 
 use std::cmp::Ordering;
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use saltmarsh_model::FailureKind;
+
 use super::action::net_requests;
-use super::{
-    Consequence, InstallOptions, Inventory, Manager, Offer, Offers, PackageAction, Selection,
-};
+use super::manager::{Record, Refreshed};
+use super::{Consequence, InstallOptions, Manager, Offer, Offers, PackageAction, Selection};
 use super::{debian_version, dpkg};
 use crate::cache::lock;
-use crate::contended::run_when_free;
-use crate::files::{TemporaryFile, TemporaryFolder, cannot, temporary_folder};
+use crate::contended::{run_when_free, wait_until_free};
+use crate::files::{Contents, TemporaryFile, TemporaryFolder, cannot, temporary_folder};
 use crate::process::Command;
 use crate::{Attempt, Observer, Result};
 
+const LOCK: &str = "the package lock";
 const LOCK_SIGNS: [&str; 3] =
     ["Could not get lock", "locked by another process", "lock was locked"];
 
@@ -29,16 +32,39 @@ impl Manager for Apt {
         path.starts_with("/etc/apt") || path.starts_with("/usr/share/keyrings")
     }
 
-    fn inventory(&self, _: &Attempt) -> Result<Inventory> {
-        dpkg::read_status()
+    fn record(&self, _: &Attempt) -> Result<Record> {
+        Ok(Record { inventory: dpkg::read_status()?.into(), ..Record::default() })
     }
 
     fn compare(&self, a: &str, b: &str) -> Ordering {
         debian_version::compare(a, b)
     }
 
-    fn refresh(&self, host: &Observer<'_>) -> Result<()> {
-        run(&tool("apt-get").args(["-q", "update"]), host)
+    fn refresh(&self, host: &Observer<'_>) -> Result<Refreshed> {
+        update(tool("apt-get"), host)
+    }
+
+    fn identify(&self, file: &Contents, host: &Observer<'_>) -> Result<String> {
+        let file = TemporaryFile::new(temporary_folder(), ".deb", 0o600, file, host)?;
+        let show =
+            Command::system("dpkg-deb").args(["--showformat=${Package} ${Version}", "--show"]);
+        Ok(show.arg(&file.0).run_checked(host.attempt)?.stdout_text())
+    }
+
+    fn is_interrupted(&self) -> bool {
+        dpkg::is_interrupted()
+    }
+
+    fn complete(&self, host: &Observer<'_>) -> Result<()> {
+        let configure = ["--force-confold", "--force-confdef", "--configure", "--pending"];
+        let dpkg =
+            Command { whole_output: false, ..unattended("dpkg").args(configure).protected() };
+        match run(&dpkg, host) {
+            Err(failure) if failure.kind == FailureKind::Stopped => Err(failure),
+            Ok(()) if !dpkg::read_status()?.0.values().any(|it| it.is_unfinished()) => Ok(()),
+            // Only apt can fetch what was not yet unpacked.
+            _ => run(&transaction().args(["--fix-broken", "--no-remove", "install"]), host),
+        }
     }
 
     fn offers(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>) -> Result<Offers> {
@@ -62,6 +88,7 @@ impl Manager for Apt {
     }
 
     fn remove(&self, names: &[String], purge: bool, host: &Observer<'_>) -> Result<()> {
+        merge_journal(host)?;
         run(&transaction().args([if purge { "purge" } else { "remove" }, "--"]).args(names), host)
     }
 
@@ -111,6 +138,7 @@ impl Manager for Apt {
             planned.is_some_and(|(_, all)| all.iter().all(|it| it.version.is_some()));
         let apt = transaction().args(removes_nothing.then_some("--no-remove"));
         let (command, _staged) = installing(apt, packages, options, &offers, host)?;
+        merge_journal(host)?;
         run(&command, host)
     }
 }
@@ -159,10 +187,49 @@ fn previewing(program: &str, host: &Observer<'_>) -> Result<Command> {
     let settings =
         format!("Dir::State::lists \"{}/lists\";\n#clear APT::Update;\n", folder.0.display());
     std::fs::write(folder.0.join("apt.conf"), settings).map_err(cannot("write in", &folder.0))?;
-    run(&private("apt-get", &folder).args(["-q", "update"]), host)?;
+    *lock(&host.host.packages.unreachable) = update(private("apt-get", &folder), host)?.unreachable;
     let command = private(program, &folder);
     *lock(&host.host.packages.private_lists) = Some(folder);
     Ok(command)
+}
+
+/// Lets apt work after an interrupted dpkg, without running the script that was interrupted.
+fn merge_journal(host: &Observer<'_>) -> Result<()> {
+    if !dpkg::is_interrupted() {
+        return Ok(());
+    }
+    run(&unattended("dpkg").arg("--set-selections").protected(), host)
+}
+
+/// The exit status tells little: it is 0 after a refused connection, and 100 if one repository
+/// of many is gone.
+fn update(apt_get: Command, host: &Observer<'_>) -> Result<Refreshed> {
+    let command = apt_get.args(["-q", "update"]);
+    let output = wait_until_free(&command, LOCK, &LOCK_SIGNS, host.attempt)?;
+    let unreachable = failed_repositories(&output.stderr_text());
+    match output.checked(&command).err() {
+        Some(failure) if unreachable.is_empty() => Err(failure),
+        failure => Ok(Refreshed { unreachable, failure }),
+    }
+}
+
+/// The addresses of the repositories whose lists `apt-get update` did not renew.
+fn failed_repositories(errors: &str) -> Vec<String> {
+    let signs = [
+        "W: Failed to fetch",
+        "E: Failed to fetch",
+        "E: The repository",
+        "E: Repository",
+        "E: Release file",
+        "W: An error occurred during the signature verification",
+    ];
+    let lines = errors.lines().filter(|line| signs.iter().any(|sign| line.starts_with(sign)));
+    let address = |line: &str| {
+        let url = line.split([' ', '\'']).find(|word| word.contains(":/"))?;
+        let folder = url.split("/dists/").next()?.split("/./").next()?;
+        Some(folder.trim_end_matches("InRelease").trim_end_matches('/').to_owned())
+    };
+    Vec::from_iter(BTreeSet::from_iter(lines.filter_map(address)))
 }
 
 /// Reads lines such as `Inst name [old] (new origin [arch])` and `Remv name [old]`.
@@ -208,14 +275,20 @@ fn request(package: &Selection, offer: Option<&Offer>, host: &Observer<'_>) -> R
         .ok_or_else(|| Offer::lacking(name, version, Some(offer)))
 }
 
-/// Never asks a question, and never takes a name for a regular expression.
-fn tool(program: &str) -> Command {
+/// Never asks a question. needrestart would restart services outside any plan or rollout.
+fn unattended(program: &str) -> Command {
     Command::system(program)
         .env("DEBIAN_FRONTEND", "noninteractive")
         .env("APT_LISTBUGS_FRONTEND", "none")
         .env("APT_LISTCHANGES_FRONTEND", "none")
         .env("UCF_FORCE_CONFFOLD", "1")
-        .args(["-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout=0"])
+        .env("NEEDRESTART_SUSPEND", "1")
+        .env("NEEDRESTART_MODE", "l")
+}
+
+/// Never takes a name for a regular expression.
+fn tool(program: &str) -> Command {
+    unattended(program).args(["-o", "APT::Cmd::Pattern-Only=true", "-o", "DPkg::Lock::Timeout=0"])
 }
 
 /// Keeps apt from saving its view of the installed packages, and from logging.
@@ -238,7 +311,7 @@ fn preferring(release: Option<&str>, command: Command) -> Command {
 }
 
 fn run(command: &Command, host: &Observer<'_>) -> Result<()> {
-    run_when_free(command, "the package lock", &LOCK_SIGNS, host.attempt).map(drop)
+    run_when_free(command, LOCK, &LOCK_SIGNS, host.attempt).map(drop)
 }
 
 fn parse_policy(text: &str) -> Offers {
@@ -262,6 +335,16 @@ fn parse_policy(text: &str) -> Offers {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn finds_the_repositories_that_were_not_renewed() {
+        let errors = "W: Failed to fetch http://a:9/./InRelease  Could not connect to a:9\n\
+            W: Failed to fetch http://b/debian/dists/x/InRelease  Temporary failure\n\
+            E: The repository 'http://b/debian y Release' does not have a Release file.\n\
+            W: http://c/dists/x/InRelease: Key is stored in legacy trusted.gpg keyring\n\
+            W: Some index files failed to download.";
+        assert_eq!(failed_repositories(errors), ["http://a:9", "http://b/debian"]);
+    }
 
     #[test]
     fn reads_candidates_versions_and_virtual_packages() {

@@ -8,25 +8,29 @@ use std::time::Duration;
 use saltmarsh_model::duration;
 
 use super::action::net_requests;
-use super::{Consequence, InstallOptions, Inventory, Manager, Offer, Offers, PackageAction};
-use super::{Selection, dnf_table, rpm};
+use super::dnf_lists::{self, copy_of_cache, preview_of_cache, query, restricted};
+use super::manager::{Record, Refreshed};
+use super::{Consequence, InstallOptions, Manager, Offer, Offers, PackageAction};
+use super::{Selection, dnf_table, one_version, rpm, split_version};
 use crate::contended::run_when_free;
-use crate::files::{TemporaryFile, TemporaryFolder, temporary_folder};
+use crate::files::{Contents, TemporaryFile, TemporaryFolder, cannot, temporary_folder};
 use crate::process::Command;
 use crate::{Attempt, Observer, Result};
 
+const PROGRAM: &str = "/usr/bin/dnf";
 const LOCK_SIGNS: [&str; 3] = ["already locked by", "transaction lock", "Waiting for process"];
 /// Where dnf 4 writes the id of the process that holds each of its locks.
-const LOCK_FILES: [&str; 3] = [
+pub(super) const LOCK_FILES: [&str; 3] = [
     "/var/lib/dnf/rpmdb_lock.pid",
     "/var/cache/dnf/metadata_lock.pid",
     "/var/cache/dnf/download_lock.pid",
 ];
-const HOLD_LISTS: [&str; 2] = ["/etc/dnf/plugins/versionlock.list", "/etc/dnf/versionlock.toml"];
-const CACHES: [&str; 2] = ["/var/cache/libdnf5", "/var/cache/dnf"];
+const DNF5_HOLDS: &str = "/etc/dnf/versionlock.toml";
+const HOLD_LISTS: [&str; 2] = ["/etc/dnf/plugins/versionlock.list", DNF5_HOLDS];
 /// The lists are fetched when we say so, not when dnf finds them old.
-const KEEP_LISTS: [&str; 2] = ["--setopt=metadata_expire=-1", "--setopt=*.metadata_expire=-1"];
-const IGNORE_HOLDS: &str = "--disableplugin=versionlock";
+pub(super) const KEEP_LISTS: [&str; 2] =
+    ["--setopt=metadata_expire=-1", "--setopt=*.metadata_expire=-1"];
+pub(super) const IGNORE_HOLDS: &str = "--disableplugin=versionlock";
 /// As with apt, what was installed only for a package's sake stays.
 const KEEP_DEPENDENCIES: &str = "--setopt=clean_requirements_on_remove=False";
 
@@ -34,31 +38,42 @@ pub(super) struct Dnf;
 
 impl Manager for Dnf {
     fn is_present(&self) -> bool {
-        Path::new("/usr/bin/dnf").exists()
+        Path::new(PROGRAM).exists()
     }
 
     fn is_configured_by(&self, path: &Path) -> bool {
         ["/etc/yum.repos.d", "/etc/dnf", "/etc/pki/rpm-gpg"].iter().any(|it| path.starts_with(it))
     }
 
-    fn inventory(&self, attempt: &Attempt) -> Result<Inventory> {
+    fn record(&self, attempt: &Attempt) -> Result<Record> {
         let lists = HOLD_LISTS.map(|path| fs::read_to_string(path).unwrap_or_default()).join("\n");
         let held = Vec::from_iter(lists.lines().filter_map(held_name));
-        rpm::inventory(|name| held.contains(&name), attempt)
+        rpm::record(|name| held.contains(&name), attempt)
     }
 
     fn compare(&self, a: &str, b: &str) -> Ordering {
         rpm::compare(a, b)
     }
 
-    fn refresh(&self, host: &Observer<'_>) -> Result<()> {
-        run(&dnf().args(["makecache", "--refresh"]), host)
+    fn refresh(&self, host: &Observer<'_>) -> Result<Refreshed> {
+        dnf_lists::refresh(&dnf(), host)
+    }
+
+    fn identify(&self, file: &Contents, host: &Observer<'_>) -> Result<String> {
+        let file = TemporaryFile::new(temporary_folder(), ".rpm", 0o600, file, host)?;
+        let format = "%{NAME} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}";
+        let query =
+            Command::system("rpm").args(["-qp", "--nosignature", "--nomanifest", "--qf", format]);
+        Ok(query.arg(&file.0).run_checked(host.attempt)?.stdout_text().replace(" 0:", " "))
     }
 
     fn offers(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>) -> Result<Offers> {
-        // Before the first refresh there are no lists, and dnf fails.
-        offers("--cacheonly", names, release, host)
-            .or_else(|_| host.attempt.check().map(|()| Offers::new()))
+        // A refresh leaves out a chosen repository that is otherwise disabled.
+        match dnf_lists::offers(&copy_of_cache(host)?, release.is_some(), names, release, host) {
+            // Before the first refresh there are no lists, and dnf fails.
+            Err(_) if release.is_none() => host.attempt.check().map(|()| Offers::new()),
+            offers => offers,
+        }
     }
 
     fn preview(
@@ -67,14 +82,19 @@ impl Manager for Dnf {
         release: Option<&str>,
         host: &Observer<'_>,
     ) -> Result<Offers> {
-        offers("--refresh", names, release, host)
+        dnf_lists::offers(&preview_of_cache(host)?, true, names, release, host)
     }
 
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
         let folder = TemporaryFolder::new()?;
         let rehearsal = rehearsal(&folder, host)?.args(["--disablerepo=*", "remove"]);
-        let table = host.probe(&rehearsal.arg(KEEP_DEPENDENCIES).args(names))?.stdout_text();
-        Ok(dnf_table::parse(&table).into_iter().map(|it| it.name).collect())
+        let table = host.probe(&rehearsal.arg(KEEP_DEPENDENCIES).args(removing(names)))?;
+        let several = &host.host.packages.record(host.attempt)?.versions;
+        let named = |(name, version): (String, String)| match several.contains_key(&name) {
+            true => one_version(&name, &version),
+            false => name,
+        };
+        Ok(dnf_table::removals(&table.stdout_text()).into_iter().map(named).collect())
     }
 
     /// dnf cannot install and remove in one command, so earlier removals are left out.
@@ -90,9 +110,11 @@ impl Manager for Dnf {
         installs.retain(|it| is_own(it) || it.file.is_some() || it.expected.is_some());
         let is_preview =
             host.previews_packages() && host.would_refresh_package_lists(options.refresh);
-        let folder = copy_of_cache(host)?;
-        let freshness: &[&str] = if is_preview { &["--refresh"] } else { &KEEP_LISTS };
-        let rehearsal = rehearsal(&folder, host)?.args(freshness);
+        let folder = if is_preview { preview_of_cache(host) } else { copy_of_cache(host) }?;
+        // This also lifts the admin's exclusions, so only a rehearsal may use it.
+        let is_held = !held_by_dnf5(&installs, options, host)?.is_empty();
+        let unlock = is_held.then_some("--setopt=disable_excludes=*");
+        let rehearsal = rehearsal(&folder, host)?.args(KEEP_LISTS).args(unlock);
         let (commands, _staged) = installing(rehearsal, &installs, options, host)?;
         let mut consequences = Vec::new();
         for command in commands {
@@ -114,17 +136,30 @@ impl Manager for Dnf {
         host: &Observer<'_>,
     ) -> Result<()> {
         let (commands, _staged) = installing(transaction(), packages, options, host)?;
-        commands.iter().try_for_each(|command| run(command, host))
+        let install = || commands.iter().try_for_each(|command| run(command, host));
+        let held = held_by_dnf5(packages, options, host)?;
+        if held.is_empty() {
+            return install();
+        }
+        // The state's next action holds the new versions.
+        let holds = fs::read(DNF5_HOLDS).map_err(cannot("read", Path::new(DNF5_HOLDS)))?;
+        self.hold(&held, false, host)?;
+        install().or_else(|failure| {
+            fs::write(DNF5_HOLDS, holds).map_err(cannot("restore", Path::new(DNF5_HOLDS)))?;
+            Err(failure)
+        })
     }
 
     fn remove(&self, names: &[String], _purge: bool, host: &Observer<'_>) -> Result<()> {
-        run(&transaction().args(["--disablerepo=*", "remove", KEEP_DEPENDENCIES]).args(names), host)
+        let remove = transaction().args(["--disablerepo=*", "remove", KEEP_DEPENDENCIES]);
+        run(&remove.args(removing(names)), host)
     }
 
     fn hold(&self, names: &[String], held: bool, host: &Observer<'_>) -> Result<()> {
         let versionlock = |verb| transaction().args(["--disablerepo=*", "versionlock", verb]);
         // A hold names a version, so one from before an update must go first.
-        let installed = host.packages()?;
+        let (installed, names) =
+            (host.packages()?, Vec::from_iter(names.iter().map(|it| rpm::plain_name(it))));
         let old = Vec::from_iter(
             names.iter().filter(|name| installed.get(name).is_some_and(|it| it.held)),
         );
@@ -154,9 +189,9 @@ fn installing(
         ("--nogpgcheck", options.allow_unsigned),
         (IGNORE_HOLDS, options.change_held),
     ];
-    let dnf =
-        restricted(release, dnf).args(flags.into_iter().filter_map(|(it, on)| on.then_some(it)));
-    let (installed, mut staged) = (host.host.packages.on_disk(host.attempt)?, Vec::new());
+    let dnf = restricted(release, dnf, host)
+        .args(flags.into_iter().filter_map(|(it, on)| on.then_some(it)));
+    let (record, mut staged) = (host.host.packages.record(host.attempt)?, Vec::new());
     let (mut new, mut again) = (Vec::new(), Vec::new());
     for Selection { name, version, file, .. } in packages {
         let offer = offers.get(name);
@@ -168,36 +203,29 @@ fn installing(
                 staged.push(file);
                 path
             }
-            (None, Some(best)) => match name.strip_suffix(".i686") {
-                Some(name) => format!("{name}-{best}.i686").into(),
-                None => format!("{name}-{best}").into(),
-            },
+            (None, Some(best)) => rpm::with_version(name, best).into(),
             (None, None) if version.is_any() => name.into(),
             (None, None) => return Err(Offer::lacking(name, version, offer)),
         };
-        let has_it = installed
-            .installed(name)
-            .is_some_and(|it| best.as_ref().is_none_or(|best| *best == it.version));
+        let others = record.versions.get(rpm::plain_name(name)).into_iter().flatten();
+        let has_it = record.inventory.installed(name).is_some_and(|it| {
+            others.chain([&it.version]).any(|own| match &best {
+                Some(best) => best == own,
+                None => version.admits(own, &Dnf),
+            })
+        });
         if options.reinstall && has_it { &mut again } else { &mut new }.push(request);
     }
     let steps = [("install", new), ("reinstall", again)].into_iter().filter(|it| !it.1.is_empty());
     Ok((steps.map(|(verb, requests)| dnf.clone().arg(verb).args(requests)).collect(), staged))
 }
 
-fn dnf() -> Command {
+pub(super) fn dnf() -> Command {
     Command::system("dnf").arg("--setopt=exit_on_lock=True")
 }
 
 fn transaction() -> Command {
     Command { whole_output: false, ..dnf().arg("--assumeyes").args(KEEP_LISTS).protected() }
-}
-
-/// dnf writes logs and caches even when it only looks, so those go to `folder`.
-fn query(folder: &TemporaryFolder) -> Command {
-    let places = ["logdir", "cachedir", "system_cachedir", "persistdir"].into_iter();
-    let places =
-        places.filter(|place| *place != "persistdir" || !Path::new("/var/lib/dnf").exists());
-    dnf().args(places.map(|place| format!("--setopt={place}={}", folder.0.display())))
 }
 
 /// Working out a transaction opens dnf's history for writing, so it gets a copy.
@@ -207,79 +235,24 @@ fn rehearsal(folder: &TemporaryFolder, host: &Observer<'_>) -> Result<Command> {
     Ok(query(folder).arg(format!("--setopt=persistdir={}", folder.0.display())).arg("--assumeno"))
 }
 
-fn restricted(repositories: Option<&str>, command: Command) -> Command {
-    command.args(repositories.map(|names| format!("--repo={names}")))
+/// A removal's names as dnf reads them.
+fn removing(names: &[impl AsRef<str>]) -> impl Iterator<Item = String> {
+    names.iter().map(|name| match split_version(name.as_ref()) {
+        (name, Some(version)) => rpm::with_version(name, version),
+        (name, None) => name.to_owned(),
+    })
 }
 
-fn copy_of_cache(host: &Observer<'_>) -> Result<TemporaryFolder> {
-    let folder = TemporaryFolder::new()?;
-    if let Some(cache) = CACHES.map(Path::new).into_iter().find(|cache| cache.exists()) {
-        folder.copy_in(&cache.join("."), host.attempt)?;
-    }
-    for lock in LOCK_FILES.iter().filter_map(|path| Path::new(path).file_name()) {
-        let _ = fs::remove_file(folder.0.join(lock));
-    }
-    Ok(folder)
-}
-
-fn offers(
-    freshness: &str,
-    names: &[&str],
-    release: Option<&str>,
+/// The held ones of `packages`, on dnf 5. There holds are no plugin that could be turned off.
+fn held_by_dnf5(
+    packages: &[Selection],
+    options: &InstallOptions,
     host: &Observer<'_>,
-) -> Result<Offers> {
-    let folder = copy_of_cache(host)?;
-    let query = restricted(release, query(&folder)).args([
-        "--quiet",
-        "--assumeyes",
-        IGNORE_HOLDS,
-        freshness,
-    ]);
-    let list = |options: &[&str]| -> Result<String> {
-        let command =
-            query.clone().args(["repoquery", "--qf", "%{name} %{arch} %{evr}\\n"]).args(options);
-        Ok(command.run_checked(host.attempt)?.stdout_text())
-    };
-    let mut offers = parse_offers(&list(names)?);
-    let installed = host.packages()?;
-    for name in names.iter().filter(|name| installed.get(name).is_none()) {
-        if !offers.contains_key(*name) && !list(&["--whatprovides", name])?.is_empty() {
-            offers.insert((*name).to_owned(), Offer::default());
-        }
-    }
-    // As with apt, the version that the host has is on offer too.
-    for (name, package) in names.iter().filter_map(|name| Some((*name, installed.installed(name)?)))
-    {
-        let offer = offers.entry(name.to_owned()).or_default();
-        if offer.versions.is_empty() {
-            *offer = Offer {
-                candidate: Some(package.version.clone()),
-                versions: vec![package.version.clone()],
-            };
-        }
-    }
-    for name in names.iter().filter(|name| installed.provides(name)) {
-        offers.entry((*name).to_owned()).or_default();
-    }
-    Ok(offers)
-}
-
-fn parse_offers(listing: &str) -> Offers {
-    let mut offers = Offers::new();
-    for line in listing.lines() {
-        if let [name, architecture, version] = Vec::from_iter(line.split(' '))[..]
-            && architecture != "src"
-        {
-            let offer = offers.entry(rpm::qualified_name(name, architecture)).or_default();
-            offer.versions.push(rpm::plain_version(version).into());
-        }
-    }
-    for offer in offers.values_mut() {
-        offer.versions.sort_by(|a, b| rpm::compare(b, a));
-        offer.versions.dedup();
-        offer.candidate = offer.versions.first().cloned();
-    }
-    offers
+) -> Result<Vec<String>> {
+    let is_dnf5 = fs::canonicalize(PROGRAM).is_ok_and(|program| program.ends_with("dnf5"));
+    let installed = host.host.packages.on_disk(host.attempt)?;
+    let names = packages.iter().map(|it| &it.name).filter(|_| is_dnf5 && options.change_held);
+    Ok(names.filter(|name| installed.get(name).is_some_and(|it| it.held)).cloned().collect())
 }
 
 /// Reads `name-0:1.0-1.*` for dnf 4, and `name = "name"` for dnf 5.
@@ -298,7 +271,7 @@ fn lock_holder() -> Option<String> {
     })
 }
 
-fn run(command: &Command, host: &Observer<'_>) -> Result<()> {
+pub(super) fn run(command: &Command, host: &Observer<'_>) -> Result<()> {
     while let Some(holder) = lock_holder() {
         let limit = duration::describe(host.attempt.limit());
         host.attempt

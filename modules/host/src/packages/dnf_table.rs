@@ -4,6 +4,24 @@ use super::{Consequence, rpm};
 
 pub(super) fn parse(output: &str) -> Vec<Consequence> {
     let mut found: Vec<Consequence> = Vec::new();
+    for (entry, _) in rows(output) {
+        // dnf 5 also lists the old version of an upgraded package as replaced.
+        if found.iter().all(|earlier| earlier.name != entry.name) {
+            found.push(entry);
+        }
+    }
+    found
+}
+
+/// The name and the version of each package that is removed.
+pub(super) fn removals(output: &str) -> Vec<(String, String)> {
+    let removed = rows(output).into_iter().filter(|(entry, _)| entry.version.is_none());
+    removed.map(|(entry, version)| (entry.name, version)).collect()
+}
+
+/// Each with the version that it shows.
+fn rows(output: &str) -> Vec<(Consequence, String)> {
+    let mut found = Vec::new();
     let (mut removes, mut row) = (None, Vec::new());
     for line in output.lines() {
         if !line.starts_with(' ') {
@@ -21,29 +39,24 @@ pub(super) fn parse(output: &str) -> Vec<Consequence> {
         }
         let was_whole = entry(&row, removes).is_some();
         row.extend(line.split_whitespace());
-        if let Some(entry) = entry(&row, removes).filter(|_| !was_whole) {
-            // dnf 5 also lists the old version of an upgraded package as replaced.
-            if found.iter().all(|earlier| earlier.name != entry.name) {
-                found.push(entry);
-            }
-        }
+        found.extend(entry(&row, removes).filter(|_| !was_whole));
     }
     found
 }
 
-fn entry(row: &[&str], removes: bool) -> Option<Consequence> {
-    let (name, architecture, version) = match *row {
-        ["replacing", name, architecture, _, _, ..] => (name, architecture, None),
-        ["replacing", qualified, _] => {
+fn entry(row: &[&str], removes: bool) -> Option<(Consequence, String)> {
+    let (name, architecture, version, removes) = match *row {
+        ["replacing", name, architecture, version, _, ..] => (name, architecture, version, true),
+        ["replacing", qualified, version] => {
             let (name, architecture) = qualified.rsplit_once('.')?;
-            (name, architecture, None)
+            (name, architecture, version, true)
         }
         ["replacing", ..] => return None,
-        [name, architecture, version, ..] => (name, architecture, (!removes).then_some(version)),
+        [name, architecture, version, ..] => (name, architecture, version, removes),
         _ => return None,
     };
-    let version = version.map(|version| rpm::plain_version(version).to_owned());
-    Some(Consequence { name: rpm::qualified_name(name, architecture), version })
+    let (name, version) = (rpm::qualified_name(name, architecture), rpm::plain_version(version));
+    Some((Consequence { name, version: (!removes).then(|| version.into()) }, version.into()))
 }
 
 #[cfg(test)]

@@ -1,6 +1,10 @@
 //! dpkg's record of what is installed.
 
-use std::path::Path;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use rustix::process::{FlockType, fcntl_getlk};
 
 use super::{Inventory, Package};
 use crate::Result;
@@ -8,17 +12,39 @@ use crate::files::cannot;
 
 pub(super) const STATUS: &str = "/var/lib/dpkg/status";
 
+const JOURNAL: &str = "/var/lib/dpkg/updates";
+const LOCK: &str = "/var/lib/dpkg/lock";
+
 pub(super) fn read_status() -> Result<Inventory> {
-    let bytes = std::fs::read(STATUS).map_err(cannot("read", Path::new(STATUS)))?;
+    let mut bytes = fs::read(STATUS).map_err(cannot("read", Path::new(STATUS)))?;
+    for update in journal().iter().filter_map(|file| fs::read(file).ok()) {
+        bytes.extend(b"\n\n".iter().chain(&update));
+    }
     Ok(parse_status(&String::from_utf8_lossy(&bytes)))
 }
 
+/// The changes that dpkg has not yet merged into its record, oldest first.
+fn journal() -> Vec<PathBuf> {
+    let entries = fs::read_dir(JOURNAL).into_iter().flatten().flatten();
+    let numbered = entries.filter(|it| it.file_name().as_bytes().iter().all(u8::is_ascii_digit));
+    let mut files = Vec::from_iter(numbered.map(|entry| entry.path()));
+    files.sort();
+    files
+}
+
+/// apt refuses to work after a dpkg that left a journal. One that still runs holds the lock.
+pub(super) fn is_interrupted() -> bool {
+    let holder = || fcntl_getlk(fs::File::open(LOCK).ok()?, &FlockType::WriteLock.into()).ok()?;
+    !journal().is_empty() && holder().is_none()
+}
+
+/// A later paragraph replaces an earlier one about the same package.
 fn parse_status(text: &str) -> Inventory {
     let records: Vec<Record<'_>> = text.split("\n\n").map(Record::parse).collect();
     let native = records.iter().find(|it| it.name == "dpkg").map(|it| it.architecture);
     let entry = |record: &Record<'_>| {
         let (wish, state) = (record.status.split(' ').next()?, record.status.rsplit(' ').next()?);
-        if record.name.is_empty() || state == "not-installed" {
+        if record.name.is_empty() {
             return None;
         }
         let name = match record.architecture {
@@ -36,9 +62,16 @@ fn parse_status(text: &str) -> Inventory {
             held: wish == "hold",
             provides: provides.map(str::to_owned).collect(),
         };
-        Some((name, package))
+        Some((name, (state != "not-installed").then_some(package)))
     };
-    Inventory(records.iter().filter_map(entry).collect())
+    let mut inventory = Inventory::default();
+    for (name, package) in records.iter().filter_map(entry) {
+        match package {
+            Some(package) => inventory.0.insert(name, package),
+            None => inventory.0.remove(&name),
+        };
+    }
+    inventory
 }
 
 /// One paragraph of a control file.
@@ -83,6 +116,8 @@ mod tests {
         let inventory = parse_status(&String::from_iter([
             record("dpkg", "hold ok installed", "amd64"),
             record("libc6", "install ok installed", "i386"),
+            record("never", "install ok installed", "all"),
+            record("broken", "install ok installed", "all"),
             record("gone", "deinstall ok config-files", "all"),
             record("broken", "install ok half-configured", "all"),
             record("never", "purge ok not-installed", "all"),

@@ -2,18 +2,49 @@
 
 use std::cmp::Ordering;
 use std::path::Path;
+use std::sync::Arc;
 
 use saltmarsh_model::Failure;
 
+use super::versions::Versions;
 use super::{Consequence, InstallOptions, Inventory, Offers, PackageAction, Selection, apt, dnf};
+use crate::files::Contents;
 use crate::{Attempt, Observer, Result};
+
+/// What the manager has recorded of the host.
+#[derive(Default)]
+pub(super) struct Record {
+    pub inventory: Arc<Inventory>,
+    pub versions: Versions,
+}
+
+/// What came of fetching the package lists.
+#[derive(Default)]
+pub(super) struct Refreshed {
+    /// The repositories whose lists could not be fetched.
+    pub unreachable: Vec<String>,
+    /// The manager's own complaint, if it failed because of them.
+    pub failure: Option<Failure>,
+}
 
 pub(super) trait Manager: Sync {
     fn is_present(&self) -> bool;
     fn is_configured_by(&self, path: &Path) -> bool;
-    fn inventory(&self, attempt: &Attempt) -> Result<Inventory>;
+    fn record(&self, attempt: &Attempt) -> Result<Record>;
     fn compare(&self, a: &str, b: &str) -> Ordering;
-    fn refresh(&self, host: &Observer<'_>) -> Result<()>;
+    fn refresh(&self, host: &Observer<'_>) -> Result<Refreshed>;
+
+    /// The name and the version of the package in a file, with a space between them.
+    fn identify(&self, file: &Contents, host: &Observer<'_>) -> Result<String>;
+
+    /// Whether a transaction broke off, and stands in the way of the next.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
+    fn complete(&self, _: &Observer<'_>) -> Result<()> {
+        Ok(())
+    }
 
     /// Leaves out the names that the lists do not know.
     fn offers(&self, names: &[&str], release: Option<&str>, host: &Observer<'_>) -> Result<Offers>;

@@ -5,6 +5,8 @@ mod apt;
 mod constraint;
 mod debian_version;
 mod dnf;
+mod dnf_lists;
+mod dnf_priority;
 mod dnf_table;
 mod dpkg;
 mod knowledge;
@@ -12,6 +14,7 @@ mod manager;
 mod observe;
 mod rehearsal;
 mod rpm;
+mod versions;
 
 use std::collections::BTreeMap;
 
@@ -21,6 +24,8 @@ pub use action::{InstallOptions, PackageAction, Refresh, Selection};
 pub use constraint::Constraint;
 pub(crate) use knowledge::Packages;
 use manager::Manager;
+pub use rpm::plain_name;
+pub use versions::{one_version, split_version};
 
 /// A package that the host has, or has the remains of.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,6 +41,13 @@ pub struct Package {
     pub provides: Vec<String>,
 }
 
+impl Package {
+    /// Its installation or its removal broke off.
+    pub fn is_unfinished(&self) -> bool {
+        !self.installed && !self.removed
+    }
+}
+
 /// By name; one of a foreign architecture is `name:architecture`.
 #[derive(Clone, Debug, Default)]
 pub struct Inventory(pub BTreeMap<String, Package>);
@@ -43,7 +55,9 @@ pub struct Inventory(pub BTreeMap<String, Package>);
 impl Inventory {
     pub fn get(&self, name: &str) -> Option<&Package> {
         self.0.get(name).or_else(|| {
-            let (name, architecture) = name.split_once(':')?;
+            let plain = plain_name(name);
+            let suffix = || Some((plain, name.strip_prefix(plain)?.strip_prefix('.')?));
+            let (name, architecture) = name.split_once(':').or_else(suffix)?;
             self.0.get(name).filter(|it| [architecture, "all"].contains(&it.architecture.as_str()))
         })
     }

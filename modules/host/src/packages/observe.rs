@@ -2,12 +2,16 @@
 
 use std::cmp::Ordering;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use saltmarsh_model::Failure;
 
 use super::apt::Apt;
 use super::knowledge::Lists;
 use super::manager::manager;
-use super::{Constraint, Inventory, Manager, Offer, Offers, Refresh};
+use super::{Constraint, Inventory, Manager, Offer, Offers, Refresh, split_version};
 use crate::cache::lock;
+use crate::files::Contents;
 use crate::{Observer, Result};
 
 impl Observer<'_> {
@@ -23,6 +27,33 @@ impl Observer<'_> {
     /// The version that is installed, if any is.
     pub fn package_version(&self, name: &str) -> Result<Option<String>> {
         Ok(self.packages()?.installed(name).map(|package| package.version.clone()))
+    }
+
+    /// The name and the version of the package in `file`.
+    pub fn package_in_file(&self, file: &Contents) -> Result<(String, String)> {
+        let text = manager()?.identify(file, self)?;
+        let found = text.split_once(' ').map(|(name, version)| (name.into(), version.into()));
+        found.ok_or_else(|| Failure::new("the source is not a package"))
+    }
+
+    /// Whether a transaction broke off, so that [`super::PackageAction::completion`] is due.
+    pub fn packages_are_interrupted(&self) -> Result<bool> {
+        Ok(!self.host.packages.plans_completion.load(Relaxed) && manager()?.is_interrupted())
+    }
+
+    /// The repositories whose lists this run has tried to fetch, and could not.
+    pub fn unreachable_repositories(&self) -> Vec<String> {
+        lock(&self.host.packages.unreachable).clone()
+    }
+
+    /// Has the lists fetched anew if a repository was unreachable when `names` were last asked
+    /// for, so that a retry can succeed. Other states do not wait for that repository again.
+    pub fn retry_repositories(&self, names: &[&str]) {
+        let known = &self.host.packages;
+        let is_retry = !lock(&known.asked_for).insert(names.join(" "));
+        if is_retry && !self.previews_packages() && !lock(&known.unreachable).is_empty() {
+            *lock(&known.lists) = Lists::Stale;
+        }
     }
 
     pub fn compare_versions(&self, a: &str, b: &str) -> Result<Ordering> {
@@ -50,7 +81,7 @@ impl Observer<'_> {
         // The manager knows nothing of a package that a dry run has only planned.
         let on_disk = self.host.packages.on_disk(self.attempt)?;
         let names: Vec<&str> =
-            names.iter().copied().filter(|it| on_disk.get(it).is_some()).collect();
+            names.iter().copied().filter(|it| on_disk.get(split_version(it).0).is_some()).collect();
         if names.is_empty() { Ok(Vec::new()) } else { manager()?.removal(&names, self) }
     }
 
@@ -91,9 +122,16 @@ impl Observer<'_> {
 
     pub(super) fn refresh_package_lists(&self, refresh: Refresh) -> Result<()> {
         if self.would_refresh_package_lists(refresh) {
-            manager()?.refresh(self)?;
-            *lock(&self.host.packages.lists) = Lists::Fresh;
+            self.fetch_package_lists()?;
         }
         Ok(())
+    }
+
+    /// Gives the manager's failure, if that was only about some of the repositories.
+    pub(super) fn fetch_package_lists(&self) -> Result<Option<Failure>> {
+        let refreshed = manager()?.refresh(self)?;
+        *lock(&self.host.packages.unreachable) = refreshed.unreachable;
+        *lock(&self.host.packages.lists) = Lists::Fresh;
+        Ok(refreshed.failure)
     }
 }

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering;
 use saltmarsh_model::{Failure, FailureKind};
 
 use super::manager::manager;
-use super::{Consequence, PackageAction};
+use super::{Consequence, PackageAction, plain_name};
 use crate::cache::lock;
 use crate::{Observer, Result};
 
@@ -34,7 +34,7 @@ impl Observer<'_> {
         let PackageAction::Install { packages, options } = action else {
             return Ok(Arc::default());
         };
-        if !is_dry_run && !self.attempt.supervisor().keeps_promise() {
+        if action.is_completion() || !is_dry_run && !self.attempt.supervisor().keeps_promise() {
             return Ok(Arc::default());
         }
         let key = action.key();
@@ -58,7 +58,7 @@ impl Observer<'_> {
         let inventory = self.packages()?;
         consequences.retain(|Consequence { name, version }| {
             let is_named = |other: &str| other.split(':').next() == name.split(':').next();
-            !packages.iter().any(|package| is_named(&package.name))
+            !packages.iter().any(|package| is_named(plain_name(&package.name)))
                 && inventory.installed(name).map(|it| &it.version) != version.as_ref()
         });
         consequences.sort_by(|a, b| a.name.cmp(&b.name));

@@ -2,15 +2,21 @@
 
 use std::cmp::Ordering;
 
+use super::manager::Record;
+use super::versions::Versions;
 use super::{Inventory, Package};
 use crate::process::Command;
 use crate::{Attempt, Result};
 
+/// A package that provides one of these is installed beside its other versions.
+const INSTALL_ONLY: [&str; 4] =
+    ["installonlypkg(", "multiversion(", "kernel-uname-r", "kernel-devel-uname-r"];
+
 /// `is_held` is asked about each name.
-pub(super) fn inventory(is_held: impl Fn(&str) -> bool, attempt: &Attempt) -> Result<Inventory> {
+pub(super) fn record(is_held: impl Fn(&str) -> bool, attempt: &Attempt) -> Result<Record> {
     let format = "%{NAME} %{ARCH} %{EPOCHNUM}:%{VERSION}-%{RELEASE}[ %{PROVIDENAME}]\\n";
     let listing = Command::system("rpm").args(["-qa", "--qf", format]).run_checked(attempt)?;
-    let mut inventory = Inventory::default();
+    let (mut inventory, mut versions) = (Inventory::default(), Versions::new());
     for line in listing.stdout_text().lines() {
         let mut words = line.split(' ');
         let (Some(name), Some(architecture), Some(version)) =
@@ -18,6 +24,8 @@ pub(super) fn inventory(is_held: impl Fn(&str) -> bool, attempt: &Attempt) -> Re
         else {
             continue;
         };
+        let is_install_only =
+            words.clone().any(|word| INSTALL_ONLY.iter().any(|sign| word.starts_with(sign)));
         let package = Package {
             version: plain_version(version).into(),
             architecture: architecture.into(),
@@ -26,13 +34,30 @@ pub(super) fn inventory(is_held: impl Fn(&str) -> bool, attempt: &Attempt) -> Re
             held: is_held(name),
             provides: words.filter(|it| *it != name && !it.contains('(')).map(Into::into).collect(),
         };
-        // Of several kernels, say, the newest counts.
         let name = qualified_name(name, architecture);
-        if inventory.0.get(&name).is_none_or(|it| compare(&it.version, &package.version).is_lt()) {
+        let other = inventory.0.get(&name).map(|it| it.version.clone());
+        if is_install_only || other.is_some() {
+            let all = versions.entry(name.clone()).or_insert_with(|| Vec::from_iter(other.clone()));
+            all.push(package.version.clone());
+            all.sort_by(|a, b| compare(a, b));
+        }
+        if other.is_none_or(|other| compare(&other, &package.version).is_lt()) {
             inventory.0.insert(name, package);
         }
     }
-    Ok(inventory)
+    Ok(Record { inventory: inventory.into(), versions })
+}
+
+/// `name` without a suffix such as `.noarch` that names the host's own architecture.
+pub fn plain_name(name: &str) -> &str {
+    let split = name.rsplit_once('.');
+    split.filter(|(_, it)| ["noarch", std::env::consts::ARCH].contains(it)).map_or(name, |it| it.0)
+}
+
+/// One version of a package as dnf reads it, with any architecture last.
+pub(super) fn with_version(name: &str, version: &str) -> String {
+    let plain = name.strip_suffix(".i686").unwrap_or(plain_name(name));
+    format!("{plain}-{version}{}", name.strip_prefix(plain).unwrap_or_default())
 }
 
 /// A 32-bit package on a 64-bit host is `name.i686`.

@@ -9,6 +9,7 @@ use saltmarsh_model::Failure;
 use serde::{Deserialize, Serialize};
 
 use super::keeper;
+use super::shell::Family;
 use crate::{Attempt, Result};
 
 static REPORT: OnceLock<Box<dyn Fn(String) + Send + Sync>> = OnceLock::new();
@@ -71,7 +72,10 @@ impl Command {
 
     /// A command line that the author of a state wrote.
     pub fn shell(shell: impl Into<OsString>, line: &str) -> Self {
-        Self { program: shell.into(), ..Self::default() }.args(["-c", "--", line])
+        let program = shell.into();
+        // Other shells take the very next word as the command.
+        let dashes = (Family::of(&program) == Family::Posix).then_some("--");
+        Self { program, ..Self::default() }.arg("-c").args(dashes).arg(line)
     }
 
     #[must_use]
@@ -107,6 +111,7 @@ impl Command {
         let words: Vec<_> = words.map(|word| word.to_string_lossy()).collect();
         match words.as_slice() {
             [_shell, flag, dashes, line] if flag == "-c" && dashes == "--" => line.to_string(),
+            [_shell, flag, line] if flag == "-c" && !self.whole_output => line.to_string(),
             _ => words.join(" "),
         }
     }
@@ -117,7 +122,9 @@ impl Command {
         if let Some(report) = REPORT.get() {
             report(self.line());
         }
-        attempt.count_command(|| keeper::run(self, attempt))
+        attempt.count_command(|| {
+            keeper::run(self.logged_in(attempt)?.as_ref().unwrap_or(self), attempt)
+        })
     }
 
     /// Also fails unless the command exits with 0.

@@ -1,12 +1,13 @@
 //! Where, as whom and with what environment a command runs.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use saltmarsh_model::arguments::{Arguments, FromArgument, expected};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::Command;
+use super::login::{LOGIN_SHELL, PREPEND_PATH};
+use super::shell::{Family, default_shell};
 use crate::files::{Kind, LastLink, Mode};
 use crate::{Observer, Result};
 
@@ -18,11 +19,12 @@ arguments! {
     pub struct Setting as Inherited {
         /// The folder to run in. By default the user's home.
         cwd: Option<PathBuf>,
-        /// The user to run as.
+        /// The user to run as, with its groups and the environment that its login profile sets.
         runas | user: Option<String>,
         /// The group to run as.
         group: Option<String>,
-        /// The shell that reads the command. By default `$SHELL`, or else /bin/sh.
+        /// The shell that reads the command. By default `$SHELL` if that is a POSIX shell, or else
+        /// /bin/sh.
         shell: Option<String>,
         /// Environment variables: a mapping, or a list of mappings.
         env: Vec<Variables>,
@@ -53,11 +55,6 @@ impl FromArgument for Variables {
     }
 }
 
-pub fn default_shell() -> OsString {
-    let usable = |shell: &OsString| !shell.is_empty() && !refuses_logins(Path::new(shell));
-    std::env::var_os("SHELL").filter(usable).unwrap_or_else(|| "/bin/sh".into())
-}
-
 fn refuses_logins(shell: &Path) -> bool {
     shell.ends_with("nologin") || shell.ends_with("false")
 }
@@ -65,6 +62,19 @@ fn refuses_logins(shell: &Path) -> bool {
 impl Setting {
     pub fn command(&self, line: &str, host: &Observer<'_>) -> Result<Command> {
         self.apply(self.shell_command(line), host)
+    }
+
+    /// The `shell`, if it is one such as tcsh or fish that cannot read POSIX syntax.
+    pub fn non_posix_shell(&self) -> Option<&str> {
+        self.shell.as_deref().filter(|shell| Family::of(shell) != Family::Posix)
+    }
+
+    /// As [`Self::command`], for a line in POSIX syntax, whatever the `shell`.
+    pub fn posix_command(&self, line: &str, host: &Observer<'_>) -> Result<Command> {
+        match self.non_posix_shell() {
+            Some(_) => self.apply(Command::shell("/bin/sh", line), host),
+            None => self.command(line, host),
+        }
     }
 
     pub(crate) fn shell_command(&self, line: &str) -> Command {
@@ -79,12 +89,21 @@ impl Setting {
             let own = command.env.iter().rfind(|(name, _)| name == "PATH");
             let rest = own.map(|(_, path)| path.clone()).or_else(|| std::env::var("PATH").ok());
             let path = rest.map_or_else(|| first.clone(), |rest| format!("{first}:{rest}"));
+            let follows_login = own.is_none();
             command = command.env("PATH", path);
+            command.env.extend(follows_login.then(|| (PREPEND_PATH.into(), first.clone())));
         }
         let runas = self.runas.as_deref().filter(|user| !user.is_empty());
         command.cwd = Some(self.folder(runas, host)?);
         if let Some(user) = runas.or(self.group.as_ref().map(|_| "0")) {
             command = host.as_user(command, user)?;
+        }
+        match (runas, &self.shell) {
+            (None, _) => command.skip_login(),
+            (Some(_), Some(shell)) if Family::of(shell) != Family::Other => {
+                command = command.env(LOGIN_SHELL, shell);
+            }
+            (Some(_), _) => {}
         }
         if let (Some(group), Some(identity)) = (&self.group, &mut command.identity) {
             identity.gid = host.owning_group(group)?.id;

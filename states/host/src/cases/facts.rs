@@ -11,6 +11,7 @@ use serde::Deserialize;
 
 use crate::editing::{Backup, Document, Update};
 use crate::pkg::installation;
+use crate::pkg::removal::{Departure, Doomed};
 use crate::service::Operations;
 use crate::user::groups::Memberships;
 use crate::user::present;
@@ -104,9 +105,10 @@ impl FromFacts for installation::Observed {
     }
 }
 
-impl FromFacts for Vec<(String, String)> {
+impl FromFacts for Doomed {
     fn from_facts(_: &str, facts: Facts) -> Self {
-        facts.packages.into_iter().map(|(name, (old, _))| (name, old)).collect()
+        let departure = |(name, (old, _))| Departure { name, old, ..Departure::default() };
+        Self { packages: facts.packages.into_iter().map(departure).collect(), ..Self::default() }
     }
 }
 

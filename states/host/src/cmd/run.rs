@@ -29,18 +29,29 @@ arguments! {
 }
 
 impl Run {
-    fn line(&self) -> String {
-        let name = &self.name;
-        match (self.bg, &self.stdin) {
-            (false, _) => name.clone(),
-            (true, None) => format!("({name}\n) >/dev/null 2>&1 &"),
+    fn command(&self, host: &Observer<'_>) -> Result<Command> {
+        if !self.bg {
+            return self.setting.command(&self.name, host);
+        }
+        let job = match self.setting.non_posix_shell() {
+            Some(shell) => super::quoted([shell, "-c", &self.name])?,
+            None => self.name.clone(),
+        };
+        let line = match &self.stdin {
+            None => format!("({job}\n) >/dev/null 2>&1 &"),
             // A shell gives a background job no input, so that is read first. The dot keeps its
             // last newlines.
-            (true, Some(_)) => format!(
+            Some(_) => format!(
                 "saltmarsh_input=$(command -p cat; echo .)\n\
-                 (printf %s \"${{saltmarsh_input%.}}\" | ({name}\n)) >/dev/null 2>&1 &"
+                 (printf %s \"${{saltmarsh_input%.}}\" | ({job}\n)) >/dev/null 2>&1 &"
             ),
-        }
+        };
+        // Nothing would report that the job's shell is missing.
+        let check = match self.setting.non_posix_shell() {
+            Some(shell) => format!("{} || exit\n", super::quoted([shell, "-c", "exit"])?),
+            None => String::new(),
+        };
+        self.setting.posix_command(&(check + &line), host)
     }
 }
 
@@ -51,7 +62,7 @@ impl State for Run {
     type Observed = Command;
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Command> {
-        Ok(self.setting.command(&self.line(), host)?.stdin(self.stdin.clone().unwrap_or_default()))
+        Ok(self.command(host)?.stdin(self.stdin.clone().unwrap_or_default()))
     }
 
     fn diff(&self, command: Command) -> Result<Diff> {

@@ -1,10 +1,12 @@
 use saltmarsh_host_modules::files::StagedCommand;
-use saltmarsh_host_modules::process::Setting;
+use saltmarsh_host_modules::process::{Setting, shell_words};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::arguments::Url;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
+use super::quoted;
 use super::verdict::Verdict;
+use crate::arguments::{Validation, ensure};
 use crate::sources::{Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, Report, State};
 
@@ -23,7 +25,8 @@ arguments! {
         name: Url,
         /// The script.
         source: Option<Source>,
-        /// Its arguments: text that the shell reads, or a list that is passed as it is.
+        /// Its arguments: a list, or text that is split into words at spaces outside quotes.
+        /// Variables and wildcards are not expanded.
         args: Option<Value>,
         templating: Templating,
         setting: Setting,
@@ -39,12 +42,12 @@ impl Script {
         self.source.clone().unwrap_or_else(first_word)
     }
 
+    /// As a POSIX shell must be given them.
     fn arguments(&self) -> Result<String> {
-        Ok(match &self.args {
+        let text = match &self.args {
             Some(Value::List(words)) => {
                 let words: Vec<String> = words.iter().map(Value::to_string).collect();
-                shlex::try_join(words.iter().map(String::as_str))
-                    .map_err(|error| Failure::new(format!("argument `args`: {error}")))?
+                return quoted(words.iter().map(String::as_str));
             }
             Some(text) => text.to_string(),
             // An ID with spaces is not a command line, unless it starts with the script.
@@ -52,7 +55,22 @@ impl Script {
                 let rest = self.name.strip_prefix(&self.source().address);
                 rest.filter(|rest| rest.starts_with(' ')).unwrap_or_default().to_owned()
             }
-        })
+        };
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || " %+,-./:=@_".contains(c);
+        if text.chars().all(is_plain) && !text.starts_with('=') && !text.contains(" =") {
+            return Ok(text);
+        }
+        let unclosed = || Failure::new("a quote in the script's arguments is not closed");
+        quoted(shell_words(&text).ok_or_else(unclosed)?.iter().map(String::as_str))
+    }
+
+    /// The script's path is `$0`.
+    fn line(&self) -> Result<String> {
+        let call = format!("\"$0\" {}", self.arguments()?);
+        let Some(shell) = self.setting.non_posix_shell() else { return Ok(call) };
+        // The state's shell reads a script that names no interpreter.
+        let shell = quoted([shell])?;
+        Ok(format!("case $(head -c 4 \"$0\") in '#!'*|?ELF) {call};; *) {shell} {call};; esac"))
     }
 }
 
@@ -62,6 +80,15 @@ impl State for Script {
     type Supplied = Sources;
     /// Nothing, if the file roots lack the script.
     type Observed = Option<StagedCommand>;
+
+    fn validate(&self) -> Validation {
+        let argument = if self.args.is_some() { "args" } else { "name" };
+        ensure(
+            self.arguments().is_ok(),
+            argument,
+            "a quote in the script's arguments is not closed",
+        )
+    }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
         let template = (&self.templating, &Map::new());
@@ -77,7 +104,7 @@ impl State for Script {
         if sources.is_empty() {
             return Ok(None);
         }
-        let command = self.setting.command(&format!("\"$0\" {}", self.arguments()?), host)?;
+        let command = self.setting.posix_command(&self.line()?, host)?;
         let source = self.source();
         let extension = source.file_name().rsplit_once('.').map(|(_, end)| format!(".{end}"));
         Ok(Some(StagedCommand {

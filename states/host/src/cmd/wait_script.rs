@@ -3,6 +3,7 @@ use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::script::Script;
+use crate::arguments::Validation;
 use crate::sources::Sources;
 use crate::{Controller, Diff, Report, State};
 
@@ -30,6 +31,10 @@ impl State for WaitScript {
     type Supplied = Sources;
     /// What is missing matters only if the script is to run.
     type Observed = Result<Option<StagedCommand>>;
+
+    fn validate(&self) -> Validation {
+        self.script.validate()
+    }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
         self.script.supply(controller)

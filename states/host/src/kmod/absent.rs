@@ -8,9 +8,6 @@ use crate::{Diff, State};
 arguments! {
     /// Unloads kernel modules.
     ///
-    /// It is tested against stand-ins for `modprobe` and `lsmod`, as a lab host shares the
-    /// machine's kernel.
-    ///
     /// ```yaml
     /// pcspkr:
     ///   kmod.absent

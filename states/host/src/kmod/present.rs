@@ -9,9 +9,6 @@ use crate::{Diff, State};
 arguments! {
     /// Loads kernel modules. One that is built into the kernel counts as loaded.
     ///
-    /// It is tested against stand-ins for `modprobe` and `lsmod`, as a lab host shares the
-    /// machine's kernel.
-    ///
     /// ```yaml
     /// br_netfilter:
     ///   kmod.present:

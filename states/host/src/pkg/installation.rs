@@ -6,12 +6,13 @@ use saltmarsh_host_modules::files::Contents;
 use saltmarsh_host_modules::packages::{
     Consequence, Constraint, InstallOptions, Inventory, Offer, Package,
 };
-use saltmarsh_host_modules::packages::{Offers, PackageAction, Refresh, Selection};
+use saltmarsh_host_modules::packages::{Offers, PackageAction, Refresh, Selection, plain_name};
 use saltmarsh_host_modules::{Action, Observer, Result};
-use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments};
+use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments, wildcard};
 
+use super::completion::Completion;
 use super::request::{Request, Version};
-use super::standing;
+use super::{mention, standing, versions_meeting};
 use crate::Diff;
 use crate::changes::old_and_new;
 
@@ -48,6 +49,9 @@ pub struct Observed {
     /// What the transaction does depends on states that a dry run has only planned.
     pub undecided: bool,
     pub names: Vec<String>,
+    pub completion: Completion,
+    /// The repositories that could not be asked.
+    pub unreachable: Vec<String>,
 }
 
 impl Installation {
@@ -66,44 +70,82 @@ impl Installation {
         let refresh = if is_fresh { self.refresh() } else { Refresh::Never };
         let mut open = Vec::new();
         for request in requests {
-            match (&request.version, inventory.installed(&request.name)) {
-                (Version::Meeting(wanted), Some(package))
-                    if !self.reinstall && host.version_meets(&package.version, wanted)? => {}
+            match &request.version {
+                Version::Meeting(wanted)
+                    if !self.reinstall
+                        && !versions_meeting(&request.name, wanted, host)?.is_empty() => {}
                 _ => open.push(request),
             }
         }
         let names: Vec<&str> = open.iter().map(|request| request.name.as_str()).collect();
+        host.retry_repositories(&names);
         let offers = match names.is_empty() {
             true => Offers::new(),
             false => host.fresh_package_offers(&names, self.fromrepo.as_deref(), refresh)?,
         };
         let mut observed = Observed::default();
+        if !names.is_empty() && self.refresh() != Refresh::Never {
+            observed.unreachable = self.unreachable(host);
+        }
         for request in open {
-            if let Some(selection) =
-                self.select(request, offers.get(&request.name), &inventory, host)?
-            {
+            let selection = self.select(request, offers.get(&request.name), &inventory, host);
+            if let Some(selection) = selection.map_err(|failure| Failure {
+                message: mention(failure.message, &observed.unreachable),
+                ..failure
+            })? {
                 observed.undecided |= host.package_sources_will_change();
                 observed.wanted.push((selection, standing(inventory.get(&request.name))));
             }
         }
-        self.finish(observed, requests.iter().map(|request| &request.name), host)
+        let observed = self.finish(observed, requests.iter().map(|request| &request.name), host)?;
+        if !wants_latest || observed.unreachable.is_empty() || !observed.wanted.is_empty() {
+            return Ok(observed);
+        }
+        // An earlier state may yet mend or remove the repository.
+        if host.package_sources_may_change() {
+            return Ok(Observed { undecided: true, ..observed });
+        }
+        let doubt = format!("cannot tell the latest version of {}", names.join(", "));
+        Err(Failure::new(mention(doubt, &observed.unreachable)))
     }
 
-    /// For packages from files, which are installed only if no version of them is.
+    /// With dnf, `fromrepo` names all the repositories that count.
+    fn unreachable(&self, host: &Observer<'_>) -> Vec<String> {
+        let mut unreachable = host.unreachable_repositories();
+        if let Some(chosen) = self.options().release.filter(|_| host.uses_apt() == Ok(false)) {
+            unreachable.retain(|id| chosen.split(',').any(|it| wildcard::matches(it.trim(), id)));
+        }
+        unreachable
+    }
+
+    /// For packages from files. With `allow_updates`, a newer version than the file's will do.
     pub fn observe_files(
         &self,
         names: &[&String],
         file: impl Fn(usize) -> Result<Contents>,
+        allow_updates: bool,
         host: &Observer<'_>,
     ) -> Result<Observed> {
         let inventory = host.packages()?;
         let mut observed = Observed::default();
         for (index, name) in names.iter().enumerate() {
-            if self.reinstall || inventory.installed(name).is_none() {
-                let (version, file) = (Constraint::default(), Some(file(index)?));
-                let selection = Selection { name: (*name).clone(), version, file, expected: None };
-                observed.wanted.push((selection, standing(inventory.get(name))));
+            let (file, mut version, mut expected) = (file(index)?, Constraint::default(), None);
+            if inventory.installed(name).is_some() {
+                let offered = version_in_file(name, &file, host)?;
+                let mut is_met = false;
+                for own in host.installed_versions(name)? {
+                    let order = host.compare_versions(&own, &offered)?;
+                    is_met |= order.is_eq() || allow_updates && order.is_gt();
+                }
+                if is_met && !self.reinstall {
+                    continue;
+                }
+                version = Constraint::parse(&offered).map_err(Failure::new)?;
+                expected = Some(offered);
             }
+            let selection =
+                Selection { name: (*name).clone(), version, file: Some(file), expected };
+            observed.wanted.push((selection, standing(inventory.get(name))));
         }
         self.finish(observed, names.iter().copied(), host)
     }
@@ -172,12 +214,20 @@ impl Installation {
             }
             observed.names.push(name.clone());
         }
+        let replaces = |name: &str, version: &str| {
+            let mut wanted = observed.wanted.iter().map(|(selection, _)| selection);
+            wanted.any(|it| {
+                it.name == name
+                    && (it.file.is_some() || it.expected.as_ref().is_some_and(|it| it != version))
+            })
+        };
+        observed.completion = Completion::observe(replaces, host)?;
         if !observed.wanted.is_empty() {
             let consequences = match host.package_consequences(&self.transaction(&observed.wanted))
             {
                 Err(failure)
                     if failure.kind == FailureKind::Missing
-                        && host.package_sources_may_change() =>
+                        && (host.package_sources_may_change() || observed.completion.is_due()) =>
                 {
                     observed.undecided = true;
                     Default::default()
@@ -192,7 +242,10 @@ impl Installation {
 
     /// `met` says what is true of the packages if there is nothing to do.
     pub fn diff(&self, observed: Observed, met: &str) -> Diff {
-        let Observed { wanted, holds, consequences, undecided, names } = observed;
+        let Observed { wanted, holds, consequences, undecided, names, completion, unreachable } =
+            observed;
+        let is_in_doubt = wanted.is_empty() && undecided;
+        let met = if is_in_doubt { "the latest version is not known" } else { met };
         let mut diff = Diff::unchanged(format!("{met}: {}", names.join(", ")));
         let held = self.hold.unwrap_or(true);
         let mut steps = Vec::new();
@@ -223,7 +276,7 @@ impl Installation {
             let names = holds.into_iter().map(|(name, _)| name).collect();
             diff.actions.push(Action::Package(PackageAction::Hold { names, held }));
         }
-        if undecided {
+        if undecided && !is_in_doubt {
             steps.push(
                 "the versions, and what else is installed or removed, depend on earlier states"
                     .into(),
@@ -232,7 +285,7 @@ impl Installation {
         if !steps.is_empty() {
             diff.comment = steps.join("; ");
         }
-        Diff { undecided, ..diff }
+        completion.before(Diff { undecided, comment: mention(diff.comment, &unreachable), ..diff })
     }
 
     fn options(&self) -> InstallOptions {
@@ -245,4 +298,13 @@ impl Installation {
             reinstall: self.reinstall,
         }
     }
+}
+
+fn version_in_file(name: &str, file: &Contents, host: &Observer<'_>) -> Result<String> {
+    let (found, version) = host.package_in_file(file)?;
+    let bare = plain_name(name).split(':').next().unwrap_or_default().trim_end_matches(".i686");
+    if found != bare {
+        return Err(Failure::new(format!("the source of {name} holds the package {found}")));
+    }
+    Ok(version)
 }

@@ -13,7 +13,8 @@ arguments! {
     ///
     /// It never asks a question, keeps configuration files that were edited, and waits if
     /// another program holds the package lock. A virtual package counts as installed if any
-    /// package provides it.
+    /// package provides it. A run of dpkg that was interrupted is completed first. A repository
+    /// that cannot be reached is left out, and named in the result.
     ///
     /// ```yaml
     /// tools:
@@ -29,7 +30,7 @@ arguments! {
         version: Option<Version>,
         /// Several packages, installed in one transaction.
         pkgs: Option<Vec<Request>>,
-        /// Package files. Each is installed if no version of its package is.
+        /// Package files. Each is installed unless the host has that version of its package.
         sources: Vec<PackageFile>,
         /// A version newer than the one asked for will do too.
         allow_updates: bool = false,
@@ -82,11 +83,6 @@ impl State for Installed {
     fn supply(&self, controller: &dyn Controller) -> Result<Vec<Sources>> {
         let supply = |file: &PackageFile| {
             let sources = std::slice::from_ref(&file.source);
-            if !self.installation.reinstall
-                && Sources::are_needless(sources, "pkg.version", &file.name, controller)
-            {
-                return Ok(Sources::default());
-            }
             Sources::supply(sources, &SourceHash::none(), None, controller)
         };
         self.sources.iter().map(supply).collect()
@@ -102,7 +98,7 @@ impl State for Installed {
                 files.get(index).ok_or_else(|| Failure::new("a source was not supplied"))?;
             Ok(sources.find(host)?.contents)
         };
-        self.installation.observe_files(&names, contents, host)
+        self.installation.observe_files(&names, contents, self.allow_updates, host)
     }
 
     fn diff(&self, observed: Observed) -> Result<Diff> {

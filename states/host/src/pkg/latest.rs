@@ -11,7 +11,9 @@ arguments! {
     /// Installs packages, or upgrades them to the newest version on offer.
     ///
     /// To learn which that is, even a dry run asks the repositories, unless `refresh` is false.
-    /// It leaves the host's package lists as they are.
+    /// It leaves the host's package lists as they are. If there is nothing to install but a
+    /// repository cannot be reached, the state fails. With dnf, a repository's `priority` counts
+    /// before the version.
     ///
     /// ```yaml
     /// ca-certificates:

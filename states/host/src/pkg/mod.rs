@@ -6,11 +6,14 @@ pub mod latest;
 pub mod purged;
 pub mod removed;
 
-mod removal;
+mod completion;
+pub mod removal;
 mod request;
 
-use saltmarsh_host_modules::packages::{Inventory, Package, PackageAction};
-use saltmarsh_host_modules::{Action, Actor, Result};
+use saltmarsh_host_modules::packages::{
+    Constraint, Inventory, Package, PackageAction, Refresh, Selection, split_version,
+};
+use saltmarsh_host_modules::{Action, Actor, Observer, Result};
 use saltmarsh_model::{Failure, Map, Value};
 
 use crate::changes::old_and_new;
@@ -21,33 +24,73 @@ fn transact(diff: Diff, host: &Actor<'_>) -> Result<Report> {
     if diff.actions.is_empty() {
         return diff.perform(host);
     }
-    let before = host.observer.packages()?;
+    let before = host.observer.package_listing()?;
     let result = diff.actions.iter().try_for_each(|action| host.perform(action));
-    let after = host.observer.packages()?;
-    let mut changes = differences(&before, &after);
-    if let Err(failure) = result.and_then(|()| verify(&diff.actions, &after)) {
+    let mut changes = differences(&before, &host.observer.package_listing()?);
+    let result = result.and_then(|()| verify(&diff.actions, &host.observer));
+    // The lists may have been fetched only now.
+    let unreachable = match diff.actions.iter().any(fetches_lists) {
+        true => host.observer.unreachable_repositories(),
+        false => Vec::new(),
+    };
+    if let Err(mut failure) = result {
+        failure.message = mention(failure.message, &unreachable);
         return Err(failure.with_changes(changes));
     }
     // A reinstallation leaves no trace in the inventory.
     if changes.is_empty() {
         changes = diff.changes;
     }
-    Ok(Report { comment: diff.comment, changes })
+    Ok(Report { comment: mention(diff.comment, &unreachable), changes })
 }
 
-fn verify(actions: &[Action], inventory: &Inventory) -> Result<()> {
+fn fetches_lists(action: &Action) -> bool {
+    matches!(action, Action::Package(PackageAction::Install { options, .. }) if options.refresh != Refresh::Never)
+}
+
+/// Adds the repositories that were `unreachable` to `text`, unless it names them already.
+fn mention(text: String, unreachable: &[String]) -> String {
+    let note = format!("; the package lists of {} could not be fetched", unreachable.join(", "));
+    if unreachable.is_empty() || text.contains(&note) { text } else { text + &note }
+}
+
+/// A manager may exit with 0 and yet leave a package as it was.
+fn verify(actions: &[Action], host: &Observer<'_>) -> Result<()> {
+    let inventory = host.packages()?;
+    let failure = |what: String| Err(Failure::new(format!("the transaction did not {what}")));
     for action in actions {
-        let Action::Package(PackageAction::Install { packages, .. }) = action else { continue };
-        let mut names = packages.iter().map(|package| &package.name);
-        if let Some(name) =
-            names.find(|it| inventory.installed(it).is_none() && !inventory.provides(it))
-        {
-            return Err(Failure::new(format!(
-                "the transaction did not install a package named {name}"
-            )));
+        match action {
+            Action::Package(PackageAction::Install { packages, .. }) => {
+                for Selection { name, version, .. } in packages {
+                    if inventory.installed(name).is_none() && !inventory.provides(name) {
+                        return failure(format!("install a package named {name}"));
+                    }
+                    if !version.is_any() && versions_meeting(name, version, host)?.is_empty() {
+                        return failure(format!("install {name} {version}"));
+                    }
+                }
+            }
+            Action::Package(PackageAction::Remove { names, .. }) => {
+                for (name, doomed) in names.iter().map(|name| split_version(name)) {
+                    let left = host.installed_versions(name)?;
+                    if left.iter().any(|version| doomed.is_none_or(|it| it == version)) {
+                        return failure(format!("remove {name}"));
+                    }
+                }
+            }
+            _ => {}
         }
     }
     Ok(())
+}
+
+/// The installed versions of `name` that meet `wanted`.
+fn versions_meeting(name: &str, wanted: &Constraint, host: &Observer<'_>) -> Result<Vec<String>> {
+    let mut versions = Vec::new();
+    for version in host.installed_versions(name)? {
+        versions.extend(host.version_meets(&version, wanted)?.then_some(version));
+    }
+    Ok(versions)
 }
 
 fn differences(before: &Inventory, after: &Inventory) -> Map {

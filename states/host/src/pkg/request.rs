@@ -1,8 +1,8 @@
 //! Which packages a state is about.
 
 use saltmarsh_host_modules::packages::Constraint;
-use saltmarsh_model::Value;
 use saltmarsh_model::arguments::{ArgumentError, FromArgument, expected};
+use saltmarsh_model::{Value, wildcard};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -43,15 +43,33 @@ impl FromArgument for Request {
     }
 
     fn from_argument(value: &Value) -> Result<Self, String> {
-        let (name, version) = match value {
-            Value::Map(_) => only_entry(value)?,
-            name => (name, &Value::Null),
-        };
-        Ok(Self { name: package_name(name)?, version: Version::from_argument(version)? })
+        Self::parse(value, package_name)
+    }
+}
+
+/// A request whose name may have wildcards.
+#[derive(Clone, Debug)]
+pub struct Pattern(pub Request);
+
+impl FromArgument for Pattern {
+    fn kind() -> String {
+        Request::kind()
+    }
+
+    fn from_argument(value: &Value) -> Result<Self, String> {
+        Request::parse(value, package_pattern).map(Self)
     }
 }
 
 impl Request {
+    fn parse(value: &Value, check: fn(&Value) -> Result<String, String>) -> Result<Self, String> {
+        let (name, version) = match value {
+            Value::Map(_) => only_entry(value)?,
+            name => (name, &Value::Null),
+        };
+        Ok(Self { name: check(name)?, version: Version::from_argument(version)? })
+    }
+
     /// `pkgs` if it is given, and otherwise the package `name`.
     pub fn all(
         name: &str,
@@ -79,4 +97,19 @@ pub fn package_name(value: &Value) -> Result<String, String> {
         return Ok(name);
     }
     Err(format!("{value:#} is not a package's name"))
+}
+
+/// A pattern is matched by us, and never reaches the package manager.
+pub fn package_pattern(value: &Value) -> Result<String, String> {
+    let pattern = String::from_argument(value)?;
+    if !wildcard::is_pattern(&pattern) {
+        return package_name(value);
+    }
+    if !pattern.chars().all(|c| c.is_ascii_alphanumeric() || "+-._:*?[]!".contains(c)) {
+        return Err(format!("{value:#} is not a pattern for the names of packages"));
+    }
+    if !pattern.contains(|c: char| c.is_ascii_alphanumeric()) {
+        return Err(format!("{value:#} must hold a part of the packages' names"));
+    }
+    Ok(pattern)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use saltmarsh_host_modules::accounts::{Group, User};
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Failure, arguments};
 
 arguments! {
     pub struct Groups {
@@ -12,7 +12,8 @@ arguments! {
         gid: Option<String>,
         /// Whether its primary group is one of its own name. By default as the system has it.
         usergroup: Option<bool>,
-        /// All of its other groups. They must exist.
+        /// All of its other groups. They must exist. One from a directory, such as LDAP, must
+        /// list the user already.
         groups: Option<Vec<String>>,
         /// More groups, which count only if they exist.
         optional_groups: Vec<String>,
@@ -53,7 +54,8 @@ impl Groups {
             wanted.remove(&group.name);
             wanted.extend(current.get(&group.name).cloned());
         }
-        Ok(Memberships { primary, current, wanted })
+        let gid = primary.as_ref().map(|group| group.gid).or(user.map(|user| user.gid));
+        Ok(Memberships { primary, current, wanted: only_local(wanted, name, gid, host)? })
     }
 
     fn wanted(
@@ -76,4 +78,32 @@ impl Groups {
         }
         Ok(wanted)
     }
+}
+
+/// Leaves out the groups of a directory, which the host cannot change. Fails unless `user`, whose
+/// primary group is `gid`, is in them already.
+fn only_local(
+    groups: BTreeSet<String>,
+    user: &str,
+    gid: Option<u32>,
+    host: &Observer<'_>,
+) -> Result<BTreeSet<String>> {
+    let mut local = BTreeSet::new();
+    for name in groups {
+        if host.is_local_group(&name)? {
+            local.insert(name);
+            continue;
+        }
+        let group = host.known_group(&name)?;
+        let is_member = gid == Some(group.gid)
+            || group.members.iter().any(|member| member == user)
+            || host.directory_memberships(user)?.contains(&group.gid);
+        if !is_member {
+            return Err(Failure::missing(format!(
+                "the group {name} is not in /etc/group, so {user} must be added to it in the \
+                 directory that has it"
+            )));
+        }
+    }
+    Ok(local)
 }
