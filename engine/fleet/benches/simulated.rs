@@ -45,15 +45,15 @@ async fn serve(mut stream: DuplexStream) -> std::io::Result<()> {
     loop {
         let mut body = vec![0; stream.read_u32_le().await? as usize];
         stream.read_exact(&mut body).await?;
-        let mut news = Vec::new();
+        let mut notices = Vec::new();
         match (wire::decode(&body)?, &mut walker) {
             (ToRunner::Run(program), _) => {
                 walker = Some(Walker::new(program.steps.into_iter().map(|step| (step.flow, false))))
             }
             (ToRunner::Gate { gate, standing, .. }, Some(walker)) => walker.open(gate, standing),
-            _ => wire::encode(&FromRunner::Heartbeat, &mut news)?,
+            _ => wire::encode(&FromRunner::Heartbeat, &mut notices)?,
         }
-        let mut notify = |notice| wire::encode(&FromRunner::Notice(notice), &mut news);
+        let mut notify = |notice| wire::encode(&FromRunner::Notice(notice), &mut notices);
         while let Some(walking) = &mut walker {
             match walking.advance() {
                 Next::Start { step, .. } => {
@@ -74,7 +74,7 @@ async fn serve(mut stream: DuplexStream) -> std::io::Result<()> {
                 Next::Peek { .. } | Next::Wait { .. } => break,
             }
         }
-        stream.write_all(&news).await?;
+        stream.write_all(&notices).await?;
     }
 }
 

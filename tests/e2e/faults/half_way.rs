@@ -148,3 +148,21 @@ fn the_next_run_removes_the_script_of_a_killed_runner() {
     project.local(&["apply", "other"]).run().assert_exit(0);
     assert_eq!(project.path("tmp").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_follower_on_another_host_is_owed_the_change_of_a_state_that_timed_out() {
+    let project = crate::support::local_hosts(&["source", "web"]);
+    let run = |first: &str| {
+        let follower =
+            "follower: {cmd.run: [name: 'true', onchanges: [{id: first, hosts: source}]]}";
+        let sls = format!(
+            "{{% if grains.id == 'source' %}}\nfirst: {first}\n{{% else %}}\n{follower}\n{{% endif %}}"
+        );
+        project.state("main.sls", &sls).with_roots(&["apply", "main"]).json().run()
+    };
+    for _ in 0..2 {
+        run("{cmd.run: [name: sleep 60, timeout: 1]}").assert_exit(1).assert_changed("web", &[]);
+    }
+    run("test.nop").assert_exit(0).assert_changed("web", &["follower"]);
+    run("test.nop").assert_changed("web", &[]);
+}

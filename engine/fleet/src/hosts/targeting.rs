@@ -54,7 +54,7 @@ impl Fleet {
         let asked = match by_grains {
             Ok(Some(matches)) => Ok(matches),
             Ok(None) => self.facts(host).await.map(|facts| target.matches(&facts)),
-            Err(setback) => Err(setback),
+            Err(error) => Err(error),
         };
         let Err(HostError::Problem(_)) = asked else { return asked };
 
