@@ -182,7 +182,8 @@ impl Tally {
         Standing {
             failed: match kind {
                 RequisiteKind::OnFail => self.failed >= needed,
-                RequisiteKind::OnChanges => false,
+                // This blocks nothing. It keeps an old debt from being paid on top of a failure.
+                RequisiteKind::OnChanges => !changed && self.failed > 0,
                 _ => self.met < needed,
             },
             changed,

@@ -70,6 +70,8 @@ impl Ledger {
                     let has_failed = |chunk: usize| truth.results[state.0][chunk].unwrap().failed;
                     let is_excused =
                         own.any(|it| it.kind == Kind::OnChanges && has_failed(it.target));
+                    let is_excused = is_excused
+                        || due.is_from_earlier_run && follows_remote_failure(fleet, truth, state);
                     assert!(is_excused, "an onchanges state is skipped");
                 }
                 _ => {}
@@ -90,6 +92,32 @@ impl Ledger {
         };
         self.due.retain(|due| due.watcher != state || !is_paid(due));
     }
+}
+
+/// As on its own host, an old debt waits while a state that it follows is not known to be sound.
+fn follows_remote_failure(fleet: &Fleet, truth: &Truth, (host, chunk): State) -> bool {
+    let follower = &fleet.hosts[host].chunks[chunk];
+    let names = |it: &RemoteRequisite, inverted: bool, host: usize, id: &str| {
+        (it.kind, it.inverted) == (Kind::OnChanges, inverted)
+            && it.reference.pattern == id
+            && fleet.matches[&it.hosts].contains(&host)
+    };
+    fleet.hosts.iter().enumerate().any(|(other, states)| {
+        let mut own = follower.remote_requisites.iter();
+        let is_absent = states.role == Role::Absent
+            && own.any(|it| names(it, false, other, &it.reference.pattern));
+        is_absent
+            || states.chunks.iter().enumerate().any(|(place, cause)| {
+                let is_followed = follower
+                    .remote_requisites
+                    .iter()
+                    .any(|it| names(it, false, other, &cause.id))
+                    || cause.remote_requisites.iter().any(|it| names(it, true, host, &follower.id));
+                let is_sound = truth.reported[other][place]
+                    && truth.results[other][place].is_some_and(|it| !it.failed && !it.pending);
+                is_followed && !is_sound
+            })
+    })
 }
 
 /// The states that a change by `cause` alone must set off.

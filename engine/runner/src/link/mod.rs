@@ -56,12 +56,12 @@ impl Link {
         });
         let (writer, listener) = (Arc::clone(&link), Arc::clone(&link));
         // The writer ends only when the controller is gone, which the reader reports.
-        std::thread::spawn(move || writer.outbox.write_to(output));
-        std::thread::spawn(move || {
+        std::thread::Builder::new().spawn(move || writer.outbox.write_to(output))?;
+        std::thread::Builder::new().spawn(move || {
             // However the stream ends, the controller is gone.
             let _ = listener.read_frames(input, &deliver);
             deliver(None);
-        });
+        })?;
         Ok(link)
     }
 

@@ -9,7 +9,7 @@ arguments! {
     ///
     /// Like `cmd.run`, it acts whenever its requisites and guards let it. Its `timeout` covers
     /// going down and coming back. The host's lock is taken again afterwards. It is refused under
-    /// `--local`. Tests stand a command in for the reboot, as lab hosts share one kernel.
+    /// `--local`.
     ///
     /// ```yaml
     /// reboot:
