@@ -51,8 +51,7 @@ impl Host {
 
     /// The planned installation that may put a file at `path`.
     pub fn package_that_may_bring(&self, path: &Path) -> Option<String> {
-        let is_unpackaged = UNPACKAGED.iter().any(|folder| path.starts_with(folder));
-        self.packages.last_installer().filter(|_| !is_unpackaged)
+        self.packages.last_installer().filter(|_| is_for_packages(path))
     }
 
     pub(crate) fn doubt_command(&self, command: &Command, by: &str) {
@@ -102,6 +101,11 @@ impl Observer<'_> {
         let below = next.filter(|(path, _)| path.starts_with(folder));
         self.attempt.note_doubt(below.map(|(_, by)| by.clone()));
     }
+}
+
+/// Whether packages may have files at `path`.
+pub fn is_for_packages(path: &Path) -> bool {
+    UNPACKAGED.iter().all(|folder| !path.starts_with(folder))
 }
 
 fn unit_stem(name: &str) -> &str {

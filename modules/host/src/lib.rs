@@ -30,6 +30,7 @@ pub use action::{Action, Resource};
 pub use actor::Actor;
 pub use assignment::Assignment;
 pub use attempt::{Attempt, Supervisor};
+pub use doubts::is_for_packages;
 pub use effects::is_shared;
 pub use host::{Host, Observer};
 

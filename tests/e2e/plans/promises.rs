@@ -158,6 +158,38 @@ fn drift_between_two_actions_or_two_attempts_is_caught() {
 }
 
 #[test]
+fn a_plan_applies_after_a_new_home_a_moved_one_and_a_purged_package() {
+    let Some(lab) = Lab::up(1) else { return };
+    lab.sh(
+        "h1",
+        "useradd -m old
+        mkdir -p /tmp/d/DEBIAN /tmp/d/etc/app; touch /tmp/d/etc/app/shipped
+        printf 'Package: app\\nVersion: 1\\nArchitecture: all\\n' >/tmp/d/DEBIAN/control
+        dpkg-deb -b /tmp/d /tmp/app.deb; dpkg -i /tmp/app.deb; touch /etc/app/ours",
+    );
+    let project = Project::new();
+    project.state(
+        "main.sls",
+        "
+        new: user.present
+        old: {user.present: [home: /srv/old, persist_home: true]}
+        /home/new/.bashrc: {file.append: [text: umask 077]}
+        /srv/old/.bashrc: {file.append: [text: umask 077]}
+        app: pkg.purged
+        /etc/app: file.absent
+        ",
+    );
+    let planned = project.on(&lab, &["plan", "main", "-o", "plan"]).json().run();
+    for (id, caveat) in
+        [("/home/new/.bashrc", false), ("/srv/old/.bashrc", false), ("/etc/app", true)]
+    {
+        assert_eq!(planned.state("h1", id)["caveat"].is_string(), caveat, "{planned}");
+    }
+    lab.on_controller(project.saltmarsh(&["apply", "--plan", "plan"])).run().assert_exit(0);
+    project.on(&lab, &["plan", "main"]).run().assert_exit(0);
+}
+
+#[test]
 fn a_plan_foresees_what_the_kernel_will_refuse() {
     let Some(lab) = Lab::up(1) else { return };
     lab.sh(

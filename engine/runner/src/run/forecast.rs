@@ -1,9 +1,9 @@
 //! The dry run's part of an attempt: what the state would do, and how sure that is.
 
+use std::collections::HashSet;
 use std::path::Path;
 
-use saltmarsh_host_modules::packages::PackageAction;
-use saltmarsh_host_modules::{Action, Attempt, Observer, Result};
+use saltmarsh_host_modules::{Action, Attempt, Observer, Result, is_for_packages};
 use saltmarsh_host_states::{Diff, loader};
 use saltmarsh_model::program::{Mode, Source, Supply, Task};
 use saltmarsh_model::promise::{Effect, FILE, Latitude, Promise};
@@ -25,7 +25,7 @@ pub struct Forecast<'a> {
     /// The latest earlier state whose effects are not all known.
     unknown_after: Option<String>,
     promise: Promise,
-    /// The earlier state that may put a file where this one is to create one.
+    /// The earlier state that may make or alter what this one is to create or remove.
     forerunner: Option<String>,
     only_runs_commands: bool,
 }
@@ -85,9 +85,8 @@ impl<'a> Forecast<'a> {
             effects.extend(reaction.iter().flat_map(|reaction| host.effects(&reaction.actions)));
         }
         let effects = effects.into_iter().map(|it| if is_late { it.with_any_goal() } else { it });
-        let required = self.unforeseeable_requisite();
-        let effects = effects.map(|effect| self.allowing_for(required.as_ref(), effect)).collect();
-        self.promise = Promise { effects, latitude };
+        self.promise = Promise { effects: effects.collect(), latitude };
+        self.allow_for_forerunners();
         if self.carries {
             self.carry(&diff.actions);
         }
@@ -165,45 +164,54 @@ impl<'a> Forecast<'a> {
         outlook
             .planned_by
             .extend(self.promise.effects.iter().map(|it| (it.subject.clone(), self.step)));
-        let is_unforeseeable = |action: &Action| {
-            matches!(
-                action,
-                Action::Run(_)
-                    | Action::Script(_)
-                    | Action::Call(_)
-                    | Action::Package(PackageAction::Install { .. })
-            )
-        };
-        if actions.iter().any(is_unforeseeable) {
-            outlook.unforeseeable.insert(self.step);
+        for action in actions {
+            match action {
+                Action::Run(_) | Action::Script(_) | Action::Call(_) => {
+                    outlook.may_make_files.insert(self.step);
+                }
+                Action::Package(_) | Action::Service(_) => {
+                    outlook.may_make_files.insert(self.step);
+                    outlook.may_alter_folders.insert(self.step);
+                }
+                _ => {}
+            }
+            if let Action::Package(_) = action {
+                outlook.last_transaction = Some(self.context.steps[self.step].id.clone());
+            }
         }
     }
 
-    /// A command or package that this state requires may well make the file that it manages.
-    fn unforeseeable_requisite(&self) -> Option<String> {
-        let (steps, outlook) = (&self.context.steps, locked(&self.context.outlook));
-        steps[self.step].flow.conditions.iter().find_map(|condition| match condition.source() {
-            Source::Step(step) if outlook.unforeseeable.contains(&step) => {
-                Some(steps[step].id.clone())
+    /// The ID of a requisite of this state that is among `steps`.
+    fn requisite_among(&self, steps: &HashSet<usize>) -> Option<String> {
+        let mut conditions = self.context.steps[self.step].flow.conditions.iter();
+        conditions.find_map(|condition| match condition.source() {
+            Source::Step(step) if steps.contains(&step) => {
+                Some(self.context.steps[step].id.clone())
             }
             _ => None,
         })
     }
 
-    /// Lets the creation of a file replace one that an earlier state may bring.
-    fn allowing_for(&mut self, required: Option<&String>, effect: Effect) -> Effect {
-        let is_creation = effect.replaces_nothing() && !effect.is_harmless();
-        let Some(path) = effect.subject.strip_prefix(FILE).filter(|_| is_creation) else {
-            return effect;
-        };
-        let package = || self.context.host.package_that_may_bring(path.as_ref());
-        // Only a step can carry the caveat that says so.
-        match required.cloned().or_else(package).filter(|_| self.call.is_some()) {
-            Some(earlier) => {
-                self.forerunner = Some(earlier);
-                effect.replacing_anything()
+    /// Lets a creation replace a file that an earlier state may bring, and a removal take a folder
+    /// that an earlier state may alter. Only a step can carry the caveat that says so.
+    fn allow_for_forerunners(&mut self) {
+        let outlook = locked(&self.context.outlook);
+        let maker = self.requisite_among(&outlook.may_make_files);
+        let alterer = self.requisite_among(&outlook.may_alter_folders);
+        for effect in self.promise.effects.iter_mut().filter(|_| self.call.is_some()) {
+            let Some(path) = effect.subject.strip_prefix(FILE).map(Path::new) else { continue };
+            let earlier = if effect.replaces_nothing() && !effect.is_harmless() {
+                maker.clone().or_else(|| self.context.host.package_that_may_bring(path))
+            } else if effect.verb == "remove" && path.is_dir() {
+                alterer
+                    .clone()
+                    .or_else(|| outlook.last_transaction.clone().filter(|_| is_for_packages(path)))
+            } else {
+                None
+            };
+            if earlier.is_some() {
+                (self.forerunner, *effect) = (earlier, effect.clone().replacing_anything());
             }
-            None => effect,
         }
     }
 

@@ -10,8 +10,12 @@ pub struct Outlook {
     pub last_pending: Option<String>,
     /// By the subject of each planned effect, the step that has it.
     pub planned_by: HashMap<String, usize>,
-    /// The steps that would run a command or install a package.
-    pub unforeseeable: HashSet<usize>,
+    /// The steps that would run a command, or act on a package or a service.
+    pub may_make_files: HashSet<usize>,
+    /// The same without the commands.
+    pub may_alter_folders: HashSet<usize>,
+    /// The latest state that would act on a package.
+    pub last_transaction: Option<String>,
     /// What each running step would do.
     pub promises: HashMap<usize, Promise>,
     /// For a step in the controller, the earlier state that one of its nested states depends on.

@@ -27,6 +27,15 @@ impl Database {
                 return self.add_user(name, settings, new, files);
             }
             AccountAction::ChangeUser { name, settings } => {
+                if let (true, Some(user), Some(home)) =
+                    (settings.move_home, self.user(name), &settings.home)
+                {
+                    let from = files.resolve(&user.home, LastLink::Follow)?;
+                    let path = files.resolve(home, LastLink::Follow)?;
+                    if files.entry(&from)?.is_some() && files.entry(&path)?.is_none() {
+                        files.forecast(&FileAction::Rename { from, path })?;
+                    }
+                }
                 self.change_user(name, settings);
                 // usermod also moves the home, or hands over the files in it.
                 if settings.move_home || settings.uid.is_some() || settings.group.is_some() {
@@ -98,7 +107,10 @@ impl Database {
         let (user, group) = (Some(Owner::numeric(uid)), Some(Owner::numeric(gid)));
         let access = Access { user, group, mode: Some(defaults.home_mode()) };
         files.create(&resolved_home, Kind::Folder, &access)?;
-        // The skeleton's files are not foreseen.
+        let skeleton =
+            files.resolve(defaults.get("SKEL", "/etc/skel").as_ref(), LastLink::Follow)?;
+        files.forecast_copy(&skeleton, &resolved_home, &access.with_mode(None))?;
+        // Hooks in /etc/shadow-maint may do more.
         Ok(Foresight::Partial)
     }
 

@@ -134,6 +134,21 @@ impl Files {
         Ok(())
     }
 
+    /// Plans a copy of all that is in the folder `from`, in the folder `to` and for `owner`.
+    pub fn forecast_copy(&self, from: &Path, to: &Path, owner: &Access) -> Result<()> {
+        for name in self.names(from)? {
+            let (from, to) = (from.join(&name), to.join(&name));
+            let Some(Node { entry, backing }) = self.node(&from)? else { continue };
+            let is_folder = entry.kind == Kind::Folder;
+            let backing = if is_folder { Backing::Nothing } else { backing };
+            self.replace(&to, Some(Node { entry: owner.applied_to(entry), backing }));
+            if is_folder {
+                self.forecast_copy(&from, &to, owner)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Plans something new, of which only the kind and the access are known.
     pub fn create(&self, path: &Path, kind: Kind, access: &Access) -> Result<()> {
         let entry = self.new_entry(path, kind, access)?;
