@@ -12,6 +12,9 @@ const ANY: Digest = Digest([0; 32]);
 pub const FILE: &str = "file ";
 /// The verb for a file that an archive's member replaces.
 pub const OVERWRITE: &str = "overwrite";
+/// The verb for a package that the installation of another removes. No state asks for that, so
+/// no latitude allows it.
+pub const ALSO_REMOVE: &str = "also remove";
 
 /// One action, as a plan announces it and the action log records it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -121,6 +124,7 @@ impl Checker {
                 && (is_own_work || [None, Some(ANY), *before].contains(&planned.before))
         });
         let has_latitude = match self.latitude {
+            _ if verb == ALSO_REMOVE => false,
             Latitude::Exact => false,
             Latitude::Subjects => effect.is_harmless() && self.is_within_subjects(subject),
             Latitude::Open => true,
@@ -202,5 +206,7 @@ mod tests {
         let package = |verb, goal| Effect::new("package db", verb, goal);
         assert!(allows(&package("install", "1"), Latitude::Subjects, &package("install", "2")));
         assert!(!allows(&package("install", "1"), Latitude::Subjects, &package("remove", "")));
+        assert!(!allows(&package("install", "1"), Latitude::Open, &package(ALSO_REMOVE, "")));
+        assert!(allows(&package(ALSO_REMOVE, ""), Latitude::Open, &package(ALSO_REMOVE, "")));
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use saltmarsh_model::Digest;
-use saltmarsh_model::promise::{Effect, FILE, OVERWRITE};
+use saltmarsh_model::promise::{ALSO_REMOVE, Effect, FILE, OVERWRITE};
 
 use crate::accounts::AccountAction;
 use crate::archive::{Extraction, MemberKind};
@@ -84,7 +84,7 @@ impl Observer<'_> {
     fn side_effects(&self, transaction: &PackageAction) -> Vec<Effect> {
         let describe = |Consequence { name, version }: &Consequence| match version {
             Some(version) => Effect::new(format!("package {name}"), "bring along", version),
-            None => Effect::new(format!("package {name}"), "remove", ""),
+            None => Effect::new(format!("package {name}"), ALSO_REMOVE, ""),
         };
         match self.package_consequences(transaction) {
             Ok(consequences) => consequences.iter().map(describe).collect(),

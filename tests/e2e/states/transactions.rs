@@ -56,6 +56,15 @@ fn apt_removes_and_brings_only_what_the_plan_named() {
     assert_eq!(bench.sh("cat /etc/new-lib.conf"), "ours");
 
     let refused = plan(&bench, "{broken: pkg.installed, unheard-of: pkg.installed}");
-    refused.assert_exit(1).assert_failed(HOST, &["broken", "unheard-of"]);
+    for run in [refused, apply(&bench)] {
+        run.assert_exit(1).assert_failed(HOST, &["broken", "unheard-of"]);
+    }
+
+    // A repository that is only planned hides the conflict from the plan.
+    bench
+        .sh("apt-get -qq -y install shop new-db-; rm /etc/apt/sources.list.d/own.list; apt-get -qq update");
+    let sls = "'deb [trusted=yes] file:/srv/own ./': pkgrepo.managed\nnew-db: pkg.installed";
+    assert_eq!(plan(&bench, sls).state(HOST, "new-db")["status"], "undecided");
+    apply(&bench).assert_exit(5).assert_comment(HOST, "new-db", "also remove package old-db");
     bench.lab.assert_clean();
 }

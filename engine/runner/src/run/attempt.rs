@@ -154,6 +154,12 @@ impl<'a> StateAttempt<'a> {
         if self.context.steps[self.step].promise.is_none() {
             return Ok(());
         }
+        for action in &diff.actions {
+            // A transaction that cannot be worked out is a failure, and no drift.
+            if let Action::Package(transaction) = action {
+                host.package_consequences(transaction)?;
+            }
+        }
         let effects = host.effects(&diff.actions);
         host.attempt.check()?;
         let checked = self.context.record(self.step, |record| record.check(&effects));
