@@ -6,6 +6,7 @@ use std::fmt::Write;
 use saltmarsh_model::{Map, Value};
 
 use crate::limits::mebibytes;
+use crate::merging::{Merger, literal};
 
 pub fn load(text: &str) -> Result<Value, String> {
     serde_json::from_str(text).map_err(|error| error.to_string())
@@ -14,8 +15,59 @@ pub fn load(text: &str) -> Result<Value, String> {
 /// As `file.serialize` writes it, without the final newline. `options` are those of Python's
 /// `json.dumps`: `indent`, `separators`, `sort_keys` and `ensure_ascii`.
 pub fn dump(value: &Value, options: &Map) -> Result<String, String> {
-    let style = Style { indent: Some("  ".into()), sort_keys: true, ..Style::default() };
-    style.with(options)?.write(value)
+    file_style().with(options)?.write(value)
+}
+
+fn file_style() -> Style {
+    Style { indent: Some("  ".into()), sort_keys: true, ..Style::default() }
+}
+
+/// `text` with `data` merged in, as [`dump`] writes it, or `None` if it has the data already.
+/// The other numbers keep their digits.
+pub fn merge(text: &str, data: &Value, options: &Map) -> Result<Option<String>, String> {
+    let style = Style { literals: true, ..file_style().with(options)? };
+    // Writing the data and reading it back makes its keys text, as they are in the file.
+    let new = load_literals(&Style::default().write(data)?)?;
+    let number =
+        |text: &str| text.parse().map(Value::Int).or_else(|_| load(text)).unwrap_or_default();
+    let merged = Merger(number).merge(&load_literals(text)?, &new)?;
+    merged.map(|value| style.write(&value)).transpose()
+}
+
+/// The parser would round a long number, so each is replaced by its place in a list.
+fn load_literals(text: &str) -> Result<Value, String> {
+    fn restore(value: Value, numbers: &[&str]) -> Value {
+        match value {
+            Value::Int(at) => numbers.get(at as usize).map_or(Value::Null, |text| literal(text)),
+            Value::List(items) => items.into_iter().map(|it| restore(it, numbers)).collect(),
+            Value::Map(map) => {
+                Value::Map(map.into_iter().map(|(key, it)| (key, restore(it, numbers))).collect())
+            }
+            other => other,
+        }
+    }
+    load(text)?;
+    let (mut numbered, mut numbers, mut rest) = (String::new(), Vec::new(), text);
+    while let Some(start) = rest.find(|c: char| c == '"' || c == '-' || c.is_ascii_digit()) {
+        numbered += &rest[..start];
+        rest = &rest[start..];
+        let length = if rest.starts_with('"') {
+            let mut strings = serde_json::Deserializer::from_str(rest).into_iter::<String>();
+            strings.next().transpose().map_err(|error| error.to_string())?;
+            strings.byte_offset()
+        } else {
+            rest.find(|c| !"0123456789+-.eE".contains(c)).unwrap_or(rest.len())
+        };
+        let (token, after) = rest.split_at(length);
+        if token.starts_with('"') {
+            numbered += token;
+        } else {
+            numbered += &numbers.len().to_string();
+            numbers.push(token);
+        }
+        rest = after;
+    }
+    Ok(restore(load(&(numbered + rest))?, &numbers))
 }
 
 #[derive(Default)]
@@ -26,6 +78,8 @@ pub(crate) struct Style {
     pub ensure_ascii: bool,
     /// The most bytes to write. Indents and separators can make little data into much text.
     pub limit: Option<usize>,
+    /// Bytes are literals of [`crate::merging`].
+    pub literals: bool,
 }
 
 impl Style {
@@ -64,6 +118,7 @@ impl Style {
         }
         match value {
             Value::String(text) => self.string(text, out),
+            Value::Bytes(text) if self.literals => out.push_str(&String::from_utf8_lossy(text)),
             Value::List(items) => {
                 out.push('[');
                 for (index, item) in items.iter().enumerate() {

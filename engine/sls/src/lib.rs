@@ -12,6 +12,7 @@ mod functions;
 mod jinja;
 pub mod json;
 pub mod limits;
+mod merging;
 mod pattern;
 mod pillar;
 mod render;

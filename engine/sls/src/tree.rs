@@ -108,7 +108,9 @@ impl Tree {
                         true => error.at(chunk.location_of("source").clone()),
                         false => error,
                     })?;
-                session.render_text(&source, variables::for_file(chunk, Some(url), context))
+                let text =
+                    session.render_text(&source, variables::for_file(chunk, Some(url), context));
+                text.map(|text| if source.has_bom { format!("\u{feff}{text}") } else { text })
             }
             Template::Text(text) => {
                 let source = Source::inline(variables::INLINE, text);

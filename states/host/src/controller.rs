@@ -50,6 +50,19 @@ pub trait Controller {
 
     fn deserialize(&self, format: Format, text: &str) -> Result<Value>;
 
+    /// `text` with `data` merged in, mapping by mapping, or `None` if it has the data already.
+    fn merge(
+        &self,
+        format: Format,
+        text: &str,
+        data: &Value,
+        options: &Map,
+    ) -> Result<Option<String>> {
+        let old = self.deserialize(format, text)?;
+        let new = merged(&old, data);
+        (new != old).then(|| self.serialize(format, &new, options)).transpose()
+    }
+
     /// The program in `_states` that provides this state's function.
     fn extension(&self) -> Option<Extension>;
 
@@ -62,6 +75,15 @@ pub trait Controller {
     }
 
     fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
+}
+
+fn merged(old: &Value, new: &Value) -> Value {
+    let (Value::Map(old), Value::Map(new)) = (old, new) else { return new.clone() };
+    let mut result = old.clone();
+    for (key, value) in new {
+        result.set(key.clone(), old.get(key).map_or_else(|| value.clone(), |it| merged(it, value)));
+    }
+    result.into()
 }
 
 #[derive(Clone, Copy, Debug)]

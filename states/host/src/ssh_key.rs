@@ -20,8 +20,12 @@ impl PublicKey {
     /// `None` for a comment, or anything else that is no key.
     pub fn parse(line: &str) -> Option<Self> {
         let (first, rest) = first_word(line);
-        let (prefix, (kind, rest)) =
-            if is_kind(first) { ("", (first, rest)) } else { (first, first_word(rest)) };
+        // A host's name may start as a key's type does.
+        let (prefix, (kind, rest)) = if is_kind(first) && !is_kind(first_word(rest).0) {
+            ("", (first, rest))
+        } else {
+            (first, first_word(rest))
+        };
         let (key, comment) = first_word(rest);
         (is_kind(kind) && !key.is_empty() && !prefix.starts_with('#')).then(|| Self {
             prefix: prefix.into(),
@@ -96,6 +100,7 @@ mod tests {
         let options = r#"command="ssh-add \" ssh-rsa x",no-pty"#;
         let key = PublicKey::parse(&format!("{options}  ssh-ed25519 AAAA my laptop")).unwrap();
         assert_eq!([key.prefix, key.key, key.comment], [options, "AAAA", "my laptop"]);
+        assert_eq!(PublicKey::parse("ssh-gateway ssh-rsa AAAA").unwrap().prefix, "ssh-gateway");
         assert_eq!(PublicKey::parse("# ssh-rsa AAAA"), None);
     }
 

@@ -61,3 +61,43 @@ fn a_signed_repository_in_both_forms() {
     assert_eq!(bench.sh(&format!("cat {list}")), format!("# {ppa}"));
     bench.lab.assert_clean();
 }
+
+#[test]
+fn a_repository_is_written_as_a_block_and_moves_to_its_file() {
+    let Some(bench) = Bench::new(Lab::up(1)) else { return };
+    let read = |file: &str| bench.sh(&format!("cat /etc/apt/sources.list.d/{file}"));
+    let state = |file: &str| {
+        format!(
+            "
+            repo:
+              pkgrepo.managed:
+                - name: |
+                    deb [signed-by=/k.gpg]
+                    http://a.invalid stable main
+                - file: /etc/apt/sources.list.d/{file}
+            "
+        )
+    };
+    bench.converge(&state("a.list"), &["repo"]);
+    assert_eq!(read("a.list"), "deb [signed-by=/k.gpg] http://a.invalid stable main");
+    let removal = "/etc/apt/sources.list.d/a.list: file.absent";
+    bench.converge(&(state("a.sources") + removal), &["repo"]);
+    let stanza = |suites: &str| {
+        format!(
+            "Types: deb\nURIs: http://a.invalid\nSuites: {suites}\nComponents: main\nSigned-By: /k.gpg"
+        )
+    };
+    assert_eq!(read("a.*"), stanza("stable"));
+
+    bench.sh("sed -i 's/stable/old stable new/; 1i # mine' /etc/apt/sources.list.d/a.sources");
+    bench.converge(&state("b.list"), &["repo"]);
+    assert_eq!(read("a.sources"), format!("# mine\n{}", stanza("old new")));
+    bench.converge(
+        "r: {pkgrepo.managed: [name: deb http://a.invalid new main, disabled: true]}",
+        &["r"],
+    );
+    assert_eq!(
+        read("a.sources"),
+        format!("# mine\n{}\n\n{}\nEnabled: no", stanza("old"), stanza("new"))
+    );
+}

@@ -144,6 +144,51 @@ fn firewall_rules() {
         &["web"],
     );
     assert_eq!(bench.sh("iptables -S WEB"), "-N WEB");
+    bench.sh("iptables -A WEB -j RETURN; iptables -A WEB -j RETURN");
+    let gone = "
+        twice: {iptables.delete: [chain: WEB, jump: RETURN]}
+        target: {iptables.delete: [chain: INPUT, jump: GONE]}
+        goto: {iptables.delete: [chain: INPUT, goto: GONE]}
+        chain: {iptables.delete: [chain: GONE, jump: ACCEPT]}
+        ";
+    bench.converge(gone, &["twice"]);
+    assert_eq!(bench.sh("iptables -S WEB"), "-N WEB");
+    bench.refuse("typo: {iptables.delete: [chain: WEB, dpotr: 80]}", &[("typo", "dpotr")]);
     let typo = bench.apply("typo: {iptables.append: [chain: WEB, dpotr: 80]}");
     typo.assert_comment(HOST, "typo", "dpotr");
+}
+
+#[test]
+fn parameters_that_the_kernel_rewrites_or_hides() {
+    let Some(bench) = Bench::new(Lab::up(1)) else { return };
+    bench.sh("echo 'net/ipv4/ip_default_ttl=9' > /etc/sysctl.conf");
+    let states = "
+        ports: {sysctl.present: [name: net.ipv4.ip_local_reserved_ports, value: '11211,10051,10050']}
+        flush: {sysctl.present: [name: net.ipv4.route.flush, value: 1]}
+        hex: {sysctl.present: [name: net.ipv4.ip_default_ttl, value: '0x50']}
+        first: {sysctl.present: [name: net.ipv4.tcp_rmem, value: 8192]}
+        ";
+    bench.converge(states, &["ports", "flush", "hex", "first"]);
+    assert_eq!(
+        bench.sh("cd /proc/sys/net/ipv4; cat ip_local_reserved_ports ip_default_ttl"),
+        "10050-10051,11211\n80"
+    );
+    assert_eq!(
+        bench.sh("grep -e ttl -e flush /etc/sysctl.conf"),
+        "net.ipv4.ip_default_ttl = 0x50\nnet.ipv4.route.flush = 1"
+    );
+}
+
+#[test]
+fn a_job_that_gains_or_loses_its_identifier_runs_once() {
+    let Some(bench) = Bench::new(Lab::up(1)) else { return };
+    bench.lab.stock(&["cron"]);
+    bench.sh("apt-get install -qq -y cron");
+    let job = |id: &str, more: &str| format!("{id}: {{cron.present: [name: report, {more}]}}\n");
+    for more in ["minute: 0", "minute: 0, identifier: report job", "minute: 0"] {
+        bench.converge(&job("a", more), &["a"]);
+        assert_eq!(bench.sh("crontab -l | grep -v '^#'"), "0 * * * * report");
+    }
+    bench.converge(&(job("a", "minute: 0") + &job("b", "minute: 5, identifier: b")), &["b"]);
+    assert_eq!(bench.sh("crontab -l | grep -v '^#'"), "0 * * * * report\n5 * * * * report");
 }

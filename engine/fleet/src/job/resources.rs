@@ -148,6 +148,19 @@ impl Controller for StateResources<'_> {
         }
     }
 
+    fn merge(
+        &self,
+        format: Format,
+        text: &str,
+        data: &Value,
+        options: &Map,
+    ) -> Result<Option<String>> {
+        match format {
+            Format::Json => json::merge(text, data, options).map_err(failure),
+            Format::Yaml => yaml::merge(text, &self.chunk.name, data, options).map_err(failure),
+        }
+    }
+
     fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
         match self.environment.ask(HostCall::ReadFile(path.to_owned()), READ_TIMEOUT)? {
             Value::Bytes(contents) => Ok(Some(contents)),

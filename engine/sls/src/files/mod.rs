@@ -128,8 +128,11 @@ impl Roots {
     pub fn source(&self, path: &str) -> Result<Option<Arc<Source>>, Diagnostic> {
         cached(&self.sources, path, || {
             let Some((shown, file)) = self.find(path)? else { return Ok(None) };
-            let text = text::decode(&file.read(&shown)?, &shown)?;
-            Ok(Some(Arc::new(Source::new(shown, path::normalize(path)?, &text))))
+            let bytes = file.read(&shown)?;
+            let text = text::decode(&bytes, &shown)?;
+            let mut source = Source::new(shown, path::normalize(path)?, &text);
+            source.has_bom = bytes.starts_with("\u{feff}".as_bytes());
+            Ok(Some(Arc::new(source)))
         })
     }
 

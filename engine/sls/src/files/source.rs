@@ -13,13 +13,21 @@ pub struct Source {
     /// Its path within the roots; empty for inline text.
     pub path: String,
     pub text: Arc<str>,
+    /// The file starts with a UTF-8 byte order mark, which `text` lacks.
+    pub has_bom: bool,
     line_starts: Vec<usize>,
 }
 
 impl Source {
     pub fn new(file: Arc<str>, path: String, text: &str) -> Self {
         let breaks = text.match_indices('\n').map(|(offset, _)| offset + 1);
-        Self { file, path, text: text.into(), line_starts: [0].into_iter().chain(breaks).collect() }
+        Self {
+            file,
+            path,
+            text: text.into(),
+            has_bom: false,
+            line_starts: [0].into_iter().chain(breaks).collect(),
+        }
     }
 
     pub fn inline(name: &str, text: &str) -> Arc<Self> {

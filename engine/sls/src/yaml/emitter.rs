@@ -21,6 +21,8 @@ pub struct Style {
     pub explicit_end: bool,
     /// Unlike Salt, it quotes what any reader might retype, and writes lines as a block.
     pub for_display: bool,
+    /// Bytes are literals of [`crate::merging`].
+    pub literals: bool,
 }
 
 impl Default for Style {
@@ -34,6 +36,7 @@ impl Default for Style {
             explicit_start: false,
             explicit_end: false,
             for_display: false,
+            literals: false,
         }
     }
 }
@@ -112,6 +115,7 @@ impl Emitter<'_> {
                 );
             }
             Value::String(text) => self.string(text, place),
+            Value::Bytes(text) if self.style.literals => self.word(&String::from_utf8_lossy(text)),
             Value::Bytes(bytes) => self.word(&format!("!!binary \"{}\"", STANDARD.encode(bytes))),
             Value::Null => self.word("null"),
             Value::Bool(flag) => self.word(&flag.to_string()),

@@ -6,11 +6,12 @@ use std::collections::{HashMap, HashSet};
 use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, ScanError, Tag};
 use saltmarsh_model::{Diagnostic, Location, Value};
 
-use super::{Kind, Node, scalar};
+use super::{Kind, Node, literal, scalar};
 use crate::limits;
 
 /// Up to this many keys, comparing all pairs is quicker than hashing.
 const FEW_KEYS: usize = 12;
+const CORE_TAGS: &str = "tag:yaml.org,2002:";
 
 #[derive(Debug)]
 pub struct Fault {
@@ -41,10 +42,18 @@ impl Fault {
 }
 
 pub fn parse(text: &str) -> Result<Node, Fault> {
+    build(text, Builder::default())
+}
+
+/// The scalars that readers disagree on become literals of [`crate::merging`].
+pub fn parse_literals(text: &str) -> Result<Node, Fault> {
+    build(text, Builder { literals: true, ..Builder::default() })
+}
+
+fn build(text: &str, mut builder: Builder) -> Result<Node, Fault> {
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
     options.block_scalar_indent_at_least_one = true;
-    let mut builder = Builder::default();
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| syntax_fault(text, &error))?;
         builder.accept(event, offset_of(text, &span.start))?;
@@ -95,6 +104,7 @@ struct Builder {
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
     document: Option<Node>,
+    literals: bool,
 }
 
 impl Builder {
@@ -113,8 +123,11 @@ impl Builder {
                 {
                     merges.push(entries.len());
                 }
+                let name = || tag.as_deref()?.suffix_in_namespace(CORE_TAGS);
+                let literal = self.literals.then(|| literal::of(&value, plain, name().as_deref()));
                 let value = scalar_value(value, plain, tag.as_deref())
                     .map_err(|message| Fault::new(message, offset))?;
+                let value = literal.flatten().unwrap_or(value);
                 self.finish(Node { offset, kind: Kind::Scalar(value) }, anchor_id)
             }
             Event::SequenceStart { anchor_id, tag, .. } => {
@@ -206,7 +219,7 @@ impl Builder {
 
 fn scalar_value(text: Cow<'_, str>, plain: bool, tag: Option<&Tag>) -> Result<Value, String> {
     if let Some(tag) = tag {
-        let name = tag.suffix_in_namespace("tag:yaml.org,2002:").ok_or_else(|| unsupported(tag))?;
+        let name = tag.suffix_in_namespace(CORE_TAGS).ok_or_else(|| unsupported(tag))?;
         return scalar::resolve_tagged(&name, &text);
     }
     let resolved = if plain { scalar::resolve(&text) } else { None };

@@ -1,6 +1,7 @@
 //! YAML 1.1 as Salt reads and writes it.
 
 mod emitter;
+mod literal;
 mod loader;
 mod node;
 mod quoting;
@@ -15,12 +16,32 @@ pub(crate) use quoting::{double_quoted, single_quoted};
 pub(crate) use scalar::resolve as resolve_plain;
 
 use crate::files::Source;
+use crate::merging::Merger;
 
 pub fn load(text: &str, file: &str) -> Result<Value, Diagnostic> {
-    parse(text).map(Node::into_value).map_err(|fault| {
+    loaded(parse(text), text, file)
+}
+
+fn loaded(parsed: Result<Node, Fault>, text: &str, file: &str) -> Result<Value, Diagnostic> {
+    parsed.map(Node::into_value).map_err(|fault| {
         let source = Source::inline(file, text);
         fault.into_diagnostic(|offset| source.locate(offset))
     })
+}
+
+/// `text` with `data` merged in, as [`dump`] writes it, or `None` if it has the data already.
+/// The other scalars keep their meaning for any reader.
+pub fn merge(
+    text: &str,
+    file: &str,
+    data: &Value,
+    options: &Map,
+) -> Result<Option<String>, String> {
+    let style = Style { flow: Some(false), literals: true, ..Style::default() }.with(options)?;
+    let read = |text| loaded(loader::parse_literals(text), text, file).map_err(|it| it.to_string());
+    let new = dump(data, &Map::new())?;
+    let merged = Merger(literal::meaning).merge(&read(text)?, &read(&new)?)?;
+    Ok(merged.map(|value| style.write(&value)))
 }
 
 /// As `file.serialize` writes it, without the final newline. `options` are those of PyYAML's

@@ -49,7 +49,7 @@ fn reads_as_text(text: &str) -> bool {
 }
 
 /// Salt leaves dates as text, but other readers would not.
-fn is_date(text: &str) -> bool {
+pub fn is_date(text: &str) -> bool {
     let shape: String =
         text.chars().take(16).map(|it| if it.is_ascii_digit() { '0' } else { it }).collect();
     shape == "0000-00-00"

@@ -5,6 +5,7 @@ pub mod env_absent;
 pub mod env_present;
 pub mod present;
 
+mod job;
 mod schedule;
 mod table;
 

@@ -1,8 +1,8 @@
 use saltmarsh_host_modules::{Observer, Result, functions};
 use saltmarsh_model::{Map, arguments};
 
+use super::job::Job;
 use super::schedule::Schedule;
-use super::table::Job;
 use super::{Crontab, Identifier, Owner};
 use crate::arguments::{Line, Validation, ensure};
 use crate::{Diff, State};
@@ -25,6 +25,7 @@ arguments! {
         name: Line,
         owner: Owner,
         /// Names the job, so that a new command replaces the old one. By default the command.
+        /// A job with this command and these times that has no name of its own is taken over.
         identifier: Identifier,
         schedule: Schedule,
         /// Written above the job. Without one, an existing comment stays.
@@ -52,14 +53,18 @@ impl State for Present {
 
     fn diff(&self, (crontab, hostname): Self::Observed) -> Result<Diff> {
         let identifier = self.identifier.or(&self.name);
-        let lines = |text: &String| text.trim().lines().map(|it| it.trim().to_owned()).collect();
+        let lines =
+            |text: &String| Vec::from_iter(text.trim().lines().map(|it| it.trim().to_owned()));
         let job = |old: Option<&Job>| {
             let old = old.cloned().unwrap_or_default();
+            // Someone may have written more above the job's own comment.
+            let is_new = |lines: &Vec<String>| lines.is_empty() || !old.comment.ends_with(lines);
+            let comment = self.comment.as_ref().map(lines).filter(is_new);
             Job {
                 times: self.schedule.times(&old.times, &format!("{hostname} {identifier}")),
                 command: self.name.to_string(),
                 identifier: Some(identifier.to_owned()),
-                comment: self.comment.as_ref().map_or(old.comment, lines),
+                comment: comment.unwrap_or(old.comment),
                 disabled: self.commented,
             }
         };

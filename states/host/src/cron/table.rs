@@ -1,165 +1,158 @@
-//! A crontab, in the form that Salt keeps it in, so that either program can take over.
+//! A crontab, in the form that Salt keeps it in, so that either program can take over. What is
+//! not edited keeps its text.
+
+use super::job::Job;
 
 const MARK: &str = "# Lines below here are managed by Salt, do not edit";
-const IDENTIFIER: &str = "SALT_CRON_IDENTIFIER:";
-const DISABLED: &str = "#DISABLED#";
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Table {
     /// What is above the mark, and is never touched.
     own_lines: Vec<String>,
+    mark: Option<String>,
     entries: Vec<Entry>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 enum Entry {
-    Variable { name: String, value: String },
-    Job(Job),
+    /// With the comments that belong to it and its line, as they are written.
+    Job {
+        job: Job,
+        heading: Vec<String>,
+        line: String,
+    },
     Other(String),
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Job {
-    /// Five fields, or one such as `@daily`.
-    pub times: Vec<String>,
-    pub command: String,
-    pub identifier: Option<String>,
-    pub comment: Vec<String>,
-    pub disabled: bool,
 }
 
 impl Table {
     pub fn parse(text: &str) -> Self {
-        let mut lines = text.lines();
-        let own_lines = lines.by_ref().take_while(|it| *it != MARK).map(Into::into).collect();
-        let mut entries = Vec::new();
-        for line in lines {
-            let entry = match Job::parse(line) {
-                Some(job) => Entry::Job(job.headed_by(&mut entries)),
-                None => Entry::parse(line),
-            };
-            entries.push(entry);
+        let mut table = Self::default();
+        for line in text.split_terminator('\n') {
+            if table.mark.is_some() {
+                table.push(line);
+            } else if line.trim() == MARK {
+                table.mark = Some(line.into());
+            } else {
+                table.own_lines.push(line.into());
+            }
         }
-        Self { own_lines, entries }
+        table
+    }
+
+    fn push(&mut self, line: &str) {
+        let Some(mut job) = Job::parse(line) else {
+            return self.entries.push(Entry::Other(line.into()));
+        };
+        let comments = Vec::from_iter(self.entries.iter().rev().map_while(Entry::comment));
+        let count = job.read_heading(&comments);
+        let heading = comments.iter().take(count).rev().map(|it| (*it).to_owned()).collect();
+        self.entries.truncate(self.entries.len() - count);
+        self.entries.push(Entry::Job { job, heading, line: line.into() });
     }
 
     pub fn write(&self) -> String {
-        let mark = (*self != Self::default()).then(|| MARK.to_owned());
-        let lines = self.own_lines.iter().cloned().chain(mark);
-        lines.chain(self.entries.iter().map(Entry::write)).map(|line| line + "\n").collect()
+        let mut lines = Vec::from_iter(self.own_lines.iter().chain(&self.mark));
+        for entry in &self.entries {
+            match entry {
+                Entry::Job { heading, line, .. } => lines.extend(heading.iter().chain([line])),
+                Entry::Other(line) => lines.push(line),
+            }
+        }
+        lines.into_iter().flat_map(|line| [line, "\n"]).collect()
     }
 
     /// Replaces the job with what `make` makes of it, or adds one.
     pub fn set_job(&mut self, identifier: &str, command: &str, make: impl Fn(Option<&Job>) -> Job) {
-        for entry in &mut self.entries {
-            if let Entry::Job(job) = entry
-                && job.is(identifier, command)
-            {
-                *job = make(Some(job));
-                return;
-            }
+        let is_named = |job: &Job| job.identifier.as_deref() == Some(identifier);
+        // The state has gained or lost its `identifier`. At other times it is another state's job.
+        let is_renamed = |job: &Job| {
+            job.command == command
+                && (identifier == command || job.identifier.as_deref() == Some(command))
+                && make(Some(job)).times == job.times
+        };
+        let find = |test: &dyn Fn(&Job) -> bool| {
+            self.entries.iter().position(|entry| entry.job().is_some_and(test))
+        };
+        let found = find(&is_named)
+            .or_else(|| find(&|job| job.is(identifier, command)))
+            .or_else(|| find(&is_renamed));
+        let Some(Entry::Job { job, heading, line }) = found.map(|at| &mut self.entries[at]) else {
+            let job = make(None);
+            return self.insert(Entry::Job { heading: job.heading(), line: job.line(), job });
+        };
+        let new = make(Some(job));
+        if new.identifier != job.identifier || !new.has_comment_of(job) {
+            *heading = new.heading();
         }
-        self.insert(Entry::Job(make(None)));
+        if new.line() != job.line() {
+            *line = new.line();
+        }
+        *job = Job {
+            comment: if new.has_comment_of(job) {
+                job.comment.clone()
+            } else {
+                new.comment.clone()
+            },
+            ..new
+        };
+        let mut is_first = true;
+        self.entries.retain(|it| !it.job().is_some_and(is_named) || std::mem::take(&mut is_first));
     }
 
     pub fn remove_job(&mut self, identifier: &str, command: &str) {
-        self.entries.retain(|it| !matches!(it, Entry::Job(job) if job.is(identifier, command)));
+        self.entries.retain(|entry| !entry.job().is_some_and(|job| job.is(identifier, command)));
     }
 
     pub fn set_variable(&mut self, name: &str, value: &str) {
         let value = if value.is_empty() { "\"\"" } else { value };
-        let new = Entry::Variable { name: name.into(), value: value.into() };
-        match self.entries.iter_mut().rfind(|entry| entry.sets(name)) {
-            Some(entry) => *entry = new,
-            None => self.insert(new),
+        let new = Entry::Other(format!("{name}={value}"));
+        // Each assignment holds for the jobs between it and the next.
+        let mut found = false;
+        for entry in self.entries.iter_mut().filter(|entry| entry.value_of(name).is_some()) {
+            found = true;
+            if entry.value_of(name) != Some(value) {
+                *entry = new.clone();
+            }
+        }
+        if !found {
+            self.insert(new);
         }
     }
 
     pub fn remove_variable(&mut self, name: &str) {
-        self.entries.retain(|entry| !entry.sets(name));
+        self.entries.retain(|entry| entry.value_of(name).is_none());
     }
 
-    /// Variables come first, as they apply only to the jobs below them.
+    /// Variables come first, as they apply only to the jobs below them. Comments stay with the job
+    /// that they stand above.
     fn insert(&mut self, new: Entry) {
+        self.mark.get_or_insert_with(|| MARK.into());
         let later = self.entries.iter().position(|entry| entry.rank() > new.rank());
-        self.entries.insert(later.unwrap_or(self.entries.len()), new);
+        let above = |at| at - self.entries[..at].iter().rev().map_while(Entry::comment).count();
+        self.entries.insert(later.map_or(self.entries.len(), above), new);
     }
 }
 
 impl Entry {
-    fn parse(line: &str) -> Self {
-        match line.split_once('=').filter(|_| !line.trim_start().starts_with('#')) {
-            Some((name, value)) => {
-                Self::Variable { name: name.trim().into(), value: value.trim().into() }
-            }
-            None => Self::Other(line.into()),
+    fn job(&self) -> Option<&Job> {
+        if let Self::Job { job, .. } = self { Some(job) } else { None }
+    }
+
+    fn comment(&self) -> Option<&str> {
+        match self {
+            Self::Other(line) if line.starts_with('#') => Some(line),
+            _ => None,
         }
     }
 
-    fn sets(&self, variable: &str) -> bool {
-        matches!(self, Self::Variable { name, .. } if name == variable)
+    fn value_of(&self, variable: &str) -> Option<&str> {
+        let Self::Other(line) = self else { return None };
+        let (name, value) = line.split_once('=')?;
+        (name.trim() == variable).then(|| value.trim())
     }
 
     fn rank(&self) -> u8 {
-        match self {
-            Self::Variable { .. } | Self::Other(_) => 0,
-            Self::Job(job) if job.times.len() > 1 => 1,
-            Self::Job(_) => 2,
-        }
-    }
-
-    fn write(&self) -> String {
-        match self {
-            Self::Variable { name, value } => format!("{name}={value}"),
-            Self::Job(job) => job.write(),
-            Self::Other(line) => line.clone(),
-        }
-    }
-}
-
-impl Job {
-    fn parse(line: &str) -> Option<Self> {
-        let mut rest = line.strip_prefix(DISABLED).unwrap_or(line).trim();
-        let fields = match rest.chars().next()? {
-            '@' => 1,
-            '*' | '0'..='9' => 5,
-            _ => return None,
-        };
-        let mut times = Vec::new();
-        for _ in 0..fields {
-            let (field, after) = rest.split_once(char::is_whitespace)?;
-            times.push(field.to_owned());
-            rest = after.trim_start();
-        }
-        let disabled = line.starts_with(DISABLED);
-        Some(Self { times, command: rest.into(), disabled, ..Self::default() })
-    }
-
-    /// Takes the comments just above the job out of `earlier`.
-    fn headed_by(mut self, earlier: &mut Vec<Entry>) -> Self {
-        let is_comment = |it: &mut Entry| matches!(it, Entry::Other(line) if line.starts_with('#'));
-        while let Some(Entry::Other(line)) = earlier.pop_if(is_comment) {
-            let text = line.strip_prefix('#').unwrap_or(&line);
-            let (words, identifier) = text.split_once(IDENTIFIER).unzip();
-            self.identifier = self.identifier.or(identifier.map(|it| it.trim().to_owned()));
-            if words.is_none_or(|words| !words.trim().is_empty()) {
-                self.comment.insert(0, words.unwrap_or(text).trim().to_owned());
-            }
-        }
-        self
-    }
-
-    fn is(&self, identifier: &str, command: &str) -> bool {
-        self.identifier.as_ref().map_or(self.command == command, |own| own == identifier)
-    }
-
-    fn write(&self) -> String {
-        let identifier = self.identifier.as_ref().map(|it| format!("{IDENTIFIER}{it}"));
-        let comment = (!self.comment.is_empty()).then(|| self.comment.join("\n# "));
-        let heading = Vec::from_iter(comment.into_iter().chain(identifier)).join(" ");
-        let heading = if heading.is_empty() { heading } else { format!("# {heading}\n") };
-        let disabled = if self.disabled { DISABLED } else { "" };
-        format!("{heading}{disabled}{} {}", self.times.join(" "), self.command)
+        self.job().map_or(0, |job| if job.times.len() > 1 { 1 } else { 2 })
     }
 }
 
@@ -169,13 +162,13 @@ mod tests {
 
     #[test]
     fn keeps_what_it_does_not_manage() {
-        let job = format!("# two\n# lines {IDENTIFIER}id\n{DISABLED}*/5 * * * * A=1  run\n");
-        let rest = "\n@reboot other\n# the end\n";
-        let text = format!("1 2 3 4 5 mine\n{MARK}\nPATH=/bin\n{job}{rest}");
+        let job = "# two\n# lines SALT_CRON_IDENTIFIER:id\n#DISABLED#*/5 * * * * A=1  run\n";
+        let rest = "\n#note\n@reboot\t other \r\n# the end\n";
+        let text = format!("1 2 3 4 5 mine\n{MARK}\nPATH = /bin\n# 1 * * * * off\n{job}{rest}");
         let mut table = Table::parse(&text);
         assert_eq!(table.write(), text);
         table.remove_job("mine", "mine");
         table.remove_job("id", "another command");
-        assert_eq!(table.write(), text.replace(&job, ""));
+        assert_eq!(table.write(), text.replace(job, ""));
     }
 }

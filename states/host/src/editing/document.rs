@@ -9,11 +9,14 @@ use saltmarsh_model::arguments::{FromArgument, expected};
 use saltmarsh_model::{Failure, Value};
 
 use super::steps::access_changes;
-use super::{Backup, Steps};
+use super::{Backup, Steps, line_endings};
 use crate::Diff;
 use crate::arguments::own_group;
 use crate::changes::{HIDDEN, unified_diff};
 use crate::lossless;
+
+/// The byte order mark, which some editors put at the start of a file.
+pub const BOM: &str = "\u{feff}";
 
 /// What is added to a file's name to name its backup, or false for no backup.
 #[derive(Clone, Debug)]
@@ -46,13 +49,15 @@ impl FromArgument for BackupSuffix {
     }
 }
 
-/// Edits see text with plain newlines. CRLF and bytes that are not UTF-8 are put back afterwards.
+/// Edits see text with plain newlines. CRLF, a byte order mark and bytes that are not UTF-8 are put
+/// back afterwards.
 pub struct Document {
     name: PathBuf,
     target: Located,
     bytes: Vec<u8>,
     text: String,
-    crlf: bool,
+    hides_crlf: bool,
+    hides_bom: bool,
     backup: Option<Backup>,
     /// Whether the folders above a new file are created.
     pub makedirs: bool,
@@ -75,19 +80,17 @@ impl Document {
     }
 
     pub fn new(name: &Path, target: Located, bytes: Vec<u8>, backup: Option<Backup>) -> Self {
-        let mut text = lossless::decode(&bytes);
-        let crlf =
-            text.contains("\r\n") && text.matches("\r\n").count() == text.matches('\n').count();
-        if crlf {
-            text = text.replace("\r\n", "\n");
-        }
+        let text = lossless::decode(&bytes);
+        let (hides_crlf, hides_bom) = (text.contains("\r\n"), text.starts_with(BOM));
+        let text = text.strip_prefix(BOM).unwrap_or(&text).replace("\r\n", "\n");
         let (name, access) = (name.to_owned(), Access::default());
         Self {
             name,
             target,
             bytes,
             text,
-            crlf,
+            hides_crlf,
+            hides_bom,
             backup,
             makedirs: false,
             folders: Access::default(),
@@ -126,7 +129,23 @@ impl Document {
 
     /// For an edit that is about the line endings themselves.
     pub fn expose_line_endings(&mut self) {
-        (self.text, self.crlf) = (lossless::decode(&self.bytes), false);
+        (self.text, self.hides_crlf) = (self.with_own_endings(), false);
+    }
+
+    /// For an edit that is about the byte order mark itself.
+    pub fn expose_bom(&mut self) {
+        if std::mem::take(&mut self.hides_bom) {
+            self.text.insert_str(0, BOM);
+        }
+    }
+
+    fn with_own_endings(&self) -> String {
+        lossless::decode(&self.bytes[if self.hides_bom { BOM.len() } else { 0 }..])
+    }
+
+    /// With links followed, so that two names of one file are equal.
+    pub fn path(&self) -> &Path {
+        &self.target.path
     }
 
     pub fn exists(&self) -> bool {
@@ -177,11 +196,11 @@ impl Document {
             steps.changes = steps.set_access(path, entry, &self.access);
             return Ok(steps.finish("update", &self.name));
         }
-        let bytes = if self.crlf {
-            lossless::encode(&new.replace("\r\n", "\n").replace('\n', "\r\n"))
-        } else {
-            lossless::encode(new)
-        };
+        let mut bytes = Vec::from(if self.hides_bom { BOM } else { "" });
+        bytes.extend(match self.hides_crlf {
+            true => lossless::encode(&line_endings::restore(&self.with_own_endings(), new)),
+            false => lossless::encode(new),
+        });
         if entry.is_some() && bytes == self.bytes {
             let unchanged = self.text.clone();
             return self.rewrite(&unchanged);
@@ -213,12 +232,17 @@ pub fn appended(text: &str, addition: &str) -> String {
 }
 
 /// `text` with `new` as a line. `judge` answers `None` for a line about something else, and
-/// otherwise whether the line may stay; if not, `new` replaces it.
+/// otherwise whether the line may stay; if not, `new` replaces it, but is not repeated.
 pub fn with_line(text: &str, new: &str, judge: impl Fn(&str) -> Option<bool>) -> String {
     let new = format!("{new}\n");
     if text.lines().all(|line| judge(line).is_none()) {
         return appended(text, &new);
     }
-    let stays = |line: &str| judge(line.trim_end_matches('\n')) != Some(false);
-    text.split_inclusive('\n').map(|line| if stays(line) { line } else { &new }).collect()
+    let mut is_there = text.lines().any(|line| judge(line) == Some(true));
+    let lines = text.split_inclusive('\n').map(|line| match judge(line.trim_end_matches('\n')) {
+        Some(false) if std::mem::replace(&mut is_there, true) => "",
+        Some(false) => new.as_str(),
+        _ => line,
+    });
+    lines.collect()
 }

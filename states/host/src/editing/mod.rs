@@ -3,15 +3,18 @@
 mod backup;
 mod clean;
 mod document;
+mod line_endings;
 mod line_pattern;
+mod lines;
 mod snippets;
 mod steps;
 mod update;
 
 pub use backup::Backup;
 pub use clean::{Clean, holds_anything};
-pub use document::{BackupSuffix, Document, appended, with_line};
+pub use document::{BOM, BackupSuffix, Document, appended, with_line};
 pub use line_pattern::LinePattern;
+pub use lines::Lines;
 pub use snippets::{SnippetSources, as_lines, holds_snippet};
 pub use steps::Steps;
 pub use update::{Update, WholeFile};

@@ -39,9 +39,8 @@ impl SnippetSources {
         let read = |source: &Source| {
             self.hash.verify(source, controller)?;
             let bytes = source.read_rendered(&templating, &Map::new(), controller)?;
-            Ok(lossless::decode(
-                &bytes.ok_or_else(|| Sources::none_of(std::slice::from_ref(source)))?,
-            ))
+            let bytes = bytes.ok_or_else(|| Sources::none_of(std::slice::from_ref(source)))?;
+            Ok(lossless::decode(bytes.strip_prefix(super::BOM.as_bytes()).unwrap_or(&bytes)))
         };
         self.source.iter().chain(&self.sources).map(read).collect()
     }
@@ -54,18 +53,23 @@ pub fn as_lines<'a>(snippets: impl IntoIterator<Item = &'a String>) -> String {
 
 /// Whether some whole lines of `text` are `snippet`, but for white space.
 pub fn holds_snippet(text: &str, snippet: &str) -> bool {
-    let starts_with_snippet = |rest: &str| {
-        (snippet
-            .split_whitespace()
-            .try_fold(rest, |rest, word| rest.trim_start().strip_prefix(word)))
-        .is_some_and(|rest| rest.lines().next().unwrap_or_default().trim().is_empty())
-    };
-    let mut rest = text.trim_start();
-    while !starts_with_snippet(rest) {
-        let Some((_, next)) = rest.split_once('\n') else { return snippet.trim().is_empty() };
-        rest = next.trim_start();
+    let lines = |text| Vec::from_iter(str::lines(text).filter(|line| !line.trim().is_empty()));
+    let (text, snippet) = (lines(text), lines(snippet));
+    let is_it = |lines: &[&str]| lines.iter().zip(&snippet).all(|(own, line)| says(own, line));
+    snippet.is_empty() || text.windows(snippet.len()).any(is_it)
+}
+
+/// The white space in `wanted` may be missing from `line`, unless two words would run together.
+fn says(line: &str, wanted: &str) -> bool {
+    let (mut rest, mut after_word) = (line, false);
+    for word in wanted.split_whitespace() {
+        if after_word && rest.starts_with(char::is_alphanumeric) {
+            return false;
+        }
+        let Some(after) = rest.trim_start().strip_prefix(word) else { return false };
+        (rest, after_word) = (after, word.ends_with(char::is_alphanumeric));
     }
-    true
+    rest.trim().is_empty()
 }
 
 #[cfg(test)]
@@ -80,5 +84,6 @@ mod tests {
         {
             assert_eq!(holds_snippet(text, snippet), held, "{snippet}");
         }
+        assert!(!holds_snippet("allow\nall\nallowall\n", "allow all"));
     }
 }

@@ -38,7 +38,9 @@ impl Append {
             return holds_snippet(text, snippet);
         }
         let matches = || Pattern::new(snippet, Flags::MULTILINE)?.is_match(text);
-        text.contains(snippet) || matches() == Ok(true)
+        // The snippet gets a final newline when it is added, which the file may lack.
+        let bare = snippet.replace("\r\n", "\n");
+        text.contains(&bare) || text.ends_with(bare.trim_end_matches('\n')) || matches() == Ok(true)
     }
 }
 

@@ -11,6 +11,9 @@ use crate::{Controller, Diff, State};
 arguments! {
     /// Manages the lines between two markers in a file.
     ///
+    /// A marker counts only as whole words, so `# BEGIN app` leaves `# BEGIN app2` alone. Text that
+    /// holds a marker itself is refused.
+    ///
     /// ```yaml
     /// /etc/hosts:
     ///   file.blockreplace:
@@ -46,29 +49,68 @@ arguments! {
     }
 }
 
+/// What stands before and after `marker` in `line`, if it is not part of a longer name there.
+fn around<'a>(line: &'a str, marker: &str, may_follow_text: bool) -> Option<(&'a str, &'a str)> {
+    fn goes_on(mut rest: impl Iterator<Item = char>) -> bool {
+        let next = rest.find(|c| !"-_./:@+".contains(*c));
+        next.is_some_and(char::is_alphanumeric)
+    }
+    let marker = marker.trim_end_matches('\n');
+    let mut places =
+        line.match_indices(marker).map(|(at, _)| (&line[..at], &line[at + marker.len()..]));
+    places.find(|(before, after)| {
+        let starts_inside =
+            marker.starts_with(char::is_alphanumeric) && goes_on(before.chars().rev());
+        let ends_inside = marker.ends_with(char::is_alphanumeric) && goes_on(after.chars());
+        (may_follow_text || !starts_inside) && !ends_inside
+    })
+}
+
 impl BlockReplace {
+    fn start_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
+        around(line, &self.marker_start, false)
+    }
+
+    fn end_in<'a>(&self, line: &'a str) -> Option<(&'a str, &'a str)> {
+        around(line, &self.marker_end, self.append_newline == Some(false))
+    }
+
     /// `None` if the text has no block.
     fn refill(&self, old: &str, content: &str) -> Result<Option<String>> {
-        let (mut new, mut inside, mut found) = (String::new(), false, false);
-        for line in old.split_inclusive('\n') {
-            let end = line.find(&self.marker_end).and_then(|at| line.get(at..));
-            // One marker may hold the other, as `# x` and `# x end` do.
-            let starts = line.contains(&self.marker_start)
-                && !(inside && end.is_some() && self.marker_end.contains(&self.marker_start));
-            match end {
-                _ if starts && inside => return Err(self.unended()),
-                Some(end) if inside => {
-                    new.extend([content, end.trim_end_matches('\n'), "\n"]);
-                    (inside, found) = (false, true);
+        // Where a line is just the marker, those that say more belong to something else.
+        let is_exact = |line: &str| line.trim() == self.marker_start.trim();
+        let has_exact = old.lines().any(is_exact);
+        let (mut new, mut found, mut lines) = (String::new(), false, old.split_inclusive('\n'));
+        while let Some(line) = lines.next() {
+            new += line;
+            let start = self.start_in(line).filter(|_| !has_exact || is_exact(line));
+            let Some((sign, label)) = start else { continue };
+            let mut inside = String::new();
+            let (last, before, after) = loop {
+                let line = lines.next().ok_or_else(|| self.unended())?;
+                // One marker may hold the other, as `# x` and `# x end` do.
+                let starts = self.start_in(line).is_some();
+                match self.end_in(line) {
+                    Some((before, after))
+                        if !starts || self.marker_end.contains(&self.marker_start) =>
+                    {
+                        break (line, before, after);
+                    }
+                    _ if starts => return Err(self.unended()),
+                    _ => inside += line,
                 }
-                _ if inside => {}
-                _ => {
-                    new += line;
-                    inside = starts;
-                }
+            };
+            // The same further words on both markers name another block, such as `app two`.
+            if label.contains(char::is_alphanumeric) && label.trim() == after.trim() {
+                new.extend([&inside, last]);
+                continue;
             }
+            // What precedes the end marker is content, unless it precedes the start marker too.
+            let is_sign = !sign.trim().is_empty() && sign.trim() == before.trim();
+            new.extend([content, if is_sign { last } else { &last[before.len()..] }]);
+            found = true;
         }
-        if inside { Err(self.unended()) } else { Ok(found.then_some(new)) }
+        Ok(found.then_some(new))
     }
 
     fn unended(&self) -> Failure {
@@ -76,7 +118,9 @@ impl BlockReplace {
     }
 
     fn add(&self, old: &str, content: &str) -> Result<String> {
-        let block = format!("{}\n{content}{}\n", self.marker_start, self.marker_end);
+        let [start, end] =
+            [&self.marker_start, &self.marker_end].map(|it| it.trim_end_matches('\n'));
+        let block = format!("{start}\n{content}{end}\n");
         if self.append_if_not_found {
             return Ok(appended(old, &block));
         }
@@ -107,8 +151,12 @@ impl State for BlockReplace {
     type Observed = (Document, String);
 
     fn validate(&self) -> Validation {
-        ensure(!self.marker_start.is_empty(), "marker_start", "`marker_start` is empty")?;
-        ensure(!self.marker_end.is_empty(), "marker_end", "`marker_end` is empty")?;
+        for (name, marker) in
+            [("marker_start", &self.marker_start), ("marker_end", &self.marker_end)]
+        {
+            ensure(!marker.trim().is_empty(), name, &format!("`{name}` is empty"))?;
+            ensure(!marker.trim_end().contains('\n'), name, &format!("`{name}` must be one line"))?;
+        }
         self.sources.validate()?;
         at_most_one(&[
             ("append_if_not_found", self.append_if_not_found),
@@ -131,6 +179,11 @@ impl State for BlockReplace {
         let mut content = content.replace("\r\n", "\n");
         if self.append_newline.unwrap_or(!content.ends_with('\n')) {
             content.push('\n');
+        }
+        let is_marker = |line: &str| self.start_in(line).or(self.end_in(line)).is_some();
+        if let Some(at) = content.lines().position(is_marker) {
+            let cause = format!("line {} of the block's text holds one of its markers", at + 1);
+            return Err(Failure::new(format!("{cause}, so the block could not be found again")));
         }
         let old = file.text()?;
         let new = self.refill(old, &content)?.map_or_else(|| self.add(old, &content), Ok)?;

@@ -11,6 +11,9 @@ use crate::{Diff, State};
 arguments! {
     /// Sets keys in a file of `key=value` lines.
     ///
+    /// A line keeps its indent and the white space around its separator. An indented line, as in
+    /// a `Match` block, is set only if the key has no other line, and is never removed.
+    ///
     /// ```yaml
     /// /etc/ssh/sshd_config:
     ///   file.keyvalue:
@@ -37,7 +40,6 @@ arguments! {
         /// How many lines with a key are kept; the rest are removed. -1 keeps and sets them all.
         count: i64 = 1,
         /// Characters that are taken off the start of a line with the key, such as `'# '`.
-        /// By default white space.
         uncomment: Option<String>,
         /// Keys match in any case.
         key_ignore_case: bool = false,
@@ -60,6 +62,19 @@ struct Setting {
     /// How many more lines may have it. Below 0, any number.
     room: i64,
     seen: bool,
+    /// A line that is neither indented nor commented out has it.
+    is_outermost: bool,
+}
+
+/// A line that has one of the keys.
+struct Assignment<'a> {
+    /// Which of the settings.
+    index: usize,
+    indent: &'a str,
+    is_commented: bool,
+    /// The key and the separator, as they are spaced.
+    head: &'a str,
+    value: &'a str,
 }
 
 fn folded(text: &str, ignore_case: bool) -> String {
@@ -71,32 +86,83 @@ impl KeyValue {
         let listed =
             self.key_values.iter().map(|(key, value)| (key.to_string(), value.to_string()));
         let pairs = self.key.clone().zip(self.value.clone()).into_iter().chain(listed);
-        pairs.map(|(key, value)| Setting { key, value, room: self.count, seen: false }).collect()
+        let setting = |(key, value): (String, String)| {
+            let value = value.trim_end_matches(['\r', '\n']).to_owned();
+            Setting { key, value, room: self.count, seen: false, is_outermost: false }
+        };
+        pairs.map(setting).collect()
+    }
+
+    /// `line` without its indent or its comment signs, and whether it had such signs.
+    fn bare<'a>(&self, line: &'a str) -> (&'a str, bool) {
+        let signs = self.uncomment.as_deref().unwrap_or_default();
+        let uncommented = line.trim_start_matches(|c| signs.contains(c));
+        match line.trim_start() {
+            bare if bare.len() > uncommented.len() => (uncommented, true),
+            bare => (bare, false),
+        }
+    }
+
+    /// What follows `key` and the separator, however that is spaced.
+    fn value_in<'a>(&self, bare: &'a str, key: &str) -> Option<&'a str> {
+        let (own, rest) = bare.split_at_checked(key.len())?;
+        if folded(own, self.key_ignore_case) != folded(key, self.key_ignore_case) {
+            return None;
+        }
+        let value = rest.trim_start().strip_prefix(self.separator.trim())?.trim_start();
+        let gap = &rest[..rest.len() - value.len()];
+        // With the separator `: `, the line `a:b: c` has the key `a:b`.
+        let is_longer_key = self.separator != " "
+            && !gap.contains(&self.separator)
+            && value.split(" #").next().is_some_and(|value| value.contains(&self.separator));
+        (!gap.is_empty() && !is_longer_key).then_some(value)
+    }
+
+    fn assignment<'a>(&self, line: &'a str, settings: &[Setting]) -> Option<Assignment<'a>> {
+        let line = line.trim_end_matches('\n');
+        let (bare, is_commented) = self.bare(line);
+        let values = settings.iter().map(|setting| self.value_in(bare, setting.key.trim()));
+        let found = values.enumerate().filter_map(|(index, value)| Some((index, value?)));
+        let (index, value) = found.min_by_key(|(_, value)| value.len())?;
+        let indent = if is_commented { "" } else { &line[..line.len() - bare.len()] };
+        let head = &bare[..bare.len() - value.len()];
+        Some(Assignment { index, indent, is_commented, head, value })
     }
 
     /// What becomes of one line.
     fn edit_line(&self, line: &str, settings: &mut [Setting]) -> String {
-        let bare = match &self.uncomment {
-            Some(signs) => line.trim_start_matches(|c| signs.contains(c)),
-            None => line.trim_start(),
-        };
-        let key_of = |text: &str| folded(text, self.key_ignore_case);
-        if self.prune && !settings.iter().any(|it| key_of(bare).starts_with(&key_of(&it.key))) {
+        let key_of = |text: &str| folded(text.trim_start(), self.key_ignore_case);
+        let starts_line =
+            |it: &Setting| key_of(self.bare(line).0).starts_with(&key_of(it.key.trim()));
+        if self.prune && !settings.iter().any(starts_line) {
             return String::new();
         }
-        let Some((key, value)) = bare.split_once(&self.separator) else { return line.into() };
-        let Some(setting) = settings.iter_mut().find(|it| key_of(&it.key) == key_of(key)) else {
+        let Some(found) = self.assignment(line, settings) else { return line.into() };
+        let Assignment { index, indent, is_commented, head, value } = found;
+        let setting = &mut settings[index];
+        let (room, is_indented) = (setting.room, !indent.is_empty());
+        let is_nested = is_indented && (room == 0 || room > 0 && setting.is_outermost);
+        if is_nested || is_commented && room <= 0 {
             return line.into();
-        };
-        let value_of = |text: &str| folded(text.trim(), self.value_ignore_case);
-        let (room, commented) = (setting.room, bare.len() < line.len());
+        }
         setting.room -= i64::from(room > 0);
-        setting.seen |= !commented;
+        setting.seen = true;
+        let value_of = |text: &str| folded(text.trim(), self.value_ignore_case);
         match room {
-            ..=0 if commented => line.into(),
             0 => String::new(),
-            _ if !commented && value_of(value) == value_of(&setting.value) => line.into(),
-            _ => format!("{key}{}{}\n", self.separator, setting.value),
+            _ if !is_commented && value_of(value) == value_of(&setting.value) => line.into(),
+            _ => {
+                // `key:` had no value, and so lacks the space that the separator ends with.
+                let is_short = value.is_empty() && head.trim_end() == head;
+                let gap =
+                    if is_short { &self.separator[self.separator.trim_end().len()..] } else { "" };
+                let value = if head.trim_end() == head {
+                    &setting.value
+                } else {
+                    setting.value.trim_start()
+                };
+                format!("{indent}{head}{gap}{value}\n")
+            }
         }
     }
 }
@@ -109,6 +175,13 @@ impl State for KeyValue {
     fn validate(&self) -> Validation {
         at_most_one(&[("key", self.key.is_some()), ("key_values", !self.key_values.is_empty())])?;
         ensure(!self.separator.is_empty(), "separator", "`separator` is empty")?;
+        let is_line = |it: &Setting| !it.key.contains('\n') && !it.value.contains('\n');
+        let argument = if self.key.is_some() { "value" } else { "key_values" };
+        ensure(
+            self.settings().iter().all(is_line),
+            argument,
+            "a key and its value must be one line",
+        )?;
         ensure(!self.settings().is_empty(), "key", "give `key` and `value`, or `key_values`")
     }
 
@@ -124,11 +197,16 @@ impl State for KeyValue {
         }
         let old = if creates { "" } else { file.text()? };
         let mut settings = self.settings();
+        for line in old.lines() {
+            if let Some(Assignment { index, indent: "", is_commented: false, .. }) =
+                self.assignment(line, &settings)
+            {
+                settings[index].is_outermost = true;
+            }
+        }
         let mut new: String =
             old.split_inclusive('\n').map(|line| self.edit_line(line, &mut settings)).collect();
-        for Setting { key, value, .. } in
-            settings.iter().filter(|it| it.room > 0 || it.room < 0 && !it.seen)
-        {
+        for Setting { key, value, .. } in settings.iter().filter(|it| it.room != 0 && !it.seen) {
             let line = format!("{key}{}{value}\n", self.separator);
             if self.append_if_not_found || creates {
                 new = appended(&new, &line);

@@ -4,15 +4,16 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::ShowChanges;
 use saltmarsh_model::{Failure, arguments};
 
-use crate::arguments::{Flags, Mode, Ownership, Pattern, Validation, choice, ensure};
-use crate::editing::{BackupSuffix, Document};
+use crate::arguments::{Mode, Ownership, Validation, choice, ensure};
+use crate::editing::{BackupSuffix, Document, Lines};
 use crate::{Diff, State};
 
 arguments! {
     /// Inserts, replaces or deletes one line of a file.
     ///
     /// `match`, `before` and `after` pick the lines that hold them, as text or as a regular
-    /// expression.
+    /// expression. A line is not added again if it is among its anchor's neighbours: those up to a
+    /// blank line or the edge of a section.
     ///
     /// ```yaml
     /// /etc/ssh/ssh_config:
@@ -55,75 +56,51 @@ arguments! {
 choice! { Operation { Ensure = "ensure", Replace = "replace", Delete = "delete", Insert = "insert" } }
 choice! { Location { Start = "start", End = "end" } }
 
-/// A file's lines with their endings, and an empty one if the last is ended.
-struct Lines(Vec<String>);
-
-impl Lines {
-    fn new(text: &str) -> Self {
-        let lines = text.split_inclusive('\n').chain(text.ends_with('\n').then_some(""));
-        Self(lines.map(str::to_owned).collect())
-    }
-
-    fn get(&self, at: usize) -> &str {
-        self.0.get(at).map_or("", String::as_str)
-    }
-
-    fn is(&self, at: usize, content: &str) -> bool {
-        let bare = |line| str::trim_end_matches(line, ['\r', '\n']);
-        self.0.get(at).is_some_and(|line| bare(line) == bare(content))
-    }
-
-    fn matching(&self, wanted: &str) -> Result<Vec<usize>> {
-        let pattern = Pattern::new(wanted, Flags::DOTALL)?;
-        let mut found = Vec::new();
-        for (at, line) in self.0.iter().enumerate() {
-            if line.contains(wanted) || pattern.is_match(line)? {
-                found.push(at);
-            }
-        }
-        Ok(found)
-    }
-
-    /// The one line that an argument picks, if it picks any.
-    fn anchor(&self, argument: &str, wanted: Option<&String>) -> Result<Option<usize>> {
-        let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) else { return Ok(None) };
-        match self.matching(wanted)?.as_slice() {
-            [] => Ok(None),
-            [only] => Ok(Some(*only)),
-            several => {
-                Err(Failure::new(format!("`{argument}` matches {} lines, not one", several.len())))
-            }
-        }
-    }
-
-    fn join(&self) -> String {
-        let ended = |(at, line): (usize, &String)| match at + 1 < self.0.len() {
-            true if !line.ends_with('\n') => format!("{}\n", line.trim_end()),
-            _ => line.clone(),
-        };
-        self.0.iter().enumerate().map(ended).collect()
-    }
-}
-
 impl Line {
     fn content(&self) -> &str {
         self.content.as_deref().unwrap_or_default()
     }
 
     fn indented_like(&self, model: &str) -> String {
+        let content = match self.content() {
+            ended if ended.ends_with('\n') => ended,
+            open => open.trim_end(),
+        };
         if !self.indent {
-            return self.content().to_owned();
+            return content.to_owned();
         }
         let indent = model.chars().take_while(|c| matches!(c, ' ' | '\t'));
-        indent.chain(self.content().trim_start().chars()).collect()
+        indent.chain(content.trim_start().chars()).collect()
+    }
+
+    /// Whether the content, which may be several lines, starts at line `at`.
+    fn is_at(&self, lines: &Lines, at: usize) -> bool {
+        let bare = |line| if self.indent { str::trim(line) } else { str::trim_end(line) };
+        let mut wanted = self.content().trim_end().split('\n').zip(at..);
+        wanted.all(|(line, at)| lines.0.get(at).is_some_and(|own| bare(own) == bare(line)))
     }
 
     fn first_match(&self, lines: &Lines) -> Result<Option<usize>> {
-        let unanchored = self.before.is_none() && self.after.is_none();
-        let given = self.r#match.as_deref().filter(|wanted| !wanted.is_empty());
-        match given.unwrap_or(if unanchored { self.content() } else { "" }) {
-            "" => Ok(None),
-            wanted => Ok(lines.matching(wanted)?.first().copied()),
+        if let Some(wanted) = self.r#match.as_deref().filter(|wanted| !wanted.is_empty()) {
+            return Ok(lines.matching(wanted)?.first().copied());
+        }
+        if self.before.is_some() || self.after.is_some() || self.content().is_empty() {
+            return Ok(None);
+        }
+        let found = lines.matching(self.content())?;
+        Ok(found.iter().find(|at| self.is_at(lines, **at)).or(found.first()).copied())
+    }
+
+    /// The one line that an argument picks, if it picks any. The added line may match it too.
+    fn anchor(&self, lines: &Lines, argument: &str, wanted: Option<&str>) -> Result<Option<usize>> {
+        let Some(wanted) = wanted.filter(|wanted| !wanted.is_empty()) else { return Ok(None) };
+        let mut found = lines.matching(wanted)?;
+        let count = found.len();
+        found.retain(|at| count == 1 || !self.is_at(lines, *at));
+        match found.as_slice() {
+            [] if count == 0 => Ok(None),
+            [only] => Ok(Some(*only)),
+            _ => Err(Failure::new(format!("`{argument}` matches {count} lines, not one"))),
         }
     }
 
@@ -132,7 +109,10 @@ impl Line {
         match (self.mode, self.location) {
             (Operation::Delete, _) => {
                 let doomed = self.first_match(&lines)?.map(|at| lines.get(at).to_owned());
-                lines.0.retain(|line| line.is_empty() || Some(line) != doomed.as_ref());
+                let doomed = doomed.as_deref().map(|line| line.trim_end_matches('\n'));
+                lines
+                    .0
+                    .retain(|line| line.is_empty() || Some(line.trim_end_matches('\n')) != doomed);
             }
             (Operation::Replace, _) => {
                 if let Some(line) = self.first_match(&lines)?.and_then(|at| lines.0.get_mut(at)) {
@@ -152,20 +132,29 @@ impl Line {
 
     fn place(&self, lines: &mut Lines) -> Result<()> {
         let ensures = self.mode == Operation::Ensure;
-        let after = lines.anchor("after", self.after.as_ref())?;
-        let before = lines.anchor("before", self.before.as_ref())?;
-        // Where the line goes, whose indent it takes, and where it is if it is there already.
-        let (at, model, present) = match (after, before) {
+        let after = self.anchor(lines, "after", self.after.as_deref())?;
+        let before = self.anchor(lines, "before", self.before.as_deref())?;
+        let length = self.content().trim_end().lines().count().max(1);
+        let is_above = |anchor| {
+            let neighbours = lines.neighbours(anchor, (0..anchor).rev(), self.content());
+            neighbours
+                .iter()
+                .filter_map(|at| (at + 1).checked_sub(length))
+                .any(|at| self.is_at(lines, at))
+        };
+        let is_below = |anchor| {
+            let neighbours = lines.neighbours(anchor, anchor + 1..lines.0.len(), self.content());
+            neighbours.into_iter().any(|at| self.is_at(lines, at))
+        };
+        // Where the line goes, whose indent it takes, and whether it is there already.
+        let (at, model, is_there) = match (after, before) {
             (Some(after), Some(before)) if ensures => return self.fill_gap(lines, after, before),
-            (_, Some(before)) if ensures => {
-                (before, before.saturating_sub(1), before.checked_sub(1))
-            }
-            (_, Some(before)) => (before, before, before.checked_sub(1)),
-            (Some(after), None) => (after + 1, after, Some(after + 1)),
+            (_, Some(before)) if ensures => (before, before.saturating_sub(1), is_above(before)),
+            (_, Some(before)) => (before, before, is_above(before)),
+            (Some(after), None) => (after + 1, after, is_below(after)),
             (None, None) => return Err(Failure::new("no line matches `before` or `after`")),
         };
-        let is_ours = |line: &str| self.indent && line.trim() == self.content().trim();
-        if !present.is_some_and(|at| lines.is(at, self.content()) || is_ours(lines.get(at))) {
+        if !is_there {
             lines.0.insert(at, self.indented_like(lines.get(model)));
         }
         Ok(())
@@ -173,7 +162,8 @@ impl Line {
 
     fn fill_gap(&self, lines: &mut Lines, after: usize, before: usize) -> Result<()> {
         if !matches!(before.checked_sub(after), Some(1 | 2)) {
-            let is_there = (after..before).any(|at| lines.get(at).trim() == self.content().trim());
+            let is_there = (after..before)
+                .any(|at| lines.get(at).trim() == self.content().trim() || self.is_at(lines, at));
             let crowded = || Failure::new("`after` and `before` are not one or two lines apart");
             return is_there.then_some(()).ok_or_else(crowded);
         }

@@ -96,6 +96,9 @@ impl State for Replace {
         if self.mentions_carriage_returns() {
             file.expose_line_endings();
         }
+        if ["\u{feff}", r"\ufeff"].iter().any(|sign| self.pattern.to_lowercase().contains(sign)) {
+            file.expose_bom();
+        }
         let new = self.edit(file.text()?)?;
         file.rewrite(&new)
     }

@@ -5,7 +5,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Blob, Failure, Map, Value, arguments};
 
 use crate::arguments::{Mode, Validation, at_most_one, choice, ensure};
-use crate::editing::{Backup, Update, WholeFile};
+use crate::editing::{BOM, Backup, Update, WholeFile};
 use crate::sources::look_up;
 use crate::{Controller, Diff, Format, State};
 
@@ -31,7 +31,8 @@ arguments! {
         serializer | formatter: Serializer = Serializer::Yaml,
         /// Options for the format, such as `indent`.
         serializer_opts: Vec<Map>,
-        /// Merges the data into what the file holds, mapping by mapping.
+        /// Merges the data into what the file holds, mapping by mapping. Other values keep their
+        /// meaning, but comments and the layout are lost.
         merge_if_exists: bool = false,
         /// The permissions.
         mode: Option<Mode>,
@@ -40,15 +41,6 @@ arguments! {
 }
 
 choice! { Serializer { Yaml = "yaml", Json = "json" } }
-
-fn merged(old: &Value, new: &Value) -> Value {
-    let (Value::Map(old), Value::Map(new)) = (old, new) else { return new.clone() };
-    let mut result = old.clone();
-    for (key, value) in new {
-        result.set(key.clone(), old.get(key).map_or_else(|| value.clone(), |it| merged(it, value)));
-    }
-    result.into()
-}
 
 impl Serialize {
     fn format(&self) -> Format {
@@ -64,14 +56,22 @@ impl Serialize {
             .ok_or_else(|| Failure::new(format!("there is no `{key}` in pillar")))
     }
 
-    fn existing_data(&self, controller: &dyn Controller) -> Result<Value> {
-        let bytes = controller.read_host_file(&self.name)?.unwrap_or_default();
+    /// The text to write, or `None` if the file has the data already.
+    fn text(&self, controller: &dyn Controller) -> Result<Option<String>> {
+        let data = self.data(controller)?;
+        let options = self.serializer_opts.iter().flat_map(Map::clone).collect();
+        let old = if self.merge_if_exists { controller.read_host_file(&self.name)? } else { None };
         let unreadable = |cause: &dyn std::fmt::Display| {
             Failure::new(format!("cannot merge into {}: {cause}", self.name.display()))
         };
-        match std::str::from_utf8(&bytes).map_err(|error| unreadable(&error))? {
-            blank if blank.trim().is_empty() => Ok(Value::Null),
-            text => controller.deserialize(self.format(), text).map_err(|error| unreadable(&error)),
+        let old = String::from_utf8(old.unwrap_or_default()).map_err(|error| unreadable(&error))?;
+        match old.trim_start_matches(BOM) {
+            blank if blank.trim().is_empty() => {
+                controller.serialize(self.format(), &data, &options).map(Some)
+            }
+            old => controller
+                .merge(self.format(), old, &data, &options)
+                .map_err(|error| unreadable(&error)),
         }
     }
 }
@@ -97,16 +97,7 @@ impl State for Serialize {
     }
 
     fn supply(&self, controller: &dyn Controller) -> Result<Option<Blob>> {
-        let mut data = self.data(controller)?;
-        if self.merge_if_exists {
-            let existing = self.existing_data(controller)?;
-            data = merged(&existing, &data);
-            if data == existing {
-                return Ok(None);
-            }
-        }
-        let options = self.serializer_opts.iter().flat_map(Map::clone).collect();
-        let text = controller.serialize(self.format(), &data, &options)?;
+        let Some(text) = self.text(controller)? else { return Ok(None) };
         let blob =
             controller.store(format!("{}\n", text.strip_suffix('\n').unwrap_or(&text)).into());
         controller.expect(blob, Some(&self.name));

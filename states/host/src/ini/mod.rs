@@ -5,6 +5,7 @@ pub mod options_present;
 pub mod sections_absent;
 pub mod sections_present;
 
+mod section;
 mod syntax;
 
 use std::path::PathBuf;
@@ -16,6 +17,7 @@ use crate::Diff;
 use crate::arguments::{Validation, ensure};
 use crate::editing::{BackupSuffix, Document};
 use syntax::Ini;
+pub use syntax::heading;
 
 arguments! {
     pub struct IniFile {

@@ -26,7 +26,7 @@ arguments! {
 }
 
 fn names(map: &Map, name: &str) -> bool {
-    map.keys().any(|key| key.to_string() == name)
+    map.keys().any(|key| key.to_string().trim() == name)
 }
 
 impl OptionsPresent {

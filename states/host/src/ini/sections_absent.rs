@@ -35,7 +35,7 @@ impl State for SectionsAbsent {
     }
 
     fn diff(&self, file: Document) -> Result<Diff> {
-        let stays = |name: &str| self.sections.iter().all(|doomed| doomed != name);
+        let stays = |name: &str| self.sections.iter().all(|doomed| doomed.trim() != name);
         self.file.edit(file, |ini| ini.retain_sections(stays))
     }
 }

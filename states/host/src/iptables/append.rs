@@ -9,8 +9,6 @@ use crate::{Diff, State};
 arguments! {
     /// Adds a rule to the end of a chain, unless the chain has it anywhere.
     ///
-    /// It is tested in a lab host's own network namespace.
-    ///
     /// ```yaml
     /// allow-https:
     ///   iptables.append:

@@ -8,8 +8,6 @@ use crate::{Diff, State};
 arguments! {
     /// Creates a chain.
     ///
-    /// It is tested in a lab host's own network namespace.
-    ///
     /// ```yaml
     /// SERVICES:
     ///   iptables.chain_present

@@ -7,9 +7,7 @@ use crate::arguments::{Open, Validation};
 use crate::{Diff, State};
 
 arguments! {
-    /// Deletes a rule from a chain.
-    ///
-    /// It is tested in a lab host's own network namespace.
+    /// Deletes a rule from a chain, as often as the chain has it.
     ///
     /// ```yaml
     /// no-telnet:
@@ -30,18 +28,19 @@ pub type Delete = Open<Known>;
 impl State for Delete {
     const NAME: &'static str = "iptables.delete";
     type Supplied = ();
-    type Observed = Observed;
+    /// With whether the chain has any rule twice.
+    type Observed = (Observed, bool);
 
     fn validate(&self) -> Validation {
         self.known.rule.words(&self.others).map(drop)
     }
 
-    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Observed> {
+    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Self::Observed> {
         host.attempt.note_absence();
-        self.known.rule.observe(&self.others, host)
+        self.known.rule.observe_for_deletion(&self.others, host)
     }
 
-    fn diff(&self, observed: Observed) -> Result<Diff> {
-        self.known.rule.diff(&self.others, observed, "--delete", None)
+    fn diff(&self, (observed, repeats): Self::Observed) -> Result<Diff> {
+        self.known.rule.delete(&self.others, observed, repeats)
     }
 }

@@ -9,8 +9,6 @@ use crate::{Diff, State};
 arguments! {
     /// Puts a rule at a given place in a chain, unless the chain has it anywhere.
     ///
-    /// It is tested in a lab host's own network namespace.
-    ///
     /// ```yaml
     /// allow-ssh:
     ///   iptables.insert:

@@ -70,7 +70,11 @@ impl Table {
     }
 
     fn command(&self, verb: &str, chain: &str) -> Command {
-        Command::system(self.program()).args(["--wait", "--table", &self.table, verb, chain])
+        Command::system(self.program()).args(self.arguments(verb, chain))
+    }
+
+    fn arguments<'a>(&'a self, verb: &'a str, chain: &'a str) -> [&'a str; 5] {
+        ["--wait", "--table", &self.table, verb, chain]
     }
 
     fn subject(&self, what: &str) -> String {

@@ -1,5 +1,8 @@
 //! Turns a state's arguments into the words of a rule.
 
+use std::collections::HashSet;
+
+use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Failure, Map, Value, arguments};
@@ -21,6 +24,11 @@ const LEADING: [(&str, &str); 5] =
 /// What is not part of a rule, though iptables would take it for an option.
 const COMMANDS: &str = "append check delete delete-chain flush insert list list-rules modprobe \
                         new-chain policy rename-chain replace rules zero";
+/// How iptables says that a rule names a chain or a set that is not there.
+const MISSING: [&str; 4] =
+    ["Couldn't load target", "does not exist", "doesn't exist", "is not a chain"];
+/// Runs a command, which must succeed, and then again until it fails.
+const REPEAT: &str = r#""$@" || exit; while "$@" 2>/dev/null; do :; done"#;
 
 arguments! {
     pub struct Rule {
@@ -80,6 +88,23 @@ impl Rule {
     }
 
     pub fn observe(&self, others: &Map, host: &Observer<'_>) -> Result<Observed> {
+        self.check(others, &[], host)
+    }
+
+    /// With whether the chain has any rule twice. A rule cannot outlive the chain that it jumps to.
+    pub fn observe_for_deletion(
+        &self,
+        others: &Map,
+        host: &Observer<'_>,
+    ) -> Result<(Observed, bool)> {
+        let observed = self.check(others, &MISSING, host)?;
+        let rules = if observed.is_there { self.table.list(&self.chain, host)? } else { None };
+        let (rules, mut seen) = (rules.unwrap_or_default(), HashSet::new());
+        Ok((observed, !rules.lines().all(|rule| seen.insert(rule))))
+    }
+
+    /// A complaint that has one of the `signs` means that the rule is not there.
+    fn check(&self, others: &Map, signs: &[&str], host: &Observer<'_>) -> Result<Observed> {
         let words = self.words(others)?;
         let is_planned = |chain: &str| {
             host.setting(&self.table.subject(&format!("chain {chain}")), || Ok(false))
@@ -91,12 +116,24 @@ impl Rule {
             let check = host.probe(&self.table.command("--check", &self.chain).args(&words))?;
             match check.code() {
                 code @ (0 | 1) => Ok(code == 0),
+                2 if signs.iter().any(|sign| check.stderr_text().contains(sign)) => Ok(false),
                 _ => Err(Failure::missing(check.complaint())),
             }
         })
     }
 
-    /// `verb` is `--append`, `--insert` or `--delete`.
+    /// iptables deletes only the first of several equal rules.
+    pub fn delete(&self, others: &Map, observed: Observed, repeats: bool) -> Result<Diff> {
+        let program = self.table.program();
+        let command = match repeats {
+            true => Command::system("sh").args(["-c", REPEAT, "sh", program]),
+            false => Command::system(program),
+        };
+        let command = command.args(self.table.arguments("--delete", &self.chain));
+        self.table.converge(observed, false, command.args(self.words(others)?))
+    }
+
+    /// `verb` is `--append` or `--insert`.
     pub fn diff(
         &self,
         others: &Map,
@@ -106,7 +143,7 @@ impl Rule {
     ) -> Result<Diff> {
         let command = self.table.command(verb, &self.chain).args(position.map(|it| it.to_string()));
         let command = command.args(self.words(others)?);
-        self.table.converge(observed, verb != "--delete", command)
+        self.table.converge(observed, true, command)
     }
 }
 

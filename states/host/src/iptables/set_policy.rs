@@ -8,8 +8,6 @@ use crate::{Diff, State};
 arguments! {
     /// Says what a built-in chain does with packets that no rule decides.
     ///
-    /// It is tested in a lab host's own network namespace.
-    ///
     /// ```yaml
     /// no-forwarding:
     ///   iptables.set_policy:

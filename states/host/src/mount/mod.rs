@@ -3,6 +3,9 @@
 pub mod mounted;
 pub mod unmounted;
 
+mod active;
+mod options;
+
 use std::path::Path;
 
 use saltmarsh_host_modules::files::LastLink;
@@ -12,6 +15,7 @@ use saltmarsh_model::Map;
 
 use crate::Diff;
 use crate::changes::shown;
+use active::Active;
 
 /// How fstab and the kernel write the characters that would end a field.
 const ESCAPES: [(&str, &str); 4] =
@@ -30,14 +34,9 @@ pub struct Mount {
 
 impl Mount {
     fn parse(line: &str) -> Option<Self> {
-        let unescape = |field: &str| {
-            ESCAPES
-                .iter()
-                .rev()
-                .fold(field.to_owned(), |text, (plain, code)| text.replace(code, plain))
-        };
-        let mut fields = line.split_whitespace().map(unescape);
+        let mut fields = line.split_ascii_whitespace().map(unescape);
         let (device, point, kind) = (fields.next()?, fields.next()?, fields.next()?);
+        let mut fields = fields.take_while(|field| !field.starts_with('#'));
         let options =
             fields.next().unwrap_or("defaults".into()).split(',').map(Into::into).collect();
         let mut number = || fields.next().and_then(|it| it.parse().ok()).unwrap_or(0);
@@ -62,14 +61,13 @@ impl Mount {
         self.options.iter().any(|own| own == option)
     }
 
-    /// What is mounted uppermost at a located path.
-    fn active(point: &Path, host: &Observer<'_>) -> Result<Option<Self>> {
-        host.setting(&subject(point), || {
-            let table = host.read_file(Path::new("/proc/self/mounts"))?.unwrap_or_default();
-            let table = String::from_utf8_lossy(&table);
-            Ok(table.lines().filter_map(Self::parse).rfind(|mount| mount.is_at(point)))
-        })
+    fn is_bind(&self) -> bool {
+        self.has("bind") || self.has("rbind")
     }
+}
+
+fn unescape(field: &str) -> String {
+    ESCAPES.iter().rev().fold(field.to_owned(), |text, (plain, code)| text.replace(code, plain))
 }
 
 fn subject(point: &Path) -> String {
@@ -90,9 +88,10 @@ fn real_device(device: &str, host: &Observer<'_>) -> Result<String> {
     Ok(device.trim_end_matches('/').to_owned())
 }
 
-fn unmount(point: &Path) -> Diff {
+/// `below` is what stays mounted there.
+fn unmount(point: &Path, below: &[Active]) -> Diff {
     let umount = Command::system("umount").arg("--").arg(point);
-    let action = Action::assign_with_effects(subject(point), None::<Mount>, umount);
+    let action = Action::assign_with_effects(subject(point), below.to_vec(), umount);
     let changes = Map::new().with("umount", true);
     Diff::change(format!("unmount {}", point.display()), changes, vec![action]).destructive()
 }

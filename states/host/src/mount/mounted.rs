@@ -1,26 +1,26 @@
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Access, LastLink, Located};
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
-use super::{Mount, real_device, subject, unmount};
+use super::{Active, Mount, subject, unmount};
 use crate::arguments::{Line, Validation, Word, ensure};
 use crate::changes::shown;
 use crate::editing::{Document, Steps, with_line};
 use crate::{Diff, State};
 
-/// The options that the kernel shows just as they were given, for any file system.
-const FLAGS: [&str; 7] = ["ro", "noexec", "nosuid", "nodev", "noatime", "nodiratime", "sync"];
+/// The file systems that have no device to tell them by.
+const VIRTUAL: [&str; 4] = ["tmpfs", "ramfs", "overlay", "hugetlbfs"];
 
 arguments! {
     /// Mounts a file system, and lists it in /etc/fstab.
     ///
-    /// It is remounted if it lacks a flag such as `ro` or `noexec`, or if its options in fstab
-    /// change. Another device at the mount point is unmounted first. It is tested with tmpfs
-    /// and bind mounts, as a lab host has no block devices.
+    /// It is remounted if a flag such as `ro` or `exec`, or a tmpfs's `size`, is not as given, or
+    /// if its options in fstab change. Another device, image, subvolume or bound folder at the
+    /// mount point is unmounted first.
     ///
     /// ```yaml
     /// /srv/scratch:
@@ -56,9 +56,12 @@ arguments! {
 
 pub struct Observed {
     point: Located,
-    active: Option<Mount>,
+    /// The uppermost is last.
+    active: Vec<Active>,
     /// What is mounted is surely not `device`.
     is_another: bool,
+    /// In bytes, as the size of a tmpfs may be a share of it.
+    memory: u64,
     fstab: Document,
 }
 
@@ -80,21 +83,35 @@ impl Mounted {
         }
     }
 
-    /// The kernel names a bound folder, an image or a tagged device in other ways than fstab.
-    fn is_another(&self, active: &Mount, host: &Observer<'_>) -> Result<bool> {
-        let wanted = self.wanted();
-        if wanted.has("bind") || wanted.has("rbind") || active.kind == "autofs" {
+    fn is_another(&self, active: &Active, host: &Observer<'_>) -> Result<bool> {
+        let (wanted, own) = (self.wanted(), &active.mount);
+        if own.kind == "autofs" {
             return Ok(false);
         }
-        let devices = [real_device(&wanted.device, host)?, real_device(&active.device, host)?];
-        let are_all = |test: fn(&String) -> bool| devices.iter().all(test);
-        let comparable = are_all(|it| it.starts_with("/dev/") && it != "/dev/root")
-            || are_all(|it| it.contains(":/") && !it.contains('#'));
-        let is_tmpfs = [&wanted.kind, &active.kind].map(|kind| kind == "tmpfs");
-        Ok((comparable && devices[0] != devices[1]) || is_tmpfs[0] != is_tmpfs[1])
+        let is_another = if wanted.is_bind() {
+            !active.binds(&wanted.device, host)?
+        } else {
+            let is_virtual = VIRTUAL.contains(&&*own.kind) || VIRTUAL.contains(&&*wanted.kind);
+            let subvolumes =
+                [&wanted, own].map(|it| it.value("subvol").map(|it| it.trim_matches('/')));
+            active.is_from(&wanted.device, host)? == Some(false)
+                || is_virtual && own.kind != wanted.kind
+                || matches!(subvolumes, [Some(wanted), Some(own)] if wanted != own)
+        };
+        // What is there must not be unmounted for something that cannot take its place.
+        let is_path = wanted.device.starts_with('/') && !wanted.device.starts_with("//");
+        if is_another && is_path && !host.exists(Path::new(&wanted.device))? {
+            return Err(Failure::missing(format!("{} does not exist", wanted.device)));
+        }
+        Ok(is_another)
     }
 
-    fn attach(&self, point: &Located) -> Result<Diff> {
+    /// What is mounted at the point once this is, on top of `below`.
+    fn on_top_of(&self, below: &[Active]) -> Vec<Active> {
+        [below, &[Active::planned(self.wanted())]].concat()
+    }
+
+    fn attach(&self, point: &Located, below: &[Active]) -> Result<Diff> {
         let mut steps = Steps::default();
         if point.entry.is_none() {
             if !self.mkmnt {
@@ -110,24 +127,32 @@ impl Mounted {
         let mount =
             Command::system("mount").args(["-t", &wanted.kind, "-o", &wanted.options.join(",")]);
         let mount = mount.args(["--source", &wanted.device, "--target"]).arg(&point.path);
-        steps.push(Action::assign_with_effects(subject(&point.path), Some(wanted), mount));
+        steps.push(Action::assign_with_effects(subject(&point.path), self.on_top_of(below), mount));
         steps.changes.set("mount", true);
         Ok(steps.finish("mount", &self.name))
     }
 
-    fn remount(&self, point: &Located) -> Diff {
+    fn remount(&self, point: &Located, below: &[Active]) -> Diff {
         let wanted = self.wanted();
         let options = wanted.options.join(",");
         // With both of these named, mount adds no options of its own from fstab.
         let mount = Command::system("mount").args(["-o", &format!("remount,{options}")]);
         let mount = mount.args(["--source", &wanted.device, "--target"]).arg(&point.path);
-        let action = Action::assign(subject(&point.path), Some(wanted), mount);
+        let action = Action::assign(subject(&point.path), self.on_top_of(below), mount);
         Diff::change(
             format!("remount {}", self.name.display()),
             Map::new().with("remount", options),
             vec![action],
         )
     }
+}
+
+fn memory(host: &Observer<'_>) -> Result<u64> {
+    let table = host.read_file(Path::new("/proc/meminfo"))?.unwrap_or_default();
+    let table = String::from_utf8_lossy(&table);
+    let total = table.lines().find_map(|line| line.strip_prefix("MemTotal:"));
+    let kibibytes = total.and_then(|it| it.split_whitespace().next()?.parse::<u64>().ok());
+    Ok(kibibytes.unwrap_or(0) * 1024)
 }
 
 impl State for Mounted {
@@ -142,33 +167,50 @@ impl State for Mounted {
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Observed> {
         let point = host.locate(&self.name, LastLink::Follow)?;
-        let active = Mount::active(&point.path, host)?;
-        let is_another = active.as_ref().map_or(Ok(false), |it| self.is_another(it, host))?;
-        Ok(Observed {
-            point,
-            active,
-            is_another,
-            fstab: Document::with_parents(&self.config, host)?,
-        })
+        let active = if self.mount { Active::at(&point.path, host)? } else { Vec::new() };
+        let is_another = active.last().map_or(Ok(false), |it| self.is_another(it, host))?;
+        let (memory, fstab) = (memory(host)?, Document::with_parents(&self.config, host)?);
+        Ok(Observed { point, active, is_another, memory, fstab })
     }
 
-    fn diff(&self, Observed { point, active, is_another, fstab }: Observed) -> Result<Diff> {
+    fn diff(&self, observed: Observed) -> Result<Diff> {
+        let Observed { point, active, is_another, memory, fstab } = observed;
         let wanted = self.wanted();
-        let listed = |line: &str| Mount::parse(line).filter(|it| it.is_at(&self.name));
+        // Swap areas have no mount point of their own.
+        let is_ours = |it: &Mount| {
+            (it.is_at(&self.name) || it.is_at(&point.path))
+                && (it.kind != "swap" || it.device == wanted.device)
+        };
+        let listed = |line: &str| Mount::parse(line).filter(is_ours);
         let same_options =
             |it: &Mount| BTreeSet::from_iter(&it.options) == BTreeSet::from_iter(&wanted.options);
-        let mut entries = fstab.text_or_nothing().lines().filter_map(listed);
-        let has_new_options = self.persist && entries.any(|entry| !same_options(&entry));
-        let lacks_flag = |active: &Mount| {
-            FLAGS.iter().any(|flag| wanted.has(flag) && !active.has(flag))
-                || (wanted.has("rw") && active.has("ro"))
+        let entries = Vec::from_iter(fstab.text_or_nothing().lines().filter_map(listed));
+        let is_stale = |active: &Mount| {
+            let has_new_options = match entries.as_slice() {
+                [] => wanted.has_more_than(active),
+                entries => !entries.iter().all(same_options),
+            };
+            active.kind != "autofs"
+                && (self.persist && has_new_options || wanted.is_unmet_by(active, memory))
         };
-        let diff = match &active {
+        let diff = match active.split_last() {
             _ if !self.mount => Diff::unchanged(format!("{} is listed", wanted.point)),
-            None => self.attach(&point)?,
-            Some(_) if is_another => unmount(&point.path).and(self.attach(&point)?),
-            Some(active) if has_new_options || lacks_flag(active) => self.remount(&point),
-            Some(_) => Diff::unchanged(format!("{} is mounted", wanted.point)),
+            None => self.attach(&point, &[])?,
+            Some((_, below)) if is_another => {
+                unmount(&point.path, below).and(self.attach(&point, below)?)
+            }
+            Some((Active { mount: own, .. }, below)) => {
+                let mut diff = Diff::unchanged(format!("{} is mounted", wanted.point));
+                if is_stale(own) {
+                    diff = self.remount(&point, below);
+                }
+                let mut steps = Steps::default();
+                if let Some(entry) = &point.entry {
+                    steps.changes =
+                        steps.set_access(&point.path, entry, &wanted.access_unmet_by(own));
+                }
+                diff.and(steps.finish("update", &self.name))
+            }
         };
         if !self.persist {
             return Ok(diff);

@@ -10,7 +10,7 @@ use crate::changes::shown;
 use crate::{Diff, State};
 
 arguments! {
-    /// Removes a package repository, and a file that then lists no other.
+    /// Removes a package repository, and a file that then holds nothing else.
     ///
     /// It takes the arguments of `pkgrepo.managed`, so that Jinja can choose between the two.
     /// With `keyid`, a file in /etc/apt/trusted.gpg.d that holds only that key goes too.

@@ -91,10 +91,11 @@ impl Files {
         for pattern in ["*.list", "*.sources"] {
             paths.extend(host.glob(Path::new("/etc/apt/sources.list.d").join(pattern))?);
         }
-        let others =
-            paths.into_iter().filter(|path| *path != own).map(|path| File::observe(path, host));
-        let others = others.collect::<Result<_>>()?;
-        Ok(Self { wanted: Wanted::of(repository)?, own: File::observe(own, host)?, others })
+        let own = File::observe(own, host)?;
+        let mut others =
+            paths.into_iter().map(|path| File::observe(path, host)).collect::<Result<Vec<_>>>()?;
+        others.retain(|file| !file.is_same_as(&own));
+        Ok(Self { wanted: Wanted::of(repository)?, own, others })
     }
 
     /// Where the repository's keys belong.
@@ -138,23 +139,76 @@ impl Files {
         if repository.clean_file {
             self.own.edit(|entry| wanted.overlaps(&entry).then_some(entry));
         }
-        let Some(old) = self.existing() else {
+        if repository.file.is_some() {
+            self.gather(&wanted)?;
+        }
+        let old = if repository.file.is_some() { self.own.find(&wanted) } else { self.existing() };
+        let Some(old) = old else {
             self.own.add(&wanted);
             return self.finish();
         };
+        // apt warns of a component that is listed twice.
+        let entries = std::iter::once(&self.own).chain(&self.others).flat_map(File::entries);
+        let listed = entries.filter(|entry| entry.enabled && wanted.overlaps(entry));
+        let listed = Vec::from_iter(listed.flat_map(|entry| entry.components));
+        let mut rest = wanted.clone();
+        rest.components.retain(|component| !listed.contains(component));
         let mut is_done = false;
         for file in self.files() {
-            let new = corrected(&old, &wanted, file.is_deb822());
-            file.edit(|entry| match entry == old && !std::mem::replace(&mut is_done, true) {
-                true => Some(new.clone()),
+            let is_deb822 = file.is_deb822();
+            file.edit(|entry| {
+                if entry == old && !std::mem::replace(&mut is_done, true) {
+                    return Some(corrected(&entry, &rest, is_deb822));
+                }
                 // A second entry for the same packages would keep a disabled repository in use.
-                false => Some(Entry {
-                    enabled: entry.enabled && (wanted.enabled || !wanted.overlaps(&entry)),
-                    ..entry
-                }),
+                let is_second = entry.enabled && wanted.overlaps(&entry);
+                let options =
+                    Entry { components: Vec::new(), comment: String::new(), ..wanted.clone() };
+                Some(match () {
+                    () if !is_second => entry,
+                    () if wanted.enabled => corrected(&entry, &options, true),
+                    () => Entry { enabled: false, ..entry },
+                })
             });
         }
         self.finish()
+    }
+
+    /// Moves the enabled entries for `wanted` from the other files to its own, with all their
+    /// components.
+    fn gather(&mut self, wanted: &Entry) -> Result<()> {
+        let mut moved = Vec::new();
+        for file in &mut self.others {
+            let is_deb822 = file.is_deb822();
+            file.edit(|entry| {
+                if !entry.enabled || !wanted.overlaps(&entry) {
+                    return Some(entry);
+                }
+                moved.push(corrected(
+                    &Entry { comment: String::new(), ..entry },
+                    wanted,
+                    is_deb822,
+                ));
+                None
+            });
+        }
+        for mut entry in moved {
+            if !self.own.is_deb822() {
+                if entry.option("signed-by").is_some_and(|key| key.contains('\n')) {
+                    let cause = "its key is in its stanza, and a line cannot hold one";
+                    return Err(Failure::new(format!("cannot move the repository: {cause}")));
+                }
+                entry.options.retain(|(_, value)| !value.contains(char::is_whitespace));
+                entry.options.iter_mut().for_each(|(name, _)| name.make_ascii_lowercase());
+            }
+            let Some(own) = self.own.find(wanted) else {
+                self.own.add(&entry);
+                continue;
+            };
+            let joined = corrected(&own, &entry, true);
+            self.own.edit(|it| Some(if it == own { joined.clone() } else { it }));
+        }
+        Ok(())
     }
 
     fn add_ppa(&self, ppa: &str) -> Diff {
@@ -206,7 +260,9 @@ fn corrected(old: &Entry, wanted: &Entry, is_deb822: bool) -> Entry {
     wanted.options.iter().for_each(|(name, value)| new.set_option(name, value.clone()));
     new.components
         .extend(wanted.components.iter().filter(|it| !old.components.contains(it)).cloned());
-    if !wanted.comment.is_empty() {
+    // A stanza may have other comments besides.
+    let has_comment = is_deb822 && new == *old && old.comment.contains(&wanted.comment);
+    if !wanted.comment.is_empty() && !has_comment {
         new.comment.clone_from(&wanted.comment);
     }
     new

@@ -11,6 +11,8 @@ const FIELDS: [(&str, &str); 6] = [
 ];
 /// The options that hold lists: with commas in a line, and with spaces in a stanza.
 const LISTS: [&str; 3] = ["arch", "lang", "target"];
+/// What apt reads as false.
+const OFF: [&str; 6] = ["no", "false", "off", "0", "disable", "without"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Entry {
@@ -60,7 +62,9 @@ impl Entry {
                 (Some((_, value)), _) if line.starts_with([' ', '\t']) => {
                     value.extend(["\n", line])
                 }
-                (_, Some((name, value))) => fields.push((name.into(), value.trim().into())),
+                (_, Some((name, value))) => {
+                    fields.push((name.trim_end().into(), value.trim().into()))
+                }
                 _ => {}
             }
         }
@@ -81,9 +85,7 @@ impl Entry {
         let comments =
             Vec::from_iter(stanza.lines().filter_map(|it| Some(it.strip_prefix('#')?.trim())));
         let shared = Self {
-            enabled: !enabled
-                .iter()
-                .any(|word| ["no", "false"].contains(&word.to_lowercase().as_str())),
+            enabled: !enabled.iter().any(|word| OFF.contains(&word.to_lowercase().as_str())),
             options: fields.into_iter().map(option).collect(),
             components,
             comment: comments.join(" "),
@@ -112,21 +114,25 @@ impl Entry {
         Vec::from_iter(words.into_iter().flatten()).join(" ") + "\n"
     }
 
-    pub fn stanza(&self) -> String {
-        let Self { kind, uri, suite, components, comment, .. } = self;
-        let mut text = if comment.is_empty() { String::new() } else { format!("# {comment}\n") };
-        text += &format!("Types: {kind}\nURIs: {uri}\nSuites: {suite}\n");
-        if !components.is_empty() {
-            text += &format!("Components: {}\n", components.join(" "));
-        }
+    /// As a stanza has them.
+    pub fn fields(&self) -> Vec<(String, String)> {
+        let Self { kind, uri, suite, components, .. } = self.clone();
+        let mut fields = vec![("Types", kind), ("URIs", uri), ("Suites", suite)];
+        fields.extend((!components.is_empty()).then(|| ("Components", components.join(" "))));
         for (name, value) in &self.options {
             let field =
                 FIELDS.iter().find(|(known, _)| known == name).map_or(name.as_str(), |it| it.1);
-            let value =
-                if LISTS.contains(&name.as_str()) { &value.replace(',', " ") } else { value };
-            text += &format!("{field}: {value}\n");
+            let is_list = LISTS.contains(&name.as_str());
+            fields.push((field, if is_list { value.replace(',', " ") } else { value.clone() }));
         }
-        text + if self.enabled { "" } else { "Enabled: no\n" }
+        fields.extend((!self.enabled).then(|| ("Enabled", "no".into())));
+        fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+    }
+
+    pub fn stanza(&self) -> String {
+        let comment = (!self.comment.is_empty()).then(|| format!("# {}\n", self.comment));
+        let fields = self.fields().into_iter().map(|(name, value)| format!("{name}: {value}\n"));
+        comment.into_iter().chain(fields).collect()
     }
 
     pub fn option(&self, name: &str) -> Option<&str> {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use saltmarsh_host_modules::{Observer, Result};
 
 use super::apt_entry::Entry;
+use super::apt_stanza;
 use crate::Diff;
 use crate::editing::{Document, appended};
 
@@ -14,12 +15,18 @@ pub struct File {
     pub path: PathBuf,
     document: Document,
     text: String,
+    /// Some line or stanza has more than entries that were removed.
+    holds_more: bool,
 }
 
 impl File {
     pub fn observe(path: PathBuf, host: &Observer<'_>) -> Result<Self> {
         let document = Document::with_parents(&path, host)?;
-        Ok(Self { path, text: document.text_or_nothing().to_owned(), document })
+        Ok(Self { path, text: document.text_or_nothing().to_owned(), document, holds_more: true })
+    }
+
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.document.path() == other.document.path()
     }
 
     pub fn is_deb822(&self) -> bool {
@@ -40,20 +47,33 @@ impl File {
         self.blocks().flat_map(|(_, entries)| entries)
     }
 
+    /// The entry to correct: one that is enabled, if there is a choice.
+    pub fn find(&self, wanted: &Entry) -> Option<Entry> {
+        self.entries().filter(|entry| wanted.overlaps(entry)).min_by_key(|entry| !entry.enabled)
+    }
+
     fn write(&self, entry: &Entry) -> String {
         if self.is_deb822() { entry.stanza() + "\n" } else { entry.line() }
     }
 
     /// Puts what `edit` returns in the place of each entry.
     pub fn edit(&mut self, mut edit: impl FnMut(Entry) -> Option<Entry>) {
+        let mut holds_more = false;
         let rewrite = |(text, old): (&str, Vec<Entry>)| {
             let new = Vec::from_iter(old.iter().cloned().filter_map(&mut edit));
-            if new == old { text.to_owned() } else { new.iter().map(|it| self.write(it)).collect() }
+            holds_more |= !new.is_empty() || old.is_empty() && !text.trim().is_empty();
+            match () {
+                () if new == old => text.to_owned(),
+                () if self.is_deb822() => apt_stanza::edited(text, &old, &new),
+                () => new.iter().map(Entry::line).collect(),
+            }
         };
         self.text = self.blocks().map(rewrite).collect();
+        self.holds_more = holds_more;
     }
 
     pub fn add(&mut self, entry: &Entry) {
+        self.holds_more = true;
         let needs_gap = self.is_deb822() && !self.text.is_empty() && !self.text.ends_with("\n\n");
         let gap = if needs_gap { "\n" } else { "" };
         self.text = appended(&self.text, &format!("{gap}{}\n", self.write(entry).trim_end()));
@@ -63,7 +83,7 @@ impl File {
         if self.text == self.document.text_or_nothing() {
             return Ok(Diff::default());
         }
-        if self.entries().next().is_none() && self.path != Path::new(MAIN_LIST) {
+        if !self.holds_more && self.path != Path::new(MAIN_LIST) {
             return Ok(self.document.remove());
         }
         self.document.rewrite(&self.text)

@@ -6,10 +6,11 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, Secret, Url};
 use saltmarsh_model::{Failure, Value, arguments};
 
-use super::Repository;
+use super::{Name, Repository};
 use crate::Diff;
 use crate::arguments::{Line, joined};
 use crate::editing::{Document, appended};
+use crate::ini::heading;
 
 const FOLDER: &str = "/etc/yum.repos.d";
 
@@ -65,14 +66,15 @@ impl FromArgument for Setting {
 
 /// The file that has the repository, or is to have it.
 pub struct Files {
-    path: PathBuf,
     document: Document,
-    /// Each starts with its heading, except perhaps the first.
+    /// Each starts with its heading, or is only comments.
     sections: Vec<String>,
+    /// The file that the repository is to move out of.
+    former: Option<Box<Self>>,
 }
 
 fn id_of(section: &str) -> Option<&str> {
-    section.lines().next()?.trim().strip_prefix('[')?.strip_suffix(']')
+    heading(section.lines().next()?)
 }
 
 impl Files {
@@ -81,16 +83,20 @@ impl Files {
         if id.is_empty() || !id.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c)) {
             return Err(Failure::new(format!("`{id}` is not the id of a repository for dnf")));
         }
+        let own = repository.file.clone().map(|path| Self::read(path, host)).transpose()?;
+        let mut former = None;
         for path in host.glob(Path::new(FOLDER).join("*.repo"))? {
             let file = Self::read(path, host)?;
             if file.sections.iter().any(|section| id_of(section) == Some(id)) {
-                return Ok(file);
+                match &own {
+                    None => return Ok(file),
+                    Some(own) if own.document.path() == file.document.path() => {}
+                    Some(_) => former = Some(Box::new(file)),
+                }
             }
         }
-        Self::read(
-            repository.file.clone().unwrap_or_else(|| format!("{FOLDER}/{id}.repo").into()),
-            host,
-        )
+        let own = own.map_or_else(|| Self::read(format!("{FOLDER}/{id}.repo").into(), host), Ok)?;
+        Ok(Self { former, ..own })
     }
 
     fn read(path: PathBuf, host: &Observer<'_>) -> Result<Self> {
@@ -101,25 +107,40 @@ impl Files {
                 _ => sections.push(line.into()),
             }
         }
-        Ok(Self { path, document, sections })
+        // Comments after a blank line introduce the next section, and so are a part of their own.
+        let count = sections.len();
+        let parts = sections.iter().enumerate().flat_map(|(at, section)| {
+            let is_comments = |text: &str| text.lines().all(|line| line.starts_with(['#', ';']));
+            let start = section.trim_end().rfind("\n\n").map(|gap| gap + 2);
+            let start =
+                start.filter(|start| at + 1 < count && is_comments(section[*start..].trim_end()));
+            <[&str; 2]>::from(section.split_at(start.unwrap_or(section.len())))
+        });
+        let sections = parts.filter(|part| !part.is_empty()).map(String::from).collect();
+        Ok(Self { document, sections, former: None })
     }
 
     pub fn add(self, repository: &Repository) -> Result<Diff> {
-        let Self { path, document, mut sections } = self;
-        let Repository { name: Url(Line(id)), dnf, comments, .. } = repository;
-        // The repository may have been found in another file, which is not ours to clean.
-        if repository.clean_file && repository.file.as_ref() == Some(&path) {
+        let Self { document, mut sections, former } = self;
+        let Repository { name: Url(Name(id)), dnf, comments, .. } = repository;
+        if repository.clean_file {
             sections.retain(|section| id_of(section) == Some(id));
         }
         if sections.iter().all(|section| id_of(section) != Some(id)) {
-            if dnf.baseurl.is_none() && dnf.mirrorlist.is_none() && dnf.metalink.is_none() {
+            let mut moved = former.iter().flat_map(|file| &file.sections);
+            let moved = moved.find(|section| id_of(section) == Some(id)).cloned();
+            if moved.is_none()
+                && dnf.baseurl.is_none()
+                && dnf.mirrorlist.is_none()
+                && dnf.metalink.is_none()
+            {
                 return Err(Failure::missing(
                     "a new repository needs `baseurl`, `mirrorlist` or `metalink`",
                 ));
             }
             let gap =
                 sections.last().map_or("", |last| if last.ends_with('\n') { "\n" } else { "\n\n" });
-            sections.extend([gap.into(), format!("[{id}]\nname={id}\n")]);
+            sections.extend([gap.into(), moved.unwrap_or_else(|| format!("[{id}]\nname={id}\n"))]);
         }
         for section in sections.iter_mut().filter(|section| id_of(section) == Some(id)) {
             let enabled = ("enabled", u8::from(repository.is_enabled()).to_string());
@@ -132,13 +153,20 @@ impl Files {
                 }
             }
         }
-        document.showing_changes(dnf.password.is_none()).rewrite(&sections.concat())
+        let shows = dnf.password.is_none();
+        let diff = document.showing_changes(shows).rewrite(&sections.concat())?;
+        let Some(mut former) = former else { return Ok(diff) };
+        former.document.show_changes = shows;
+        Ok(diff.and(former.remove(repository)?))
     }
 
     pub fn remove(mut self, repository: &Repository) -> Result<Diff> {
+        if let Some(former) = self.former.take() {
+            return Ok(former.remove(repository)?.and(self.remove(repository)?));
+        }
         let count = self.sections.len();
         self.sections.retain(|section| id_of(section) != Some(&repository.name));
-        if self.sections.len() < count && self.sections.iter().all(|it| id_of(it).is_none()) {
+        if self.sections.len() < count && self.sections.iter().all(|it| it.trim().is_empty()) {
             return Ok(self.document.remove());
         }
         self.document.reduce_to(&self.sections.concat())

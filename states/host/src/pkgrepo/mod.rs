@@ -6,8 +6,10 @@ pub mod managed;
 mod apt;
 mod apt_entry;
 mod apt_file;
+mod apt_stanza;
 mod dnf;
 mod keys;
+mod name;
 mod openpgp;
 
 use std::path::PathBuf;
@@ -19,13 +21,15 @@ use saltmarsh_model::arguments::Url;
 
 use crate::Diff;
 use crate::arguments::{Line, Validation, at_most_one, ensure};
+use name::Name;
 
 arguments! {
     pub struct Repository {
         /// For apt, the repository's line, such as `deb URL SUITE main`. For dnf, its id.
-        name: Url<Line>,
-        /// The file for a new repository. For apt, one that ends in `.sources` is written in the
-        /// deb822 form. By default /etc/apt/sources.list, or /etc/yum.repos.d/ID.repo.
+        name: Url<Name>,
+        /// The repository's file. If another file has it, it is moved. For apt, one that ends in
+        /// `.sources` is written in the deb822 form. By default a new repository goes to
+        /// /etc/apt/sources.list, or /etc/yum.repos.d/ID.repo.
         file: Option<PathBuf>,
         /// Removes all else from `file`.
         clean_file: bool = false,

@@ -1,3 +1,5 @@
 //! `sysctl.*`
 
 pub mod present;
+
+mod value;

@@ -1,9 +1,11 @@
 use std::path::{Path, PathBuf};
 
+use saltmarsh_host_modules::files::LastLink;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use super::value::is_same;
 use crate::arguments::{Line, Validation, Word, ensure};
 use crate::changes::old_and_new;
 use crate::editing::{Document, with_line};
@@ -14,8 +16,8 @@ const NEW_FILE: &str = "#\n# Kernel sysctl configuration\n#\n";
 arguments! {
     /// Sets a kernel parameter, now and at every boot.
     ///
-    /// A value that the kernel refuses is not written to the file. The tests set only
-    /// parameters below `net`, as a lab host shares all others with the machine.
+    /// A value that the kernel refuses is not written to the file. A parameter that cannot be
+    /// read, such as `net.ipv4.route.flush`, is set when its line in the file changes.
     ///
     /// ```yaml
     /// net.ipv4.ip_forward:
@@ -37,36 +39,44 @@ impl Present {
         format!("sysctl {}", self.name)
     }
 
-    /// In a name with dots, a slash stands for a dot, as in `net.ipv4.conf.eth0/10.rp_filter`.
-    fn relative_path(&self) -> String {
-        if self.name.chars().find(|c| "./".contains(*c)) == Some('/') {
-            return self.name.to_string();
+    /// The kernel's value, or `None` if it can only be written.
+    fn live(&self, host: &Observer<'_>) -> Result<Option<String>> {
+        let path = Path::new("/proc/sys").join(relative_path(&self.name));
+        let unknown = || Failure::missing(format!("the kernel has no parameter {}", self.name));
+        if host.entry(&path, LastLink::Follow)?.ok_or_else(unknown)?.mode & 0o444 == 0 {
+            return Ok(None);
         }
-        Vec::from_iter(self.name.split('.').map(|part| part.replace('/', "."))).join("/")
+        let value = match host.read_file(&path) {
+            // It cannot be read until it is set.
+            Err(_) if path.ends_with("stable_secret") => Vec::new(),
+            read => read?.ok_or_else(unknown)?,
+        };
+        Ok(Some(String::from_utf8_lossy(&value).trim().to_owned()))
     }
+}
 
-    fn is_wanted(&self, value: &str) -> bool {
-        value.split_whitespace().eq(self.value.split_whitespace())
+/// In a name with dots, a slash stands for a dot, as in `net.ipv4.conf.eth0/10.rp_filter`.
+fn relative_path(name: &str) -> String {
+    if name.chars().find(|c| "./".contains(*c)) == Some('/') {
+        return name.to_owned();
     }
+    Vec::from_iter(name.split('.').map(|part| part.replace('/', "."))).join("/")
 }
 
 impl State for Present {
     const NAME: &'static str = "sysctl.present";
     type Supplied = ();
     /// With the kernel's value.
-    type Observed = (Document, String);
+    type Observed = (Document, Option<String>);
 
     fn validate(&self) -> Validation {
-        let is_plain = self.relative_path().split('/').all(|part| !["", ".", ".."].contains(&part));
+        let is_plain =
+            relative_path(&self.name).split('/').all(|part| !["", ".", ".."].contains(&part));
         ensure(is_plain && !self.name.contains('='), "name", "`name` is not a kernel parameter")
     }
 
     fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Self::Observed> {
-        let live = host.setting(&self.subject(), || {
-            let unknown = || Failure::missing(format!("the kernel has no parameter {}", self.name));
-            let value = host.read_file(&Path::new("/proc/sys").join(self.relative_path()))?;
-            Ok(String::from_utf8_lossy(&value.ok_or_else(unknown)?).trim().to_owned())
-        })?;
+        let live = host.setting(&self.subject(), || self.live(host))?;
         let config = match &self.config {
             Some(config) => config,
             None if host.runs_systemd()? => Path::new("/etc/sysctl.d/99-salt.conf"),
@@ -77,20 +87,23 @@ impl State for Present {
 
     fn diff(&self, (file, live): Self::Observed) -> Result<Diff> {
         let Self { name, value, .. } = self;
-        let mut diff = Diff::unchanged(format!("{name} is {value}"));
-        if !self.is_wanted(&live) {
-            // Some versions of sysctl exit with 0 when the kernel refuses a value.
-            let write = Command::new("tee").arg(Path::new("/proc/sys").join(self.relative_path()));
-            let write =
-                Action::assign(self.subject(), value.0.clone(), write.stdin(format!("{value}\n")));
-            let changes = Map::new().with(&name.0, old_and_new(live, &value.0));
-            diff = Diff::change(format!("set {name} to {value}"), changes, vec![write]);
-        }
+        let path = relative_path(name);
         let old = if file.exists() { file.text_or_nothing() } else { NEW_FILE };
         let new = with_line(old, &format!("{name} = {value}"), |line| {
-            let (key, value) = line.split_once('=')?;
-            (key.trim() == name.0).then(|| self.is_wanted(value))
+            let (key, own) = line.split_once('=')?;
+            // A leading dash only says that a failure is to be ignored.
+            let is_ours = relative_path(key.trim().trim_start_matches('-')) == path;
+            is_ours.then(|| own.split_whitespace().eq(value.split_whitespace()))
         });
+        let mut diff = Diff::unchanged(format!("{name} is {value}"));
+        if !live.as_ref().map_or(new == old, |live| is_same(&path, value, live)) {
+            // Some versions of sysctl exit with 0 when the kernel refuses a value.
+            let write = Command::new("tee").arg(Path::new("/proc/sys").join(&path));
+            let planned = live.as_ref().map(|_| value.0.clone());
+            let write = Action::assign(self.subject(), planned, write.stdin(format!("{value}\n")));
+            let changes = Map::new().with(&name.0, old_and_new(live.unwrap_or_default(), &value.0));
+            diff = Diff::change(format!("set {name} to {value}"), changes, vec![write]);
+        }
         Ok(diff.and(file.rewrite(&new)?))
     }
 }
