@@ -165,8 +165,10 @@ fn a_template_s_byte_order_mark_reaches_only_the_start_of_a_file() {
             "
         $ROOT/new: {file.managed: [source: 'salt://t', template: jinja]}
         $ROOT/old: {file.append: [source: 'salt://t']}
+        script: {cmd.script: [source: 'salt://s', template: jinja]}
         ",
         );
+    project.write_bytes("states/s", "\u{feff}#!/bin/true\nexit 1\n".as_bytes());
     project.local(&["apply", "main"]).run().assert_exit(0);
     assert_eq!([project.read("root/new"), project.read("root/old")], ["\u{feff}2\n", "a\n2\n"]);
 }

@@ -106,6 +106,6 @@ impl Active {
             return Ok(image.map(|it| Path::new(String::from_utf8_lossy(&it).trim_end()) == wanted));
         }
         let is_share = |name: &str| name.contains(":/") && !name.contains('#');
-        Ok((is_share(&own) && is_share(&other)).then_some(false))
+        Ok([own, other].iter().all(|name| is_share(name) || is_block(name)).then_some(false))
     }
 }

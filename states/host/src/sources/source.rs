@@ -7,6 +7,7 @@ use saltmarsh_model::arguments::{FromArgument, Mark, expected};
 use saltmarsh_model::{Failure, Map, Value, url};
 
 use super::Templating;
+use crate::editing::BOM;
 use crate::{Controller, Template};
 
 /// One place to look. In a list it may be written `{url: hash}`.
@@ -91,7 +92,12 @@ impl Source {
                 render(Template::Text(std::str::from_utf8(&bytes).map_err(not_text)?))
             }),
         };
-        Ok(rendered.transpose()?.map(String::into_bytes))
+        // The kernel would not find a script's interpreter behind a byte order mark.
+        let runnable = |text: String| match text.strip_prefix(BOM) {
+            Some(script) if script.starts_with("#!") => script.into(),
+            _ => text.into_bytes(),
+        };
+        Ok(rendered.transpose()?.map(runnable))
     }
 
     /// The permission bits of a `salt://` file.
