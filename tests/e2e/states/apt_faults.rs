@@ -61,6 +61,9 @@ fn a_dead_repository_is_named_and_is_never_up_to_date() {
         bench.refuse(&latest, &[(package, place)]);
         bench.run(&latest, &["plan", "main"]).assert_exit(1).assert_comment(HOST, package, place);
     }
+    bench.sh("echo 'deb [trusted=yes] http://127.0.0.1:9 ./' >/etc/apt/sources.list.d/dead.list");
+    let refresh = bench.apply("pkg.refresh_db: module.run");
+    refresh.assert_comment(HOST, "pkg.refresh_db", "127.0.0.1:9 could not be fetched");
     let mended = "/etc/apt/sources.list.d/dead.list: file.absent\nlab-hello: pkg.latest";
     bench.run(mended, &["plan", "main"]).assert_exit(2);
     bench.apply(mended).assert_exit(0).assert_comment(HOST, "lab-hello", "up to date");

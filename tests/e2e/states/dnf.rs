@@ -32,7 +32,8 @@ fn with_dnf() -> Option<Bench> {
     bench.lab.stock(packages);
     bench.sh(&format!("apt-get install -qq -y {}", packages.join(" ")));
     if has_dnf5 {
-        bench.sh("ln -sf dnf5 /usr/bin/dnf; mkdir -p /var/lib/dnf /var/cache/libdnf5");
+        bench.sh("ln -sf dnf5 /usr/bin/dnf; rm /etc/dnf/libdnf5-plugins/local.conf");
+        bench.sh("mkdir -p /var/lib/dnf /var/cache/libdnf5");
     }
     Some(bench)
 }
@@ -121,7 +122,7 @@ fn kernels_priorities_architectures_and_a_dead_repository() {
         mkdir /srv/house; mv /srv/rpms/noarch/tool-1-* /srv/house; createrepo_c --quiet /srv/house
         mv /srv/rpms/noarch/own-3-* /srv/newer.rpm";
     bench.sh(&REPOSITORY.replace("build own 2", more));
-    bench.sh(r"rpm -i /srv/own.rpm /srv/rpms/noarch/core-* /srv/rpms/noarch/drivers-*
+    bench.sh(r"for file in /srv/own.rpm /srv/rpms/noarch/{core,drivers}-*; do rpm -i $file; done
         mkdir -p /etc/yum.repos.d; cd /etc/yum.repos.d
         printf '[lab]\nbaseurl=file:///srv/rpms\ngpgcheck=0\n' >lab.repo
         printf '[house]\nbaseurl=file:///srv/house\ngpgcheck=0\npriority=1\n' >house.repo

@@ -109,7 +109,8 @@ impl PackageAction {
             Self::Hold { names, held } => manager.hold(names, *held, host),
             Self::Refresh => {
                 *lock(&host.host.packages.lists) = Lists::Stale;
-                host.fetch_package_lists()?.map_or(Ok(()), Err)
+                let failure = host.fetch_package_lists()?;
+                failure.filter(|_| !manager.may_skip_unreachable(host)).map_or(Ok(()), Err)
             }
         }
     }

@@ -9,6 +9,7 @@ use saltmarsh_model::duration;
 
 use super::action::net_requests;
 use super::dnf_lists::{self, copy_of_cache, preview_of_cache, query, restricted};
+use super::dnf_repositories::for_all;
 use super::manager::{Record, Refreshed};
 use super::{Consequence, InstallOptions, Manager, Offer, Offers, PackageAction};
 use super::{Selection, dnf_table, one_version, rpm, split_version};
@@ -28,8 +29,9 @@ pub(super) const LOCK_FILES: [&str; 3] = [
 const DNF5_HOLDS: &str = "/etc/dnf/versionlock.toml";
 const HOLD_LISTS: [&str; 2] = ["/etc/dnf/plugins/versionlock.list", DNF5_HOLDS];
 /// The lists are fetched when we say so, not when dnf finds them old.
-pub(super) const KEEP_LISTS: [&str; 2] =
-    ["--setopt=metadata_expire=-1", "--setopt=*.metadata_expire=-1"];
+pub(super) const KEEP_LISTS: &[&str] =
+    &["--setopt=metadata_expire=-1", "--setopt=*.metadata_expire=-1"];
+const NO_REPOSITORIES: &[&str] = &["--disablerepo=*"];
 pub(super) const IGNORE_HOLDS: &str = "--disableplugin=versionlock";
 /// As with apt, what was installed only for a package's sake stays.
 const KEEP_DEPENDENCIES: &str = "--setopt=clean_requirements_on_remove=False";
@@ -57,6 +59,10 @@ impl Manager for Dnf {
 
     fn refresh(&self, host: &Observer<'_>) -> Result<Refreshed> {
         dnf_lists::refresh(&dnf(), host)
+    }
+
+    fn may_skip_unreachable(&self, host: &Observer<'_>) -> bool {
+        run(&dnf().args(["makecache", "--refresh"]), host).is_ok()
     }
 
     fn identify(&self, file: &Contents, host: &Observer<'_>) -> Result<String> {
@@ -87,7 +93,7 @@ impl Manager for Dnf {
 
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
         let folder = TemporaryFolder::new()?;
-        let rehearsal = rehearsal(&folder, host)?.args(["--disablerepo=*", "remove"]);
+        let rehearsal = rehearsal(&folder, host)?.args(for_all(NO_REPOSITORIES)).args(["remove"]);
         let table = host.probe(&rehearsal.arg(KEEP_DEPENDENCIES).args(removing(names)))?;
         let several = &host.host.packages.record(host.attempt)?.versions;
         let named = |(name, version): (String, String)| match several.contains_key(&name) {
@@ -114,7 +120,7 @@ impl Manager for Dnf {
         // This also lifts the admin's exclusions, so only a rehearsal may use it.
         let is_held = !held_by_dnf5(&installs, options, host)?.is_empty();
         let unlock = is_held.then_some("--setopt=disable_excludes=*");
-        let rehearsal = rehearsal(&folder, host)?.args(KEEP_LISTS).args(unlock);
+        let rehearsal = rehearsal(&folder, host)?.args(for_all(KEEP_LISTS)).args(unlock);
         let (commands, _staged) = installing(rehearsal, &installs, options, host)?;
         let mut consequences = Vec::new();
         for command in commands {
@@ -151,12 +157,14 @@ impl Manager for Dnf {
     }
 
     fn remove(&self, names: &[String], _purge: bool, host: &Observer<'_>) -> Result<()> {
-        let remove = transaction().args(["--disablerepo=*", "remove", KEEP_DEPENDENCIES]);
+        let remove =
+            transaction().args(for_all(NO_REPOSITORIES)).args(["remove", KEEP_DEPENDENCIES]);
         run(&remove.args(removing(names)), host)
     }
 
     fn hold(&self, names: &[String], held: bool, host: &Observer<'_>) -> Result<()> {
-        let versionlock = |verb| transaction().args(["--disablerepo=*", "versionlock", verb]);
+        let versionlock =
+            |verb| transaction().args(for_all(NO_REPOSITORIES)).args(["versionlock", verb]);
         // A hold names a version, so one from before an update must go first.
         let (installed, names) =
             (host.packages()?, Vec::from_iter(names.iter().map(|it| rpm::plain_name(it))));
@@ -225,7 +233,10 @@ pub(super) fn dnf() -> Command {
 }
 
 fn transaction() -> Command {
-    Command { whole_output: false, ..dnf().arg("--assumeyes").args(KEEP_LISTS).protected() }
+    Command {
+        whole_output: false,
+        ..dnf().arg("--assumeyes").args(for_all(KEEP_LISTS)).protected()
+    }
 }
 
 /// Working out a transaction opens dnf's history for writing, so it gets a copy.

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::dnf::{IGNORE_HOLDS, KEEP_LISTS, LOCK_FILES, dnf, run};
-use super::dnf_priority::Priorities;
+use super::dnf_repositories::{Priorities, for_all};
 use super::manager::Refreshed;
 use super::{Offer, Offers, rpm};
 use crate::cache::lock;
@@ -15,13 +15,13 @@ use crate::{Observer, Result};
 
 const CACHES: [&str; 2] = ["/var/cache/libdnf5", "/var/cache/dnf"];
 /// Otherwise dnf may pass over a repository without a word.
-const SKIP_NONE: &str = "--setopt=*.skip_if_unavailable=False";
+const SKIP_NONE: &[&str] = &["--setopt=*.skip_if_unavailable=False"];
 
 /// dnf stops at the first repository that fails, so it is asked again without that one.
 pub(super) fn refresh(dnf: &Command, host: &Observer<'_>) -> Result<Refreshed> {
     let mut refreshed = Refreshed::default();
     loop {
-        let command = without(&refreshed.unreachable, dnf.clone().arg(SKIP_NONE));
+        let command = without(&refreshed.unreachable, dnf.clone().args(for_all(SKIP_NONE)));
         let Err(failure) = run(&command.args(["makecache", "--refresh"]), host) else {
             return Ok(refreshed);
         };
@@ -50,7 +50,7 @@ fn without(repositories: &[String], command: Command) -> Command {
 /// Has `command` use only the `chosen` repositories, or else all that could be reached.
 pub(super) fn restricted(chosen: Option<&str>, command: Command, host: &Observer<'_>) -> Command {
     match chosen {
-        Some(names) => command.arg(SKIP_NONE).arg(format!("--repo={names}")),
+        Some(names) => command.args(for_all(SKIP_NONE)).arg(format!("--repo={names}")),
         None => without(&lock(&host.host.packages.unreachable), command),
     }
 }
@@ -100,7 +100,7 @@ pub(super) fn offers(
     release: Option<&str>,
     host: &Observer<'_>,
 ) -> Result<Offers> {
-    let freshness: &[&str] = if may_fetch { &KEEP_LISTS } else { &["--cacheonly"] };
+    let freshness: &[&str] = if may_fetch { for_all(KEEP_LISTS) } else { &["--cacheonly"] };
     let query = restricted(release, query(cache), host)
         .args(["--quiet", "--assumeyes", IGNORE_HOLDS])
         .args(freshness)

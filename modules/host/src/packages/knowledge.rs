@@ -72,6 +72,7 @@ impl Packages {
         match action {
             Action::File(action) if configures_packages(action.path()) => {
                 *lock(&self.lists) = Lists::Stale;
+                lock(&self.unreachable).clear();
             }
             Action::File(_)
             | Action::Account(_)
@@ -82,7 +83,10 @@ impl Packages {
             Action::Run(_) | Action::Script(_) | Action::Call(_) | Action::Extract(_) => {
                 self.on_disk.clear();
                 let mut lists = lock(&self.lists);
-                if *lists == Lists::Fresh {
+                // The command may have mended a repository.
+                if !std::mem::take(&mut *lock(&self.unreachable)).is_empty() {
+                    *lists = Lists::Stale;
+                } else if *lists == Lists::Fresh {
                     *lists = Lists::FreshBeforeCommand;
                 }
             }

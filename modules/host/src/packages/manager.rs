@@ -34,6 +34,11 @@ pub(super) trait Manager: Sync {
     fn compare(&self, a: &str, b: &str) -> Ordering;
     fn refresh(&self, host: &Observer<'_>) -> Result<Refreshed>;
 
+    /// Whether its configuration allows it to do without the repositories that have just failed.
+    fn may_skip_unreachable(&self, _: &Observer<'_>) -> bool {
+        false
+    }
+
     /// The name and the version of the package in a file, with a space between them.
     fn identify(&self, file: &Contents, host: &Observer<'_>) -> Result<String>;
 

@@ -6,7 +6,7 @@ mod constraint;
 mod debian_version;
 mod dnf;
 mod dnf_lists;
-mod dnf_priority;
+mod dnf_repositories;
 mod dnf_table;
 mod dpkg;
 mod knowledge;

@@ -48,10 +48,11 @@ impl Command {
     pub(super) fn logged_in(&self, attempt: &Attempt) -> Result<Option<Self>> {
         let Some(shell) = last(&self.env, LOGIN_SHELL) else { return Ok(None) };
         let key = (self.account("USER").to_owned(), shell.to_owned());
-        let known = KNOWN.get(|| Ok(Mutex::default()))?;
-        let earlier = lock(&known).get(&key).cloned();
+        // Asked for twice, as a slow profile outlasts the cache's entry.
+        let known = || KNOWN.get(|| Ok(Mutex::default()));
+        let earlier = lock(&*known()?).get(&key).cloned();
         let login = earlier.map_or_else(|| self.read_profile(shell, attempt), Ok)?;
-        lock(&known).insert(key, login.clone());
+        lock(&*known()?).insert(key, login.clone());
 
         let mut command = self.clone();
         command.skip_login();

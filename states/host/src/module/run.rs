@@ -6,7 +6,7 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 use super::calls;
 use super::changing::Work;
 use crate::arguments::{Open, PassedOn, Validation};
-use crate::{Controller, Diff, Report, State};
+use crate::{Controller, Diff, Report, State, pkg};
 
 arguments! {
     /// Calls execution functions. A dry run calls none.
@@ -110,6 +110,7 @@ impl State for Run {
             }
             changes.set(&call.label, result);
         }
+        let comment = pkg::mention(comment, &pkg::unreachable_during(&actions, &host.observer));
         Ok(Report { comment, changes })
     }
 }

@@ -28,11 +28,7 @@ fn transact(diff: Diff, host: &Actor<'_>) -> Result<Report> {
     let result = diff.actions.iter().try_for_each(|action| host.perform(action));
     let mut changes = differences(&before, &host.observer.package_listing()?);
     let result = result.and_then(|()| verify(&diff.actions, &host.observer));
-    // The lists may have been fetched only now.
-    let unreachable = match diff.actions.iter().any(fetches_lists) {
-        true => host.observer.unreachable_repositories(),
-        false => Vec::new(),
-    };
+    let unreachable = unreachable_during(&diff.actions, &host.observer);
     if let Err(mut failure) = result {
         failure.message = mention(failure.message, &unreachable);
         return Err(failure.with_changes(changes));
@@ -44,12 +40,19 @@ fn transact(diff: Diff, host: &Actor<'_>) -> Result<Report> {
     Ok(Report { comment: mention(diff.comment, &unreachable), changes })
 }
 
-fn fetches_lists(action: &Action) -> bool {
-    matches!(action, Action::Package(PackageAction::Install { options, .. }) if options.refresh != Refresh::Never)
+/// The repositories that `actions` had to do without.
+pub fn unreachable_during(actions: &[Action], host: &Observer<'_>) -> Vec<String> {
+    let uses_lists = |action: &Action| match action {
+        Action::Package(PackageAction::Install { options, .. }) => {
+            options.refresh != Refresh::Never
+        }
+        other => matches!(other, Action::Package(PackageAction::Refresh)),
+    };
+    if actions.iter().any(uses_lists) { host.unreachable_repositories() } else { Vec::new() }
 }
 
 /// Adds the repositories that were `unreachable` to `text`, unless it names them already.
-fn mention(text: String, unreachable: &[String]) -> String {
+pub fn mention(text: String, unreachable: &[String]) -> String {
     let note = format!("; the package lists of {} could not be fetched", unreachable.join(", "));
     if unreachable.is_empty() || text.contains(&note) { text } else { text + &note }
 }

@@ -1,7 +1,6 @@
-//! The `priority` of dnf's repositories, which its queries neither apply nor show.
+//! What dnf's configuration says about its repositories.
 
 use std::fs;
-use std::path::PathBuf;
 
 use saltmarsh_model::wildcard;
 
@@ -12,17 +11,22 @@ const FOLDERS: &str =
 const OVERRIDES: &str = "/usr/share/dnf5/repos.override.d /etc/dnf/repos.override.d";
 const DEFAULT: i32 = 99;
 
-/// Patterns for the ids of repositories, each with its priority. A later one wins.
+/// `options`, which name every repository as `*`. dnf 5 refuses that if there are none.
+pub(super) fn for_all(options: &'static [&'static str]) -> &'static [&'static str] {
+    let is_repository = |line: &str| line.starts_with('[') && !line.starts_with("[main]");
+    let exist = definitions().iter().any(|text| text.lines().map(str::trim).any(is_repository));
+    if exist { options } else { &[] }
+}
+
+/// dnf's queries neither apply nor show `priority`. This has it for each pattern of ids, and a
+/// later one wins.
 #[derive(Default)]
 pub(super) struct Priorities(Vec<(String, i32)>);
 
 impl Priorities {
     pub fn read() -> Self {
-        let main = fs::read_to_string(MAIN).unwrap_or_default();
-        let folders = settings(&main, "reposdir").pop().map_or(FOLDERS, |(_, folders)| folders);
-        let files = [folders, OVERRIDES].into_iter().flat_map(repository_files);
-        let texts = files.filter_map(|file| fs::read_to_string(file).ok());
-        Self(texts.chain([main.clone()]).flat_map(|text| Self::parse(&text).0).collect())
+        let texts = definitions().into_iter().chain(read_folders(OVERRIDES));
+        Self(texts.flat_map(|text| Self::parse(&text).0).collect())
     }
 
     pub fn parse(text: &str) -> Self {
@@ -37,12 +41,21 @@ impl Priorities {
     }
 }
 
-fn repository_files(folders: &str) -> Vec<PathBuf> {
+/// The texts that may define repositories.
+fn definitions() -> Vec<String> {
+    let main = fs::read_to_string(MAIN).unwrap_or_default();
+    let mut texts = read_folders(settings(&main, "reposdir").pop().map_or(FOLDERS, |it| it.1));
+    texts.push(main);
+    texts
+}
+
+fn read_folders(folders: &str) -> Vec<String> {
     let entries = folders.split([' ', ',']).filter_map(|it| fs::read_dir(it).ok()).flatten();
     let mut files = Vec::from_iter(entries.flatten().map(|entry| entry.path()));
     files.retain(|file| file.extension().is_some_and(|it| it == "repo"));
     files.sort_by(|a, b| a.file_name().cmp(&b.file_name()));
-    files
+    let texts = files.iter().filter_map(|file| fs::read(file).ok());
+    texts.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).collect()
 }
 
 /// Each section that sets `key`, with the value.
