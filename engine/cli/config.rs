@@ -10,7 +10,7 @@ use saltmarsh_model::{Diagnostic, Location, Map, Value};
 use saltmarsh_secrets::Secrets;
 use serde::{Deserialize, Deserializer};
 
-use crate::arguments::{Format, Settings};
+use crate::arguments::{Format, Settings, UnknownArguments};
 
 const FILE: &str = "saltmarsh.yaml";
 
@@ -25,6 +25,10 @@ struct Config {
     pillar_root: Lenient<Vec<PathBuf>>,
     pillar: Map,
     grains: Map,
+    #[serde(alias = "unknown-arguments")]
+    unknown_arguments: Option<UnknownArguments>,
+    #[serde(alias = "salt-fallback")]
+    salt_fallback: Lenient<bool>,
     #[serde(alias = "ssh-config")]
     ssh_config: Option<PathBuf>,
     sudo: Lenient<bool>,
@@ -94,6 +98,8 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("pillar_root", settings.pillar_root.iter().map(text).collect::<Value>())
         .with("pillar", settings.pillar.clone())
         .with("grains", settings.grains.clone())
+        .with("unknown_arguments", settings.warns_of_unknown_arguments().then_some("warn"))
+        .with("salt_fallback", settings.salt_fallback)
         .with("ssh_config", settings.ssh_config.as_ref().map(text))
         .with("sudo", settings.sudo)
         .with("ask_sudo_password", settings.ask_sudo_password)
@@ -143,6 +149,8 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
         pillar_root: roots(flags.pillar_root, config.pillar_root),
         pillar: Some(pillar),
         grains: Some(grains),
+        unknown_arguments: flags.unknown_arguments.or(config.unknown_arguments),
+        salt_fallback: flags.salt_fallback || config.salt_fallback.0,
         ssh_config: flags.ssh_config.or(config.ssh_config.map(locate)),
         sudo: flags.sudo || flags.ask_sudo_password || config.sudo.0 || config.ask_sudo_password.0,
         ask_sudo_password: flags.ask_sudo_password || config.ask_sudo_password.0,

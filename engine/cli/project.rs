@@ -8,7 +8,7 @@ use saltmarsh_fleet::graph::Batching;
 use saltmarsh_fleet::inventory::Inventory;
 use saltmarsh_fleet::record::Records;
 use saltmarsh_fleet::transport::{System, Transport};
-use saltmarsh_fleet::{Faults, Fleet, Request};
+use saltmarsh_fleet::{Compatibility, Faults, Fleet, Request};
 use saltmarsh_model::Diagnostic;
 use saltmarsh_model::options::Share;
 use saltmarsh_secrets::{Secrets, Vault};
@@ -100,8 +100,11 @@ impl Project {
             test: purpose == Purpose::DryRun,
             secrets: Arc::clone(secrets),
         };
+        let mut compatibility = Compatibility::default();
+        compatibility.warn_of_unknown_arguments = settings.warns_of_unknown_arguments();
+        compatibility.salt_fallback = settings.salt_fallback;
         Ok(Self {
-            fleet: Fleet::new(inventory, tree, fleet_settings),
+            fleet: Fleet::with_compatibility(inventory, tree, fleet_settings, compatibility),
             settings,
             folder,
             vault,

@@ -8,7 +8,7 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use saltmarsh_model::duration;
 use saltmarsh_sls::Selection;
-pub use settings::{Format, Settings};
+pub use settings::{Format, Settings, UnknownArguments};
 
 const EXIT_CODES: &str = "Exit codes:
     0  done; for plan, nothing to change

@@ -39,6 +39,12 @@ pub struct Settings {
     /// Replaces top-level grains
     #[arg(long, global = true, value_name = "JSON", value_parser = json_mapping)]
     pub grains: Option<Map>,
+    /// What a state's argument that neither we nor Salt know is [default: error]
+    #[arg(long, global = true, value_name = "error|warn", hide_possible_values = true)]
+    pub unknown_arguments: Option<UnknownArguments>,
+    /// Run the functions that we lack through the host's own salt-call
+    #[arg(long, global = true)]
+    pub salt_fallback: bool,
     /// As ssh -F
     #[arg(long, global = true, value_name = "FILE")]
     pub ssh_config: Option<PathBuf>,
@@ -92,12 +98,23 @@ pub enum Format {
     Mermaid,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum UnknownArguments {
+    Error,
+    Warn,
+}
+
 impl Format {
     pub const DATA: &[Self] = &[Self::Text, Self::Json, Self::Yaml];
     pub const REPORT: &[Self] = &[Self::Text, Self::Json, Self::Yaml, Self::Markdown, Self::Html];
 }
 
 impl Settings {
+    pub fn warns_of_unknown_arguments(&self) -> bool {
+        self.unknown_arguments == Some(UnknownArguments::Warn)
+    }
+
     /// The chosen output format, which must be one that the command has.
     pub fn format(&self, offered: &[Format]) -> Result<Format, Diagnostic> {
         let name = |format: &Format| format!("{format:?}").to_lowercase();

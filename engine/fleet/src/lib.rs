@@ -24,7 +24,7 @@ mod tasks;
 pub mod transport;
 mod workers;
 
-pub use hosts::{Call, Fleet, Gathered, Settings};
+pub use hosts::{Call, Compatibility, Fleet, Gathered, Settings};
 pub use job::{Job, Request};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};

@@ -44,9 +44,20 @@ pub struct Settings {
     pub secrets: Arc<Secrets>,
 }
 
+/// How far to go for a tree that was written for Salt.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Compatibility {
+    /// A state runs in spite of an argument that Salt ignores.
+    pub warn_of_unknown_arguments: bool,
+    /// A function that we lack runs through the host's `salt-call`.
+    pub salt_fallback: bool,
+}
+
 pub struct Fleet {
     pub tree: Tree,
     settings: Settings,
+    compatibility: Compatibility,
     entries: Vec<HostEntry>,
     connecting: Semaphore,
     pub(crate) workers: Workers,
@@ -95,6 +106,15 @@ pub struct Gathered<T> {
 
 impl Fleet {
     pub fn new(inventory: Inventory, tree: Tree, settings: Settings) -> Arc<Self> {
+        Self::with_compatibility(inventory, tree, settings, Compatibility::default())
+    }
+
+    pub fn with_compatibility(
+        inventory: Inventory,
+        tree: Tree,
+        settings: Settings,
+        compatibility: Compatibility,
+    ) -> Arc<Self> {
         let entry = |host| HostEntry {
             host,
             contact: OnceCell::new(),
@@ -109,7 +129,12 @@ impl Fleet {
             budget: Budget::new(),
             mine: mine::Cache::default(),
             settings,
+            compatibility,
         })
+    }
+
+    pub fn compatibility(&self) -> Compatibility {
+        self.compatibility
     }
 
     pub fn host(&self, host: usize) -> &Host {
