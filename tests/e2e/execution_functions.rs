@@ -22,7 +22,7 @@ network.ip_addrs(); network.ipaddrs(); network.ip_addrs6(include_loopback=True)
 network.ipaddrs6(include_loopback=True); pkg.list_pkgs(); pkg.version('bash')
 pkg.version('bash', 'sed'); pkg.version('ba*'); pkg.version('bash', versions_as_list=True)
 service.available('ssh'); service.enabled('ssh'); service.status('ssh')
-user.info('root'); user.list_groups('root'); user.primary_group('root')
+user.list_users(); user.info('root'); user.list_groups('root'); user.primary_group('root')
 x509.describe_key('/tmp/key'); x509.sign('/tmp/key', 'a' | to_bytes)";
 
 /// Writes a value as JSON, with the name of its type in place of each scalar.

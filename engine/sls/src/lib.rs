@@ -29,6 +29,7 @@ pub use data_file::{DataFile, Outline};
 pub use decrypt::{Cipher, Decrypter};
 pub use files::{Entry, SourceFile};
 pub use functions::declarations;
+pub use jinja::Mentions;
 pub use pillar::merge;
 pub use scope::{Environment, Facts, Scope};
 pub use target::Target;

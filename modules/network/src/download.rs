@@ -116,7 +116,7 @@ async fn transfer(url: Url, hashed: bool, events: &SyncSender<Event>) -> Result<
     Ok(Some(Route { has_left_https: answer.has_left_https }))
 }
 
-struct FromController;
+pub(crate) struct FromController;
 
 impl Network for FromController {
     async fn dial(&self, name: &str, port: u16) -> Result<Box<dyn Stream>> {

@@ -20,7 +20,7 @@ use tokio_rustls::client::TlsStream;
 use crate::x509::Certificate;
 use crate::{RemoteObserver, Result, Stream};
 
-const SYSTEM_BUNDLES: [&str; 4] = [
+pub(crate) const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
     "/etc/ssl/ca-bundle.pem",

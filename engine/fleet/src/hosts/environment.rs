@@ -8,7 +8,7 @@ use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Failure, Map, Value, duration, shortage};
 use saltmarsh_sls::{Environment, SourceFile};
 
-use super::{Fleet, mine};
+use super::{Fleet, master, web};
 use crate::registry::{self, Kind};
 use crate::{HostProblem, workers};
 
@@ -112,11 +112,19 @@ impl Environment for HostEnvironment {
         mut keywords: Map,
     ) -> Result<Value, String> {
         let declared = registry::for_templates(function);
+        if function == web::NAME {
+            let answer = match self.phase {
+                Phase::Early => Err(self.postpone()),
+                phase => web::query(&self.fleet, self.host, phase, &arguments, &keywords),
+            };
+            return answer.map_err(|failure| failure.message);
+        }
         if declared.is_some_and(|it| matches!(it.kind, Kind::Fleet)) {
             if self.in_mine {
                 return Err("a mine function cannot be mine.get itself, or call it".into());
             }
-            return mine::get(&self.fleet, self.phase, arguments, keywords).map_err(|missing| {
+            let answer = master::call(&self.fleet, self.phase, function, &arguments, &keywords);
+            return answer.map_err(|missing| {
                 missing.problem.map(|problem| self.problem.set(problem));
                 missing.message
             });

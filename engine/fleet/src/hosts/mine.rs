@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
-use saltmarsh_model::arguments::{ArgumentError, Arguments};
+use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::execution::{Declaration, Kind};
-use saltmarsh_model::{Map, Value, arguments};
+use saltmarsh_model::{Diagnostic, Failure, Map, Value, arguments};
 use saltmarsh_sls::{Facts, Target};
 use tokio::sync::OnceCell;
 
-use super::{Fleet, HostEnvironment, HostError, Phase};
+use super::{Call, Fleet, HostEnvironment, HostError, Phase};
 use crate::workers::{self, Lane};
 use crate::{HostProblem, ProblemKind, joined, locked};
 
@@ -24,13 +24,23 @@ const OFFERED: [&str; 6] = [
     "test.ping",
 ];
 
+/// Words of the failures that Salt would not have had, and that so must not lose a host.
+const OUR_FAULTS: [&str; 6] = [
+    "there is no function",
+    "is not supported",
+    "timed out",
+    "the limit of",
+    "abandoned",
+    "a mine function cannot",
+];
+
 pub fn declaration() -> Declaration {
     let doc = "By host id, what each host that fits the target answers for a mine function.";
     Declaration::new("mine.get", "tgt, fun, tgt_type?, *, skip_unreachable?", doc, Kind::Fleet)
 }
 
 arguments! {
-    struct Query {
+    pub struct Query {
         tgt: Vec<String>,
         fun: String,
         tgt_type | expr_form: String = "glob".to_owned(),
@@ -50,32 +60,72 @@ impl From<String> for Unanswered {
     }
 }
 
+impl From<Failure> for Unanswered {
+    fn from(failure: Failure) -> Self {
+        failure.message.into()
+    }
+}
+
+impl From<Vec<ArgumentError>> for Unanswered {
+    fn from(errors: Vec<ArgumentError>) -> Self {
+        ArgumentError::join(&errors).into()
+    }
+}
+
+/// What each host is asked.
+pub enum Question {
+    /// A name in its `mine_functions`.
+    Mine(String),
+    Call(Call),
+}
+
 type Answers = Arc<Vec<(usize, Result<Option<Value>, HostError>)>>;
 type Slot = Arc<OnceCell<Result<Answers, String>>>;
 
-/// By phase, target expression and function.
 #[derive(Default)]
-pub struct Cache(Mutex<HashMap<(Phase, String, String), Slot>>);
+pub struct Cache {
+    /// By phase, target expression and question.
+    slots: Mutex<HashMap<(Phase, String, Value), Slot>>,
+    /// One for each answer that was left out.
+    warnings: Mutex<Vec<Diagnostic>>,
+}
 
-pub fn get(
+impl Fleet {
+    pub(crate) fn take_mine_warnings(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut locked(&self.mine.warnings))
+    }
+}
+
+/// The ids of the hosts that fit the query's target.
+pub fn targets(fleet: &Arc<Fleet>, phase: Phase, query: &Query) -> Result<Vec<String>, String> {
+    let (own_fleet, expression) = (Arc::clone(fleet), compound(query)?);
+    let phase = if phase == Phase::Early { Phase::States } else { phase };
+    let hosts = workers::wait(async move { matching(&own_fleet, phase, &expression).await });
+    let hosts = hosts.ok_or_else(|| "the render was abandoned".to_owned())??;
+    Ok(hosts.into_iter().map(|host| fleet.host(host).id.clone()).collect())
+}
+
+/// The answers by host id.
+pub fn gather(
     fleet: &Arc<Fleet>,
     phase: Phase,
-    positional: Vec<Value>,
-    mut given: Map,
-) -> Result<Value, Unanswered> {
-    if positional.len() > 3 {
-        return Err("it takes a target, a function and a target type".to_owned().into());
-    }
-    given.extend(["tgt", "fun", "tgt_type"].map(Value::from).into_iter().zip(positional));
-    let query = Query::parse(&given).map_err(|errors| ArgumentError::join(&errors))?;
-    let expression = compound(&query)?;
+    query: &Query,
+    question: Question,
+) -> Result<Map, Unanswered> {
+    let expression = compound(query)?;
     let phase = if phase == Phase::Early { Phase::States } else { phase };
 
-    let key = (phase, expression.clone(), query.fun.clone());
-    let slot = Arc::clone(locked(&fleet.mine.0).entry(key).or_default());
-    let (own_fleet, alias) = (Arc::clone(fleet), query.fun);
+    let asked = match &question {
+        Question::Mine(alias) => alias.into(),
+        Question::Call(Call { function, arguments, keywords }) => {
+            Value::List(vec![function.into(), arguments.clone().into(), keywords.clone().into()])
+        }
+    };
+    let key = (phase, expression.clone(), asked);
+    let slot = Arc::clone(locked(&fleet.mine.slots).entry(key).or_default());
+    let own_fleet = Arc::clone(fleet);
     let shared = async move {
-        slot.get_or_init(|| collect(&own_fleet, phase, &expression, &alias)).await.clone()
+        slot.get_or_init(|| collect(&own_fleet, phase, &expression, &question)).await.clone()
     };
     // In a task of its own, so that it goes on for the others if this template is abandoned.
     let answers = workers::wait(async { joined(tokio::spawn(shared)).await });
@@ -100,7 +150,7 @@ pub fn get(
             }
         }
     }
-    Ok(found.into())
+    Ok(found)
 }
 
 fn compound(query: &Query) -> Result<String, String> {
@@ -119,53 +169,68 @@ fn compound(query: &Query) -> Result<String, String> {
     Ok(format!("{prefix}{}", query.tgt.join(",")))
 }
 
+async fn matching(
+    fleet: &Arc<Fleet>,
+    phase: Phase,
+    expression: &str,
+) -> Result<Vec<usize>, String> {
+    let target = Arc::new(Target::parse(expression)?);
+    fleet
+        .matching_during(phase, &target)
+        .await
+        .map_err(|faults| faults.0.keys().map(ToString::to_string).collect::<Vec<_>>().join("; "))
+}
+
 async fn collect(
     fleet: &Arc<Fleet>,
     phase: Phase,
     expression: &str,
-    alias: &str,
+    question: &Question,
 ) -> Result<Answers, String> {
-    let target = Arc::new(Target::parse(expression)?);
-    let hosts = fleet.matching_during(phase, &target).await.map_err(|faults| {
-        faults.0.keys().map(ToString::to_string).collect::<Vec<_>>().join("; ")
-    })?;
-    let ask = |host| async move { (host, ask(fleet, phase, host, alias).await) };
+    let hosts = matching(fleet, phase, expression).await?;
+    let ask = |host| async move { (host, ask(fleet, phase, host, question).await) };
     Ok(Arc::new(join_all(hosts.into_iter().map(ask)).await))
 }
 
-/// `None` if the host does not offer `alias`.
+/// `None` if the host does not offer the mine function, or that fails there.
 async fn ask(
     fleet: &Arc<Fleet>,
     phase: Phase,
     host: usize,
-    alias: &str,
+    question: &Question,
 ) -> Result<Option<Value>, HostError> {
     let facts = match phase {
         Phase::Pillar => fleet.contact(host).await?.facts.clone(),
         _ => fleet.facts(host).await?,
     };
-    let Some((function, arguments, keywords)) = definition(fleet, host, &facts, alias) else {
-        return Ok(None);
+    let call = match question {
+        Question::Mine(alias) => definition(fleet, host, &facts, alias),
+        Question::Call(call) => Some(call.clone()),
     };
-    let fault =
-        |message: String| HostError::Faults(vec![saltmarsh_model::Diagnostic::error(message)]);
+    let Some(Call { function, arguments, keywords }) = call else { return Ok(None) };
     let environment = HostEnvironment::for_mine(fleet, host, phase);
     let (own_fleet, scope) = (Arc::clone(fleet), fleet.scope(facts, Arc::clone(&environment)));
     let call = move || own_fleet.tree.call(&scope, &function, arguments, keywords);
-    let value = fleet.workers.run(Lane::Mine, call).await?;
-    value
-        .map(Some)
-        .map_err(|message| environment.problem().map_or(fault(message), HostError::Problem))
+    let message = match fleet.workers.run(Lane::Mine, call).await? {
+        Ok(value) => return Ok(Some(value)),
+        Err(message) => message,
+    };
+    match (environment.problem(), question) {
+        (Some(problem), _) => Err(HostError::Problem(problem)),
+        // As in Salt: trees ask for a certificate that is yet to be made, and wait if there is none.
+        (None, Question::Mine(alias)) if !OUR_FAULTS.iter().any(|it| message.contains(it)) => {
+            let id = &fleet.host(host).id;
+            let warning = format!("`mine.get` of `{alias}` leaves out {id}: {message}");
+            locked(&fleet.mine.warnings).push(Diagnostic::warning(warning));
+            Ok(None)
+        }
+        _ => Err(HostError::Faults(vec![Diagnostic::error(message)])),
+    }
 }
 
 /// A `mine_functions` entry is a list of arguments or a mapping of keywords. In either,
 /// `mine_function` names the function, if the entry's own name is only an alias.
-fn definition(
-    fleet: &Fleet,
-    host: usize,
-    facts: &Facts,
-    alias: &str,
-) -> Option<(String, Vec<Value>, Map)> {
+fn definition(fleet: &Fleet, host: usize, facts: &Facts, alias: &str) -> Option<Call> {
     let in_pillar = || facts.pillar.field("mine_functions")?.as_map()?.field(alias);
     let offered = OFFERED.contains(&alias).then_some(&Value::Null);
     let entry = fleet.host(host).mine_functions.field(alias).or_else(in_pillar).or(offered)?;
@@ -178,5 +243,8 @@ fn definition(
         }
     }
     let function = keywords.take("mine_function").map_or(alias.to_owned(), |name| name.to_string());
-    Some((function, arguments, keywords))
+    // They say who may read the answer, and here only the controller does.
+    keywords.take("allow_tgt");
+    keywords.take("allow_tgt_type");
+    Some(Call { function, arguments, keywords })
 }

@@ -2,9 +2,11 @@
 
 mod calls;
 mod environment;
-pub(crate) mod mine;
+pub(crate) mod master;
+mod mine;
 mod render;
 mod targeting;
+pub(crate) mod web;
 
 use std::sync::Arc;
 

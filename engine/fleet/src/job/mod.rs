@@ -8,6 +8,7 @@ mod outline;
 mod prepare;
 mod programs;
 mod resources;
+mod unknown;
 mod work;
 
 use std::collections::HashMap;
@@ -74,7 +75,7 @@ impl Job {
 
         let mut hosts: Vec<JobHost> = (0..fleet.size()).map(|_| JobHost::default()).collect();
         request.targets.iter().for_each(|&host| hosts[host].targeted = true);
-        let mut remarks = Faults::default();
+        let mut remarks = Faults::from(fleet.take_mine_warnings());
         if let Err(mut faults) = admit(fleet, &mut hosts, compiled, &mut remarks) {
             faults.merge(remarks);
             return Err(faults);

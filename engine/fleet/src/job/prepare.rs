@@ -57,6 +57,7 @@ pub fn prepare(
                 remarks.extend(faults);
             }
         }
+        remarks.extend(std::mem::take(&mut work.warnings));
         if let (Some(Function::Host(function)), Supply::Late) = (work.function, &work.task.supply) {
             let resources = StateResources {
                 tree: &fleet.tree,

@@ -4,32 +4,13 @@ use saltmarsh_host_modules::functions;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
 use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout};
 use saltmarsh_model::program::{Expected, Guards, Supply, Task};
-use saltmarsh_model::{Chunk, Diagnostic, Map, Value, near_name};
+use saltmarsh_model::{Chunk, Diagnostic, Map, Severity, Value};
 use saltmarsh_sls::{Scope, Tree};
 
 use super::declared::Declared;
+use super::unknown;
 use crate::Fleet;
 use crate::functions::Function;
-
-/// Compiled away by now, so known here only to be suggested for a mistyped argument.
-const REQUISITES: [&str; 16] = [
-    "require",
-    "require_in",
-    "require_any",
-    "watch",
-    "watch_in",
-    "watch_any",
-    "onchanges",
-    "onchanges_in",
-    "onfail",
-    "onfail_in",
-    "prereq",
-    "prereq_in",
-    "listen",
-    "listen_in",
-    "names",
-    "order",
-];
 
 pub struct Work {
     pub task: Task,
@@ -41,6 +22,8 @@ pub struct Work {
     /// It has a secret argument, or hides its diff.
     pub is_sensitive: bool,
     pub expected: Vec<Expected>,
+    /// They have moved to the host's remarks once the state is prepared.
+    pub warnings: Vec<Diagnostic>,
 }
 
 impl Work {
@@ -61,6 +44,7 @@ impl Work {
             shares_id: false,
             is_sensitive: false,
             expected: Vec::new(),
+            warnings: Vec::new(),
         }
     }
 
@@ -104,10 +88,19 @@ impl Work {
         if let Ok(options) = &options {
             (self.parallel, self.failhard) = (options.parallel, options.failhard);
         }
-        let options = match (options, function.validate(arguments)) {
-            (Ok(options), Ok(())) => options,
+        let (mut own, mut refusals) = (function.validate(arguments), Vec::new());
+        if let Err(errors) = &own
+            && errors.iter().any(|error| error.unknown)
+        {
+            let found = unknown::sift(errors, arguments, function, chunk, fleet).into_iter();
+            (refusals, self.warnings) = found.partition(|it| it.severity == Severity::Error);
+            own = function.validate(arguments);
+        }
+        let options = match (options, own) {
+            (Ok(options), Ok(())) if refusals.is_empty() => options,
             (options, own) => {
-                return Err(faults(options.err().into_iter().chain(own.err()).flatten().collect()));
+                let errors = options.err().into_iter().chain(own.err()).flatten().collect();
+                return Err([faults(errors), refusals].concat());
             }
         };
 
@@ -141,6 +134,10 @@ fn answer_here(guard: &mut Guard, fleet: &Fleet, scope: &Scope) -> Result<(), St
     if let Guard::Function { name, arguments, keywords, get_return } = guard
         && !functions::exists(name)
     {
+        // These would be answered before the run, though earlier states change their answers.
+        if ["http.query", "saltutil.cmd"].contains(&name.as_str()) {
+            return Err(format!("`{name}` cannot be a guard; use a command"));
+        }
         let value = fleet.tree.call(scope, name, arguments.clone(), keywords.clone())?;
         *guard = Guard::Known(Guard::holds_for(name, &value, get_return.as_deref()));
     }
@@ -156,10 +153,5 @@ fn unknown_function(chunk: &Chunk) -> Diagnostic {
 
 fn argument_fault(chunk: &Chunk, error: ArgumentError) -> Diagnostic {
     let fault = Diagnostic::error(format!("{}: {error}", chunk.full_function()));
-    let fault = fault.at(chunk.location_of(&error.argument).clone());
-    let common = Options::parameters().into_iter().map(|option| option.name).chain(REQUISITES);
-    match near_name(&error.argument, common).filter(|_| error.unknown) {
-        Some(near) => fault.help(format!("did you mean `{near}`?")),
-        None => fault,
-    }
+    fault.at(chunk.location_of(&error.argument).clone())
 }

@@ -4,7 +4,7 @@
 //! methods for one concern.
 
 mod debts;
-mod dial;
+pub(crate) mod dial;
 mod event_loop;
 mod gates;
 mod link_events;

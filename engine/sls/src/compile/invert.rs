@@ -4,7 +4,7 @@
 //! An `_in` item that only the expanded states can answer, such as a glob, is left to `link`.
 
 use std::cell::OnceCell;
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use saltmarsh_model::{Diagnostic, RequisiteKind};
 
@@ -39,6 +39,8 @@ pub fn apply(high: &mut High, problems: &mut Problems) {
         by_file: OnceCell::new(),
         edits: Vec::new(),
         turned: Vec::new(),
+        extended: HashSet::new(),
+        dispensable: Vec::new(),
     };
     for (address, declaration, call) in high.calls() {
         for (index, argument) in call.arguments.iter().enumerate() {
@@ -53,13 +55,15 @@ pub fn apply(high: &mut High, problems: &mut Problems) {
             }
         }
     }
-    let Plan { edits, turned, .. } = plan;
-    for ((address, argument), item) in turned {
+    let Plan { edits, turned, dispensable, .. } = plan;
+    let marks = (turned.into_iter().map(|it| (it, true)))
+        .chain(dispensable.into_iter().map(|it| (it, false)));
+    for (((address, argument), item), is_turned) in marks {
         let argument = high.call_mut(address).and_then(|call| call.arguments.get_mut(argument));
         if let Some(Argument { content: Content::Requisites(_, items), .. }) = argument
             && let Some(item) = items.get_mut(item)
         {
-            item.turned = true;
+            (item.turned, item.dispensable) = (is_turned, !is_turned);
         }
     }
     for (address, argument) in edits {
@@ -79,11 +83,17 @@ struct Plan<'a> {
     by_file: OnceCell<HashMap<&'a str, Vec<Address>>>,
     edits: Vec<(Address, Argument)>,
     turned: Vec<(List, usize)>,
+    /// The declarations that an `_in` item has named so far.
+    extended: HashSet<usize>,
+    dispensable: Vec<(List, usize)>,
 }
 
 impl Plan<'_> {
     fn add_list(&mut self, list: List, keyword: Keyword, items: &[Item], problems: &mut Problems) {
         let own = list.0;
+        if let Keyword::Inverted(_) = keyword {
+            self.note_dispensable(list, items);
+        }
         // Salt adds an item again for each later one in its list, up to the next `sls:`.
         let mut repeats = 0;
         for (index, item) in items.iter().enumerate().rev().filter(|(_, it)| it.remote.is_none()) {
@@ -111,6 +121,18 @@ impl Plan<'_> {
             for other in items.iter().flat_map(|item| self.find(item)).collect::<Vec<_>>() {
                 let (from, to) = if keyword == Keyword::Use { (other, own) } else { (own, other) };
                 self.share(from, to);
+            }
+        }
+    }
+
+    fn note_dispensable(&mut self, list: List, items: &[Item]) {
+        for (index, item) in items.iter().enumerate().filter(|(_, it)| it.remote.is_none()) {
+            let Some(named) = self.high.declarations.get_index_of(&item.reference.pattern) else {
+                continue;
+            };
+            match self.find(item).as_slice() {
+                [] if self.extended.contains(&named) => self.dispensable.push((list, index)),
+                found => self.extended.extend(found.iter().map(|address| address.0)),
             }
         }
     }

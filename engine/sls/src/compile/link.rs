@@ -105,8 +105,9 @@ impl Linker<'_> {
         let keyword = format!("{}{}", kind.keyword(), if inverted { "_in" } else { "" });
         let message = format!("`{keyword}` names `{shown}`, which matches no state");
         // Salt lets these pass without a word, and trees depend on that.
-        let tolerated =
-            inverted && is_sls || item.bare && (inverted || kind == RequisiteKind::Listen);
+        let tolerated = item.dispensable
+            || inverted && is_sls
+            || item.bare && (inverted || kind == RequisiteKind::Listen);
         let (mut problem, list) = match tolerated {
             true => (Diagnostic::warning(message), &mut self.problems.warnings),
             false => (Diagnostic::error(message), &mut self.problems.errors),

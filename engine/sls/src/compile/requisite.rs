@@ -55,6 +55,8 @@ pub struct Item {
     pub location: Location,
     /// An `_in` item that has been added to its target's own requisites.
     pub turned: bool,
+    /// An `_in` item that Salt drops if it matches nothing, as an earlier one has found its ID.
+    pub dispensable: bool,
     /// How often Salt's low state lists it.
     pub repeats: usize,
 }
@@ -68,7 +70,8 @@ pub struct Remote {
 impl Item {
     pub fn new(module: String, pattern: String, location: Location) -> Self {
         let reference = Reference { module, pattern };
-        Self { reference, bare: false, remote: None, location, turned: false, repeats: 1 }
+        let (bare, turned, dispensable) = (false, false, false);
+        Self { reference, bare, remote: None, location, turned, dispensable, repeats: 1 }
     }
 }
 

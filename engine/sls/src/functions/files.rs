@@ -88,9 +88,12 @@ fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
         let read = found.and_then(|it| it.map(|(shown, file)| file.read(&shown)).transpose());
         return read.map_err(carry);
     }
-    match ask_host(session, "file.read", place)? {
-        Data::Bytes(bytes) => Ok(Some(bytes)),
-        text => Ok(Some(text.to_string().into_bytes())),
+    let place = place.trim_start_matches("file://");
+    match ask_host(session, "file.read", place) {
+        Ok(Data::Bytes(bytes)) => Ok(Some(bytes)),
+        Ok(text) => Ok(Some(text.to_string().into_bytes())),
+        Err(_) if !ask_host(session, "file.file_exists", place)?.is_truthy() => Ok(None),
+        Err(error) => Err(error),
     }
 }
 
@@ -104,7 +107,8 @@ fn get_file_str(session: &Session, call: &Call<'_>) -> Outcome {
 fn encode_file(session: &Session, call: &Call<'_>) -> Outcome {
     let [place] = call.bind(["fname"])?;
     Ok(base64_lines(
-        &read(session, place.text()?)?.ok_or_else(|| place.invalid("is not in the roots"))?,
+        &read(session, place.text()?)?
+            .ok_or_else(|| fail(format!("{} does not exist", place.value())))?,
     ))
 }
 

@@ -26,6 +26,7 @@ use minijinja::{AutoEscape, Environment, OutputSpan, OutputSpanKind, UndefinedBe
 use saltmarsh_model::{Diagnostic, Location};
 
 pub use context::Variables;
+pub use rewrite::Mentions;
 
 use crate::Decrypter;
 use crate::files::{Roots, Source};

@@ -82,6 +82,10 @@ impl Observer<'_> {
         Ok(Owner { name: name.to_owned(), id })
     }
 
+    pub(crate) fn local_user_names(&self) -> Result<Vec<String>> {
+        Ok(self.host.accounts.current()?.users.iter().map(|user| user.name.clone()).collect())
+    }
+
     /// The local groups that list `user` as a member.
     pub fn memberships(&self, user: &str) -> Result<Vec<Group>> {
         let database = self.host.accounts.current()?;

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use saltmarsh_model::{Map, Value};
 
-use super::declare::{Named, functions};
-use crate::{Observer, Result};
+use super::declare::{Named, Nothing, functions};
+use crate::process::Command;
+use crate::{Observer, Result, name_service};
 
 const COMMENT_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
 
@@ -15,6 +16,8 @@ functions! {
     "user.info": user_info(&["name"]), ReadsHost(|_| some_user());
     /// The names of all groups that a user is in.
     "user.list_groups": list_groups(&["name"]), ReadsHost(|_| Value::List(Vec::new()));
+    /// The names of all users, sorted.
+    "user.list_users": list_users(&[]), ReadsHost(|_| vec!["root"]);
     /// The name of a user's primary group.
     "user.primary_group": primary_group(&["name"]), ReadsHost(|_| "");
     /// A group's `name`, `gid` and `members`. Empty if there is no such group.
@@ -45,6 +48,16 @@ fn list_groups(Named { name }: Named, host: &Observer<'_>) -> Result<Vec<String>
         groups.extend(host.group(&gid.to_string())?);
     }
     Ok(Vec::from_iter(groups.into_iter().map(|group| group.name).collect::<BTreeSet<_>>()))
+}
+
+fn list_users(_: Nothing, host: &Observer<'_>) -> Result<Vec<String>> {
+    let mut names = BTreeSet::from_iter(host.local_user_names()?);
+    if name_service::sources("passwd") != ["files"] {
+        let listed = host.probe(&Command::system("getent").arg("passwd"))?;
+        let listed = listed.stdout_text();
+        names.extend(listed.lines().filter_map(|line| Some(line.split_once(':')?.0.to_owned())));
+    }
+    Ok(Vec::from_iter(names))
 }
 
 fn primary_group(Named { name }: Named, host: &Observer<'_>) -> Result<String> {

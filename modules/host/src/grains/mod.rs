@@ -44,6 +44,7 @@ pub fn server_id(id: &str) -> u32 {
 fn add_salt_version(grains: &mut Map) {
     grains.set("saltversion", "3008.4");
     grains.set("saltversioninfo", vec![3008, 4]);
+    grains.set("saltpath", "/opt/saltstack/salt/lib/python3.11/site-packages/salt");
     let python: Vec<Value> = vec![3.into(), 11.into(), 2.into(), "final".into(), 0.into()];
     grains.set("pythonversion", python);
 }

@@ -58,6 +58,19 @@ impl Answer {
         self.response.status()
     }
 
+    /// With their names in the usual case, as in `Content-Type`.
+    pub fn headers(&self) -> Vec<(String, String)> {
+        let capitalized = |word: &str| {
+            let (first, rest) = word.split_at(word.len().min(1));
+            first.to_uppercase() + rest
+        };
+        let header = |(name, value): (&HeaderName, &hyper::header::HeaderValue)| {
+            let name = Vec::from_iter(name.as_str().split('-').map(capitalized)).join("-");
+            (name, String::from_utf8_lossy(value.as_bytes()).into_owned())
+        };
+        self.response.headers().iter().map(header).collect()
+    }
+
     pub async fn next_piece(&mut self) -> Result<Option<Bytes>> {
         let headers = self.response.headers();
         let ends_with_connection =

@@ -2,6 +2,7 @@
 
 pub(crate) mod client;
 pub(crate) mod proxy;
+mod query;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -11,11 +12,12 @@ use rustls::ClientConfig;
 use saltmarsh_model::Failure;
 use url::{ParseError, Url};
 
-use self::client::{Message, Network};
+use self::client::{Answer, Message, Network};
+pub use self::query::{Origin, query};
 use crate::{RemoteObserver, Result, Stream, tls};
 
 /// The rest of a longer body is not read.
-const MAX_BODY: usize = 8 * 1024 * 1024;
+pub const MAX_BODY: usize = 8 * 1024 * 1024;
 
 #[derive(Clone, Debug)]
 pub struct Request {
@@ -58,11 +60,30 @@ pub fn server_name(url: &Uri) -> &str {
 
 /// Follows the redirects of a GET or HEAD. Headers and credentials stay with the first server.
 pub async fn send(host: &dyn RemoteObserver, request: Request) -> Result<Response> {
-    let Request { method, url, headers, credentials, body, verify, ca_bundle } = request;
+    let message = message(&request)?;
+    let Request { verify, ca_bundle, .. } = request;
+    read(client::follow(&FromHost { host, verify, ca_bundle }, message).await?).await
+}
+
+/// Names and values as a query or a form's body has them.
+pub fn form(pairs: impl IntoIterator<Item = (String, String)>) -> String {
+    url::form_urlencoded::Serializer::new(String::new()).extend_pairs(pairs).finish()
+}
+
+/// Such as "Not Found".
+pub fn reason(status: u16) -> &'static str {
+    let status = hyper::StatusCode::from_u16(status).ok();
+    status.and_then(|status| status.canonical_reason()).unwrap_or("Unknown")
+}
+
+fn message(request: &Request) -> Result<Message> {
+    let Request { method, url, headers, credentials, body, .. } = request.clone();
     let url = Url::parse(&url.to_string()).map_err(|_| Failure::new("the URL is not valid"))?;
     let credentials = credentials.map(|(user, password)| format!("{user}:{password}").into());
-    let message = Message { method, url, headers, credentials, body, may_leave_https: true };
-    let mut answer = client::follow(&FromHost { host, verify, ca_bundle }, message).await?;
+    Ok(Message { method, url, headers, credentials, body, may_leave_https: true })
+}
+
+async fn read(mut answer: Answer) -> Result<Response> {
     let mut body = Vec::new();
     while body.len() < MAX_BODY
         && let Some(piece) = answer.next_piece().await?

@@ -5,7 +5,7 @@ use saltmarsh_model::arguments;
 arguments! {
     pub struct Ownership {
         /// The owner, by name or number.
-        user: Option<String>,
+        user | owner: Option<String>,
         /// The group, by name or number.
         group: Option<String>,
     }

@@ -58,6 +58,7 @@ pub fn register(environment: &mut Environment<'static>) {
     }
     environment.add_filter("default", default);
     environment.add_filter("d", default);
+    environment.add_filter("items", items);
     environment.add_filter("method_call", method_call);
     environment.add_filter("striptags", minijinja_contrib::filters::striptags);
 }
@@ -68,6 +69,15 @@ fn default(all: Rest<ValueOrKwargs>) -> Outcome {
     let [subject, fallback, boolean] = call.bind(["value", "default_value?", "boolean?"])?;
     let is_missing = subject.value().is_undefined() || boolean.flag() && !subject.flag();
     Ok(if is_missing { fallback.or("") } else { subject.value() })
+}
+
+/// Jinja gives nothing for an undefined value, however strict it is otherwise.
+fn items(all: Rest<ValueOrKwargs>) -> Outcome {
+    let arguments = all.into_values();
+    let call = Call::new("items", &arguments);
+    let [subject] = call.bind(["value"])?;
+    let pairs = if subject.value().is_undefined() { Vec::new() } else { subject.dict()?.pairs() };
+    value::List::build(pairs.into_iter().map(|(key, it)| value::tuple([key, it])))
 }
 
 fn method_call(

@@ -7,6 +7,7 @@ mod depth;
 mod edits;
 mod expressions;
 mod macros;
+mod mentions;
 mod statements;
 mod tags;
 #[cfg(test)]
@@ -15,6 +16,7 @@ mod tests;
 use std::ops::Range;
 
 use edits::{Edits, OffsetMap};
+pub use mentions::Mentions;
 use tags::Tag;
 
 type Pass = fn(&[Tag<'_>], &mut Edits<'_>);
