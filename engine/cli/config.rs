@@ -13,6 +13,7 @@ use serde::{Deserialize, Deserializer};
 use crate::arguments::{Format, Settings, UnknownArguments};
 
 const FILE: &str = "saltmarsh.yaml";
+const VAULT_PASSWORD_VARIABLE: &str = "ANSIBLE_VAULT_PASSWORD_FILE";
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -45,6 +46,8 @@ struct Config {
     deadline: Option<Lenient<Duration>>,
     #[serde(alias = "gpg-keydir")]
     gpg_keydir: Option<PathBuf>,
+    #[serde(alias = "vault-password-file")]
+    vault_password_file: Option<PathBuf>,
     #[serde(alias = "keep-runs")]
     keep_runs: Option<usize>,
     out: Option<Format>,
@@ -104,6 +107,7 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("sudo", settings.sudo)
         .with("ask_sudo_password", settings.ask_sudo_password)
         .with("gpg_keydir", settings.gpg_keydir.as_ref().map(text))
+        .with("vault_password_file", settings.vault_password_file.as_ref().map(text))
         .with("batch", settings.batch.map(|share| share.to_string()))
         .with("max_fail", settings.max_fail.map(|share| share.to_string()));
     map.retain(|_, value| value.is_truthy());
@@ -163,10 +167,21 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
         out: flags.out.or(config.out),
         verbose: flags.verbose || config.verbose.0,
         gpg_keydir: flags.gpg_keydir.or(config.gpg_keydir.map(locate)),
+        vault_password_file: (flags
+            .vault_password_file
+            .or_else(vault_password_file_from_environment))
+        .or(config.vault_password_file.map(locate)),
         keep_runs: flags.keep_runs.or(config.keep_runs),
         failed: flags.failed,
         config: flags.config,
     }
+}
+
+fn vault_password_file_from_environment() -> Option<PathBuf> {
+    let path =
+        PathBuf::from(std::env::var_os(VAULT_PASSWORD_VARIABLE).filter(|it| !it.is_empty())?);
+    let in_home = path.strip_prefix("~").ok().zip(std::env::home_dir());
+    in_home.map(|(rest, home)| home.join(rest)).or(Some(path))
 }
 
 fn read(file: &Path) -> Result<Config, Diagnostic> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_fleet::graph::Batching;
-use saltmarsh_fleet::inventory::Inventory;
+use saltmarsh_fleet::inventory::{Inventory, Listing};
 use saltmarsh_fleet::record::Records;
 use saltmarsh_fleet::transport::{System, Transport};
 use saltmarsh_fleet::{Compatibility, Faults, Fleet, Request};
@@ -65,15 +65,15 @@ impl Project {
             .into());
         }
 
-        let inventory = match &settings.inventory {
-            Some(file) if !settings.local => Inventory::load(file)?,
-            _ if settings.local || purpose == Purpose::Check => Inventory::local(),
+        let vault = Arc::new(vault(&settings, purpose, secrets)?);
+        let listing = match &settings.inventory {
+            Some(file) if !settings.local => Listing::load(file, &vault)?,
+            _ if settings.local || purpose == Purpose::Check => Inventory::local().into(),
             _ => {
                 let help = "name one with --inventory or in saltmarsh.yaml, or use --local for this machine";
                 return Err(Diagnostic::error("there is no inventory").help(help).into());
             }
         };
-        let vault = Arc::new(vault(&settings, purpose, secrets)?);
         let keys = Arc::new(Keys(Arc::clone(&vault))) as Arc<dyn Decrypter>;
         let tree = Tree::with_decrypter(
             &settings.states,
@@ -104,7 +104,7 @@ impl Project {
         compatibility.warn_of_unknown_arguments = settings.warns_of_unknown_arguments();
         compatibility.salt_fallback = settings.salt_fallback;
         Ok(Self {
-            fleet: Fleet::with_compatibility(inventory, tree, fleet_settings, compatibility),
+            fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),
             settings,
             folder,
             vault,
@@ -118,7 +118,7 @@ impl Project {
         targets.retain(|&host| {
             self.failed.as_ref().is_none_or(|failed| failed.contains(&self.fleet.host(host).id))
         });
-        Ok(targets)
+        self.fleet.inventory_faults(&targets).or_else(targets)
     }
 
     async fn named_hosts(&self) -> Result<Vec<usize>, Faults> {
@@ -185,7 +185,8 @@ pub fn vault(
             Err(Diagnostic::error(format!("the gpg_keydir {} is not a folder", home.display())))
         }
         _ => {
-            Ok(Vault::new(identity_file, gpg_home, purpose == Purpose::Check, Arc::clone(secrets)))
+            Ok(Vault::new(identity_file, gpg_home, purpose == Purpose::Check, Arc::clone(secrets))
+                .with_ansible_password_file(settings.vault_password_file.clone()))
         }
     }
 }

@@ -124,3 +124,56 @@ fn a_program_that_fails_or_hangs_is_reported_and_ended() {
     let child = Path::new("/proc").join(project.read("root/pid").trim());
     wait_until("the program's child is gone", || !child.exists());
 }
+
+#[test]
+fn a_host_that_cannot_be_served_matters_only_when_it_is_targeted() {
+    let project = Project::new();
+    project.write("hosts", "[web]\nweb1\n[windows]\nwin1 ansible_connection=winrm");
+    project.write("roster", "web: {host: 192.0.2.1, tty: true}\nwin1: {passwd: hunter2}");
+    for (inventory, cause) in [("hosts", "winrm"), ("roster", "passwd")] {
+        let show = project.saltmarsh(&["show", "hosts", "-i", inventory]);
+        show.clone().args(["-t", "web"]).run().assert_exit(0).assert_never_says("win1");
+        show.run().assert_exit(3).assert_says(cause);
+    }
+}
+
+#[test]
+fn a_variable_that_cannot_be_expanded_fails_only_where_it_is_used() {
+    let project = crate::support::local_hosts(&["h"]);
+    project.write("group_vars/all.yml", "a: x\nb: '{{ a }}y'\nc: '{{ ansible_distribution }}'");
+    let apply = |contents: &str| {
+        project.state("main.sls", &format!("$ROOT/f:\n  file.managed:\n    - {contents}\n"));
+        project.with_roots(&["apply", "main", "-i", "roster"]).run()
+    };
+    apply("contents: {{ pillar.b }}").assert_exit(0);
+    for used in [
+        "contents: {{ pillar.c }}",
+        "contents: {{ 1 if pillar.get('c') else 2 }}",
+        "contents: {{ salt['pillar.get']('c:d', 'other') }}",
+        "contents: {{ pillar | json }}",
+        "contents_pillar: c",
+    ] {
+        let run = apply(used);
+        assert!(!run.status.success() && run.says("group_vars/all.yml:3"), "{used}: {run}");
+    }
+    assert_eq!(project.read("root/f"), "xy\n");
+}
+
+#[test]
+fn ansible_vault_needs_its_password_and_its_values_are_secrets() {
+    let samples = crate::support::repository("engine/fleet/tests/inventory/ansible_samples");
+    let project = Project::new();
+    std::os::unix::fs::symlink(samples.join("expanded/group_vars"), project.path("group_vars"))
+        .unwrap();
+    let hosts = "[web]\nweb1 ip=a ansible_host=a\n[db]\ndb1 ip=b ansible_connection=local";
+    project.write("hosts", hosts).write("wrong", "guess");
+    project.write_executable("ask", "#!/bin/sh\necho open sesame");
+    project.state("main.sls", "$ROOT/f: {file.managed: [contents_pillar: [pass, url]]}");
+    let apply = project.with_roots(&["apply", "main", "-i", "hosts", "-t", "db"]);
+    apply.run().assert_exit(3).assert_says("--vault-password-file");
+    let wrong = apply.clone().args(["--vault-password-file", "wrong"]);
+    wrong.run().assert_exit(3).assert_says("password is wrong");
+    let run = apply.env("ANSIBLE_VAULT_PASSWORD_FILE", "ask").run();
+    run.assert_exit(0).assert_never_says("hunter").assert_never_says("Tk9");
+    assert_eq!(project.read("root/f"), "Zq7-hunter-two\nhttps://app:Tk9{{ text@example.org\n");
+}

@@ -119,7 +119,7 @@ fn the_users_host_key_policy_decides_about_an_unknown_host() {
 }
 
 #[test]
-fn proxy_jump_and_the_agent_work_as_for_ssh() {
+fn a_jump_host_the_agent_and_send_env_work_as_for_ssh() {
     let Some(lab) = Lab::up(2) else { return };
     // Only h1 can talk to h2.
     lab.sh("h2", "ip route add blackhole 10.77.0.254/32");
@@ -147,18 +147,42 @@ fn proxy_jump_and_the_agent_work_as_for_ssh() {
     add.env("SSH_AUTH_SOCK", &socket).run().assert_exit(0);
 
     let apply = project.on(&lab, &["apply", "main", "--ssh-config", "ssh_config"]);
-    apply.env("SSH_AUTH_SOCK", &socket).run().assert_exit(0);
+    let apply = apply.env("SSH_AUTH_SOCK", &socket).env("LC_SENT", "a b").env("LC_KEPT", "c");
+    apply.run().assert_exit(0);
     assert_eq!((lab.exists("h1", "/etc/marker"), lab.exists("h2", "/etc/marker")), (false, true));
+
+    let probe = "ssh-add -l >/dev/null 2>&1 && echo agent; echo $LC_SENT/$LC_KEPT";
+    lab.write("h2", "/probe", probe);
+    project.state("main.sls", "probe: {cmd.run: [name: sh /probe]}");
+    let seen = || apply.clone().json().run().state("inner", "probe")["changes"]["stdout"].take();
+    assert_eq!(seen(), "/");
+    project.write("roster", "inner: {ssh_options: [ForwardAgent=yes, SendEnv=LC_SENT]}");
+    assert_eq!(seen(), "agent\na b/");
+
+    // While two logins are pending, the jump host drops any other.
+    lab.sh("h1", "echo MaxStartups 2 >/etc/ssh/sshd_config.d/busy.conf");
+    lab.sh("h1", "kill -HUP $(cat /run/sshd.pid)");
+    let hold = "exec 3<>/dev/tcp/10.77.0.1/22 4<>/dev/tcp/10.77.0.1/22; read -r a <&3; \
+        read -r b <&4; [[ $a$b = SSH*SSH* ]] && echo holding && exec sleep 600";
+    let hold = format!("until ({hold}); do sleep 0.1; done");
+    let holder = lab.on_controller(Invocation::new("bash").args(["-c", &hold])).spawn();
+    holder.wait_for_output("holding");
+    let impatient = apply.clone().args(["--connect-timeout", "2s"]).run();
+    impatient.assert_exit(4).assert_says("MaxStartups");
+    let patient = apply.args(["--debug", "--connect-timeout", "60s"]).spawn();
+    patient.wait_for_output("the login was dropped");
+    drop(holder);
+    patient.wait().assert_exit(0);
     lab.assert_clean();
 }
 
 #[test]
 fn only_so_many_hosts_connect_at_once() {
     let project = Project::new();
-    // Stands in for the network: it holds each connection for a moment, then drops it.
+    // Stands in for the network: it holds each connection for a moment, then refuses it.
     project.write_executable(
         "proxy",
-        "#!/bin/sh\necho + $1 >>$ROOT/log; sleep 0.3; echo - $1 >>$ROOT/log",
+        "#!/bin/sh\necho + $1 >>$ROOT/log; sleep 0.3; echo - $1 >>$ROOT/log\necho Connection refused >&2",
     );
     project.write("ssh_config", &format!("ProxyCommand {} %h", project.path("proxy").display()));
     project.write("roster", "a:\nb:\nc:\nd:\ne:\nf:").state("main.sls", "a: test.nop");

@@ -75,6 +75,9 @@ pub struct Settings {
     /// gpg's home folder, for pillars that use the gpg renderer [default: gpg's own]
     #[arg(long, global = true, value_name = "DIR")]
     pub gpg_keydir: Option<PathBuf>,
+    /// Holds or prints Ansible Vault's password [default: $ANSIBLE_VAULT_PASSWORD_FILE]
+    #[arg(long, global = true, value_name = "FILE")]
+    pub vault_password_file: Option<PathBuf>,
     /// How many run records to keep; 0 records nothing [default: 200]
     #[arg(long, global = true, value_name = "N")]
     pub keep_runs: Option<usize>,
@@ -131,8 +134,13 @@ impl Settings {
     }
 
     pub fn make_paths_absolute(&mut self) {
-        let single =
-            [&mut self.config, &mut self.inventory, &mut self.ssh_config, &mut self.gpg_keydir];
+        let single = [
+            &mut self.config,
+            &mut self.inventory,
+            &mut self.ssh_config,
+            &mut self.gpg_keydir,
+            &mut self.vault_password_file,
+        ];
         for path in
             single.into_iter().flatten().chain(&mut self.states).chain(&mut self.pillar_root)
         {

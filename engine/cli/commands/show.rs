@@ -109,7 +109,9 @@ fn describe(host: &Host, secrets: &Secrets) -> Map {
         .with("groups", host.groups.clone())
         .with("grains", host.grains.clone());
     description.retain(|_, value| Value::is_truthy(value));
-    description.field_mut("grains").into_iter().for_each(|grains| secrets.value(grains));
+    for name in ["host", "user", "port", "grains"] {
+        description.field_mut(name).into_iter().for_each(|value| secrets.value(value));
+    }
     description
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Whatever a [`Vault`] decrypts, its [`Secrets`] will redact.
 
+pub mod ansible;
 pub mod cipher;
 mod diff;
 mod draft;

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::{Identity, MASK, Secrets, gpg, locked, token};
+use crate::{Identity, MASK, Secrets, ansible, gpg, locked, token};
 
 pub struct Vault {
     identity_file: PathBuf,
     identity: OnceLock<Result<Identity, String>>,
     gpg_home: Option<PathBuf>,
+    ansible_password_file: Option<PathBuf>,
+    ansible_password: OnceLock<Result<Vec<u8>, String>>,
     /// What cannot be decrypted stands as the mask, so that a tree can be checked without keys.
     lenient: bool,
     secrets: Arc<Secrets>,
@@ -27,10 +29,33 @@ impl Vault {
             identity_file,
             identity: OnceLock::new(),
             gpg_home,
+            ansible_password_file: None,
+            ansible_password: OnceLock::new(),
             lenient,
             secrets,
             opened: Mutex::default(),
         }
+    }
+
+    /// The file that holds or prints Ansible Vault's password. It is read when first needed.
+    pub fn with_ansible_password_file(self, file: Option<PathBuf>) -> Self {
+        Self { ansible_password_file: file, ..self }
+    }
+
+    pub fn secrets(&self) -> &Secrets {
+        &self.secrets
+    }
+
+    /// The text of a `!vault` value.
+    pub fn open_ansible_value(&self, sealed: &str) -> Result<String, String> {
+        self.open(sealed, || self.open_ansible_file(sealed))
+    }
+
+    /// The text of a file in Ansible Vault. The caller adds its values to [`Self::secrets`].
+    pub fn open_ansible_file(&self, sealed: &str) -> Result<String, String> {
+        let file = self.ansible_password_file.as_ref().ok_or(ansible::NO_PASSWORD)?;
+        let password = self.ansible_password.get_or_init(|| ansible::password(file));
+        ansible::decrypt(sealed, password.as_ref().map_err(String::clone)?)
     }
 
     pub fn identity(&self) -> Result<&Identity, String> {

@@ -1,5 +1,7 @@
 //! A file of data outside any tree, such as a roster, that remembers where its keys are.
 
+mod ansible;
+
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;

@@ -30,6 +30,8 @@ pub use decrypt::{Cipher, Decrypter};
 pub use files::{Entry, SourceFile};
 pub use functions::declarations;
 pub use jinja::Mentions;
+pub use jinja::ansible::{Expansion, InventoryKeys, NotExpanded, Unexpanded};
+pub use jinja::value::unusable_variable;
 pub use pillar::merge;
 pub use scope::{Environment, Facts, Scope};
 pub use target::Target;

@@ -135,6 +135,24 @@ fn no_marker_reaches_any_output_or_stored_file() {
 }
 
 #[test]
+fn a_gpg_value_is_read_though_its_signer_is_unknown() {
+    let (project, gpg, signer) = (Project::new(), Gpg::new(), Gpg::new());
+    let public = gpg.tool("gpg").args(["--armor", "--export"]).run().stdout;
+    project.write("recipient", &public);
+    let sign = signer.tool("gpg").args(["--batch", "--armor", "--sign", "--encrypt"]);
+    let message = sign.args(["--recipient-file".into(), project.path("recipient")]).stdin("1234");
+    let message = message.run().assert_exit(0).stdout.trim().replace('\n', "\n  ");
+    project.common_pillar(&format!("#!yaml|gpg\npin: |\n  {message}\n"));
+    project.state("main.sls", "$ROOT/pin: {file.managed: [contents_pillar: pin]}");
+    let apply = |keys: &Gpg| {
+        project.local(&["apply", "main"]).args(["--gpg-keydir".as_ref(), keys.0.path()]).run()
+    };
+    apply(&signer).assert_exit(3).assert_says("cannot decrypt");
+    apply(&gpg).assert_exit(0);
+    assert_eq!(project.read("root/pin"), "1234\n");
+}
+
+#[test]
 fn a_plan_with_secrets_gives_away_no_key_to_its_hashes() {
     let (project, gpg) = (Project::new(), Gpg::new());
     project.state("main.sls", "$ROOT/pin:\n  file.managed: [{contents_pillar: other}]\n");

@@ -21,7 +21,7 @@ use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{Facts, Tree};
 use tokio::sync::{OnceCell, Semaphore};
 
-use crate::inventory::{Host, Inventory};
+use crate::inventory::{Host, Inventory, Listing};
 use crate::link::{Budget, Link};
 use crate::stopwatch::Stopwatch;
 use crate::transport::Transport;
@@ -69,6 +69,8 @@ pub struct Fleet {
 
 struct HostEntry {
     host: Host,
+    /// Why the inventory's entry is of no use.
+    faults: Vec<Diagnostic>,
     contact: OnceCell<Result<Contact, HostError>>,
     facts: OnceCell<Result<Facts, HostError>>,
     late_renders: Arc<Semaphore>,
@@ -111,21 +113,24 @@ impl Fleet {
         Self::with_compatibility(inventory, tree, settings, Compatibility::default())
     }
 
+    /// A host that has faults in the listing is never connected to, and counts as not ready.
     pub fn with_compatibility(
-        inventory: Inventory,
+        listing: impl Into<Listing>,
         tree: Tree,
         settings: Settings,
         compatibility: Compatibility,
     ) -> Arc<Self> {
-        let entry = |host| HostEntry {
+        let Listing { inventory, mut faults } = listing.into();
+        let entry = |(index, host)| HostEntry {
             host,
+            faults: faults.remove(&index).unwrap_or_default(),
             contact: OnceCell::new(),
             facts: OnceCell::new(),
             late_renders: Arc::new(Semaphore::new(MAX_LATE_RENDERS_PER_HOST)),
         };
         Arc::new(Self {
             tree,
-            entries: inventory.hosts.into_iter().map(entry).collect(),
+            entries: inventory.hosts.into_iter().enumerate().map(entry).collect(),
             connecting: Semaphore::new(settings.connections.clamp(1, Semaphore::MAX_PERMITS)),
             workers: Workers::new(),
             budget: Budget::new(),
@@ -141,6 +146,15 @@ impl Fleet {
 
     pub fn host(&self, host: usize) -> &Host {
         &self.entries[host].host
+    }
+
+    /// What is wrong with these hosts in the inventory.
+    pub fn inventory_faults(&self, hosts: &[usize]) -> Faults {
+        let mut faults = Faults::default();
+        for entry in hosts.iter().map(|&host| &self.entries[host]) {
+            faults.add(&entry.host.id, entry.faults.iter().cloned());
+        }
+        faults
     }
 
     pub fn secrets(&self) -> &Secrets {
@@ -214,6 +228,11 @@ impl Fleet {
     }
 
     async fn connect(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
+        if let Some(fault) = self.entries[host].faults.first() {
+            let remedy = "mend its entry in the inventory, or leave it out of the target";
+            let problem = HostProblem::new(ProblemKind::Unready, fault.to_string(), remedy);
+            return Err(HostError::Problem(problem));
+        }
         let (greeting, link) = match &self.settings.transport {
             None => (Greeting { grains: grains::collect(), ..Greeting::default() }, None),
             Some(transport) => {

@@ -46,6 +46,10 @@ pub(super) struct Document {
 
 impl Document {
     pub fn yaml(source: &Source) -> Result<Self, Diagnostic> {
+        Self::new(DataFile::load_ansible(&source.text, &source.name)?)
+    }
+
+    pub fn without_tags(source: &Source) -> Result<Self, Diagnostic> {
         Self::new(DataFile::load(&source.text, &source.name)?)
     }
 

@@ -3,15 +3,21 @@
 mod ansible;
 mod document;
 mod format;
+mod keys;
 mod roster;
 mod script;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use saltmarsh_model::{Diagnostic, Map};
+use saltmarsh_secrets::Vault;
 
 use document::{Document, Source};
+use keys::Keys;
 use script::Script;
 
 #[derive(Clone, Debug, Default)]
@@ -55,30 +61,73 @@ pub struct Access {
     pub runner_folder: Option<String>,
 }
 
-impl Inventory {
+/// An inventory in which some hosts may be of no use.
+#[derive(Clone, Debug, Default)]
+pub struct Listing {
+    pub inventory: Inventory,
+    /// By a host's position, why it cannot be served.
+    pub(crate) faults: BTreeMap<usize, Vec<Diagnostic>>,
+}
+
+impl From<Inventory> for Listing {
+    fn from(inventory: Inventory) -> Self {
+        Self { inventory, faults: BTreeMap::new() }
+    }
+}
+
+impl Listing {
     /// Reads a Salt roster or an Ansible inventory, or runs a program that prints either.
     /// The contents tell which it is.
-    pub fn load(path: &Path) -> Result<Self, Vec<Diagnostic>> {
-        let script = Script::at(path);
+    pub fn load(path: &Path, vault: &Arc<Vault>) -> Result<Self, Vec<Diagnostic>> {
+        let (script, keys) = (Script::at(path), Keys::new(vault));
         let source = script.as_ref().map_or_else(|| Source::read(path), Script::list);
-        let source = source.map_err(|problem| vec![problem])?;
-        let folder =
-            path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let source = source.and_then(|it| keys.open(it)).map_err(|problem| vec![problem])?;
+        Self::parse(&source, path, script.as_ref(), &keys)
+            .inspect_err(|_| keys.hide_file(&source.name))
+    }
+
+    fn parse(
+        source: &Source,
+        path: &Path,
+        script: Option<&Script>,
+        keys: &Arc<Keys>,
+    ) -> Result<Self, Vec<Diagnostic>> {
         if format::is_ini(&source.text) {
-            return Ok(Self { hosts: ansible::from_ini(&source, folder)? });
+            return ansible::from_ini(source, path, keys);
         }
         let plain = if script.is_some() { Document::json_or_yaml } else { Document::yaml };
-        let hosts = match plain(&source) {
+        let roster = match plain(source) {
             Ok(document) if format::is_ansible(&document.entries) => {
-                ansible::from_document(&document, script.as_ref(), folder)?
+                return ansible::from_document(&document, script, path, keys);
             }
-            // What a program prints is data, and is never run as a template.
+            // A roster that a program prints is data, and is never run as a template.
             _ if script.is_none() && format::is_template(&source.text) => {
-                roster::hosts(&Document::rendered(&source, folder).map_err(|it| vec![it])?)?
+                Document::rendered(source, folder_of(path))
             }
-            document => roster::hosts(&document.map_err(|problem| vec![problem])?)?,
+            // Ansible's tags mean nothing in a roster.
+            Ok(_) if script.is_none() => Document::without_tags(source),
+            document => document,
         };
-        Ok(Self { hosts })
+        let roster = roster.map_err(|problem| vec![problem])?;
+        if keys.was_encrypted(&source.name) {
+            roster.entries.values().for_each(|entry| keys.hide(entry));
+        }
+        roster::listing(&roster)
+    }
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|it| !it.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+impl Inventory {
+    /// As [`Listing::load`], but without keys, and a fault of any host is an error.
+    pub fn load(path: &Path) -> Result<Self, Vec<Diagnostic>> {
+        let keyless = Vault::new(PathBuf::new(), None, false, Arc::default());
+        let Listing { inventory, faults } = Listing::load(path, &Arc::new(keyless))?;
+        // A fault in a group's variables is found once for each of its hosts.
+        let faults: IndexSet<_> = faults.into_values().flatten().collect();
+        if faults.is_empty() { Ok(inventory) } else { Err(faults.into_iter().collect()) }
     }
 
     /// The inventory at `path`, and the folders of variables that lie beside it.

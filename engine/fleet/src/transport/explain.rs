@@ -66,6 +66,10 @@ const LOGIN: &[Clue] = &[
     ),
     ("sudoers file", "sudo does not allow {user} to become root", ALLOW_SUDO),
     ("is not allowed to", "sudo does not allow {user} to run a shell", ALLOW_SUDO),
+    // sudo-rs has words of its own.
+    ("I'm afraid I can't do that", "sudo does not allow {user} to run a shell", ALLOW_SUDO),
+    (" may not run ", "sudo does not allow {user} to run a shell", ALLOW_SUDO),
+    ("interaction required", "sudo wants a password", GIVE_PASSWORD),
     ("sudo: not found", "sudo is not installed", "install it, or connect as root"),
     ("password has expired", "the password of {user} has expired", "log in once and change it"),
 ];
@@ -75,6 +79,24 @@ pub fn ssh_failure(said: &str, access: &Access) -> HostProblem {
         let remedy = format!("try `ssh -v {}`", access.destination);
         HostProblem::unreachable(format!("ssh failed: {}", gist(said)), remedy)
     })
+}
+
+/// Whether the connection ended before the login, for no reason that would last.
+pub fn is_dropped(said: &str) -> bool {
+    let dropped = ["_exchange_identification", "Connection closed by", "Connection reset by"];
+    // When a jump host or a proxy fails for good, ssh also says that the connection was closed.
+    let lasting = ["open failed", "not found", "No such file", "Received disconnect"];
+    let mut lasting = SSH.iter().map(|(clue, ..)| *clue).chain(lasting);
+    dropped.iter().any(|clue| said.contains(clue))
+        && !lasting.any(|clue| said.contains(clue))
+        && ssh_shortage(said).is_none()
+}
+
+pub fn dropped(said: &str, attempts: u32) -> HostProblem {
+    HostProblem::unreachable(
+        format!("the login was dropped, on attempt {attempts} too: {}", gist(said)),
+        "lower --connections, or raise MaxStartups in sshd_config on the host or its jump host",
+    )
 }
 
 /// ssh runs on the controller, under the same limits as we do.
@@ -105,6 +127,13 @@ pub fn login_failure(said: &str, access: &Access) -> Option<HostProblem> {
 }
 
 pub fn runner_failure(said: &str) -> HostProblem {
+    let is_forbidden = |line: &str| line.contains("/runner-") && line.contains("not permitted");
+    if said.lines().any(is_forbidden) {
+        return HostProblem::unreachable(
+            format!("the host forbids running the runner: {}", gist(said)),
+            "if fapolicyd is on, add a rule that allows programs in the runner's folder",
+        );
+    }
     HostProblem::unreachable(
         format!("the runner did not start: {}", gist(said)),
         "check that the user has a working shell, and may run commands",
@@ -124,5 +153,27 @@ fn gist(said: &str) -> String {
     match &lines[lines.len().saturating_sub(2)..] {
         [] => "it gave no reason".to_owned(),
         last => last.join(" / "),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_refusals_of_sudo_rs_are_recognised() {
+        for said in [
+            "sudo-rs: I'm sorry ann. I'm afraid I can't do that",
+            "Sorry, user ann may not run sudo on web1.",
+            "sudo-rs: interactive authentication is required",
+        ] {
+            assert!(login_failure(said, &Access::default()).unwrap().remedy.contains("sudoers"));
+        }
+    }
+
+    #[test]
+    fn a_forbidden_runner_points_to_fapolicyd() {
+        let said = "sh: 1: exec: /var/lib/saltmarsh/runner-1f: Operation not permitted";
+        assert!(runner_failure(said).remedy.contains("fapolicyd"));
     }
 }

@@ -5,6 +5,7 @@ mod connection;
 mod explain;
 mod frames;
 mod local;
+mod session;
 mod ssh;
 mod stderr;
 mod sudo;

@@ -1,14 +1,11 @@
 //! One connection to a host, through the system's `ssh`.
 //!
-//! We start the master ourselves: `openssh` would override the user's host-key policy, and leave
-//! the process behind if we were killed.
+//! A master logs in, and the runner is started in a session of that master's.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Arc;
 use std::time::Duration;
 
-use openssh::Session;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tempfile::TempDir;
 use tokio::io::BufReader;
@@ -18,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::bootstrap::{self, BootstrapError};
 use super::connection::Connection;
 use super::explain;
+use super::session::{self, Session};
 use super::stderr::{LastWords, finish_reading};
 use super::sudo::Sudo;
 use super::system::System;
@@ -27,6 +25,9 @@ use crate::inventory::{Access, Host};
 /// Leaves room in a socket's address for our names and ssh's temporary suffix.
 const MAX_TEMP_PATH: usize = 60;
 const MAX_SOCKET_POLL: Duration = Duration::from_millis(20);
+const MAX_LOGIN_ATTEMPTS: u32 = 7;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const MAX_PAUSE: Duration = Duration::from_secs(3);
 
 /// These override the user's configuration; everything else is theirs.
 const FIXED_OPTIONS: [&str; 5] = [
@@ -54,33 +55,11 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
     // Nothing needs the socket once the runner is up, so even a killed run leaves no folder.
     let folder = socket_folder()?;
     let socket = folder.path().join("ssh");
-    let mut master = spawn_master(system, host, &socket)?;
-    let ssh_words = LastWords::default();
-    let follower = master.0.stderr.take().map(|errors| ssh_words.follow(errors));
-
-    let limit = access.connect_timeout.unwrap_or(system.connect_timeout);
-    let listening = async {
-        // The pause grows with the wait, which adds at most 2% to a login and saves CPU.
-        let began = Instant::now();
-        while !socket.exists() {
-            sleep((began.elapsed() / 50).min(MAX_SOCKET_POLL)).await;
-        }
-    };
-    tokio::select! {
-        ready = timeout(limit, listening) => ready.map_err(|_| explain::timed_out(access))?,
-        _ = master.0.wait() => {
-            if let Some(follower) = follower {
-                finish_reading(follower).await;
-            }
-            return Err(explain::ssh_failure(&ssh_words.text(), access));
-        }
-    }
-
-    let session = Arc::new(Session::resume_mux(socket.into(), None));
-    let mut started = start_runner(system, host, &session, false).await;
+    let (master, ssh_words) = log_in(system, host, &socket).await?;
+    let mut started = start_runner(system, host, &socket, false).await;
     if let Err(Failed::Unexplained(_)) = started {
         // The host's copy may be damaged, as after a power cut.
-        started = start_runner(system, host, &session, true).await;
+        started = start_runner(system, host, &socket, true).await;
     }
     let mut connection = started.map_err(|failed| match failed {
         Failed::Explained(problem) => problem,
@@ -95,6 +74,55 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
     Ok(connection)
 }
 
+/// Tries again if the connection is dropped, as a busy sshd does at random.
+async fn log_in(
+    system: &System,
+    host: &Host,
+    socket: &Path,
+) -> Result<(Master, LastWords), HostProblem> {
+    let access = &host.access;
+    let limit = access.connect_timeout.unwrap_or(system.connect_timeout);
+    let (began, mut attempts) = (Instant::now(), 0);
+    loop {
+        let mut master = spawn_master(system, host, socket)?;
+        let words = LastWords::default();
+        let follower = master.0.stderr.take().map(|errors| words.follow(errors));
+        tokio::select! {
+            ready = timeout(limit, appearance(socket)) => {
+                return ready.map(|()| (master, words)).map_err(|_| explain::timed_out(access));
+            }
+            _ = master.0.wait() => {}
+        }
+        if let Some(follower) = follower {
+            finish_reading(follower).await;
+        }
+        let (said, pause) = (words.text(), backoff(attempts));
+        attempts += 1;
+        if !explain::is_dropped(&said) {
+            return Err(explain::ssh_failure(&said, access));
+        }
+        if attempts == MAX_LOGIN_ATTEMPTS || began.elapsed() + pause > limit {
+            return Err(explain::dropped(&said, attempts));
+        }
+        tracing::debug!("{}: the login was dropped; trying again in {pause:.2?}", host.id);
+        sleep(pause).await;
+    }
+}
+
+async fn appearance(socket: &Path) {
+    // The pause grows with the wait, which adds at most 2% to a login and saves CPU.
+    let began = Instant::now();
+    while !socket.exists() {
+        sleep((began.elapsed() / 50).min(MAX_SOCKET_POLL)).await;
+    }
+}
+
+/// Partly random, so that logins that were dropped together do not come back together.
+fn backoff(earlier_pauses: u32) -> Duration {
+    let random = f64::from(getrandom::u32().unwrap_or_default()) / f64::from(u32::MAX);
+    (FIRST_PAUSE * (1 << earlier_pauses)).min(MAX_PAUSE).mul_f64(0.5 + random / 2.0)
+}
+
 enum Failed {
     Explained(HostProblem),
     Unexplained(String),
@@ -103,7 +131,7 @@ enum Failed {
 async fn start_runner(
     system: &System,
     host: &Host,
-    session: &Arc<Session>,
+    socket: &Path,
     force_upload: bool,
 ) -> Result<Connection, Failed> {
     let access = &host.access;
@@ -111,20 +139,16 @@ async fn start_runner(
     // The sudo password goes over standard input, and is never part of this line.
     let line = bootstrap::command_line(system, access, &sudo, force_upload);
     tracing::debug!("{}: running over ssh: {line}", host.id);
-    let mut command = Arc::clone(session).arc_raw_command(line);
-    command.stdin(openssh::Stdio::piped());
-    command.stdout(openssh::Stdio::piped()).stderr(openssh::Stdio::piped());
-    let spawned = timeout(saltmarsh_model::wire::CONTROLLER_SILENCE_TIMEOUT, command.spawn()).await;
-    let mut channel = (spawned.map_err(|_| Failed::Explained(explain::timed_out(access)))?)
-        .map_err(|error| match HostProblem::of_shortage(&error) {
-            Some(problem) => Failed::Explained(problem),
-            None => Failed::Unexplained(error.to_string()),
+    let opening = session::open(socket, &line);
+    let opened = timeout(saltmarsh_model::wire::CONTROLLER_SILENCE_TIMEOUT, opening).await;
+    let session =
+        (opened.map_err(|_| Failed::Explained(explain::timed_out(access)))?).map_err(|error| {
+            match HostProblem::of_shortage(&error) {
+                Some(problem) => Failed::Explained(problem),
+                None => Failed::Unexplained(error.to_string()),
+            }
         })?;
-    let (Some(mut output), Some(input), Some(errors)) =
-        (channel.stdin().take(), channel.stdout().take(), channel.stderr().take())
-    else {
-        return Err(Failed::Unexplained("ssh gave it no pipes".into()));
-    };
+    let Session { control, stdin: mut output, stdout: input, stderr: errors } = session;
     let mut input = BufReader::new(input);
     let (skipped, last_words) = (LastWords::default(), LastWords::default());
     let follower = last_words.follow(errors);
@@ -136,7 +160,7 @@ async fn start_runner(
             input: Box::new(input),
             output: Box::new(output),
             last_words,
-            closing: Box::pin(async move { drop(channel) }),
+            closing: Box::pin(async move { drop(control) }),
         }),
         Err(BootstrapError::Problem(problem)) => Err(Failed::Explained(problem)),
         Err(BootstrapError::Ended) => {

@@ -1,7 +1,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
+use std::sync::Arc;
 
-use saltmarsh_fleet::inventory::Inventory;
+use saltmarsh_fleet::inventory::{Inventory, Listing};
+use saltmarsh_secrets::Vault;
 use serde_json::{Value, json};
 
 use crate::{assert_refused, hosts, ids, load};
@@ -50,6 +52,29 @@ fn a_saved_listing_is_an_inventory() {
 }
 
 #[test]
+fn variables_expand_as_in_ansible() {
+    let samples = Path::new(SAMPLES);
+    let vault = Vault::new("".into(), None, false, Arc::default());
+    let vault = Arc::new(vault.with_ansible_password_file(Some(samples.join("expanded/password"))));
+    // The listing has `__ansible_unsafe` and `__ansible_vault` where the files have tags.
+    for inventory in ["expanded/hosts", "recorded/expanded-listing.json"] {
+        let hosts = Listing::load(&samples.join(inventory), &vault).unwrap().inventory.hosts;
+        assert_eq!(hosts.len(), 3);
+        for host in hosts {
+            let recorded = std::fs::read(format!("{SAMPLES}/recorded/expanded-{}.json", host.id));
+            let recorded: Value = serde_json::from_slice(&recorded.unwrap()).unwrap();
+            assert_eq!(json!(host.variables), recorded, "{} in {inventory}", host.id);
+            if host.id == "web2" {
+                let access = json!([host.access.destination, host.access.port]);
+                assert_eq!(access, json!(["web2-mgt.example.org", 2222]));
+            }
+        }
+    }
+    let whole = Listing::load(&samples.join("hosts-vaulted"), &vault).unwrap();
+    assert!(!whole.inventory.hosts.is_empty());
+}
+
+#[test]
 fn connection_variables_say_how_to_connect() {
     let all = hosts(
         "z:2200 ansible_host=192.0.2.1 ansible_user=ann ansible_become=yes ansible_become_user=app\r
@@ -90,7 +115,8 @@ fn mistakes_are_shown_where_they_are() {
         ("h\n[all:vars]\nansible_connection=winrm", 3, "only `ssh` and `local`"),
         ("h ansible_become_method=su", 1, "only `sudo`"),
         ("h ansible_ssh_extra_args=-tt", 1, "`-tt` is not supported"),
-        ("all:\n  hosts:\n    h:\n      ansible_host: '{{ ip }}'", 4, "not rendered"),
+        ("all:\n  hosts:\n    h:\n      ansible_host: '{{ ip }}'", 4, "undefined"),
+        ("h a='{{ b }}' b='{{ a }}'", 1, "circle: a -> b -> a"),
         ("all:\n  hosts:\n  childern:", 3, "did you mean `children`?"),
         ("all:\n  hosts:\n    h: 192.0.2.1", 3, "a mapping of variables"),
         ("plugin: amazon.aws.aws_ec2", 1, "ansible-inventory"),

@@ -14,6 +14,8 @@ fn every_key_arrives() {
   port: '2222'
   priv: ~/.ssh/fleet
   ssh_options: [ProxyJump=gate]
+  identities_only: true
+  tty: true
   timeout: 7
   sudo: yes
   sudo_user: deploy
@@ -32,7 +34,7 @@ db: {<<: *web, priv: agent-forwarding}",
     );
     let home = std::env::var("HOME").unwrap_or_else(|_| "~".into());
     assert_eq!(access.identity_file, Some(Path::new(&home).join(".ssh/fleet")));
-    assert_eq!(access.ssh_options, ["ProxyJump=gate"]);
+    assert_eq!(access.ssh_options, ["ProxyJump=gate", "IdentitiesOnly=yes"]);
     assert_eq!((access.connect_timeout, access.sudo), (Some(Duration::from_secs(7)), true));
     assert_eq!(access.runner_folder.as_deref(), Some("/opt/runner"));
     assert_eq!(web.grains, Map::new().with("role", "web").with("rack", 4));
@@ -100,7 +102,7 @@ fn mistakes_are_shown_where_they_are() {
         ("a:\n  host: h\n  usr: x", 3, "did you mean `user`?"),
         ("a:\n  hosts: h", 2, "did you mean `host`?"),
         ("a:\n  host: h\n  passwd: x", 3, "ssh-copy-id"),
-        ("a:\n  tty: true", 2, "requiretty"),
+        ("a:\n  tty: often", 2, "true or false"),
         ("a:\n  port: 70000", 2, "65535"),
         ("a:\n  port: 0", 1, "65535"),
         ("a:\n  sudo: maybe", 2, "true or false"),

@@ -4,6 +4,7 @@
 //! templates Python's shared, mutable dicts and lists. `filters`, `methods`, `predicates` and
 //! `globals` supply what Salt, Jinja and Python have built in.
 
+pub mod ansible;
 pub mod call;
 pub mod clock;
 mod context;

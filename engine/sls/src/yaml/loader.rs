@@ -1,5 +1,7 @@
 //! Builds a document from the parser's events: anchors, merge keys and duplicate keys.
 
+pub mod ansible;
+
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 

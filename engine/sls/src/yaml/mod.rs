@@ -10,6 +10,7 @@ mod scalar;
 use saltmarsh_model::{Diagnostic, Map, Value};
 
 pub(crate) use emitter::Style;
+pub(crate) use loader::ansible::parse as parse_ansible;
 pub(crate) use loader::{Fault, parse};
 pub(crate) use node::{Kind, Node};
 pub(crate) use quoting::{double_quoted, single_quoted};

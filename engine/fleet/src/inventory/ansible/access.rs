@@ -2,13 +2,11 @@
 
 use std::path::PathBuf;
 
-use indexmap::IndexMap;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location, Value};
 
+use super::Variables;
 use crate::inventory::Access;
-
-type Merged<'a> = IndexMap<&'a Value, &'a (Value, Location)>;
 
 /// ssh's flags that take a value, and the option that each stands for.
 const FLAGS_WITH_VALUE: &[(&str, &str)] =
@@ -23,10 +21,18 @@ const SWITCHES: &[(&str, &str)] = &[
     ("-q", "LogLevel=ERROR"),
 ];
 
+/// Whether a variable says how to reach the host.
+pub(super) fn is_read(name: &Value) -> bool {
+    const NAMES: &str = "connection host user port timeout private_key_file args common_args \
+        extra_args become become_user become_method become_pass become_password";
+    let name = name.as_str().and_then(|name| name.strip_prefix("ansible_")).unwrap_or_default();
+    NAMES.split(' ').any(|known| known == name.strip_prefix("ssh_").unwrap_or(name))
+}
+
 pub(super) fn from_variables(
     id: &str,
     location: &Location,
-    variables: &Merged<'_>,
+    variables: &Variables,
 ) -> Result<Access, Vec<Diagnostic>> {
     let mut reader = Reader { variables, problems: Vec::new() };
     let mut access = Access {
@@ -60,7 +66,7 @@ pub(super) fn from_variables(
 }
 
 struct Reader<'a> {
-    variables: &'a Merged<'a>,
+    variables: &'a Variables,
     problems: Vec<Diagnostic>,
 }
 
@@ -75,13 +81,9 @@ impl Reader<'_> {
         names: &[&str],
         convert: impl Fn(T) -> Result<U, String>,
     ) -> Option<U> {
-        let set = |name: &&str| Some((name.to_string(), *self.variables.get(&Value::from(*name))?));
+        let set = |name: &&str| Some((name.to_string(), self.variables.get(&Value::from(*name))?));
         let (name, (value, at)) = names.iter().filter_map(set).find(|(_, it)| !it.0.is_null())?;
-        let result = if value.as_str().is_some_and(|text| text.contains("{{")) {
-            Err("templates in inventory variables are not rendered; write the value".to_owned())
-        } else {
-            T::from_argument(value).and_then(convert)
-        };
+        let result = T::from_argument(value).and_then(convert);
         let problem = |cause| Diagnostic::error(format!("`{name}`: {cause}")).at(at.clone());
         result.map_err(|cause| self.problems.push(problem(cause))).ok()
     }

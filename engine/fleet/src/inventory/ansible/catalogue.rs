@@ -2,16 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use petgraph::algo::toposort;
 use petgraph::graphmap::DiGraphMap;
 use saltmarsh_model::arguments::FromArgument;
-use saltmarsh_model::{Diagnostic, Location, Map, Value};
+use saltmarsh_model::{Diagnostic, Location, Value};
 
+use super::expansion::{self, Declared};
 use super::variable_files::VariableFiles;
-use super::{GROUP_VARS, HOST_VARS, Variables, access, pattern};
-use crate::inventory::{Host, gather};
+use super::{GROUP_VARS, HOST_VARS, Variables, pattern};
+use crate::inventory::keys::Keys;
+use crate::inventory::{Listing, folder_of};
 
 pub(super) const ALL: &str = "all";
 pub(super) const UNGROUPED: &str = "ungrouped";
@@ -42,7 +45,7 @@ pub(super) struct Member {
 struct Layer {
     parents: Vec<usize>,
     inline: Variables,
-    from_files: Variables,
+    from_files: Result<Variables, Diagnostic>,
 }
 
 impl Catalogue {
@@ -81,32 +84,36 @@ impl Catalogue {
         Ok(())
     }
 
-    pub fn into_hosts(mut self, folder: &Path) -> Result<Vec<Host>, Vec<Diagnostic>> {
-        let layers = self.layers(folder).map_err(|problem| vec![problem])?;
+    pub fn into_hosts(mut self, file: &Path, keys: &Arc<Keys>) -> Result<Listing, Vec<Diagnostic>> {
+        let folder = folder_of(file);
+        let layers = self.layers(folder, keys).map_err(|problem| vec![problem])?;
         let files = VariableFiles::in_folder(&folder.join(HOST_VARS)).map_err(|it| vec![it])?;
-        let hosts = self.hosts.into_iter().map(|(id, member)| {
+        let declare = |(id, member): (String, Member)| {
             let groups = groups_of(&member, &layers);
-            let own = files.load(&id).map_err(|problem| vec![problem])?;
-            let inline = groups.iter().map(|(_, layer)| &layer.inline);
-            let from_files = groups.iter().map(|(_, layer)| &layer.from_files);
-            let variables: IndexMap<_, _> =
-                inline.chain(from_files).chain([&member.variables, &own]).flatten().collect();
-            Ok(Host {
-                access: access::from_variables(&id, &member.location, &variables)?,
-                groups: groups.iter().map(|(name, _)| (*name).clone()).collect(),
-                variables: (variables.into_iter())
-                    .map(|(name, (value, _))| (name.clone(), value.clone()))
-                    .collect::<Map>(),
-                id,
-                ..Host::default()
-            })
-        });
-        // A fault in a group's variables is found once for each of its hosts.
-        gather(hosts).map_err(|found| IndexSet::<_>::from_iter(found).into_iter().collect())
+            let own = files.load(&id, keys);
+            let inline = groups.iter().map(|(_, layer)| Ok(&layer.inline));
+            let from_files = groups.iter().map(|(_, layer)| layer.from_files.as_ref());
+            let (mut variables, mut faults) = (Variables::new(), Vec::new());
+            for source in inline.chain(from_files).chain([Ok(&member.variables), own.as_ref()]) {
+                match source {
+                    Ok(more) => variables.extend(more.clone()),
+                    Err(fault) => faults.push(fault.clone()),
+                }
+            }
+            let groups = groups.iter().map(|(name, _)| (*name).clone()).collect();
+            Declared { id, location: member.location, groups, variables, faults }
+        };
+        let hosts: Vec<_> = self.hosts.into_iter().map(declare).collect();
+        let members = expansion::members(layers.keys(), &hosts);
+        Ok(expansion::expand(hosts, members, file, keys))
     }
 
     /// The groups, weakest first: by depth, then by `ansible_group_priority`, then by name.
-    fn layers(&mut self, folder: &Path) -> Result<IndexMap<String, Layer>, Diagnostic> {
+    fn layers(
+        &mut self,
+        folder: &Path,
+        keys: &Keys,
+    ) -> Result<IndexMap<String, Layer>, Diagnostic> {
         self.group(ALL);
         self.group(UNGROUPED);
         let depths = self.depths()?;
@@ -126,7 +133,8 @@ impl Catalogue {
         let mut layers = IndexMap::new();
         for ((_, _, name), group) in ranked {
             let parents = group.parents.keys().filter_map(|it| layers.get_index_of(it)).collect();
-            let layer = Layer { parents, inline: group.variables, from_files: files.load(&name)? };
+            let layer =
+                Layer { parents, inline: group.variables, from_files: files.load(&name, keys) };
             layers.insert(name, layer);
         }
         Ok(layers)

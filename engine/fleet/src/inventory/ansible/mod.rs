@@ -2,6 +2,7 @@
 
 mod access;
 mod catalogue;
+mod expansion;
 mod ini;
 mod literal;
 mod pattern;
@@ -9,11 +10,13 @@ mod structured;
 mod variable_files;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
-use super::Host;
+use super::Listing;
 use super::document::{Document, Source};
+use super::keys::Keys;
 use super::script::Script;
 
 pub(super) const GROUP_VARS: &str = "group_vars";
@@ -22,16 +25,21 @@ pub(super) const HOST_VARS: &str = "host_vars";
 /// Variables, each with the place that set it.
 type Variables = indexmap::IndexMap<Value, (Value, Location)>;
 
-/// `folder` is where `group_vars` and `host_vars` are looked for.
-pub(super) fn from_ini(source: &Source, folder: &Path) -> Result<Vec<Host>, Vec<Diagnostic>> {
-    ini::parse(source)?.into_hosts(folder)
+/// `group_vars` and `host_vars` are looked for beside `file`.
+pub(super) fn from_ini(
+    source: &Source,
+    file: &Path,
+    keys: &Arc<Keys>,
+) -> Result<Listing, Vec<Diagnostic>> {
+    ini::parse(source)?.into_hosts(file, keys)
 }
 
 pub(super) fn from_document(
     document: &Document,
     script: Option<&Script>,
-    folder: &Path,
-) -> Result<Vec<Host>, Vec<Diagnostic>> {
+    file: &Path,
+    keys: &Arc<Keys>,
+) -> Result<Listing, Vec<Diagnostic>> {
     let mut catalogue = structured::parse(document)?;
     if let Some(script) = script.filter(|_| structured::wants_host_calls(document)) {
         for (name, host) in &mut catalogue.hosts {
@@ -41,7 +49,7 @@ pub(super) fn from_document(
             host.variables.extend(located(&answer, &[], &answer.entries));
         }
     }
-    catalogue.into_hosts(folder)
+    catalogue.into_hosts(file, keys)
 }
 
 /// The variables in `mapping`, which is at `path` in the document.

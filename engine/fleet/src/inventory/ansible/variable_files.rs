@@ -5,10 +5,11 @@ use std::ffi::{OsStr, OsString};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use saltmarsh_model::{Diagnostic, Location};
+use saltmarsh_model::Diagnostic;
 
 use super::{Variables, located};
 use crate::inventory::document::{Document, Source};
+use crate::inventory::keys::Keys;
 
 /// In the order in which they are tried.
 const EXTENSIONS: [&str; 4] = ["", ".yml", ".yaml", ".json"];
@@ -34,24 +35,26 @@ impl VariableFiles {
     }
 
     /// The variables of a group or host, from its file or from all the files in its folder.
-    pub fn load(&self, name: &str) -> Result<Variables, Diagnostic> {
+    pub fn load(&self, name: &str, keys: &Keys) -> Result<Variables, Diagnostic> {
         let mut variables = Variables::new();
         let entry = |extension| self.0.get(OsStr::new(&format!("{name}{extension}")));
         if let Some(path) = EXTENSIONS.into_iter().find_map(entry) {
-            load_into(&mut variables, path, 0)?;
+            load_into(&mut variables, path, keys, 0)?;
         }
         Ok(variables)
     }
 }
 
-fn load_into(variables: &mut Variables, path: &Path, depth: usize) -> Result<(), Diagnostic> {
+fn load_into(
+    variables: &mut Variables,
+    path: &Path,
+    keys: &Keys,
+    depth: usize,
+) -> Result<(), Diagnostic> {
     if !path.is_dir() {
-        let source = Source::read(path)?;
-        if source.text.starts_with("$ANSIBLE_VAULT") {
-            return Err(Diagnostic::error("files encrypted with Ansible Vault cannot be read")
-                .at(Location::new(source.name, 1, 0)));
-        }
-        let document = Document::json_or_yaml(&source)?;
+        let source = keys.open(Source::read(path)?)?;
+        let document =
+            Document::json_or_yaml(&source).inspect_err(|_| keys.hide_file(&source.name))?;
         variables.extend(located(&document, &[], &document.entries));
         return Ok(());
     }
@@ -62,7 +65,7 @@ fn load_into(variables: &mut Variables, path: &Path, depth: usize) -> Result<(),
         let name = name.to_string_lossy();
         let extension = name.rfind('.').and_then(|dot| name.get(dot..)).unwrap_or_default();
         if !name.starts_with('.') && !name.ends_with('~') && EXTENSIONS.contains(&extension) {
-            load_into(variables, &path, depth + 1)?;
+            load_into(variables, &path, keys, depth + 1)?;
         }
     }
     Ok(())

@@ -40,7 +40,8 @@ pub fn call(
     super::clock::check(state)?;
     let receiver = value::own(receiver)?;
     if let Some(method) = find(table(&receiver), name) {
-        return method(&Call::new(name, &[&[receiver], arguments].concat()));
+        return method(&Call::new(name, &[&[receiver], arguments].concat()))
+            .and_then(value::usable);
     }
     if !exists(&receiver, name) {
         return Err(Error::from(ErrorKind::UnknownMethod));

@@ -49,7 +49,7 @@ pub(super) fn import(data: &Data, ordered: bool) -> Value {
             i64::try_from(*number).map_or_else(|_| Value::from(*number), Value::from)
         }
         Data::Float(number) => Value::from(*number),
-        Data::String(text) => Value::from(text.as_str()),
+        Data::String(text) => super::unusable::text_or_unusable(text),
         Data::Bytes(bytes) => Value::from_bytes(bytes.clone()),
         Data::List(items) => List::trusted(items.iter().map(inner).collect()),
         Data::Map(map) => Dict::trusted(
@@ -93,6 +93,7 @@ impl Exporter {
                 let items = items(value)?.into_iter();
                 items.map(|item| self.export(&item, depth + 1)).collect::<Result<_, _>>()?
             }
+            ValueKind::Invalid => return super::usable(value.clone()).map(|_| Data::Null),
             ValueKind::Map => self.export_map(value, depth + 1)?.into(),
             _ => {
                 return Err(fail(format!(

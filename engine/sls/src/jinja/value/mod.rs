@@ -10,6 +10,7 @@ mod namespace;
 mod nesting;
 mod print;
 pub mod tree;
+mod unusable;
 
 use minijinja::Error;
 pub use minijinja::Value;
@@ -22,6 +23,7 @@ pub use dict::Dict;
 pub use list::List;
 pub use namespace::Namespace;
 pub use print::{print, to_repr, to_text};
+pub use unusable::{unusable_variable, usable};
 
 use super::errors::{fail, too_large};
 use crate::limits;

@@ -14,7 +14,12 @@ pub fn traverse(root: &Value, path: &Value, delimiter: &str) -> Result<Option<Va
         None if path.is_undefined() => return Err(fail("the key to look up is undefined")),
         None => vec![path.clone()],
     };
-    Ok(keys.iter().try_fold(root.clone(), |value, key| step(&value, key)))
+    let mut found = root.clone();
+    for key in &keys {
+        let Some(next) = step(&found, key) else { return Ok(None) };
+        found = super::usable(next)?;
+    }
+    Ok(Some(found))
 }
 
 fn step(value: &Value, key: &Value) -> Option<Value> {

@@ -1,0 +1,1 @@
+pass: "{{ vault_pass }}"
