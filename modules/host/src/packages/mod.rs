@@ -2,6 +2,8 @@
 
 mod action;
 mod apt;
+mod apt_commands;
+mod apt_output;
 mod constraint;
 mod debian_version;
 mod dnf;
