@@ -120,7 +120,7 @@ impl Fleet {
         settings: Settings,
         compatibility: Compatibility,
     ) -> Arc<Self> {
-        let Listing { inventory, mut faults } = listing.into();
+        let Listing { inventory, mut faults, .. } = listing.into();
         let entry = |(index, host)| HostEntry {
             host,
             faults: faults.remove(&index).unwrap_or_default(),

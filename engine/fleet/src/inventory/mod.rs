@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexSet;
-use saltmarsh_model::{Diagnostic, Map};
+use saltmarsh_model::{Diagnostic, Map, Value};
 use saltmarsh_secrets::Vault;
 
 use document::{Document, Source};
@@ -67,11 +67,13 @@ pub struct Listing {
     pub inventory: Inventory,
     /// By a host's position, why it cannot be served.
     pub(crate) faults: BTreeMap<usize, Vec<Diagnostic>>,
+    /// The variables that cannot be expanded, as they are written, each with its host's position.
+    unexpanded: Vec<(usize, Value, Value)>,
 }
 
 impl From<Inventory> for Listing {
     fn from(inventory: Inventory) -> Self {
-        Self { inventory, faults: BTreeMap::new() }
+        Self { inventory, ..Self::default() }
     }
 }
 
@@ -122,9 +124,14 @@ fn folder_of(path: &Path) -> &Path {
 
 impl Inventory {
     /// As [`Listing::load`], but without keys, and a fault of any host is an error.
+    /// A variable that cannot be expanded stays as it is written.
     pub fn load(path: &Path) -> Result<Self, Vec<Diagnostic>> {
         let keyless = Vault::new(PathBuf::new(), None, false, Arc::default());
-        let Listing { inventory, faults } = Listing::load(path, &Arc::new(keyless))?;
+        let Listing { mut inventory, faults, unexpanded } =
+            Listing::load(path, &Arc::new(keyless))?;
+        for (host, name, written) in unexpanded {
+            inventory.hosts[host].variables.set(name, written);
+        }
         // A fault in a group's variables is found once for each of its hosts.
         let faults: IndexSet<_> = faults.into_values().flatten().collect();
         if faults.is_empty() { Ok(inventory) } else { Err(faults.into_iter().collect()) }

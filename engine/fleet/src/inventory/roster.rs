@@ -86,7 +86,7 @@ pub(super) fn listing(document: &Document) -> Result<Listing, Vec<Diagnostic>> {
     }))?;
     let (hosts, faults): (_, Vec<_>) = hosts.into_iter().unzip();
     let faults = faults.into_iter().enumerate().filter(|(_, faults)| !faults.is_empty());
-    Ok(Listing { inventory: Inventory { hosts }, faults: faults.collect() })
+    Ok(Listing { inventory: Inventory { hosts }, faults: faults.collect(), ..Listing::default() })
 }
 
 fn diagnose(document: &Document, id: &str, within: &[&Value], error: &ArgumentError) -> Diagnostic {

@@ -20,22 +20,37 @@ const WANTED: &str = "/etc/etcd/wanted.env";
 const IN_USE: &str = "/etc/etcd/etcd.env";
 const START: &str = "service.running";
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+/// How long etcd may take to refuse its settings. It is less than the unit's `RestartSec`.
+const FAILED_START: Duration = Duration::from_secs(2);
 const LAST_WORDS: usize = 4;
 
 pub struct Unit {
     /// Its main process, if it runs.
     pub process: Option<u32>,
     pub is_enabled: bool,
+    /// systemd has restarted it since it was last started on purpose.
+    has_crashed: bool,
 }
 
 impl Unit {
+    /// An etcd that exits at each start has a process now and then, which does not count.
     pub async fn observe(host: &dyn RemoteObserver) -> Result<Self> {
-        let asked = ["systemctl", "show", "--property=MainPID,UnitFileState", UNIT];
+        let unit = Self::glimpse(host).await?;
+        if unit.process.is_none() || !unit.has_crashed {
+            return Ok(unit);
+        }
+        tokio::time::sleep(FAILED_START).await;
+        Self::glimpse(host).await
+    }
+
+    async fn glimpse(host: &dyn RemoteObserver) -> Result<Self> {
+        let asked = ["systemctl", "show", "--property=MainPID,UnitFileState,NRestarts", UNIT];
         let shown = host::output(host, &asked).await?;
         let process = shown.lines().find_map(|line| line.strip_prefix("MainPID=")?.parse().ok());
         Ok(Self {
             process: process.filter(|process| *process != 0),
             is_enabled: shown.lines().any(|line| line == "UnitFileState=enabled"),
+            has_crashed: !shown.lines().any(|line| line == "NRestarts=0"),
         })
     }
 }
@@ -134,7 +149,7 @@ pub async fn perform_on_host(actions: &[RemoteAction], actor: &RemoteActor) -> S
 pub async fn death(host: &dyn RemoteObserver) -> Failure {
     let mut first = None;
     loop {
-        match Unit::observe(host).await {
+        match Unit::glimpse(host).await {
             Ok(Unit { process: Some(now), .. }) if *first.get_or_insert(now) == now => {}
             Ok(_) => return exited(host, "its journal is empty").await,
             Err(failure) => return Failure::new(format!("the link to the host is cut: {failure}")),

@@ -40,6 +40,7 @@ pub(super) fn expand(hosts: Vec<Declared>, members: Map, file: &Path, keys: &Arc
                 Ok(value) => drop(expanded.insert(name, (value, at))),
                 Err(NotExpanded::Template(cause)) if !access::is_read(&name) => {
                     let stand_in = unusable_variable(&format!("{at}: `{name}`: {cause}"));
+                    listing.unexpanded.push((index, name.clone(), written));
                     expanded.insert(name, (stand_in.into(), at));
                 }
                 Err(NotExpanded::Template(cause) | NotExpanded::Broken(cause)) if is_complete => {
