@@ -112,6 +112,39 @@ fn a_state_that_built_on_a_failed_one_fails_and_is_not_stale() {
 }
 
 #[test]
+fn a_link_that_a_blocked_state_leaves_is_no_drift() {
+    let project = Project::new();
+    project.write("root/elsewhere", "kept");
+    std::os::unix::fs::symlink("elsewhere", project.path("root/link")).unwrap();
+    plan(
+        &project,
+        "
+        gate: {file.managed: [name: $ROOT/gate, check_cmd: 'false']}
+        unlink: {file.absent: [name: $ROOT/link, require: [gate]]}
+        create: {file.managed: [name: $ROOT/link, contents: new]}
+        ",
+    );
+    apply(&project).assert_exit(1).assert_comment("local", "create", "the plan counted on unlink");
+    assert_eq!(project.read("root/elsewhere"), "kept");
+}
+
+#[test]
+fn a_failure_is_not_certain_for_a_state_that_may_not_run() {
+    let project = Project::new();
+    project.write("root/file", "");
+    plan(
+        &project,
+        "
+        first: {file.touch: [name: $ROOT/mark]}
+        guarded: {file.directory: [name: $ROOT/file, unless: test -e $ROOT/mark]}
+        cause: {cmd.run: [name: 'true', unless: test -e $ROOT/mark]}
+        triggered: {file.directory: [name: $ROOT/file, onchanges: [cause]]}
+        ",
+    );
+    apply(&project).assert_exit(0).assert_comment("local", "guarded", "unless condition is true");
+}
+
+#[test]
 fn what_an_archive_overwrites_is_shown_and_held() {
     for (edited, code, expected) in
         [(None, 0, "shipped\n"), (Some("conf"), 5, "hotfix\n"), (Some("new"), 5, "hotfix\n")]

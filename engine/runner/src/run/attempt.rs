@@ -151,9 +151,7 @@ impl<'a> StateAttempt<'a> {
     /// Each action is checked again when its moment comes. This keeps a state from starting on
     /// work that it may not finish.
     fn check_whole(&self, diff: &Diff, host: &Observer<'_>) -> Result<()> {
-        if self.context.steps[self.step].promise.is_none() {
-            return Ok(());
-        }
+        let Some(promise) = &self.context.steps[self.step].promise else { return Ok(()) };
         for action in &diff.actions {
             // A transaction that cannot be worked out is a failure, and no drift.
             if let Action::Package(transaction) = action {
@@ -166,7 +164,9 @@ impl<'a> StateAttempt<'a> {
         let Err(drift) = checked else { return Ok(()) };
         // If the plan foresaw that the state would fail, that is what happens.
         host.foresee_refusal(&diff.actions)?;
-        Err(locked(&self.context.unfulfilled).explain(&effects, drift))
+        // A link that was to be removed leads the state to another path than the promised one.
+        let concerned = [effects.as_slice(), &promise.effects].concat();
+        Err(locked(&self.context.unfulfilled).explain(&concerned, drift))
     }
 
     /// Whatever happens next, the controller knows which state was at work, and the journal

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use saltmarsh_host_modules::{Action, Attempt, Observer, Result, is_for_packages};
 use saltmarsh_host_states::{Diff, loader};
-use saltmarsh_model::program::{Mode, Source, Supply, Task};
+use saltmarsh_model::program::{Condition, Mode, Source, Supply, Task};
 use saltmarsh_model::promise::{Effect, FILE, Latitude, Promise};
 use saltmarsh_model::{FailureKind, Map, Outcome, Status, Value};
 
@@ -111,9 +111,12 @@ impl<'a> Forecast<'a> {
         let mut outcome = match result {
             Ok(outcome) => outcome,
             Err(failure) => {
+                let sparer = self.may_be_spared_by();
                 let earlier = match failure.kind {
-                    FailureKind::Missing => doubt.as_ref().or(self.unknown_after.as_ref()),
-                    FailureKind::Other => doubt.as_ref(),
+                    FailureKind::Missing => {
+                        doubt.as_ref().or(self.unknown_after.as_ref()).or(sparer.as_ref())
+                    }
+                    FailureKind::Other => doubt.as_ref().or(sparer.as_ref()),
                     FailureKind::Stopped | FailureKind::Drifted => None,
                 };
                 let is_checked =
@@ -234,11 +237,10 @@ impl<'a> Forecast<'a> {
         let requisite =
             self.call.and_then(|call| call.caveat.clone()).filter(|_| pending || reacts);
         let guards = self.task.guards.as_deref();
-        let is_blind = guards.is_some_and(guards::is_blind_to_plan);
-        let before_guard = locked(&self.context.outlook).last_pending.clone().filter(|_| is_blind);
         // A command may remove the file that keeps this state from running.
         let is_held_back = !pending && guards.is_some_and(|guards| !guards.creates.is_empty());
-        let before_guard = before_guard.or(self.unknown_after.clone().filter(|_| is_held_back));
+        let before_guard =
+            self.pending_before_guard().or(self.unknown_after.clone().filter(|_| is_held_back));
         let rests_on_absence =
             self.unknown_after.as_ref().filter(|_| !pending && attempt.saw_absence());
         let before_render = self.pending_before_render();
@@ -247,6 +249,25 @@ impl<'a> Forecast<'a> {
             .or(before_render
                 .map(|earlier| format!("its template is rendered again after {earlier}")))
             .or(rests_on_absence.map(|earlier| format!("known after {earlier}")))
+    }
+
+    /// The earlier state that may keep this one from running at all, and so from failing.
+    fn may_be_spared_by(&self) -> Option<String> {
+        let call = self.call.filter(|call| !call.peek && self.context.mode == Mode::DryRun)?;
+        let trigger = |condition: &Condition| match *condition {
+            Condition::Requisite(kind, Source::Step(step)) if crate::walk::is_trigger(kind) => {
+                Some(self.context.steps[step].id.clone())
+            }
+            _ => None,
+        };
+        let trigger = self.context.steps[self.step].flow.conditions.iter().find_map(trigger);
+        trigger.filter(|_| call.caveat.is_some()).or_else(|| self.pending_before_guard())
+    }
+
+    /// A guard that looks at the real host may give another answer once this state has run.
+    fn pending_before_guard(&self) -> Option<String> {
+        let is_blind = self.task.guards.as_deref().is_some_and(guards::is_blind_to_plan);
+        locked(&self.context.outlook).last_pending.clone().filter(|_| is_blind)
     }
 
     /// A template that asks the host may get other answers once this state has run.

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use saltmarsh_model::program::{Condition, Flow, Source};
 use saltmarsh_model::{RequisiteKind, Standing};
+pub(crate) use verdict::is_trigger;
 pub use verdict::{Doubt, Verdict};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,6 +28,11 @@ const WATCH: &[Kind] = &[Kind::Watch, Kind::WatchAny, Kind::Listen];
 const ONCHANGES: &[Kind] = &[Kind::OnChanges, Kind::OnChangesAny];
 const ONFAIL: &[Kind] = &[Kind::OnFail, Kind::OnFailAny, Kind::OnFailAll];
 
+/// Whether such a requisite lets a state run only on a change or a failure.
+pub(crate) fn is_trigger(kind: Kind) -> bool {
+    ONCHANGES.contains(&kind) || ONFAIL.contains(&kind)
+}
+
 struct Targets<'a>(&'a [(Condition, Standing)]);
 
 impl Targets<'_> {
