@@ -145,6 +145,20 @@ fn a_failure_is_not_certain_for_a_state_that_may_not_run() {
 }
 
 #[test]
+fn a_parallel_state_looks_before_a_later_one_changes_its_file() {
+    let project = Project::new();
+    project.write("root/file", "");
+    plan(
+        &project,
+        "
+        slow: {file.managed: [name: $ROOT/file, replace: false, onlyif: sleep 1, parallel: true]}
+        quick: {file.absent: [name: $ROOT/file, parallel: true]}
+        ",
+    );
+    apply(&project).assert_exit(0).assert_changed("local", &["quick"]);
+}
+
+#[test]
 fn what_an_archive_overwrites_is_shown_and_held() {
     for (edited, code, expected) in
         [(None, 0, "shipped\n"), (Some("conf"), 5, "hotfix\n"), (Some("new"), 5, "hotfix\n")]

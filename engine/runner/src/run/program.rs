@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 
 use saltmarsh_host_modules::is_shared;
 use saltmarsh_model::program::{Flow, Mode, Program, Source, Step, Supply, Watcher};
-use saltmarsh_model::promise::Promise;
+use saltmarsh_model::promise::{Latitude, Promise};
 use saltmarsh_model::wire::Notice;
 use saltmarsh_model::{Outcome, RequisiteKind, Standing, Status};
 
@@ -215,10 +215,13 @@ impl Run {
 }
 
 /// A plan forecasts its states one after another. One that changes something that others may read
-/// or change too would make their forecasts untrue if it finished in another order.
+/// or change too would make their forecasts untrue if it finished in another order. One
+/// that is to change nothing must look before a later state changes what it looks at.
 fn must_keep_order(step: &Step) -> bool {
-    let mut effects = step.promise.iter().flat_map(|promise| &promise.effects);
-    !matches!(step.task.supply, Supply::Delegated { .. }) && effects.any(is_shared)
+    let Some(Promise { effects, latitude }) = &step.promise else { return false };
+    let only_looks = effects.is_empty() && *latitude != Latitude::Open;
+    !matches!(step.task.supply, Supply::Delegated { .. })
+        && (only_looks || effects.iter().any(is_shared))
 }
 
 fn skipped(kind: RequisiteKind) -> Outcome {
