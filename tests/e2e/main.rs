@@ -4,6 +4,7 @@
 
 pub mod support;
 
+mod check;
 mod cluster;
 mod commands;
 mod convergence;

@@ -128,7 +128,7 @@ impl Session {
         let records = Records::in_folder(&places::state_folder().map_err(|fault| fault.message)?);
         records
             .start(&self.origin, self.plan.as_deref(), keep)
-            .map(Some)
+            .map(|recorder| Some(recorder.with_events(self.job.events())))
             .map_err(|error| error.to_string())
     }
 }

@@ -110,6 +110,7 @@ pub fn problems(faults: &Faults, secrets: &Secrets) -> Value {
         let location = fault.labels.first().map(|label| &label.location);
         Map::new()
             .with("severity", if fault.severity == Severity::Error { "error" } else { "warning" })
+            .with("checked", !saltmarsh_fleet::is_unchecked(&fault))
             .with("message", &fault.message)
             .with("file", location.map(|at| &*at.file))
             .with("line", location.map(|at| at.line))

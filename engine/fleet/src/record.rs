@@ -1,5 +1,6 @@
 //! Run records: a line of JSON for each event, written as it happens so that a crash loses nothing.
 
+use std::collections::HashMap;
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::os::unix::fs::OpenOptionsExt;
@@ -10,6 +11,7 @@ use saltmarsh_model::{Outcome, Status};
 use serde::{Deserialize, Serialize};
 
 use crate::event::Event;
+use crate::graph::StateRef;
 use crate::report::Report;
 use crate::stored::{Heading, Origin, make_private_folder};
 
@@ -30,13 +32,24 @@ struct FirstLine<O> {
 #[serde(rename_all = "snake_case")]
 enum Line<E> {
     At(SystemTime, E),
+    /// It follows the result of a state with `fire_event`.
+    Fired {
+        tag: String,
+        state: StateRef,
+        result: Option<bool>,
+        changed: bool,
+    },
     Exit(u8),
 }
 
 /// The records of one state folder. A record's id starts with its time, so ids sort by age.
 pub struct Records(PathBuf);
 
-pub struct Recorder(BufWriter<File>);
+pub struct Recorder {
+    file: BufWriter<File>,
+    run: String,
+    events: HashMap<StateRef, String>,
+}
 
 pub struct Record {
     pub origin: Origin,
@@ -70,7 +83,8 @@ impl Records {
             .create_new(true)
             .mode(0o600)
             .open(self.path(&origin.id))?;
-        let mut recorder = Recorder(BufWriter::with_capacity(64 * 1024, file));
+        let file = BufWriter::with_capacity(64 * 1024, file);
+        let mut recorder = Recorder { file, run: origin.id.clone(), events: HashMap::new() };
         recorder.write(&FirstLine {
             heading: Heading::new(FORMAT, VERSION),
             origin,
@@ -96,6 +110,7 @@ impl Records {
         let mut lines = rest.split(b'\n').zip(2..).peekable();
         while let Some((line, number)) = lines.next() {
             match line.ok().and_then(|line| serde_json::from_slice::<Line<Event>>(&line).ok()) {
+                Some(Line::Fired { .. }) => {}
                 Some(Line::Exit(code)) => record.exit = Some(code),
                 Some(Line::At(time, event)) if record.report.admits(&event) => {
                     if let Event::Started(state) = event {
@@ -141,10 +156,28 @@ impl Records {
 }
 
 impl Recorder {
+    /// `events` is what [`Job::events`](crate::Job::events) gives.
+    #[must_use]
+    pub fn with_events(self, events: HashMap<StateRef, String>) -> Self {
+        Self { events, ..self }
+    }
+
     /// `event` must be redacted already.
     pub fn note(&mut self, event: &Event, time: SystemTime) -> io::Result<()> {
         match event {
             Event::Waiting { .. } | Event::Progress { .. } => Ok(()),
+            Event::Finished { state, outcome, .. } => {
+                self.write(&Line::At(time, event))?;
+                let unreached = [Status::Dormant, Status::NotRun, Status::Abandoned];
+                let tag = self.events.get(state).filter(|_| !unreached.contains(&outcome.status));
+                let Some(tag) = tag else { return Ok(()) };
+                self.write(&Line::<Event>::Fired {
+                    tag: format!("salt/state_result/{}/{tag}", self.run),
+                    state: *state,
+                    result: outcome.status.result(),
+                    changed: !outcome.changes.is_empty(),
+                })
+            }
             _ => self.write(&Line::At(time, event)),
         }
     }
@@ -154,8 +187,8 @@ impl Recorder {
     }
 
     fn write(&mut self, line: &impl Serialize) -> io::Result<()> {
-        serde_json::to_writer(&mut self.0, line)?;
-        self.0.write_all(b"\n")?;
-        self.0.flush()
+        serde_json::to_writer(&mut self.file, line)?;
+        self.file.write_all(b"\n")?;
+        self.file.flush()
     }
 }

@@ -41,6 +41,16 @@ arguments! {
 }
 
 arguments! {
+    /// Further arguments that every state takes: what follows it.
+    pub struct Sequel {
+        /// `true`, or a tag. The state's result is then also an event: a line in the run's record.
+        fire_event: Option<Value>,
+        /// Renders the pillar anew after this state, for the templates and contents of later ones.
+        reload_pillar: bool = false,
+    }
+}
+
+arguments! {
     /// What a state with a guard may give for the guard's command, even if its function runs none.
     pub struct GuardOptions as Inherited {
         cwd: Option<Value>,

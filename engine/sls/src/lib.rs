@@ -24,7 +24,7 @@ mod tree;
 mod unsupported;
 pub mod yaml;
 
-pub use compile::{Compiled, Index, Selection};
+pub use compile::{Compiled, Index, Selection, Survey};
 pub use data_file::{DataFile, Outline};
 pub use decrypt::{Cipher, Decrypter};
 pub use files::{Entry, SourceFile};

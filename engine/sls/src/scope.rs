@@ -18,6 +18,11 @@ pub struct Facts {
 pub trait Environment: Send + Sync {
     fn knows(&self, function: &str) -> bool;
     fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, String>;
+
+    /// How many of its answers so far were made up, for want of a host.
+    fn stand_ins(&self) -> usize {
+        0
+    }
 }
 
 #[derive(Clone)]

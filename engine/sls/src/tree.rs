@@ -83,6 +83,15 @@ impl Tree {
         self.if_complete(compile::chunks(&self.session(scope), selection))
     }
 
+    /// As `compile`, but it goes on past errors.
+    pub fn survey(
+        &self,
+        scope: &Scope,
+        selection: &Selection,
+    ) -> Result<compile::Survey, Vec<Diagnostic>> {
+        self.if_complete(Ok(compile::survey(&self.session(scope), selection)))
+    }
+
     /// In the shape and order of Salt's `state.show_lowstate`.
     pub fn lowstate(
         &self,

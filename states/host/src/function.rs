@@ -66,7 +66,11 @@ impl Loader {
             reboots: S::REBOOTS,
             service: S::SERVICE,
             // The controller has validated the arguments.
-            load: |arguments, supplied| with_supplied(S::parse(arguments)?, supplied),
+            load: |arguments, supplied| {
+                crate::slots::unpack(arguments, supplied, |arguments, supplied| {
+                    with_supplied(S::parse(arguments)?, supplied)
+                })
+            },
         }
     }
 }

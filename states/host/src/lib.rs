@@ -28,6 +28,7 @@ mod pkg;
 mod pkgrepo;
 mod registry;
 mod service;
+pub mod slots;
 mod sources;
 mod ssh_auth;
 mod ssh_key;

@@ -39,6 +39,7 @@ register![
     cron::env_present::EnvPresent,
     cron::present::Present,
     file::absent::Absent,
+    file::accumulated::Accumulated,
     file::append::Append,
     file::blockreplace::BlockReplace,
     file::comment::Comment,

@@ -10,6 +10,7 @@ mod edits;
 mod files;
 mod generated;
 mod guards;
+mod keywords;
 mod linked;
 mod logins;
 mod losses;

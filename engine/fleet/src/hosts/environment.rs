@@ -1,6 +1,6 @@
 //! Answers the functions that a template cannot work out from the tree alone.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
@@ -33,6 +33,7 @@ pub struct HostEnvironment {
     /// It answers a `mine.get`, and would wait for itself if it made one.
     in_mine: bool,
     wanted_host: AtomicBool,
+    stand_ins: AtomicUsize,
     problem: OnceLock<HostProblem>,
 }
 
@@ -52,6 +53,7 @@ impl HostEnvironment {
             phase,
             in_mine,
             wanted_host: AtomicBool::new(false),
+            stand_ins: AtomicUsize::new(0),
             problem: OnceLock::new(),
         })
     }
@@ -65,6 +67,14 @@ impl HostEnvironment {
     pub fn postpone(&self) -> Failure {
         self.wanted_host.store(true, Ordering::Relaxed);
         Failure::new("the host cannot be asked now")
+    }
+
+    /// Says that `check` has made up an answer, so that a fault after it is not certain.
+    pub fn note_stand_in(&self) {
+        self.stand_ins.fetch_add(1, Ordering::Relaxed);
+        if self.phase == Phase::Pillar && !self.in_mine {
+            self.fleet.note_guessed_facts(self.host);
+        }
     }
 
     /// Set if a call failed because a host could not be reached.
@@ -100,6 +110,10 @@ impl HostEnvironment {
 }
 
 impl Environment for HostEnvironment {
+    fn stand_ins(&self) -> usize {
+        self.stand_ins.load(Ordering::Relaxed)
+    }
+
     fn knows(&self, function: &str) -> bool {
         registry::for_templates(function).is_some()
             || self.fleet.tree.custom_module(function).is_some()
@@ -112,6 +126,9 @@ impl Environment for HostEnvironment {
         mut keywords: Map,
     ) -> Result<Value, String> {
         let declared = registry::for_templates(function);
+        if !self.fleet.touches_hosts() {
+            self.note_stand_in();
+        }
         if function == web::NAME {
             let answer = match self.phase {
                 Phase::Early => Err(self.postpone()),

@@ -74,6 +74,8 @@ struct HostEntry {
     contact: OnceCell<Result<Contact, HostError>>,
     facts: OnceCell<Result<Facts, HostError>>,
     late_renders: Arc<Semaphore>,
+    /// In `check`: its grains or its pillar rest on a stand-in.
+    guessed_facts: std::sync::OnceLock<()>,
 }
 
 pub(crate) struct Contact {
@@ -127,6 +129,7 @@ impl Fleet {
             contact: OnceCell::new(),
             facts: OnceCell::new(),
             late_renders: Arc::new(Semaphore::new(MAX_LATE_RENDERS_PER_HOST)),
+            guessed_facts: Default::default(),
         };
         Arc::new(Self {
             tree,

@@ -72,6 +72,29 @@ impl Fleet {
         self.entries[host].facts.get_or_init(render).await.clone()
     }
 
+    pub(crate) fn note_guessed_facts(&self, host: usize) {
+        self.entries[host].guessed_facts.get_or_init(|| ());
+    }
+
+    pub(crate) fn has_guessed_facts(&self, host: usize) -> bool {
+        self.entries[host].guessed_facts.get().is_some()
+    }
+
+    /// Renders the pillar anew, with the host as it is now.
+    pub(crate) async fn reload_pillar(self: &Arc<Self>, host: usize) -> Result<Facts, Failure> {
+        let reload =
+            async { self.with_pillar(host, self.contact(host).await?.facts.clone()).await };
+        reload.await.map_err(|error| {
+            let cause = match error {
+                HostError::Problem(problem) => problem.to_string(),
+                HostError::Faults(faults) => {
+                    Vec::from_iter(faults.iter().map(ToString::to_string)).join("; ")
+                }
+            };
+            Failure::new(format!("cannot reload the pillar: {cause}"))
+        })
+    }
+
     pub(super) async fn with_pillar(
         self: &Arc<Self>,
         host: usize,

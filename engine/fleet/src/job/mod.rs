@@ -1,7 +1,9 @@
 //! A request compiled for the whole fleet: every host's states, and the graph that joins them.
 
+mod accumulated;
 mod contents;
 mod declared;
+mod doubts;
 mod downloads;
 mod observed;
 mod outline;
@@ -15,14 +17,16 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 pub(crate) use contents::Contents;
+use doubts::Doubts;
+pub use doubts::is_unchecked;
 use indexmap::IndexMap;
 pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::CrossHostWatches;
 pub(crate) use resources::StateResources;
-use saltmarsh_model::{Diagnostic, Location};
-use saltmarsh_sls::{Selection, Target};
+use saltmarsh_model::{Diagnostic, Location, Severity};
+use saltmarsh_sls::{Scope, Selection, Target};
 
-use crate::graph::{Batching, Graph, HostStates, Role};
+use crate::graph::{Batching, Graph, HostStates, Role, StateRef};
 use crate::stopwatch::Stopwatch;
 use crate::{Faults, Fleet, HostProblem};
 
@@ -66,12 +70,12 @@ impl Job {
         let _timer = Stopwatch::start("compile");
         let files = Arc::new(contents::Files::default());
         let (selection, own_files) = (request.selection.clone(), Arc::clone(&files));
-        let compiled = fleet
+        let mut compiled = fleet
             .render(&request.targets, move |fleet, host, scope| {
-                let compiled = fleet.tree.compile(scope, &selection)?;
-                Ok(prepare(fleet, host, scope, compiled, &own_files))
+                compile_host(fleet, host, scope, &selection, &own_files)
             })
             .await;
+        compiled.faults = Doubts::judge_all(fleet, compiled.faults);
 
         let mut hosts: Vec<JobHost> = (0..fleet.size()).map(|_| JobHost::default()).collect();
         request.targets.iter().for_each(|&host| hosts[host].targeted = true);
@@ -81,8 +85,13 @@ impl Job {
             return Err(faults);
         }
         let matches = match_expressions(fleet, &hosts).await?;
-        let required = observed::compile(fleet, &hosts, &matches, &request.selection, files).await;
-        admit(fleet, &mut hosts, required, &mut remarks)?;
+        let mut required =
+            observed::compile(fleet, &hosts, &matches, &request.selection, files).await;
+        required.faults = Doubts::judge_all(fleet, required.faults);
+        if let Err(mut faults) = admit(fleet, &mut hosts, required, &mut remarks) {
+            faults.merge(remarks);
+            return Err(faults);
+        }
 
         let states = hosts.iter().enumerate().map(|(index, host)| HostStates {
             id: &fleet.host(index).id,
@@ -92,6 +101,10 @@ impl Job {
         });
         match Graph::build(&states.collect::<Vec<_>>(), &matches, request.batching) {
             Ok(graph) => Ok(Self { fleet: Arc::clone(fleet), hosts, graph, remarks }),
+            // A state that another host requires may be among those that could not be checked.
+            Err(_) if hosts.iter().flat_map(|it| &it.prepared).any(|it| it.is_partial) => {
+                Err(remarks)
+            }
             Err(mut faults) => {
                 faults.merge(remarks);
                 Err(faults)
@@ -106,6 +119,18 @@ impl Job {
         works.any(|work| work.is_sensitive)
     }
 
+    /// The states with `fire_event`, each with its host and the end of its tag.
+    pub fn events(&self) -> HashMap<StateRef, String> {
+        let steps = self.graph.orders.iter().enumerate();
+        let states =
+            steps.flat_map(|(host, it)| (0..it.len()).map(move |step| StateRef { host, step }));
+        let event = |state: StateRef| {
+            let tag = self.fleet.secrets().text(self.state(state)?.2.event.as_deref()?);
+            Some((state, format!("{}/{tag}", self.fleet.host(state.host).id)))
+        };
+        states.filter_map(event).collect()
+    }
+
     /// The hosts that were needed and could not be reached.
     pub fn problems(&self) -> impl Iterator<Item = (usize, &HostProblem)> {
         self.hosts
@@ -113,6 +138,28 @@ impl Job {
             .enumerate()
             .filter_map(|(index, host)| Some((index, host.problem.as_ref()?)))
     }
+}
+
+/// Without a host to run on, it goes on past errors, to find all that would stop the host.
+fn compile_host(
+    fleet: &Arc<Fleet>,
+    host: usize,
+    scope: &Scope,
+    selection: &Selection,
+    files: &Arc<contents::Files>,
+) -> Result<Prepared, Vec<Diagnostic>> {
+    if fleet.touches_hosts() {
+        let compiled = fleet.tree.compile(scope, selection)?;
+        return Ok(prepare(fleet, host, scope, compiled, files, &Doubts::default()));
+    }
+    let survey = fleet.tree.survey(scope, selection)?;
+    let doubts = Doubts::of(fleet, host, survey.guessed_files, survey.guessed_top);
+    let mut faults = Vec::from_iter(survey.errors.into_iter().map(|it| doubts.judge(it, false)));
+    let is_broken = faults.iter().any(|fault| fault.severity == Severity::Error);
+    let is_partial = !faults.is_empty();
+    let prepared = prepare(fleet, host, scope, survey.compiled, files, &doubts);
+    faults.extend(prepared.remarks);
+    if is_broken { Err(faults) } else { Ok(Prepared { remarks: faults, is_partial, ..prepared }) }
 }
 
 fn admit(

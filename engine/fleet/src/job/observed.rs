@@ -7,7 +7,7 @@ use saltmarsh_model::{Chunk, Reference};
 use saltmarsh_sls::{Compiled, Index, Selection};
 
 use super::contents::Files;
-use super::{JobHost, Prepared, prepare};
+use super::{Doubts, JobHost, Prepared, prepare};
 use crate::{Fleet, Gathered};
 
 pub async fn compile(
@@ -42,8 +42,13 @@ pub async fn compile(
             if selection != Selection::Highstate && !compiled.as_ref().is_ok_and(has_all) {
                 compiled = fleet.tree.compile(scope, &Selection::Highstate).or(compiled);
             }
-            let chunks = keep_required(compiled?.chunks, references);
-            Ok(prepare(fleet, host, scope, Compiled { chunks, warnings: Vec::new() }, &files))
+            let doubts = Doubts::of(fleet, host, Vec::new(), scope.environment.stand_ins() > 0);
+            let judge = |faults: Vec<_>| {
+                Vec::from_iter(faults.into_iter().map(|it| doubts.judge(it, false)))
+            };
+            let chunks = keep_required(compiled.map_err(judge)?.chunks, references);
+            let compiled = Compiled { chunks, warnings: Vec::new() };
+            Ok(prepare(fleet, host, scope, compiled, &files, &doubts))
         })
         .await
 }

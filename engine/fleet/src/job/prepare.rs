@@ -5,13 +5,15 @@ use std::sync::Arc;
 
 use saltmarsh_model::options::Rollout;
 use saltmarsh_model::program::Supply;
-use saltmarsh_model::{Chunk, Diagnostic, Map};
-use saltmarsh_sls::{Compiled, Facts, Scope};
+use saltmarsh_model::{Chunk, Diagnostic, Failure, Map};
+use saltmarsh_sls::{Compiled, Environment, Facts, Scope};
+use tokio::sync::OnceCell;
 
+use super::accumulated::Accumulators;
 use super::contents::Files;
 use super::declared::Declared;
 use super::work::Work;
-use super::{Contents, StateResources};
+use super::{Contents, Doubts, StateResources};
 use crate::Fleet;
 use crate::functions::Function;
 use crate::hosts::{HostEnvironment, Phase};
@@ -25,6 +27,10 @@ pub struct Prepared {
     pub rollouts: Vec<(usize, Rollout)>,
     pub contents: Contents,
     pub remarks: Vec<Diagnostic>,
+    /// For each state with `reload_pillar`, the facts after it, once a later state needs them.
+    pub reloads: Vec<OnceCell<Result<Facts, Failure>>>,
+    /// In `check`: some of its states could not be compiled.
+    pub is_partial: bool,
 }
 
 pub fn prepare(
@@ -33,34 +39,45 @@ pub fn prepare(
     scope: &Scope,
     compiled: Compiled,
     files: &Arc<Files>,
+    doubts: &Doubts,
 ) -> Prepared {
     let Compiled { mut chunks, warnings: mut remarks } = compiled;
     let environment = HostEnvironment::new(fleet, host, Phase::Early);
     let early = fleet.scope(scope.facts.clone(), Arc::clone(&environment));
     let contents = Contents::new(files);
     let (mut works, mut rollouts) = (Vec::with_capacity(chunks.len()), Vec::new());
+    let (mut accumulators, mut reloads) = (Accumulators::default(), Vec::new());
 
     for index in 0..chunks.len() {
-        let arguments = std::mem::take(&mut chunks[index].arguments);
+        let mut arguments = std::mem::take(&mut chunks[index].arguments);
         let chunk = &chunks[index];
+        accumulators.feed(chunk, &mut arguments);
         let mut work = Work::new(chunk, arguments, &fleet.tree);
         let declared = Declared::of(&work.task.function, work.function, &work.task.arguments);
         declared.hide(&work.task.arguments, fleet.secrets());
         match refuse_local_reboot(&work, chunk, fleet, host)
             .and_then(|()| work.interpret(chunk, &declared, fleet, scope))
-        {
+            .and_then(|it| {
+                accumulators.note(index, &work, &chunks).map(|()| it).map_err(|it| vec![it])
+            }) {
             Ok(rollout) => rollouts.extend(rollout.map(|rollout| (index, rollout))),
             Err(faults) => {
                 let reasons: Vec<String> = faults.iter().map(ToString::to_string).collect();
                 work.task.supply = Supply::Refused(reasons.join("\n"));
                 work.task.arguments = Map::new();
-                remarks.extend(faults);
+                remarks.extend(faults.into_iter().map(|it| doubts.judge(it, doubts.cover(chunk))));
             }
         }
         remarks.extend(std::mem::take(&mut work.warnings));
-        if let (Some(Function::Host(function)), Supply::Late) = (work.function, &work.task.supply) {
+        work.reload = reloads.len().checked_sub(1);
+        reloads.extend(work.reloads_pillar.then(OnceCell::new));
+        if let (Some(Function::Host(function)), Supply::Late, None) =
+            (work.function, &work.task.supply, work.reload)
+        {
+            let stand_ins = environment.stand_ins();
             let resources = StateResources {
                 tree: &fleet.tree,
+                secrets: fleet.secrets(),
                 scope: &early,
                 environment: &environment,
                 contents: &contents,
@@ -84,7 +101,9 @@ pub fn prepare(
                     let own = || {
                         Diagnostic::error(failure.message).at(chunk.location_of("source").clone())
                     };
-                    remarks.push(resources.fault.take().unwrap_or_else(own));
+                    let is_guessed = environment.stand_ins() > stand_ins || doubts.cover(chunk);
+                    remarks
+                        .push(doubts.judge(resources.fault.take().unwrap_or_else(own), is_guessed));
                 }
             }
         }
@@ -106,7 +125,8 @@ pub fn prepare(
             (works[first].shares_id, works[index].shares_id) = (true, true);
         }
     }
-    Prepared { facts: scope.facts.clone(), chunks, works, rollouts, contents, remarks }
+    let facts = scope.facts.clone();
+    Prepared { facts, chunks, works, rollouts, contents, remarks, reloads, is_partial: false }
 }
 
 fn refuse_local_reboot(

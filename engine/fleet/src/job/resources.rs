@@ -9,15 +9,17 @@ use saltmarsh_host_modules::Result;
 use saltmarsh_host_modules::archive::Member;
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
-use saltmarsh_host_states::{Controller, Format, Template, TreeEntry, managed_paths};
+use saltmarsh_host_states::{Controller, Format, Template, TreeEntry, managed_paths, slots};
 use saltmarsh_model::program::Expected;
 use saltmarsh_model::wire::{HostCall, Piece};
 use saltmarsh_model::{
     Blob, Chunk, Diagnostic, Failure, FailureKind, Map, RequisiteKind, Value, url,
 };
+use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{Scope, Tree, json, yaml};
 
 use super::Contents;
+use super::declared::Declared;
 use super::work::Work;
 use crate::hosts::HostEnvironment;
 
@@ -27,6 +29,7 @@ const MAX_READ: u64 = 64 * 1024 * 1024;
 
 pub struct StateResources<'a> {
     pub tree: &'a Tree,
+    pub secrets: &'a Secrets,
     pub scope: &'a Scope,
     pub environment: &'a HostEnvironment,
     pub contents: &'a Contents,
@@ -56,8 +59,15 @@ impl StateResources<'_> {
         function: &saltmarsh_host_states::Function,
         arguments: &Map,
     ) -> Result<Vec<u8>> {
+        let supplied = match arguments.values().any(slots::is_in) {
+            false => (function.supply)(arguments, self),
+            true => slots::fill(arguments, self).and_then(|filled| {
+                Declared::of(function.name, None, &filled).hide(&filled, self.secrets);
+                slots::pack(&filled, &(function.supply)(&filled, self)?)
+            }),
+        };
         // `Missing` would mean that an earlier state may create it, but this is on the controller.
-        (function.supply)(arguments, self).map_err(|failure| match failure.kind {
+        supplied.map_err(|failure| match failure.kind {
             FailureKind::Missing => Failure { kind: FailureKind::Other, ..failure },
             _ => failure,
         })

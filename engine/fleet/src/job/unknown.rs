@@ -4,7 +4,7 @@
 use std::collections::HashSet;
 
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_model::options::Options;
+use saltmarsh_model::options::{Options, Sequel};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Value, near_name, wildcard};
 use saltmarsh_sls::{Mentions, SourceFile, Tree};
 
@@ -99,7 +99,8 @@ fn salt_acts_on(function: &str, argument: &str) -> Option<bool> {
 
 fn near(argument: &str, function: Function) -> Option<&'static str> {
     let confused = CONFUSIONS.iter().find(|it| it.0 == argument && function.declares(it.1));
-    let known = function.parameters().into_iter().chain(Options::parameters());
+    let known =
+        function.parameters().into_iter().chain(Options::parameters()).chain(Sequel::parameters());
     let known = known.map(|parameter| parameter.name).chain(REQUISITES.split(' '));
     confused.map(|it| it.1).or_else(|| near_name(argument, known))
 }

@@ -1,8 +1,9 @@
 //! Reads one chunk's arguments: the options that any state takes are split off, and the rest checked.
 
 use saltmarsh_host_modules::functions;
+use saltmarsh_host_states::slots;
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout};
+use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout, Sequel};
 use saltmarsh_model::program::{Expected, Guards, Supply, Task};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Severity, Value};
 use saltmarsh_sls::{Scope, Tree};
@@ -21,6 +22,12 @@ pub struct Work {
     pub shares_id: bool,
     /// It has a secret argument, or hides its diff.
     pub is_sensitive: bool,
+    pub has_slots: bool,
+    /// The end of the tag that `fire_event` gives it.
+    pub event: Option<Box<str>>,
+    pub reloads_pillar: bool,
+    /// Which of its host's reloads of the pillar comes last before it.
+    pub reload: Option<usize>,
     pub expected: Vec<Expected>,
     /// They have moved to the host's remarks once the state is prepared.
     pub warnings: Vec<Diagnostic>,
@@ -43,6 +50,10 @@ impl Work {
             failhard: false,
             shares_id: false,
             is_sensitive: false,
+            has_slots: false,
+            event: None,
+            reloads_pillar: false,
+            reload: None,
             expected: Vec::new(),
             warnings: Vec::new(),
         }
@@ -66,14 +77,13 @@ impl Work {
         }
 
         let arguments = &mut self.task.arguments;
-        let is_slot =
-            |value: &Value| value.as_str().is_some_and(|text| text.starts_with("__slot__:"));
-        if let Some((name, _)) = arguments.iter().find(|(_, value)| is_slot(value)) {
-            let message = format!(
-                "argument `{name}`: slots are not supported; call the function in Jinja instead"
-            );
-            return Err(faults(vec![ArgumentError::new(&name.to_string(), message)]));
-        }
+        self.has_slots = admit_slots(arguments, function).map_err(|error| faults(vec![error]))?;
+        let Sequel { fire_event, reload_pillar } = Sequel::extract(arguments).map_err(faults)?;
+        self.reloads_pillar = reload_pillar;
+        self.event = fire_event.filter(Value::is_truthy).map(|tag| match tag {
+            Value::Bool(_) => chunk.name.as_str().into(),
+            tag => tag.to_string().into(),
+        });
         self.is_sensitive = declared.is_sensitive(arguments);
         let own = declared.take_own(arguments);
         let options = Options::extract(arguments);
@@ -88,13 +98,13 @@ impl Work {
         if let Ok(options) = &options {
             (self.parallel, self.failhard) = (options.parallel, options.failhard);
         }
-        let (mut own, mut refusals) = (function.validate(arguments), Vec::new());
+        let (mut own, mut refusals) = (validate(function, arguments), Vec::new());
         if let Err(errors) = &own
             && errors.iter().any(|error| error.unknown)
         {
             let found = unknown::sift(errors, arguments, function, chunk, fleet).into_iter();
             (refusals, self.warnings) = found.partition(|it| it.severity == Severity::Error);
-            own = function.validate(arguments);
+            own = validate(function, arguments);
         }
         let options = match (options, own) {
             (Ok(options), Ok(())) if refusals.is_empty() => options,
@@ -127,6 +137,32 @@ impl Work {
         }
         Ok(rollout)
     }
+}
+
+/// Whether there are any. They are filled as a host's built-in function is supplied.
+fn admit_slots(arguments: &Map, function: Function) -> Result<bool, ArgumentError> {
+    let mut slotted = arguments.iter().filter(|(_, it)| slots::is_in(it)).peekable();
+    if slotted.peek().is_none() {
+        return Ok(false);
+    }
+    let is_filled =
+        matches!(function, Function::Host(_)) && Function::find(function.name()).is_some();
+    let options = [Options::parameters(), Sequel::parameters()].concat();
+    let is_option =
+        |name: &str| options.iter().any(|it| it.name == name) && !function.declares(name);
+    let mut names = slotted.map(|(name, _)| name.to_string());
+    let Some(name) = names.find(|name| !is_filled || is_option(name)) else { return Ok(true) };
+    let message = format!(
+        "argument `{name}`: slots are not supported here; call the function in Jinja instead"
+    );
+    Err(ArgumentError::new(&name, message))
+}
+
+/// The value of a slot is checked once it is known.
+fn validate(function: Function, arguments: &Map) -> Result<(), Vec<ArgumentError>> {
+    let mut errors = function.validate(arguments).err().unwrap_or_default();
+    errors.retain(|it| it.unknown || !arguments.field(&it.argument).is_some_and(slots::is_in));
+    if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 
 /// Settles a guard whose function lives on the controller, such as `pillar.get`.

@@ -30,24 +30,30 @@ pub async fn supply(
         return Err(no_such_step());
     };
     let (own_job, deadline) = (Arc::clone(job), deadline_after(work.task.timeout).into_std());
-    let rendered =
-        job.fleet.render_late(state.host, prepared.facts.clone(), move |scope, environment| {
-            let (prepared, chunk, _) = own_job.state(state).ok_or_else(no_such_step)?;
-            let resources = StateResources {
-                tree: &own_job.fleet.tree,
-                scope,
-                environment,
-                contents: &prepared.contents,
-                chunks: &prepared.chunks,
-                works: &prepared.works,
-                chunk,
-                turn: Some((state.step, deadline)),
-                hashed: Default::default(),
-                expected: Default::default(),
-                fault: Default::default(),
-            };
-            resources.supply(function, &arguments)
-        });
+    let facts = match work.reload.and_then(|reload| prepared.reloads.get(reload)) {
+        Some(reloaded) => {
+            reloaded.get_or_init(|| job.fleet.reload_pillar(state.host)).await.clone()?
+        }
+        None => prepared.facts.clone(),
+    };
+    let rendered = job.fleet.render_late(state.host, facts, move |scope, environment| {
+        let (prepared, chunk, _) = own_job.state(state).ok_or_else(no_such_step)?;
+        let resources = StateResources {
+            tree: &own_job.fleet.tree,
+            secrets: own_job.fleet.secrets(),
+            scope,
+            environment,
+            contents: &prepared.contents,
+            chunks: &prepared.chunks,
+            works: &prepared.works,
+            chunk,
+            turn: Some((state.step, deadline)),
+            hashed: Default::default(),
+            expected: Default::default(),
+            fault: Default::default(),
+        };
+        resources.supply(function, &arguments)
+    });
     rendered.await
 }
 

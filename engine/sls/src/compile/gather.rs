@@ -67,7 +67,12 @@ impl Gatherer<'_> {
         if !self.seen.insert(source.path.clone()) {
             return Ok(());
         }
-        let (root, document) = self.session.load_sls(&source, name, &Map::new())?;
+        let stand_ins = self.session.scope.environment.stand_ins();
+        let loaded = self.session.load_sls(&source, name, &Map::new());
+        if self.session.scope.environment.stand_ins() > stand_ins {
+            self.problems.guessed.push(source.file.clone());
+        }
+        let (root, document) = loaded?;
         let file = File { sls: name.into(), included_from: included_from.clone(), document };
         let first = self.high.declarations.len();
         let includes = self.read(root, &file)?;

@@ -41,8 +41,21 @@ pub struct Compiled {
     pub warnings: Vec<Diagnostic>,
 }
 
+/// As much as could be compiled, in spite of errors.
+#[non_exhaustive]
+pub struct Survey {
+    pub compiled: Compiled,
+    pub errors: Vec<Diagnostic>,
+    /// The SLS files whose templates were given a stand-in for a host's answer.
+    pub guessed_files: Vec<Arc<str>>,
+    /// The top file was given one.
+    pub guessed_top: bool,
+}
+
 #[derive(Default)]
 struct Problems {
+    guessed: Vec<Arc<str>>,
+    guessed_top: bool,
     errors: Vec<Diagnostic>,
     warnings: Vec<Diagnostic>,
 }
@@ -52,12 +65,11 @@ impl Problems {
     fn keep<T>(&mut self, result: Result<T, Diagnostic>) -> Option<T> {
         result.map_err(|error| self.errors.push(error)).ok()
     }
+}
 
-    /// A fault in a loop is found on each round, and reported once.
-    fn finish(self) -> Result<Vec<Diagnostic>, Vec<Diagnostic>> {
-        let unique = |all| indexmap::IndexSet::<Diagnostic>::from_iter(all).into_iter().collect();
-        if self.errors.is_empty() { Ok(unique(self.warnings)) } else { Err(unique(self.errors)) }
-    }
+/// A fault in a loop is found on each round, and reported once.
+fn unique(all: Vec<Diagnostic>) -> Vec<Diagnostic> {
+    indexmap::IndexSet::<Diagnostic>::from_iter(all).into_iter().collect()
 }
 
 pub fn highstate(session: &Arc<Session>) -> Result<Vec<Assignment>, Vec<Diagnostic>> {
@@ -68,32 +80,42 @@ pub fn highstate(session: &Arc<Session>) -> Result<Vec<Assignment>, Vec<Diagnost
 }
 
 pub fn chunks(session: &Arc<Session>, selection: &Selection) -> Result<Compiled, Vec<Diagnostic>> {
-    let (states, steps, warnings) = compile(session, selection)?;
+    let Survey { compiled, errors, .. } = survey(session, selection);
+    if errors.is_empty() { Ok(compiled) } else { Err(errors) }
+}
+
+pub fn survey(session: &Arc<Session>, selection: &Selection) -> Survey {
+    let (states, steps, problems) = compile(session, selection);
     let mut chunks = order::arrange(states.chunks, &steps);
     listen::add_listeners(&mut chunks);
-    Ok(Compiled { chunks, warnings })
+    Survey {
+        compiled: Compiled { chunks, warnings: unique(problems.warnings) },
+        errors: unique(problems.errors),
+        guessed_files: problems.guessed,
+        guessed_top: problems.guessed_top,
+    }
 }
 
 pub fn lowstate(
     session: &Arc<Session>,
     selection: &Selection,
 ) -> Result<Vec<Map>, Vec<Diagnostic>> {
-    let (states, steps, _) = compile(session, selection)?;
-    Ok(lowstate::describe(states, &steps))
+    let (states, steps, Problems { errors, .. }) = compile(session, selection);
+    if errors.is_empty() { Ok(lowstate::describe(states, &steps)) } else { Err(unique(errors)) }
 }
 
-fn compile(
-    session: &Arc<Session>,
-    selection: &Selection,
-) -> Result<(States, Vec<Step>, Vec<Diagnostic>), Vec<Diagnostic>> {
+fn compile(session: &Arc<Session>, selection: &Selection) -> (States, Vec<Step>, Problems) {
     let mut problems = Problems::default();
+    let stand_ins = session.scope.environment.stand_ins();
     let wanted: Vec<_> = match selection {
         Selection::Sls(names) => names.iter().map(|name| (name.clone(), None)).collect(),
         Selection::Highstate => {
-            highstate(session)?.into_iter().map(|it| (it.sls, Some(it.location))).collect()
+            let assigned = highstate(session).map_err(|errors| problems.errors = errors);
+            assigned.into_iter().flatten().map(|it| (it.sls, Some(it.location))).collect()
         }
     };
-    if wanted.is_empty() && *selection == Selection::Highstate {
+    problems.guessed_top = session.scope.environment.stand_ins() > stand_ins;
+    if wanted.is_empty() && problems.errors.is_empty() && *selection == Selection::Highstate {
         problems.warnings.push(Diagnostic::warning("no entry of top.sls matches this host"));
     }
     let mut high = gather::gather(session, &wanted, &mut problems);
@@ -107,5 +129,5 @@ fn compile(
     let mut states = expand::expand(high, later);
     link::link(&mut states, later);
     let steps = later.keep(order::sort(&mut states)).unwrap_or_default();
-    Ok((states, steps, problems.finish()?))
+    (states, steps, problems)
 }

@@ -107,6 +107,12 @@ impl Roots {
         })
     }
 
+    /// The file at an absolute path of this machine, if that lies in a root.
+    pub fn find_absolute(&self, path: &str) -> Option<SourceFile> {
+        let path = Some(Path::new(path)).filter(|path| path.is_absolute())?;
+        self.resolve(path).ok()?.filter(|file| file.is_file()).map(SourceFile::Disk)
+    }
+
     /// Follows symbolic links, as long as they end within a root.
     fn resolve(&self, path: &Path) -> Result<Option<PathBuf>, Diagnostic> {
         let resolved = match path.canonicalize() {

@@ -89,6 +89,10 @@ fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
         return read.map_err(carry);
     }
     let place = place.trim_start_matches("file://");
+    // On Salt's master, and without one, a tree can name its own files by their absolute paths.
+    if let Some(file) = session.roots().find_absolute(place) {
+        return file.read(place).map(Some).map_err(carry);
+    }
     match ask_host(session, "file.read", place) {
         Ok(Data::Bytes(bytes)) => Ok(Some(bytes)),
         Ok(text) => Ok(Some(text.to_string().into_bytes())),
@@ -116,7 +120,8 @@ fn template_at(session: &Session, place: &str) -> Result<Option<Arc<Source>>, Er
     if place.starts_with("salt://") {
         return path::from_url(place).and_then(|path| session.roots().source(&path)).map_err(carry);
     }
-    if !ask_host(session, "file.file_exists", place)?.is_truthy() {
+    let is_own = session.roots().find_absolute(place).is_some();
+    if !is_own && !ask_host(session, "file.file_exists", place)?.is_truthy() {
         return Ok(None);
     }
     let text = text::decode(&read(session, place)?.unwrap_or_default(), variables::INLINE);

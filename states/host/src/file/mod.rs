@@ -1,6 +1,7 @@
 //! `file.*`
 
 pub mod absent;
+pub mod accumulated;
 pub mod append;
 pub mod blockreplace;
 pub mod comment;

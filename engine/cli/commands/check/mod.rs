@@ -1,11 +1,14 @@
 //! `check`: every problem in a tree, found without touching a host.
 
+mod migration;
+
 use std::collections::HashSet;
 
-use saltmarsh_fleet::{Faults, Job, Request};
+use saltmarsh_fleet::{Faults, Job, Request, is_unchecked};
 use saltmarsh_model::{Diagnostic, Location, Map, Severity};
 use saltmarsh_sls::Selection;
 
+use self::migration::Migration;
 use super::{CommandError, Context};
 use crate::arguments::{Format, States};
 use crate::exit::Exit;
@@ -16,25 +19,33 @@ use crate::project::Project;
 pub async fn run(context: &mut Context<'_>, names: Vec<String>) -> Result<Exit, CommandError> {
     let (project, output) = (context.project, context.output);
     let format = project.settings.format(Format::DATA)?;
-    let faults = context.abandonable(examine(project, names)).await?;
+    let (faults, migration) = context.abandonable(examine(project, names)).await?;
 
     let errors = faults.0.keys().filter(|fault| fault.severity == Severity::Error).count();
     output.faults(&faults, Some(&project.fleet.tree));
     if format == Format::Text {
-        let (style, warnings) =
-            (if errors == 0 { Style::Good } else { Style::Bad }, faults.0.len() - errors);
+        let unchecked = faults.0.keys().filter(|fault| is_unchecked(fault)).count();
+        let warnings = faults.0.len() - errors - unchecked;
+        let mut counts = format!("{}, {}", count(errors, "error"), count(warnings, "warning"));
+        if unchecked > 0 {
+            counts += &format!(", {unchecked} not checked");
+        }
         let mut text = output.text();
-        text.put(style, &format!("{}, {}", count(errors, "error"), count(warnings, "warning")))
-            .end_line();
+        text.put(if errors == 0 { Style::Good } else { Style::Bad }, &counts).end_line();
+        migration.iter().for_each(|migration| migration.write(&mut text));
         output.result(text.already_redacted());
     } else {
-        output
-            .data(format, &Map::new().with("problems", json::problems(&faults, output.secrets())));
+        let data = Map::new().with("problems", json::problems(&faults, output.secrets()));
+        output.data(format, &data.with("migration", migration.map(|it| it.data())));
     }
     Ok(if errors == 0 { Exit::Done } else { Exit::BadInput })
 }
 
-async fn examine(project: &Project, names: Vec<String>) -> Result<Faults, Faults> {
+/// There is no migration if nothing says which host gets which states.
+async fn examine(
+    project: &Project,
+    names: Vec<String>,
+) -> Result<(Faults, Option<Migration>), Faults> {
     let tree = &project.fleet.tree;
     let whole_tree = names.is_empty();
     let selection = if whole_tree { Selection::Highstate } else { States { names }.selection() };
@@ -42,11 +53,15 @@ async fn examine(project: &Project, names: Vec<String>) -> Result<Faults, Faults
     let has_top = matches!(tree.file("salt://top.sls"), Ok(Some(_)));
     let mut faults = Faults::from(tree.unsupported());
     let mut seen = HashSet::new();
+    let mut migration = None;
     if has_top || !whole_tree {
-        add_new(&mut faults, compile(project, &request, &mut seen).await);
+        let (fleet, found) = (&project.fleet, compile(project, &request, &mut seen).await);
+        let hosts = Vec::from_iter(request.targets.iter().map(|&it| fleet.host(it).id.clone()));
+        migration = Some(Migration::of(&hosts, &found, fleet.secrets()));
+        add_new(&mut faults, found);
     }
     if !whole_tree {
-        return Ok(faults);
+        return Ok((faults, migration));
     }
     if project.settings.states.is_empty() {
         faults.add_general(
@@ -75,7 +90,7 @@ async fn examine(project: &Project, names: Vec<String>) -> Result<Faults, Faults
         };
         add_new(&mut faults, found.map(unused).collect::<Vec<_>>().into());
     }
-    Ok(faults)
+    Ok((faults, migration))
 }
 
 /// Adds the SLS that took part to `seen`.
