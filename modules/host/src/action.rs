@@ -54,7 +54,7 @@ impl Action {
             Self::Run(command) => (describe(command), "run"),
             Self::Script(script) => (describe(&script.command), "run"),
             Self::Check(check) => (describe(&check.command), "check"),
-            Self::Assign(assignment) => (assignment.subject.clone(), "set"),
+            Self::Assign(assignment) => (assignment.subject.clone(), assignment.verb),
             Self::Call(call) => (format!("function {}", call.function), "call"),
             Self::File(action) => action.describe(),
             Self::Extract(extraction) => extraction.describe(),

@@ -1,9 +1,9 @@
 //! Settings that only a command can change, such as a crontab or a kernel parameter.
 
 use std::any::Any;
-use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::cache::lock;
@@ -23,13 +23,15 @@ pub struct Assignment {
     value: Setting,
     #[serde(skip)]
     foresight: Foresight,
+    #[serde(skip)]
+    pub(crate) verb: &'static str,
 }
 
 impl Action {
     /// For a command that changes nothing but the setting.
     pub fn assign(subject: String, value: impl Any + Send + Sync, command: Command) -> Self {
         let (value, foresight) = (Arc::new(value), Foresight::Complete);
-        Self::Assign(Assignment { subject, command, value, foresight })
+        Self::Assign(Assignment { subject, command, value, foresight, verb: "set" })
     }
 
     /// For a command that also makes files appear or go.
@@ -39,17 +41,27 @@ impl Action {
         command: Command,
     ) -> Self {
         let (value, foresight) = (Arc::new(value), Foresight::Partial);
-        Self::Assign(Assignment { subject, command, value, foresight })
+        Self::Assign(Assignment { subject, command, value, foresight, verb: "set" })
+    }
+
+    /// Marks an assignment that takes its subject away, so that no latitude of a plan allows it.
+    #[must_use]
+    pub fn removing(self) -> Self {
+        match self {
+            Self::Assign(assignment) => Self::Assign(Assignment { verb: "remove", ..assignment }),
+            other => other,
+        }
     }
 }
 
-/// The values that a dry run has planned.
+/// The values that a dry run has planned, each with the ID of the state that sets it.
 #[derive(Default)]
-pub(crate) struct Settings(Mutex<HashMap<String, Setting>>);
+pub(crate) struct Settings(Mutex<IndexMap<String, (Setting, String)>>);
 
 impl Settings {
-    pub fn forecast(&self, assignment: &Assignment) -> Foresight {
-        lock(&self.0).insert(assignment.subject.clone(), Arc::clone(&assignment.value));
+    pub fn forecast(&self, assignment: &Assignment, by: &str) -> Foresight {
+        let planned = (Arc::clone(&assignment.value), by.to_owned());
+        lock(&self.0).insert(assignment.subject.clone(), planned);
         assignment.foresight
     }
 }
@@ -62,6 +74,15 @@ impl Observer<'_> {
         read: impl FnOnce() -> Result<T>,
     ) -> Result<T> {
         let planned = lock(&self.host.settings.0).get(subject).cloned();
-        planned.and_then(|value| value.downcast_ref().cloned()).map_or_else(read, Ok)
+        planned.and_then(|(value, _)| value.downcast_ref().cloned()).map_or_else(read, Ok)
+    }
+
+    /// Gives this state a caveat if a dry run has planned a setting whose subject `counts`, and
+    /// says whether it has.
+    pub fn depends_on_planned(&self, counts: impl Fn(&str) -> bool) -> bool {
+        let planned = lock(&self.host.settings.0);
+        let earlier = planned.iter().rfind(|(subject, _)| counts(subject));
+        self.attempt.note_doubt(earlier.map(|(_, (_, by))| by.clone()));
+        earlier.is_some()
     }
 }

@@ -49,7 +49,7 @@ impl Host {
             let foreseen = match action {
                 Action::Run(_) | Action::Script(_) | Action::Call(_) => Ok(Foresight::Partial),
                 Action::Check(_) => Ok(Foresight::Complete),
-                Action::Assign(assignment) => Ok(self.settings.forecast(assignment)),
+                Action::Assign(assignment) => Ok(self.settings.forecast(assignment, by)),
                 Action::File(action) => {
                     self.packages.forecast_file(action.path());
                     self.files.forecast(action).map(|()| Foresight::Complete)
@@ -120,7 +120,12 @@ impl Observer<'_> {
         command.run(self.attempt)
     }
 
-    /// The same, for a program that is first put in a temporary file.
+    /// What such a command prints. It must exit with 0.
+    pub fn ask(&self, command: &Command) -> Result<String> {
+        Ok(command.run_checked(self.attempt)?.stdout_text())
+    }
+
+    /// As [`Self::probe`], for a program that is first put in a temporary file.
     pub fn probe_script(&self, script: &StagedCommand) -> Result<Output> {
         script.run(self)
     }

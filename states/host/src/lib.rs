@@ -26,6 +26,7 @@ mod mount;
 mod pip;
 mod pkg;
 mod pkgrepo;
+mod postgres;
 mod registry;
 mod service;
 pub mod slots;

@@ -8,8 +8,8 @@ use saltmarsh_model::options::GuardOptions;
 use crate::arguments::Customary;
 use crate::{
     Controller, Function, Loader, State, alternatives, archive, cmd, cron, extension, file, git,
-    group, host, ini, iptables, kmod, locale, module, mount, pip, pkg, pkgrepo, service, ssh_auth,
-    ssh_known_hosts, sysctl, system, test, timezone, user, virtualenv, wait, x509,
+    group, host, ini, iptables, kmod, locale, module, mount, pip, pkg, pkgrepo, postgres, service,
+    ssh_auth, ssh_known_hosts, sysctl, system, test, timezone, user, virtualenv, wait, x509,
 };
 
 type Managed = fn(&Map, &dyn Controller) -> Result<Vec<String>>;
@@ -91,6 +91,20 @@ register![
     pkg::removed::Removed,
     pkgrepo::absent::Absent,
     pkgrepo::managed::Managed,
+    postgres::cluster::Absent,
+    postgres::cluster::Present,
+    postgres::database::Absent,
+    postgres::database::Present,
+    postgres::extension::Absent,
+    postgres::extension::Present,
+    postgres::group::Absent,
+    postgres::group::Present,
+    postgres::privileges::Absent,
+    postgres::privileges::Present,
+    postgres::schema::Absent,
+    postgres::schema::Present,
+    postgres::user::Absent,
+    postgres::user::Present,
     service::dead::Dead,
     service::disabled::Disabled,
     service::enabled::Enabled,

@@ -18,6 +18,7 @@ mod modules;
 mod mounts;
 mod packages;
 mod parallel;
+mod postgres;
 mod repositories;
 mod services;
 mod system;
@@ -62,6 +63,19 @@ impl Bench {
         let applied = self.apply(sls);
         applied.assert_exit(0).assert_changed(HOST, ids);
         self.apply(sls).assert_exit(0).assert_changed(HOST, &[]);
+        applied
+    }
+
+    /// Saves a plan and applies it, and checks that a further plan is empty.
+    #[track_caller]
+    fn keep_plan(&self, sls: &str) -> Finished {
+        let file = self.project.path("saved.plan");
+        let file = file.to_str().unwrap();
+        self.run(sls, &["plan", "main", "-o", file]).assert_exit(2).assert_failed(HOST, &[]);
+        let apply = self.project.saltmarsh(&["apply", "--plan", file]);
+        let applied = self.lab.on_controller(apply).json().run();
+        applied.assert_exit(0);
+        self.run(sls, &["plan", "main"]).assert_exit(0);
         applied
     }
 

@@ -18,7 +18,7 @@ pub use ownership::{Ownership, own_group};
 pub use passed::PassedOn;
 pub use saltmarsh_host_modules::files::{FileMode, Mode};
 pub use saltmarsh_model::pattern::{Flags, Pattern};
-pub use word::{Line, Word, joined};
+pub use word::{FileName, Line, Word, joined};
 
 pub type Validation = Result<(), ArgumentError>;
 

@@ -63,6 +63,14 @@ restricted_text! {
     }
 }
 
+restricted_text! {
+    /// The name of a file in a folder that we choose.
+    FileName, "name", "a name without a slash that does not start with - or .", |text: &str| {
+        let breaks_out = |c: char| c == '/' || c.is_control();
+        !text.is_empty() && !text.starts_with(['-', '.']) && !text.contains(breaks_out)
+    }
+}
+
 /// The words with `separator` between them.
 pub fn joined<T: Deref<Target = str>>(words: &[T], separator: &str) -> String {
     Vec::from_iter(words.iter().map(Deref::deref)).join(separator)
