@@ -13,6 +13,7 @@ mod job;
 mod link;
 pub mod plan;
 mod problem;
+mod python;
 pub mod record;
 pub mod registry;
 pub mod report;

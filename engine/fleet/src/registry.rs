@@ -32,6 +32,15 @@ pub fn on_host(name: &str) -> Option<&'static Declaration> {
     named(name).find(|function| matches!(function.kind, Kind::ReadsHost(_) | Kind::RunsCommand(_)))
 }
 
+pub(crate) fn exists(name: &str) -> bool {
+    named(name).next().is_some()
+}
+
+/// Whether only `module.run`, or a state in Python, can call it.
+pub(crate) fn changes_host(name: &str) -> bool {
+    exists(name) && for_templates(name).is_none()
+}
+
 fn named(name: &str) -> impl Iterator<Item = &'static Declaration> {
     let first = ALL.partition_point(|function| function.name < name);
     ALL[first..].iter().take_while(move |function| function.name == name)

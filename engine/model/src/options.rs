@@ -81,6 +81,9 @@ pub enum Guard {
 }
 
 impl Guard {
+    /// Starts the name of a function that the controller calls, at the state's turn.
+    pub const DELEGATED: &str = "controller:";
+
     /// Whether a guard holds whose function returned `value`.
     pub fn holds_for(function: &str, value: &Value, get_return: Option<&str>) -> bool {
         let mut keys = get_return.into_iter().flat_map(|path| path.split(':'));

@@ -97,6 +97,9 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// Starts a caveat that says whose forecast this is, and that so hides no other.
+    pub const FORECAST_BY: &str = "forecast by ";
+
     pub fn new(status: Status, comment: impl Into<String>) -> Self {
         Self {
             status,

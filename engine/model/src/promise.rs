@@ -115,6 +115,11 @@ impl Checker {
         Self { by_subject, latitude: promise.latitude, may_keep_backups }
     }
 
+    /// From now on the latitude is [`Latitude::Open`].
+    pub fn open(&mut self) {
+        self.latitude = Latitude::Open;
+    }
+
     /// `is_own_work` says that the state itself left what `effect` replaces.
     pub fn check(&self, effect: &Effect, is_own_work: bool) -> Result<(), Failure> {
         let Effect { subject, verb, goal, before } = effect;

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use saltmarsh_host_modules::extension::Extension;
+use saltmarsh_host_modules::process::{Command, Dialogue};
 use saltmarsh_host_modules::{Attempt, Host, Result, functions, network};
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{FromRunner, HostCall, HostReply};
@@ -26,11 +27,13 @@ pub struct QuestionServer {
     host: Arc<Host>,
     open: Mutex<HashMap<u64, Attempt>>,
     streams: Mutex<HashMap<u64, Arc<TcpStream>>>,
+    /// Those that are not in an exchange.
+    dialogues: Mutex<HashMap<u64, Dialogue>>,
 }
 
 impl QuestionServer {
     pub fn new(link: Arc<Link>) -> Self {
-        Self { link, host: Arc::default(), open: Mutex::default(), streams: Mutex::default() }
+        Self { link, host: Arc::default(), open: Mutex::default(), streams: Mutex::default(), dialogues: Mutex::default() }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -149,11 +152,46 @@ impl QuestionServer {
             }
             HostCall::Hangup { stream } => {
                 locked(&self.streams).remove(&stream).map(|stream| stream.shutdown(Shutdown::Both));
+                let dialogue = locked(&self.dialogues).remove(&stream);
+                drop(dialogue);
                 Value::Null
             }
             HostCall::ReleaseLock => Value::Null,
+            HostCall::Start { command } => {
+                let mut words = command.into_iter();
+                let program = words.next().unwrap_or_default().into();
+                let command = Command { program, cwd: Some("/".into()), ..Command::default() };
+                let dialogue = Dialogue::start(command.args(words))?;
+                locked(&self.dialogues).insert(id, dialogue);
+                return Ok(HostReply::Stream(id));
+            }
+            HostCall::Exchange { stream, message, step } => {
+                Value::Bytes(self.exchange(stream, &message, context.as_deref().zip(step), attempt)?)
+            }
         };
         Ok(HostReply::Value(value))
+    }
+
+    fn exchange(
+        &self,
+        stream: u64,
+        message: &[u8],
+        step: Option<(&RunContext, (usize, Mode))>,
+        attempt: &Attempt,
+    ) -> Result<Vec<u8>> {
+        let dialogue = locked(&self.dialogues).remove(&stream);
+        let mut dialogue = dialogue.ok_or_else(|| Failure::new("its process has ended"))?;
+        if let Some((context, (step, mode))) = step {
+            if mode == Mode::Apply && !context.is_acting(step) {
+                return Err(no_run());
+            }
+            context.hand_over(step, mode);
+        }
+        let answer = dialogue.exchange(message, attempt);
+        if let Some((context, (_, Mode::Apply))) = step {
+            context.host.forget();
+        }
+        answer.inspect(|_| drop(locked(&self.dialogues).insert(stream, dialogue)))
     }
 
     fn transfer(

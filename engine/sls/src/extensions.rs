@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::OnceLock;
 
 use crate::files::{Entry, Roots};
+use crate::plugins::reads_as_plugin;
 
 pub const STATES: &str = "_states";
 pub const MODULES: &str = "_modules";
@@ -23,6 +24,10 @@ impl Extensions {
     pub fn find(&self, roots: &Roots, function: &str) -> Option<&str> {
         let (module, _) = function.split_once('.')?;
         self.paths.get_or_init(|| self.scan(roots)).get(module).map(String::as_str)
+    }
+
+    pub fn modules(&self, roots: &Roots) -> impl Iterator<Item = &str> {
+        self.paths.get_or_init(|| self.scan(roots)).keys().map(String::as_str)
     }
 
     fn scan(&self, roots: &Roots) -> HashMap<String, String> {
@@ -47,7 +52,10 @@ pub fn is_program(roots: &Roots, entry: &Entry) -> bool {
         let (shown, file) = roots.find(&entry.path).ok()??;
         file.read(&shown).map_err(|fault| roots.pass_over(fault)).ok()
     };
-    !entry.is_folder
-        && entry.mode & 0o111 != 0
-        && contents().is_some_and(|it| it.starts_with(b"#!") || it.starts_with(b"\x7fELF"))
+    let is_plugin = |contents: &[u8]| {
+        entry.path.ends_with(".py") && reads_as_plugin(&String::from_utf8_lossy(contents))
+    };
+    let runs = |it: Vec<u8>| it.starts_with(b"#!") && !is_plugin(&it) || it.starts_with(b"\x7fELF");
+    let is_extensible = [STATES, MODULES].iter().any(|folder| entry.path.starts_with(folder));
+    is_extensible && !entry.is_folder && entry.mode & 0o111 != 0 && contents().is_some_and(runs)
 }

@@ -15,6 +15,7 @@ pub mod limits;
 mod merging;
 mod pattern;
 mod pillar;
+mod plugins;
 mod render;
 mod scope;
 mod target;
@@ -33,7 +34,8 @@ pub use jinja::Mentions;
 pub use jinja::ansible::{Expansion, InventoryKeys, NotExpanded, Unexpanded};
 pub use jinja::value::unusable_variable;
 pub use pillar::merge;
-pub use scope::{Environment, Facts, Scope};
+pub use plugins::{Plugin, PluginFolder, Plugins};
+pub use scope::{Answer, Environment, Facts, Rendering, Scope};
 pub use target::Target;
 pub use tree::{Template, Tree};
 

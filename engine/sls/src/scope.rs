@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use saltmarsh_model::{Map, Value};
+use saltmarsh_model::{Diagnostic, Map, Value};
 
 /// What targets match against.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +23,48 @@ pub trait Environment: Send + Sync {
     fn stand_ins(&self) -> usize {
         0
     }
+
+    /// Whether its `function` takes the place of the one that a tree answers itself.
+    fn overrides(&self, _function: &str) -> bool {
+        false
+    }
+
+    /// As `call`, for a caller that wants to see what the function does to its arguments.
+    fn answer(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Answer, String> {
+        self.call(function, arguments, keywords).map(Answer::from)
+    }
+
+    /// Runs `py`, or one of the tree's own renderers. `None` if it has no such renderer.
+    fn render(&self, _rendering: Rendering<'_>) -> Option<Result<Value, Diagnostic>> {
+        None
+    }
+}
+
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    pub value: Value,
+    /// The arguments and keywords as the function left them, if it changed any.
+    pub changed: Option<(Vec<Value>, Map)>,
+}
+
+impl From<Value> for Answer {
+    fn from(value: Value) -> Self {
+        Self { value, changed: None }
+    }
+}
+
+/// One step of a file's pipeline of renderers.
+#[non_exhaustive]
+pub struct Rendering<'a> {
+    pub renderer: &'a str,
+    /// What follows its name on the file's first line.
+    pub options: &'a str,
+    /// As locations name it.
+    pub file: &'a str,
+    /// Text, or the data that an earlier renderer made.
+    pub input: Value,
+    pub variables: Map,
 }
 
 #[derive(Clone)]

@@ -1,7 +1,7 @@
 //! The crate's front door.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use saltmarsh_model::{Chunk, Diagnostic, Map, Value};
 
@@ -10,7 +10,7 @@ use crate::extensions::{self, Extensions};
 use crate::files::{Entry, Roots, Shipped, Source, SourceFile, path};
 use crate::jinja::Templates;
 use crate::render::{Session, variables};
-use crate::{Decrypter, Scope, decrypt, functions, pillar, unsupported};
+use crate::{Decrypter, PluginFolder, Plugins, Scope, decrypt, functions, pillar, unsupported};
 
 /// The state and pillar roots. Hosts share one, and may use it from many threads.
 pub struct Tree {
@@ -18,6 +18,7 @@ pub struct Tree {
     pillar: Arc<Templates>,
     custom_states: Extensions,
     custom_modules: Extensions,
+    plugins: OnceLock<Result<Plugins, Diagnostic>>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +53,7 @@ impl Tree {
             custom_states: Extensions::new(extensions::STATES),
             custom_modules: Extensions::new(extensions::MODULES),
             pillar: open(pillar, &[])?,
+            plugins: OnceLock::new(),
         })
     }
 
@@ -160,6 +162,33 @@ impl Tree {
         self.custom_modules.find(&self.states.roots, function)
     }
 
+    /// The modules that programs in `_states`, or else in `_modules`, provide.
+    pub fn custom_names(&self, folder: PluginFolder) -> impl Iterator<Item = &str> {
+        let programs =
+            if folder == PluginFolder::States { &self.custom_states } else { &self.custom_modules };
+        programs.modules(&self.states.roots)
+    }
+
+    /// The tree's own Python.
+    pub fn plugins(&self) -> Result<&Plugins, &Diagnostic> {
+        self.plugins.get_or_init(|| Plugins::find(self.plugin_roots())).as_ref()
+    }
+
+    /// A file in a folder of plug-ins: its name in locations, and its text.
+    pub fn plugin_source(&self, path: &str) -> Result<Option<(Arc<str>, Arc<str>)>, Diagnostic> {
+        let source = self.plugin_roots().find_map(|roots| roots.source(path).transpose());
+        Ok(source.transpose()?.map(|source| (source.file.clone(), source.text.clone())))
+    }
+
+    fn plugin_roots(&self) -> impl Iterator<Item = &Roots> {
+        std::iter::once(&self.states.roots)
+    }
+
+    /// What templates see as `opts`.
+    pub fn opts(&self, scope: &Scope) -> Map {
+        variables::opts(scope)
+    }
+
     pub fn file(&self, url: &str) -> Result<Option<SourceFile>, Diagnostic> {
         Ok(self.states.roots.find(&path::from_url(url)?)?.map(|(_, file)| file))
     }
@@ -174,10 +203,14 @@ impl Tree {
         self.states.roots.sls_names().iter().filter(|name| *name != "top").cloned().collect()
     }
 
-    /// Errors for renderers that only Salt has, and warnings for its Python plug-ins.
+    /// Errors for renderers that only Salt has, and warnings for the plug-ins of its daemons.
     pub fn unsupported(&self) -> Vec<Diagnostic> {
         let (states, pillar) = (&self.states.roots, &self.pillar.roots);
-        let renderers = unsupported::renderers(states).chain(unsupported::renderers(pillar));
+        let is_own = |name: &str| {
+            let function = format!("{name}.render");
+            self.plugins().is_ok_and(|it| it.mention(PluginFolder::Renderers, &function))
+        };
+        let renderers = [states, pillar].into_iter().flat_map(|it| unsupported::renderers(it, is_own));
         let found: Vec<_> = renderers.chain(unsupported::plugins(states)).collect();
         self.if_complete(Ok(found)).unwrap_or_else(|shortage| shortage)
     }

@@ -93,6 +93,11 @@ impl Host {
         lock(&self.unknown_after).clone()
     }
 
+    /// Drops the answers that another program may have made stale.
+    pub fn forget(&self) {
+        self.invalidate(&Action::Run(Command::default()));
+    }
+
     /// Drops the answers that `action` may have made stale.
     pub(crate) fn invalidate(&self, action: &Action) {
         self.accounts.forget();

@@ -49,6 +49,7 @@ pub use contract::{Diff, State};
 pub use controller::{Controller, Format, Template, TreeEntry};
 pub use extension::EXTENSION;
 pub use function::{Function, Loaded, Loader};
+pub use module::calls::module_calls;
 pub use module::changing::changing_declarations;
 pub use registry::{FUNCTIONS, find, loader, managed_paths, marks};
 pub use saltmarsh_host_modules::process::guard_command;

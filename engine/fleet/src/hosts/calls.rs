@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Failure, Map, Value};
-use saltmarsh_sls::Facts;
+use saltmarsh_sls::{Facts, PluginFolder};
 
 use super::{Fleet, Gathered, HostError};
+use crate::python::Route;
 use crate::registry;
 
 #[derive(Clone)]
@@ -20,7 +21,9 @@ pub struct Call {
 impl Fleet {
     /// Whether templates can call `function`.
     pub fn knows(self: &Arc<Self>, function: &str) -> bool {
-        registry::for_templates(function).is_some() || self.tree.custom_module(function).is_some()
+        registry::for_templates(function).is_some()
+            || self.tree.custom_module(function).is_some()
+            || self.python_route(PluginFolder::Modules, function) == Some(Route::Plugin)
     }
 
     /// A function that runs on the host needs no pillar, so it works even while that is broken.
@@ -30,7 +33,8 @@ impl Fleet {
         call: &Call,
         timeout: Duration,
     ) -> Gathered<Result<Value, String>> {
-        if registry::on_host(&call.function).is_some() {
+        let is_ours = self.python_route(PluginFolder::Modules, &call.function).is_none();
+        if is_ours && registry::on_host(&call.function).is_some() {
             return self
                 .gather(hosts, |fleet, host| fleet.call_on_host(host, call.clone(), timeout))
                 .await;
@@ -64,7 +68,8 @@ impl Fleet {
         call: Call,
         timeout: Duration,
     ) -> Result<Result<Value, String>, HostError> {
-        let Some(link) = &self.contact(host).await?.link else {
+        self.contact(host).await?;
+        let Some(link) = self.link(host) else {
             return Ok(Err("no host is connected".into()));
         };
         // With its pillar rendered, the host's secrets are known, and are masked in what it answers.

@@ -86,14 +86,6 @@ type Slot = Arc<OnceCell<Result<Answers, String>>>;
 pub struct Cache {
     /// By phase, target expression and question.
     slots: Mutex<HashMap<(Phase, String, Value), Slot>>,
-    /// One for each answer that was left out.
-    warnings: Mutex<Vec<Diagnostic>>,
-}
-
-impl Fleet {
-    pub(crate) fn take_mine_warnings(&self) -> Vec<Diagnostic> {
-        std::mem::take(&mut locked(&self.mine.warnings))
-    }
 }
 
 /// The ids of the hosts that fit the query's target.
@@ -221,7 +213,7 @@ async fn ask(
         (None, Question::Mine(alias)) if !OUR_FAULTS.iter().any(|it| message.contains(it)) => {
             let id = &fleet.host(host).id;
             let warning = format!("`mine.get` of `{alias}` leaves out {id}: {message}");
-            locked(&fleet.mine.warnings).push(Diagnostic::warning(warning));
+            fleet.warn(Diagnostic::warning(warning));
             Ok(None)
         }
         _ => Err(HostError::Faults(vec![Diagnostic::error(message)])),

@@ -2,18 +2,19 @@
 
 mod calls;
 mod environment;
+mod grains;
 pub(crate) mod master;
 mod mine;
 mod render;
 mod targeting;
 pub(crate) mod web;
 
-use std::sync::Arc;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub use calls::Call;
 pub(crate) use environment::{HostEnvironment, Phase};
 use futures_util::future::join_all;
-use saltmarsh_host_modules::grains;
 use saltmarsh_model::program::Debt;
 use saltmarsh_model::wire::Greeting;
 use saltmarsh_model::{Diagnostic, Failure, Map};
@@ -23,10 +24,11 @@ use tokio::sync::{OnceCell, Semaphore};
 
 use crate::inventory::{Host, Inventory, Listing};
 use crate::link::{Budget, Link};
+use crate::python::{ControllerPython, HostPython};
 use crate::stopwatch::Stopwatch;
 use crate::transport::Transport;
 use crate::workers::Workers;
-use crate::{Faults, HostProblem, ProblemKind, joined};
+use crate::{Faults, HostProblem, ProblemKind, joined, locked};
 
 /// So that one host cannot take all the threads for late renders.
 const MAX_LATE_RENDERS_PER_HOST: usize = 8;
@@ -65,21 +67,27 @@ pub struct Fleet {
     pub(crate) workers: Workers,
     budget: Budget,
     mine: mine::Cache,
+    pub(crate) controller_python: ControllerPython,
+    /// Those that belong to no one host's render.
+    warnings: Mutex<Vec<Diagnostic>>,
+    need_salt: Mutex<BTreeMap<String, BTreeSet<usize>>>,
 }
 
 struct HostEntry {
     host: Host,
     /// Why the inventory's entry is of no use.
     faults: Vec<Diagnostic>,
+    /// It is there before the contact, as Python needs it for grains.
+    link: OnceLock<Arc<Link>>,
+    python: HostPython,
     contact: OnceCell<Result<Contact, HostError>>,
     facts: OnceCell<Result<Facts, HostError>>,
     late_renders: Arc<Semaphore>,
     /// In `check`: its grains or its pillar rest on a stand-in.
-    guessed_facts: std::sync::OnceLock<()>,
+    guessed_facts: OnceLock<()>,
 }
 
 pub(crate) struct Contact {
-    pub link: Option<Arc<Link>>,
     /// With inventory variables in place of the pillar.
     pub facts: Facts,
     pub debts: Vec<Debt>,
@@ -126,6 +134,8 @@ impl Fleet {
         let entry = |(index, host)| HostEntry {
             host,
             faults: faults.remove(&index).unwrap_or_default(),
+            link: OnceLock::new(),
+            python: HostPython::default(),
             contact: OnceCell::new(),
             facts: OnceCell::new(),
             late_renders: Arc::new(Semaphore::new(MAX_LATE_RENDERS_PER_HOST)),
@@ -138,6 +148,9 @@ impl Fleet {
             workers: Workers::new(),
             budget: Budget::new(),
             mine: mine::Cache::default(),
+            controller_python: ControllerPython::default(),
+            warnings: Mutex::default(),
+            need_salt: Mutex::default(),
             settings,
             compatibility,
         })
@@ -177,8 +190,37 @@ impl Fleet {
 
     /// Ends every connection.
     pub async fn close(&self) {
-        join_all((0..self.size()).filter_map(|host| self.link(host)).map(|link| link.close()))
-            .await;
+        let links = (0..self.size()).filter_map(|host| self.link(host));
+        join_all(links.chain(self.controller_python.opened()).map(|link| link.close())).await;
+    }
+
+    /// The functions met so far that only the fallback to Salt can run, each with its hosts.
+    pub fn needs_of_salt(&self) -> BTreeMap<String, BTreeSet<usize>> {
+        locked(&self.need_salt).clone()
+    }
+
+    fn note_need_of_salt(&self, host: usize, function: &str) {
+        locked(&self.need_salt).entry(function.to_owned()).or_default().insert(host);
+    }
+
+    fn warn(&self, warning: Diagnostic) {
+        locked(&self.warnings).push(warning);
+    }
+
+    pub(crate) fn take_warnings(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut locked(&self.warnings))
+    }
+
+    pub(crate) fn python(&self, host: usize) -> &HostPython {
+        &self.entries[host].python
+    }
+
+    pub(crate) fn budget(&self) -> &Budget {
+        &self.budget
+    }
+
+    pub(crate) fn is_test(&self) -> bool {
+        self.settings.test
     }
 
     pub(crate) fn touches_hosts(&self) -> bool {
@@ -186,7 +228,7 @@ impl Fleet {
     }
 
     pub(crate) fn link(&self, host: usize) -> Option<&Arc<Link>> {
-        self.reached(host)?.link.as_ref()
+        self.entries[host].link.get()
     }
 
     /// Connects to a host, if that has not been tried yet.
@@ -236,25 +278,22 @@ impl Fleet {
             let problem = HostProblem::new(ProblemKind::Unready, fault.to_string(), remedy);
             return Err(HostError::Problem(problem));
         }
-        let (greeting, link) = match &self.settings.transport {
-            None => (Greeting { grains: grains::collect(), ..Greeting::default() }, None),
+        let greeting = match &self.settings.transport {
+            None => Greeting { grains: saltmarsh_host_modules::grains::collect(), ..Greeting::default() },
             Some(transport) => {
                 let _permit = self.connecting.acquire().await;
                 let id = &self.host(host).id;
                 let _timer = Stopwatch::for_host(id, "connect");
                 let mut connection =
                     transport.connect(self.host(host)).await.map_err(HostError::Problem)?;
-                (
-                    std::mem::take(&mut connection.greeting),
-                    Some(Link::open(id, connection, &self.budget)),
-                )
+                let greeting = std::mem::take(&mut connection.greeting);
+                self.entries[host].link.get_or_init(|| Link::open(id, connection, &self.budget));
+                greeting
             }
         };
-        let mut grains = greeting.grains;
-        if let Some(custom) = greeting.custom_grains {
-            grains.extend(custom_grains(&custom).map_err(HostError::Problem)?);
-        }
-        Ok(Contact { link, facts: self.declared_facts(host, grains), debts: greeting.debts })
+        let Greeting { grains, custom_grains, debts, .. } = greeting;
+        let file = custom_grains.as_ref().map(|it| &it[..]);
+        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts })
     }
 
     /// Carries on over a new connection, unless the host is still in `old_boot`.
@@ -265,37 +304,9 @@ impl Fleet {
         let connection = transport.connect(self.host(host)).await?;
         let is_new = connection.greeting.boot != old_boot;
         if is_new {
+            self.python(host).forget_helpers();
             link.attach(connection);
         }
         Ok(is_new)
     }
-
-    /// What the inventory and the command line say of a host, laid over `grains`.
-    fn declared_facts(&self, host: usize, mut grains: Map) -> Facts {
-        let host = self.host(host);
-        grains.set("id", &host.id);
-        grains.set("server_id", grains::server_id(&host.id));
-        grains.extend(host.grains.clone().into_iter().chain(self.settings.grains.clone()));
-        Facts {
-            id: host.id.clone(),
-            groups: host.groups.clone(),
-            grains: Arc::new(grains),
-            pillar: Arc::new(host.variables.clone()),
-        }
-    }
-}
-
-fn custom_grains(contents: &[u8]) -> Result<Map, HostProblem> {
-    const FILE: &str = "/etc/salt/grains";
-    let loaded = saltmarsh_sls::text::decode(contents, FILE)
-        .and_then(|text| saltmarsh_sls::yaml::load(&text, FILE))
-        .map_err(|fault| fault.to_string());
-    let grains = loaded.and_then(|loaded| match loaded {
-        saltmarsh_model::Value::Map(grains) => Ok(grains),
-        saltmarsh_model::Value::Null => Ok(Map::new()),
-        other => Err(format!("{FILE} holds {}, not a mapping", other.kind())),
-    });
-    grains.map_err(|cause| {
-        HostProblem::new(ProblemKind::Unready, cause, "mend that file on the host")
-    })
 }

@@ -27,6 +27,7 @@ impl Fleet {
     }
 
     pub(crate) fn scope(&self, facts: Facts, environment: Arc<HostEnvironment>) -> Scope {
+        environment.set_facts(&facts);
         Scope { facts, environment, test: self.settings.test }
     }
 
@@ -42,7 +43,10 @@ impl Fleet {
         let scope = self.scope(facts, Arc::clone(&environment));
         let rendered = self.workers.run(Lane::Late, move || {
             let _permit = permit;
-            work(&scope, &environment)
+            work(&scope, &environment).map_err(|mut failure| {
+                failure.message.extend(environment.explain_missing(&failure.message).map(|it| format!(": {it}")));
+                failure
+            })
         });
         rendered.await.map_err(|error| Failure::new(shortage::explain(&error)))?
     }
@@ -59,7 +63,11 @@ impl Fleet {
         let (fleet, scope) = (Arc::clone(self), self.scope(facts, Arc::clone(&environment)));
         let result = self.workers.run(lane, move || work(&fleet, host, &scope)).await?;
         // A template that failed for want of a host is not at fault, and stops only its own host.
+        let explained = |fault: Diagnostic| {
+            environment.explain_missing(&fault.message).into_iter().fold(fault, Diagnostic::note)
+        };
         result.map_err(|faults| {
+            let faults = faults.into_iter().map(explained).collect();
             environment.problem().map_or(HostError::Faults(faults), HostError::Problem)
         })
     }

@@ -40,7 +40,8 @@ pub struct Doubts {
 
 impl Doubts {
     pub fn of(fleet: &Fleet, host: usize, files: Vec<Arc<str>>, top: bool) -> Self {
-        let grains = !fleet.touches_hosts() && !fleet.host(host).access.local;
+        let is_own = fleet.host(host).access.local && fleet.has_python_grains() == Ok(false);
+        let grains = !fleet.touches_hosts() && !is_own;
         Self { files, everything: top || fleet.has_guessed_facts(host), grains }
     }
 

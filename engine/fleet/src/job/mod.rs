@@ -7,6 +7,7 @@ mod doubts;
 mod downloads;
 mod observed;
 mod outline;
+mod plugin;
 mod prepare;
 mod programs;
 mod resources;
@@ -20,6 +21,7 @@ pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
 use indexmap::IndexMap;
+pub(crate) use plugin::Plugin;
 pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::CrossHostWatches;
 pub(crate) use resources::StateResources;
@@ -79,7 +81,7 @@ impl Job {
 
         let mut hosts: Vec<JobHost> = (0..fleet.size()).map(|_| JobHost::default()).collect();
         request.targets.iter().for_each(|&host| hosts[host].targeted = true);
-        let mut remarks = Faults::from(fleet.take_mine_warnings());
+        let mut remarks = Faults::from(fleet.take_warnings());
         if let Err(mut faults) = admit(fleet, &mut hosts, compiled, &mut remarks) {
             faults.merge(remarks);
             return Err(faults);

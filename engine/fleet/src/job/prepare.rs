@@ -44,6 +44,8 @@ pub fn prepare(
     let Compiled { mut chunks, warnings: mut remarks } = compiled;
     let environment = HostEnvironment::new(fleet, host, Phase::Early);
     let early = fleet.scope(scope.facts.clone(), Arc::clone(&environment));
+    let present = HostEnvironment::new(fleet, host, Phase::States);
+    fleet.scope(scope.facts.clone(), Arc::clone(&present));
     let contents = Contents::new(files);
     let (mut works, mut rollouts) = (Vec::with_capacity(chunks.len()), Vec::new());
     let (mut accumulators, mut reloads) = (Accumulators::default(), Vec::new());
@@ -52,11 +54,11 @@ pub fn prepare(
         let mut arguments = std::mem::take(&mut chunks[index].arguments);
         let chunk = &chunks[index];
         accumulators.feed(chunk, &mut arguments);
-        let mut work = Work::new(chunk, arguments, &fleet.tree);
+        let mut work = Work::new(chunk, arguments, &fleet.tree, &present);
         let declared = Declared::of(&work.task.function, work.function, &work.task.arguments);
         declared.hide(&work.task.arguments, fleet.secrets());
         match refuse_local_reboot(&work, chunk, fleet, host)
-            .and_then(|()| work.interpret(chunk, &declared, fleet, scope))
+            .and_then(|()| work.interpret(chunk, &declared, fleet, scope, &present))
             .and_then(|it| {
                 accumulators.note(index, &work, &chunks).map(|()| it).map_err(|it| vec![it])
             }) {

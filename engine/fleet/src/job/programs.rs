@@ -103,7 +103,8 @@ impl Job {
         let debts = watches.debts.get(&(state.host, identity.clone()));
         let beyond = watches.watchers.get(&state);
         let mut task = work.task.clone();
-        if let Supply::Delegated { .. } = task.supply {
+        // Those of a state in Python tell a dry run what it is about.
+        if matches!(task.supply, Supply::Delegated { .. }) && work.plugin.is_none() {
             task.arguments.clear();
         }
         Some(Step {

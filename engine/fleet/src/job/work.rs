@@ -1,21 +1,28 @@
 //! Reads one chunk's arguments: the options that any state takes are split off, and the rest checked.
 
 use saltmarsh_host_modules::functions;
-use saltmarsh_host_states::slots;
+use saltmarsh_host_states::{EXTENSION, slots};
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
 use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout, Sequel};
 use saltmarsh_model::program::{Expected, Guards, Supply, Task};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Severity, Value};
-use saltmarsh_sls::{Scope, Tree};
+use saltmarsh_sls::{PluginFolder, Scope, Tree};
 
 use super::declared::Declared;
+use super::plugin::{Plugin, shared_options};
 use super::unknown;
 use crate::Fleet;
 use crate::functions::Function;
+use crate::hosts::HostEnvironment;
+
+/// As with an extension, only the code itself knows its arguments.
+const IN_PYTHON: Function = Function::Host(&EXTENSION);
 
 pub struct Work {
     pub task: Task,
     pub function: Option<Function>,
+    /// If Python does its work.
+    pub plugin: Option<Box<Plugin>>,
     pub parallel: bool,
     pub failhard: bool,
     /// It is one of several that `names` made.
@@ -34,10 +41,12 @@ pub struct Work {
 }
 
 impl Work {
-    pub(super) fn new(chunk: &Chunk, arguments: Map, tree: &Tree) -> Self {
+    pub(super) fn new(chunk: &Chunk, arguments: Map, tree: &Tree, host: &HostEnvironment) -> Self {
         let name = chunk.full_function();
+        let is_python = host.is_python(PluginFolder::States, &name);
         Self {
-            function: Function::find_in(tree, &name),
+            function: if is_python { Some(IN_PYTHON) } else { Function::find_in(tree, &name) },
+            plugin: is_python.then(|| Box::new(Plugin::State { optional: Vec::new() })),
             task: Task {
                 function: name,
                 arguments,
@@ -65,8 +74,9 @@ impl Work {
         declared: &Declared,
         fleet: &Fleet,
         scope: &Scope,
+        host: &HostEnvironment,
     ) -> Result<Option<Rollout>, Vec<Diagnostic>> {
-        let function = self.function.ok_or_else(|| vec![unknown_function(chunk)])?;
+        let mut function = self.function.ok_or_else(|| vec![unknown_function(chunk)])?;
         let faults = |errors: Vec<ArgumentError>| -> Vec<Diagnostic> {
             errors.into_iter().map(|error| argument_fault(chunk, error)).collect()
         };
@@ -85,6 +95,7 @@ impl Work {
             tag => tag.to_string().into(),
         });
         self.is_sensitive = declared.is_sensitive(arguments);
+        let shared = self.plugin.as_ref().map(|_| shared_options(arguments));
         let own = declared.take_own(arguments);
         let options = Options::extract(arguments);
         arguments.extend(own);
@@ -97,6 +108,14 @@ impl Work {
             if has_guards { declared.guard_context(arguments, function) } else { Map::new() };
         if let Ok(options) = &options {
             (self.parallel, self.failhard) = (options.parallel, options.failhard);
+        }
+        if let (Some(Plugin::State { optional }), Some(shared)) = (self.plugin.as_deref_mut(), shared) {
+            let taken = shared.keys().filter(|name| !arguments.contains_key(*name));
+            optional.extend(taken.map(Value::to_string));
+            arguments.extend(shared);
+        } else if let Some(plugin) = Plugin::of_calls(&self.task.function, arguments, host) {
+            admit_slots(arguments, IN_PYTHON).map_err(|error| faults(vec![error]))?;
+            (function, self.function, self.plugin) = (IN_PYTHON, Some(IN_PYTHON), Some(plugin.into()));
         }
         let (mut own, mut refusals) = (validate(function, arguments), Vec::new());
         if let Err(errors) = &own
@@ -123,7 +142,7 @@ impl Work {
             )]));
         }
         for (keyword, guards) in [("onlyif", &mut onlyif), ("unless", &mut unless)] {
-            let answered = guards.iter_mut().try_for_each(|guard| answer_here(guard, fleet, scope));
+            let answered = guards.iter_mut().try_for_each(|guard| answer_here(guard, fleet, scope, host));
             answered.map_err(|cause| {
                 faults(vec![ArgumentError::new(keyword, format!("`{keyword}`: {cause}"))])
             })?;
@@ -132,7 +151,7 @@ impl Work {
         self.task.guards = (guards != Guards::default()).then(|| Box::new(guards));
         self.task.timeout = timeout.unwrap_or(DEFAULT_TIMEOUT);
         self.task.retry = retry;
-        if let Function::Network(_) = function {
+        if matches!(function, Function::Network(_)) || self.plugin.is_some() {
             self.task.supply = Supply::Delegated { reacts: function.reacts() };
         }
         Ok(rollout)
@@ -166,14 +185,12 @@ fn validate(function: Function, arguments: &Map) -> Result<(), Vec<ArgumentError
 }
 
 /// Settles a guard whose function lives on the controller, such as `pillar.get`.
-fn answer_here(guard: &mut Guard, fleet: &Fleet, scope: &Scope) -> Result<(), String> {
-    if let Guard::Function { name, arguments, keywords, get_return } = guard
-        && !functions::exists(name)
-    {
-        // These would be answered before the run, though earlier states change their answers.
-        if ["http.query", "saltutil.cmd"].contains(&name.as_str()) {
-            return Err(format!("`{name}` cannot be a guard; use a command"));
-        }
+fn answer_here(guard: &mut Guard, fleet: &Fleet, scope: &Scope, host: &HostEnvironment) -> Result<(), String> {
+    let Guard::Function { name, arguments, keywords, get_return } = guard else { return Ok(()) };
+    // Earlier states change these answers, so they wait for the state's turn.
+    if ["http.query", "saltutil.cmd"].contains(&name.as_str()) || host.is_python(PluginFolder::Modules, name) {
+        name.insert_str(0, Guard::DELEGATED);
+    } else if !functions::exists(name) {
         let value = fleet.tree.call(scope, name, arguments.clone(), keywords.clone())?;
         *guard = Guard::Known(Guard::holds_for(name, &value, get_return.as_deref()));
     }

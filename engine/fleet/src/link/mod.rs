@@ -151,6 +151,12 @@ impl Link {
         }
     }
 
+    /// Asks, and does not wait for the answer.
+    pub fn tell(&self, question: HostCall) {
+        let id = self.next_question.fetch_add(1, Ordering::Relaxed);
+        self.send(&ToRunner::Ask { id, timeout: ANSWER_SLACK, question });
+    }
+
     /// For a question that a value answers. A timeout says how long was waited.
     pub async fn ask_value(
         &self,

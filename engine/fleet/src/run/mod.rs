@@ -10,6 +10,7 @@ mod gates;
 mod link_events;
 mod options;
 mod outcomes;
+mod python;
 mod reboots;
 mod remote;
 mod requests;

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use async_trait::async_trait;
+use saltmarsh_model::action_log::ActionLog;
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
@@ -16,6 +17,7 @@ use saltmarsh_network_states::Planned;
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
+use super::python::PythonState;
 use super::supply::{deadline_after, no_such_step, supply};
 use crate::functions::Function;
 use crate::graph::StateRef;
@@ -61,9 +63,15 @@ pub async fn attempt(
         waiting_for: Arc::default(),
         job,
     });
-    match mode {
-        Mode::DryRun => {
-            let announce = async { host.plan(react).await?.announce(host.carry).await };
+    let plugin = host.job.state(state).and_then(|(_, _, work)| work.plugin.as_deref());
+    match (mode, plugin.map(|plugin| PythonState { host: &host, plugin, react })) {
+        (Mode::DryRun, python) => {
+            let announce = async {
+                match python {
+                    Some(python) => python.forecast().await,
+                    None => host.plan(react).await?.announce(host.carry).await,
+                }
+            };
             let (result, effects) = match host.within_deadline(announce).await {
                 Ok((outcome, effects)) => (Ok(outcome), effects),
                 Err(failure) => (Err(failure), Vec::new()),
@@ -71,7 +79,12 @@ pub async fn attempt(
             let promise = Promise { effects, ..Promise::default() };
             ControllerReply::Delegated { result, promise, log: Default::default() }
         }
-        Mode::Apply => {
+        (Mode::Apply, Some(python)) => {
+            let mut log = ActionLog::default();
+            let result = host.within_deadline(python.converge(promise, &mut log)).await;
+            ControllerReply::Delegated { result, promise: Promise::default(), log }
+        }
+        (Mode::Apply, None) => {
             let actor = RemoteActor::new(Arc::clone(&host) as Arc<dyn HostWriter>, promise);
             let converge = async { host.plan(react).await?.converge(&actor).await };
             let result = host.within_deadline(converge).await;
@@ -86,9 +99,9 @@ pub async fn attempt(
 }
 
 #[derive(Clone)]
-struct RemoteHost {
-    job: Arc<Job>,
-    state: StateRef,
+pub struct RemoteHost {
+    pub job: Arc<Job>,
+    pub state: StateRef,
     /// The state's own host, or a peer.
     host: usize,
     deadline: Instant,

@@ -10,7 +10,7 @@ use tokio::sync::mpsc;
 use super::options::Intent;
 use super::remote::{Permission, attempt};
 use super::state::{Run, Task};
-use super::supply::{no_such_step, supply};
+use super::supply::{guard_holds, no_such_step, supply};
 use crate::Job;
 use crate::graph::StateRef;
 use crate::link::{Link, LinkEvent};
@@ -96,6 +96,7 @@ async fn answer(
     link_events: mpsc::Sender<(usize, LinkEvent)>,
 ) -> Result<ControllerReply, Failure> {
     let (ControllerCall::Supply { step }
+    | ControllerCall::Guard { step, .. }
     | ControllerCall::Attempt { step, .. }
     | ControllerCall::Delegate { step, .. }) = request
     else {
@@ -114,6 +115,9 @@ async fn answer(
                 ControllerReply::Delegated { result, .. } => result.map(ControllerReply::Outcome),
                 other => Ok(other),
             }
+        }
+        ControllerCall::Guard { place, .. } => {
+            guard_holds(&job, state, place).await.map(ControllerReply::Holds)
         }
         _ => {
             let supplied = supply(&job, state, work.function, work.task.arguments.clone()).await?;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use saltmarsh_model::options::Guard;
 use saltmarsh_model::{Failure, Map};
+use saltmarsh_sls::Facts;
 use tokio::time::Instant;
 
 use crate::Job;
@@ -25,17 +27,12 @@ pub async fn supply(
     function: Option<Function>,
     arguments: Map,
 ) -> Result<Vec<u8>, Failure> {
-    let (Some((prepared, _, work)), Some(Function::Host(function))) = (job.state(state), function)
+    let (Some((_, _, work)), Some(Function::Host(function))) = (job.state(state), function)
     else {
         return Err(no_such_step());
     };
     let (own_job, deadline) = (Arc::clone(job), deadline_after(work.task.timeout).into_std());
-    let facts = match work.reload.and_then(|reload| prepared.reloads.get(reload)) {
-        Some(reloaded) => {
-            reloaded.get_or_init(|| job.fleet.reload_pillar(state.host)).await.clone()?
-        }
-        None => prepared.facts.clone(),
-    };
+    let facts = facts_at(job, state).await?;
     let rendered = job.fleet.render_late(state.host, facts, move |scope, environment| {
         let (prepared, chunk, _) = own_job.state(state).ok_or_else(no_such_step)?;
         let resources = StateResources {
@@ -55,6 +52,28 @@ pub async fn supply(
         resources.supply(function, &arguments)
     });
     rendered.await
+}
+
+/// The grains and the pillar that `state` sees.
+pub async fn facts_at(job: &Job, state: StateRef) -> Result<Facts, Failure> {
+    let (prepared, _, work) = job.state(state).ok_or_else(no_such_step)?;
+    match work.reload.and_then(|reload| prepared.reloads.get(reload)) {
+        Some(reloaded) => reloaded.get_or_init(|| job.fleet.reload_pillar(state.host)).await.clone(),
+        None => Ok(prepared.facts.clone()),
+    }
+}
+
+/// Calls the function of a guard that the runner cannot answer.
+pub async fn guard_holds(job: &Job, state: StateRef, place: usize) -> Result<bool, Failure> {
+    let guards = job.state(state).and_then(|(_, _, work)| work.task.guards.as_deref());
+    let guard = guards.and_then(|it| it.onlyif.iter().chain(&it.unless).nth(place));
+    let Some(Guard::Function { name, arguments, keywords, get_return }) = guard.cloned() else {
+        return Err(no_such_step());
+    };
+    let name = name.strip_prefix(Guard::DELEGATED).ok_or_else(no_such_step)?;
+    let facts = facts_at(job, state).await?;
+    let value = job.fleet.call_late(state.host, facts, name.into(), arguments, keywords).await?;
+    Ok(Guard::holds_for(name, &value, get_return.as_deref()))
 }
 
 pub fn no_such_step() -> Failure {

@@ -1,6 +1,7 @@
 //! This machine: the same runner, as a child process.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -22,17 +23,26 @@ use crate::inventory::Host;
 const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostProblem> {
-    let access = &host.access;
-    let sudo = Sudo::of(system, access)?;
-    let failed = |error: std::io::Error| {
-        HostProblem::of_shortage(&error)
-            .unwrap_or_else(|| explain::runner_failure(&error.to_string()))
-    };
-    let mut words: Vec<OsString> = sudo.words.iter().map(Into::into).collect();
-    words.push(std::env::current_exe().map_err(failed)?.into());
     // An inventory may have several hosts that are this machine, each with a lock of its own.
     let own_folder = || system.state_folder.join("hosts").join(Digest::of(&host.id).to_string());
-    let folder = access.runner_folder.as_ref().map_or_else(own_folder, Into::into);
+    let folder = host.access.runner_folder.as_ref().map_or_else(own_folder, Into::into);
+    start(host, Sudo::of(system, &host.access)?, &folder).await
+}
+
+/// A runner for the controller's own use. It runs no states, and so keeps nothing.
+pub async fn connect_controller() -> Result<Connection, HostProblem> {
+    let folder = tempfile::tempdir().map_err(failed)?;
+    let host = Host { id: "controller".into(), ..Host::default() };
+    start(&host, Sudo::default(), folder.path()).await
+}
+
+fn failed(error: std::io::Error) -> HostProblem {
+    HostProblem::of_shortage(&error).unwrap_or_else(|| explain::runner_failure(&error.to_string()))
+}
+
+async fn start(host: &Host, sudo: Sudo, folder: &Path) -> Result<Connection, HostProblem> {
+    let mut words: Vec<OsString> = sudo.words.iter().map(Into::into).collect();
+    words.push(std::env::current_exe().map_err(failed)?.into());
     words.extend([RUNNER_ARGUMENT.into(), folder.into()]);
 
     tracing::debug!("{}: starting {}", host.id, explain::shell_line(&words));
@@ -72,7 +82,7 @@ pub async fn connect(system: &System, host: &Host) -> Result<Connection, HostPro
         Err(BootstrapError::Ended) => {
             finish_reading(follower).await;
             let said = last_words.text();
-            Err(explain::login_failure(&said, access)
+            Err(explain::login_failure(&said, &host.access)
                 .unwrap_or_else(|| explain::runner_failure(&said)))
         }
     }

@@ -14,6 +14,7 @@ mod system;
 pub use connection::{Connection, Transport};
 pub(crate) use frames::read_body;
 use futures_util::future::BoxFuture;
+pub(crate) use local::connect_controller;
 pub use stderr::LastWords;
 pub use system::{RunnerImage, System};
 

@@ -187,6 +187,17 @@ pub enum HostCall {
         stream: u64,
     },
     ReleaseLock,
+    /// Starts a program that stays to answer messages, as a stream.
+    Start {
+        command: Vec<String>,
+    },
+    /// Sends a message to such a program, and waits for its answer.
+    Exchange {
+        stream: u64,
+        message: ByteBuf,
+        /// The step that the program works for. In `Apply` it may change anything.
+        step: Option<(usize, Mode)>,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -222,6 +233,12 @@ pub enum ControllerCall {
         timeout: Duration,
         promise: Option<Promise>,
     },
+    /// Whether a guard holds whose function only the controller can call.
+    Guard {
+        step: usize,
+        /// Its place among the step's `onlyif` guards, followed by its `unless` guards.
+        place: usize,
+    },
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -246,4 +263,5 @@ pub enum ControllerReply {
         /// What the controller itself performed, however the attempt ended.
         log: ActionLog,
     },
+    Holds(bool),
 }

@@ -68,7 +68,8 @@ impl<'a> StateAttempt<'a> {
 
     fn guarded(&mut self, host: &Observer<'_>) -> Result<Outcome> {
         let guards = self.task.guards.as_deref();
-        match guards.map_or(Ok(Ruling::Run), |guards| guards::rule(guards, host))? {
+        let delegate = |place| self.ask_guard(place, host.attempt);
+        match guards.map_or(Ok(Ruling::Run), |guards| guards::rule(guards, &delegate, host))? {
             Ruling::Run => {}
             Ruling::Skip(reason) => return Ok(Outcome::new(Status::Unchanged, reason)),
             Ruling::CannotStart { failure, needs } => {
@@ -81,6 +82,14 @@ impl<'a> StateAttempt<'a> {
                 self.delegate(call, *reacts, host.attempt)
             }
             _ => self.converge(host),
+        }
+    }
+
+    fn ask_guard(&self, place: usize, attempt: &Attempt) -> Result<bool> {
+        let request = ControllerCall::Guard { step: self.step, place };
+        match self.context.link.request(request).wait(attempt)? {
+            ControllerReply::Holds(holds) => Ok(holds),
+            _ => Err(wrong_reply()),
         }
     }
 

@@ -87,6 +87,21 @@ impl RunContext {
         locked(&self.records).contains_key(&step)
     }
 
+    /// Notes that another program does the step's work. In a dry run it cannot see what earlier
+    /// states would do. In a real one the controller has checked its forecast against the plan, and
+    /// the states that it calls are a part of that.
+    pub fn hand_over(&self, step: usize, mode: Mode) {
+        match (self.mode, mode) {
+            (Mode::DryRun, _) => {
+                let mut outlook = locked(&self.outlook);
+                let earlier = outlook.last_pending.clone();
+                outlook.nested_doubts.extend(earlier.map(|earlier| (step, earlier)));
+            }
+            (Mode::Apply, Mode::Apply) => self.record(step, StepRecord::allow_any_action),
+            (Mode::Apply, Mode::DryRun) => {}
+        }
+    }
+
     /// A step that is not at work has an empty record.
     pub(super) fn record<T>(&self, step: usize, work: impl FnOnce(&mut StepRecord) -> T) -> T {
         work(locked(&self.records).get_mut(&step).unwrap_or(&mut StepRecord::default()))

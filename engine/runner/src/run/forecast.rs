@@ -137,6 +137,7 @@ impl<'a> Forecast<'a> {
             self.promise.latitude = Latitude::Open;
         }
         let pending = outcome.status.result().is_none();
+        let source = outcome.caveat.take_if(|it| it.starts_with(Outcome::FORECAST_BY));
         let other_caveat = outcome.caveat.take().or_else(|| self.caveat(pending, attempt));
         outcome.caveat = match doubt.as_ref().or(self.forerunner.as_ref()) {
             Some(earlier) if self.promise.effects.iter().any(|it| it.subject.starts_with(FILE)) => {
@@ -147,9 +148,13 @@ impl<'a> Forecast<'a> {
             }
             earlier => other_caveat.or(earlier.map(|earlier| format!("known after {earlier}"))),
         };
+        let has_work = !outcome.changes.is_empty() || source.is_some();
+        if let Some(source) = source {
+            outcome.caveat = Some(outcome.caveat.map_or(source.clone(), |it| format!("{source}; {it}")));
+        }
 
         let mut outlook = locked(&self.context.outlook);
-        if pending && !outcome.changes.is_empty() && self.carries {
+        if pending && has_work && self.carries {
             outlook.last_pending = Some(self.context.steps[self.step].id.clone());
         }
         match self.call {

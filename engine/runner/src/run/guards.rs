@@ -25,20 +25,24 @@ enum Answer {
     CannotStart(Failure, Option<PathBuf>),
 }
 
-pub fn rule(guards: &Guards, host: &Observer<'_>) -> Result<Ruling> {
+/// Asks the controller about the guard at a place.
+pub type Delegate<'a> = &'a dyn Fn(usize) -> Result<bool>;
+
+pub fn rule(guards: &Guards, delegate: Delegate<'_>, host: &Observer<'_>) -> Result<Ruling> {
     let mut found = guards.creates.iter().map(|path| host.exists(Path::new(path)));
     let absent = found.find(|exists| *exists != Ok(true)).transpose()?;
     if !guards.creates.is_empty() && absent.is_none() {
         return Ok(Ruling::Skip(format!("{} exists", guards.creates.join(", "))));
     }
-    match all_hold(&guards.onlyif, &guards.context, host)? {
+    match all_hold(&guards.onlyif, &guards.context, delegate, host)? {
         Answer::Yes => {}
         Answer::No => return Ok(Ruling::Skip("onlyif condition is false".into())),
         Answer::CannotStart(cause, _) => {
             return Ok(Ruling::Skip(format!("skipped, as its onlyif cannot be started: {cause}")));
         }
     }
-    Ok(match all_hold(&guards.unless, &guards.context, host)? {
+    let delegate = |place| delegate(guards.onlyif.len() + place);
+    Ok(match all_hold(&guards.unless, &guards.context, &delegate, host)? {
         Answer::Yes if !guards.unless.is_empty() => Ruling::Skip("unless condition is true".into()),
         Answer::Yes | Answer::No => Ruling::Run,
         Answer::CannotStart(cause, needs) => {
@@ -65,8 +69,13 @@ pub fn failed_check(guards: &Guards, host: &Observer<'_>) -> Result<Option<Strin
     Ok(None)
 }
 
-fn all_hold(guards: &[Guard], context: &Map, host: &Observer<'_>) -> Result<Answer> {
-    let mut answers = guards.iter().map(|guard| ask(guard, context, host));
+fn all_hold(guards: &[Guard], context: &Map, delegate: Delegate<'_>, host: &Observer<'_>) -> Result<Answer> {
+    let mut answers = guards.iter().enumerate().map(|(place, guard)| match guard {
+        Guard::Function { name, .. } if name.starts_with(Guard::DELEGATED) => {
+            Ok(if delegate(place)? { Answer::Yes } else { Answer::No })
+        }
+        _ => ask(guard, context, host),
+    });
     answers.find(|answer| !matches!(answer, Ok(Answer::Yes))).unwrap_or(Ok(Answer::Yes))
 }
 

@@ -30,6 +30,10 @@ impl StepRecord {
         self.touched.clear();
     }
 
+    pub fn allow_any_action(&mut self) {
+        self.checker.iter_mut().for_each(Checker::open);
+    }
+
     /// Fails unless the plan, if there is one, announced all of `effects`.
     pub fn check(&self, effects: &[Effect]) -> Result<()> {
         let Some(checker) = &self.checker else { return Ok(()) };

@@ -8,6 +8,7 @@ mod matching;
 mod merging;
 mod object;
 mod utilities;
+mod write_back;
 
 use std::sync::Arc;
 
@@ -17,10 +18,11 @@ use saltmarsh_model::{Map, Value as Data, near_name};
 pub use object::salt_object;
 
 use self::declare::{Function, Table};
+use self::write_back::write_back;
 use crate::jinja::call::{Call, Outcome, fail};
 use crate::jinja::value::{self, Value};
-use crate::limits;
 use crate::render::Session;
+use crate::{Answer, limits};
 
 const TABLES: [Table; 5] = [
     lookup::FUNCTIONS,
@@ -50,6 +52,11 @@ pub fn is_built_in(name: &str) -> bool {
     built_in(name).is_some()
 }
 
+/// The tree's own Python may have a function of the same name, which then wins.
+fn in_force(session: &Session, name: &str) -> Option<&'static Function> {
+    built_in(name).filter(|_| !session.scope.environment.overrides(name))
+}
+
 fn exists(session: &Session, name: &str) -> bool {
     is_built_in(name) || session.scope.environment.knows(name)
 }
@@ -65,7 +72,7 @@ fn call(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
         let limit = limits::RENDER_TIME.as_secs();
         return Err(fail(format!("rendering took longer than the limit of {limit} s")));
     }
-    if let Some(function) = built_in(call.name) {
+    if let Some(function) = in_force(session, call.name) {
         return (function.body)(session, call);
     }
     let failed = |problem: &str| fail(format!("`{}` failed: {problem}", call.name));
@@ -75,7 +82,16 @@ fn call(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
         .map_err(|error| failed(error.detail().unwrap_or_default()))?;
     let result = call_outside(session, call.name, arguments, keywords)
         .ok_or_else(|| fail(unknown(call.name)))?;
-    Ok(value::from_data(&result.map_err(|problem| failed(&problem))?))
+    let Answer { value, changed } = result.map_err(|problem| failed(&problem))?;
+    if let Some((arguments, keywords)) = changed {
+        for (given, now) in call.positional.iter().zip(&arguments) {
+            write_back(given, now)?;
+        }
+        for ((_, given), now) in call.keywords.iter().zip(keywords.values()) {
+            write_back(given, now)?;
+        }
+    }
+    Ok(value::from_data(&value))
 }
 
 fn call_outside(
@@ -83,9 +99,9 @@ fn call_outside(
     name: &str,
     arguments: Vec<Data>,
     keywords: Map,
-) -> Option<Result<Data, String>> {
+) -> Option<Result<Answer, String>> {
     let environment = &session.scope.environment;
-    environment.knows(name).then(|| environment.call(name, arguments, keywords))
+    environment.knows(name).then(|| environment.answer(name, arguments, keywords))
 }
 
 pub fn call_with_data(
@@ -94,9 +110,9 @@ pub fn call_with_data(
     arguments: Vec<Data>,
     keywords: Map,
 ) -> Result<Data, String> {
-    let Some(function) = built_in(name) else {
-        return call_outside(session, name, arguments, keywords)
-            .unwrap_or_else(|| Err(unknown(name)));
+    let Some(function) = in_force(session, name) else {
+        let answer = call_outside(session, name, arguments, keywords);
+        return Ok(answer.ok_or_else(|| unknown(name))??.value);
     };
     let positional: Vec<Value> = arguments.iter().map(value::from_data).collect();
     let keywords = keywords.iter().map(|(key, it)| (value::from_data(key), value::from_data(it)));

@@ -31,7 +31,10 @@ impl Salt {
     fn run(&self, state: &mut State<'_, '_>, call: &Call<'_>) -> Outcome {
         clock::check(state)?;
         let run = || super::call(&self.session, call);
-        if super::is_built_in(call.name) { run() } else { clock::pause(state, run) }
+        match super::in_force(&self.session, call.name) {
+            Some(_) => run(),
+            None => clock::pause(state, run),
+        }
     }
 
     fn child(&self, key: &str) -> String {

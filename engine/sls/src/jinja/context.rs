@@ -17,6 +17,13 @@ impl Variables {
     pub fn new(variables: Map) -> Self {
         Self(Dict::lazy(Arc::new(variables), false))
     }
+
+    pub fn to_map(&self) -> Map {
+        match super::value::to_data(&self.0) {
+            Ok(saltmarsh_model::Value::Map(map)) => map,
+            _ => Map::new(),
+        }
+    }
 }
 
 pub fn root(session: &Arc<Session>, variables: &Variables) -> Value {

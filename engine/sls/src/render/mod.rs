@@ -15,7 +15,7 @@ pub use session::Session;
 use crate::files::Source;
 use crate::jinja::Variables;
 use crate::yaml::{self, Fault, Node};
-use crate::{Cipher, decrypt};
+use crate::{Cipher, Rendering, decrypt};
 
 pub const DEFAULT_PIPELINE: &str = "jinja|yaml";
 
@@ -100,7 +100,29 @@ fn first_line(source: &Source) -> Location {
     Location::new(source.file.clone(), 1, 0)
 }
 
-fn pipeline(source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic> {
+/// `py`, or a renderer of the tree's own.
+fn python(job: &Job<'_>, step: &str, input: Stage) -> Result<Stage, Diagnostic> {
+    let (renderer, options) = step.split_once(char::is_whitespace).unwrap_or((step, ""));
+    let (input, document) = match input {
+        Stage::Text(document) => (document.content().into(), document),
+        Stage::Data(root, document) => (root.into_value(), document),
+    };
+    let (source, variables) = (document.source(), job.variables.to_map());
+    let rendering =
+        Rendering { renderer, options: options.trim(), file: &source.file, input, variables };
+    let rendered = job.session.scope.environment.render(rendering);
+    let rendered = rendered.ok_or_else(|| unknown_renderer(step, source))?;
+    let placed =
+        |fault: Diagnostic| if fault.labels.is_empty() { fault.at(first_line(source)) } else { fault };
+    Ok(match rendered.map_err(placed)? {
+        Value::String(text) => {
+            Stage::Text(Document::plain(Source::inline(&source.file, &text)).without_positions())
+        }
+        data => Stage::Data(Node::from_value(data), document.without_positions()),
+    })
+}
+
+fn pipeline<'a>(source: &'a Source, default: &'a str) -> impl Iterator<Item = &'a str> {
     let line = source.text.lines().next().unwrap_or_default();
     let shebang = line.strip_prefix("#!").filter(|rest| !rest.starts_with('/'));
     let names = match shebang.unwrap_or(default).trim() {
@@ -108,28 +130,38 @@ fn pipeline(source: &Source, default: &str) -> Result<Vec<Renderer>, Diagnostic>
         "json_jinja" => "jinja|json",
         names => names,
     };
-    let renderer = |step: &str| {
-        let found = RENDERERS.iter().find(|(name, _)| *name == step.trim());
-        found.map(|(_, renderer)| *renderer).ok_or_else(|| {
-            let known = RENDERERS.map(|(name, _)| name);
-            Diagnostic::error(format!("the renderer `{}` is not supported", step.trim()))
-                .at(first_line(source))
-                .note(format!("the renderers are {}", known.join(", ")))
-                .suggest(step.trim(), known)
-        })
-    };
-    names.split('|').map(renderer).collect()
+    names.split('|').map(str::trim)
 }
 
-pub fn check_shebang(source: &Source) -> Result<(), Diagnostic> {
-    pipeline(source, DEFAULT_PIPELINE).map(drop)
+fn built_in(step: &str) -> Option<Renderer> {
+    RENDERERS.iter().find(|(name, _)| *name == step).map(|(_, renderer)| *renderer)
+}
+
+fn unknown_renderer(step: &str, source: &Source) -> Diagnostic {
+    let known = RENDERERS.map(|(name, _)| name);
+    Diagnostic::error(format!("the renderer `{step}` is not supported"))
+        .at(first_line(source))
+        .note(format!("the renderers are {}, py, and those in `_renderers`", known.join(", ")))
+        .suggest(step, known)
+}
+
+/// `is_own` says whether the tree has a renderer of that name.
+pub fn check_shebang(source: &Source, is_own: impl Fn(&str) -> bool) -> Result<(), Diagnostic> {
+    let is_python = |name: &str| name == "py" || is_own(name);
+    let is_known =
+        |step: &str| built_in(step).is_some() || step.split_whitespace().take(1).any(is_python);
+    let unknown = pipeline(source, DEFAULT_PIPELINE).find(|step| !is_known(step));
+    unknown.map_or(Ok(()), |step| Err(unknown_renderer(step, source)))
 }
 
 /// A pipeline that ends in text gives that text as its one value.
 fn run(job: &Job<'_>, source: &Arc<Source>, default: &str) -> Result<(Node, Document), Diagnostic> {
     let start = Stage::Text(Document::plain(source.clone()));
-    let mut steps = pipeline(source, default)?.into_iter();
-    Ok(match steps.try_fold(start, |stage, renderer| renderer(job, stage))? {
+    let render = |stage, step| match built_in(step) {
+        Some(renderer) => renderer(job, stage),
+        None => python(job, step, stage),
+    };
+    Ok(match pipeline(source, default).try_fold(start, render)? {
         Stage::Data(root, document) => (root, document),
         Stage::Text(document) => (Node::from_value(document.content().into()), document),
     })

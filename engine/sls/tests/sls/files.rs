@@ -110,10 +110,14 @@ fn the_text_behind_a_location_can_be_had() {
 }
 
 #[test]
-fn salts_python_is_reported_and_our_extensions_are_not() {
+fn what_only_salt_can_run_is_reported() {
     let project = Project::new(&[
-        ("a.sls", "#!py\n"),
-        ("_states/theirs.py", "def present(name): pass\n"),
+        ("a.sls", "#!mako\n"),
+        ("b.sls", "#!py\n"),
+        ("c.sls", "#!jinja | own a=b\n"),
+        ("_renderers/own.py", "def render(text): pass\n"),
+        ("_runners/theirs.py", "def start(): pass\n"),
+        ("_states/plugin.py", "def present(name): pass\n"),
         ("_states/ours.py", "#!/usr/bin/python3\n"),
         ("files/script.py", ""),
     ]);

@@ -11,6 +11,12 @@ pub fn are_keys(arguments: &Map) -> bool {
     arguments.keys().any(|key| key.to_string().contains('.'))
 }
 
+/// The calls that a `module.*` state with these arguments makes.
+pub fn module_calls(arguments: &Map) -> Result<Vec<Call>, ArgumentError> {
+    let mut others = arguments.clone();
+    read(&others.take("name").unwrap_or_default().to_string(), &others)
+}
+
 pub fn read(name: &str, arguments: &Map) -> Result<Vec<Call>, ArgumentError> {
     if !are_keys(arguments) {
         return Ok(vec![named(name, arguments)]);

@@ -3,5 +3,5 @@
 pub mod run;
 pub mod wait;
 
-mod calls;
+pub mod calls;
 pub mod changing;

@@ -1,5 +1,6 @@
 //! The runner's side of the keeper, and the messages between the two.
 
+mod dialogue;
 mod watch;
 
 use std::io::{self, ErrorKind, Read, Write};
@@ -11,6 +12,7 @@ use std::process::{Child, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
+pub use dialogue::Dialogue;
 use saltmarsh_model::{Failure, wire};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -26,6 +28,8 @@ const CANCEL_POLL: Duration = Duration::from_millis(100);
 struct Order {
     command: Command,
     timeout: Duration,
+    /// The keeper's standard output is a socket, which becomes the command's input.
+    is_dialogue: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,9 +64,9 @@ pub(super) fn run(command: &Command, attempt: &Attempt) -> Result<Output> {
     let program = command.program.display();
     let idle = lock(&IDLE).take_if(|keeper| matches!(keeper.process.try_wait(), Ok(None)));
     let keeper = idle
-        .map_or_else(Keeper::start, Ok)
+        .map_or_else(|| Keeper::start(Stdio::null()), Ok)
         .map_err(|error| Failure::new(format!("cannot run {program}: {error}")))?;
-    let order = Order { command: command.clone(), timeout: attempt.remaining() };
+    let order = Order { command: command.clone(), timeout: attempt.remaining(), is_dialogue: false };
     let Answer { result, is_free } = send(&keeper.line, &order)
         .and_then(|()| receive(Watched { line: &keeper.line, attempt }))
         .map_err(|_| Failure::new(format!("the process that watched {program} was killed")))?;
@@ -74,7 +78,7 @@ pub(super) fn run(command: &Command, attempt: &Attempt) -> Result<Output> {
 }
 
 impl Keeper {
-    fn start() -> io::Result<Self> {
+    fn start(output: Stdio) -> io::Result<Self> {
         let (line, theirs) = UnixStream::pair()?;
         line.set_read_timeout(Some(CANCEL_POLL))?;
         // Through /proc, so that it works even after an upgrade has deleted this program's file.
@@ -82,7 +86,7 @@ impl Keeper {
             .arg0("saltmarsh-keeper")
             .arg(KEEPER_ARGUMENT)
             .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
+            .stdout(output)
             .stderr(Stdio::null())
             .spawn()?;
         Ok(Self { process, line })

@@ -29,9 +29,10 @@ pub(super) fn serve() -> io::Result<()> {
     // Its own session has no terminal to prompt on, and misses signals meant for the runner.
     rustix::process::setsid()?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    while let Ok(order) = receive(&runner) {
+    while let Ok(order) = receive::<Order>(&runner) {
+        let is_dialogue = order.is_dialogue;
         let result = keep(order, &runner);
-        let is_free = tree::is_childless();
+        let is_free = !is_dialogue && tree::is_childless();
         send(&runner, &Answer { result, is_free })?;
         if !is_free {
             break;
@@ -40,9 +41,14 @@ pub(super) fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn keep(Order { command, timeout }: Order, runner: &UnixStream) -> Result<Output> {
+fn keep(Order { command, timeout, is_dialogue }: Order, runner: &UnixStream) -> Result<Output> {
     let deadline = Instant::now() + timeout;
-    let mut child = spawn(&command).map_err(|failure| Failure::missing(failure.message))?;
+    let input = match (is_dialogue, command.stdin.is_empty()) {
+        (true, _) => io::stdout().into(),
+        (false, true) => Stdio::null(),
+        (false, false) => Stdio::piped(),
+    };
+    let mut child = spawn(&command, input).map_err(|failure| Failure::missing(failure.message))?;
     let pid = Pid::from_child(&child);
     let exit = rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok();
     if let Some(mut stdin) = child.stdin.take() {
@@ -93,11 +99,10 @@ fn stopped(survivors: &[Pid], stdout: &[u8], stderr: &[u8]) -> Failure {
     Failure::stopped(message).with_changes(printed)
 }
 
-fn spawn(command: &Command) -> Result<Child> {
+fn spawn(command: &Command, input: Stdio) -> Result<Child> {
     let mut child = std::process::Command::new(&command.program);
     child.args(&command.arguments).envs(command.env.iter().cloned()).process_group(0);
-    child.stdin(if command.stdin.is_empty() { Stdio::null() } else { Stdio::piped() });
-    child.stdout(Stdio::piped()).stderr(Stdio::piped());
+    child.stdin(input).stdout(Stdio::piped()).stderr(Stdio::piped());
     if let Some(folder) = &command.cwd {
         // Asked first, as a failed spawn does not tell a missing folder from a missing program.
         rustix::fs::access(folder.join("."), Access::EXEC_OK).map_err(cannot("enter", folder))?;
@@ -140,7 +145,7 @@ fn reap(command: Pid) -> Option<Status> {
     None
 }
 
-fn is_ready(source: impl AsFd) -> bool {
+pub(super) fn is_ready(source: impl AsFd) -> bool {
     let mut watched = [PollFd::new(&source, PollFlags::IN)];
     poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
 }

@@ -1,12 +1,15 @@
 //! Answers the functions that a template cannot work out from the tree alone.
 
+mod python;
+
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 use saltmarsh_model::wire::HostCall;
-use saltmarsh_model::{Failure, Map, Value, duration, shortage};
-use saltmarsh_sls::{Environment, SourceFile};
+use saltmarsh_model::{Diagnostic, Failure, Map, Value, duration, shortage};
+use saltmarsh_sls::{Answer, Environment, Facts, PluginFolder, Rendering, SourceFile};
 
 use super::{Fleet, master, web};
 use crate::registry::{self, Kind};
@@ -35,19 +38,24 @@ pub struct HostEnvironment {
     wanted_host: AtomicBool,
     stand_ins: AtomicUsize,
     problem: OnceLock<HostProblem>,
+    /// Those of its scope, which Python sees.
+    facts: OnceLock<Facts>,
+    callback: Option<python::Callback>,
+    /// Why plug-ins did not give these functions.
+    missing: Mutex<BTreeMap<String, String>>,
 }
 
 impl HostEnvironment {
     pub fn new(fleet: &Arc<Fleet>, host: usize, phase: Phase) -> Arc<Self> {
-        Self::build(fleet, host, phase, false)
+        Arc::new(Self::build(fleet, host, phase, false))
     }
 
     pub fn for_mine(fleet: &Arc<Fleet>, host: usize, phase: Phase) -> Arc<Self> {
-        Self::build(fleet, host, phase, true)
+        Arc::new(Self::build(fleet, host, phase, true))
     }
 
-    fn build(fleet: &Arc<Fleet>, host: usize, phase: Phase, in_mine: bool) -> Arc<Self> {
-        Arc::new(Self {
+    fn build(fleet: &Arc<Fleet>, host: usize, phase: Phase, in_mine: bool) -> Self {
+        Self {
             fleet: Arc::clone(fleet),
             host,
             phase,
@@ -55,7 +63,14 @@ impl HostEnvironment {
             wanted_host: AtomicBool::new(false),
             stand_ins: AtomicUsize::new(0),
             problem: OnceLock::new(),
-        })
+            facts: OnceLock::new(),
+            callback: None,
+            missing: Mutex::default(),
+        }
+    }
+
+    pub(super) fn set_facts(&self, facts: &Facts) {
+        self.facts.get_or_init(|| facts.clone());
     }
 
     /// Whether a call was refused for being early since this was last asked.
@@ -101,11 +116,13 @@ impl HostEnvironment {
         let link = link.ok_or_else(|| self.postpone())?;
         let own_link = Arc::clone(link);
         let answer = workers::wait(async move { own_link.ask_value(question, timeout).await });
-        answer.unwrap_or_else(|| Err(Failure::stopped("the render was abandoned"))).inspect_err(
-            |_| {
-                link.problem().map(|problem| self.problem.set(problem));
-            },
-        )
+        let answer = answer.unwrap_or_else(|| Err(Failure::stopped("the render was abandoned")));
+        answer.inspect_err(|_| self.note_lost_link())
+    }
+
+    /// After a call has failed: if the host is lost, the template is not at fault.
+    pub fn note_lost_link(&self) {
+        self.fleet.link(self.host).and_then(|link| link.problem()).map(|it| self.problem.set(it));
     }
 }
 
@@ -117,9 +134,29 @@ impl Environment for HostEnvironment {
     fn knows(&self, function: &str) -> bool {
         registry::for_templates(function).is_some()
             || self.fleet.tree.custom_module(function).is_some()
+            || self.python_function(function).is_some()
     }
 
-    fn call(
+    fn overrides(&self, function: &str) -> bool {
+        self.python(PluginFolder::Modules, function).is_some()
+    }
+
+    fn answer(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Answer, String> {
+        let in_python = self.call_python(function, &arguments, &keywords);
+        in_python.unwrap_or_else(|| self.call_own(function, arguments, keywords).map(Answer::from))
+    }
+
+    fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value, String> {
+        self.answer(function, arguments, keywords).map(|answer| answer.value)
+    }
+
+    fn render(&self, rendering: Rendering<'_>) -> Option<Result<Value, Diagnostic>> {
+        self.render_python(rendering)
+    }
+}
+
+impl HostEnvironment {
+    fn call_own(
         &self,
         function: &str,
         arguments: Vec<Value>,
@@ -153,7 +190,7 @@ impl Environment for HostEnvironment {
         }
         let timeout = match keywords.take("timeout").filter(|timeout| !timeout.is_null()) {
             Some(timeout) => duration::parse(&timeout.to_string())?,
-            None => CALL_TIMEOUT,
+            None => self.callback.as_ref().map_or(CALL_TIMEOUT, |it| it.timeout),
         };
         let custom = self.fleet.tree.custom_module(function).filter(|_| declared.is_none());
         let function = function.to_owned();

@@ -1,0 +1,1 @@
+"""Runs a tree's Python plug-ins. It needs Python 3.6, and its standard library alone."""
