@@ -33,7 +33,13 @@ pub struct QuestionServer {
 
 impl QuestionServer {
     pub fn new(link: Arc<Link>) -> Self {
-        Self { link, host: Arc::default(), open: Mutex::default(), streams: Mutex::default(), dialogues: Mutex::default() }
+        Self {
+            link,
+            host: Arc::default(),
+            open: Mutex::default(),
+            streams: Mutex::default(),
+            dialogues: Mutex::default(),
+        }
     }
 
     pub fn is_busy(&self) -> bool {
@@ -165,9 +171,12 @@ impl QuestionServer {
                 locked(&self.dialogues).insert(id, dialogue);
                 return Ok(HostReply::Stream(id));
             }
-            HostCall::Exchange { stream, message, step } => {
-                Value::Bytes(self.exchange(stream, &message, context.as_deref().zip(step), attempt)?)
-            }
+            HostCall::Exchange { stream, message, step } => Value::Bytes(self.exchange(
+                stream,
+                &message,
+                context.as_deref().zip(step),
+                attempt,
+            )?),
         };
         Ok(HostReply::Value(value))
     }

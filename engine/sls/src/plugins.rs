@@ -159,7 +159,8 @@ mod tests {
     fn a_file_goes_by_its_own_name_and_those_that_it_gives_itself() {
         let text = "__virtualname__ = 'pkg'\ndef __virtual__():\n    if x:\n        return \"apt\"\n    \
                     return False, 'not here'\ndef version():\n    return 'other'\n";
-        let plugin = Plugin::new(PluginFolder::Modules, "_modules/own.py".into(), Some(text.into()));
+        let plugin =
+            Plugin::new(PluginFolder::Modules, "_modules/own.py".into(), Some(text.into()));
         let plugin = plugin.unwrap();
         assert_eq!(plugin.names, ["own", "pkg", "apt"]);
         assert!(plugin.may_define("version") && !plugin.may_define("vers"));

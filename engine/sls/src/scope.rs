@@ -30,7 +30,12 @@ pub trait Environment: Send + Sync {
     }
 
     /// As `call`, for a caller that wants to see what the function does to its arguments.
-    fn answer(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Answer, String> {
+    fn answer(
+        &self,
+        function: &str,
+        arguments: Vec<Value>,
+        keywords: Map,
+    ) -> Result<Answer, String> {
         self.call(function, arguments, keywords).map(Answer::from)
     }
 

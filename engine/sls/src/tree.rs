@@ -210,7 +210,8 @@ impl Tree {
             let function = format!("{name}.render");
             self.plugins().is_ok_and(|it| it.mention(PluginFolder::Renderers, &function))
         };
-        let renderers = [states, pillar].into_iter().flat_map(|it| unsupported::renderers(it, is_own));
+        let renderers =
+            [states, pillar].into_iter().flat_map(|it| unsupported::renderers(it, is_own));
         let found: Vec<_> = renderers.chain(unsupported::plugins(states)).collect();
         self.if_complete(Ok(found)).unwrap_or_else(|shortage| shortage)
     }

@@ -24,7 +24,8 @@ impl Fleet {
         let from_file = file.map(read_file).transpose().map_err(HostError::Problem)?;
         let has_python = self.has_python_grains().map_err(|it| HostError::Faults(vec![it]))?;
         if has_python && self.touches_hosts() {
-            grains.extend(self.python_grains(host, self.declared_facts(host, grains.clone())).await?);
+            grains
+                .extend(self.python_grains(host, self.declared_facts(host, grains.clone())).await?);
         }
         grains.extend(from_file.unwrap_or_default());
         Ok(self.declared_facts(host, grains))
@@ -57,7 +58,8 @@ impl Fleet {
                 Ok(grains)
             }
             Err(fault) => Err(HostError::Problem(environment.problem().unwrap_or_else(|| {
-                let remedy = "without its `_grains` it would get the wrong states, so mend that first";
+                let remedy =
+                    "without its `_grains` it would get the wrong states, so mend that first";
                 HostProblem::new(ProblemKind::Unready, fault.to_string(), remedy)
             }))),
         }

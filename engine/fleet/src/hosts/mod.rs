@@ -279,7 +279,10 @@ impl Fleet {
             return Err(HostError::Problem(problem));
         }
         let greeting = match &self.settings.transport {
-            None => Greeting { grains: saltmarsh_host_modules::grains::collect(), ..Greeting::default() },
+            None => Greeting {
+                grains: saltmarsh_host_modules::grains::collect(),
+                ..Greeting::default()
+            },
             Some(transport) => {
                 let _permit = self.connecting.acquire().await;
                 let id = &self.host(host).id;

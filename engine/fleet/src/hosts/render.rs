@@ -44,7 +44,9 @@ impl Fleet {
         let rendered = self.workers.run(Lane::Late, move || {
             let _permit = permit;
             work(&scope, &environment).map_err(|mut failure| {
-                failure.message.extend(environment.explain_missing(&failure.message).map(|it| format!(": {it}")));
+                failure.message.extend(
+                    environment.explain_missing(&failure.message).map(|it| format!(": {it}")),
+                );
                 failure
             })
         });

@@ -21,7 +21,8 @@ impl Plugin {
     pub fn of_calls(state: &str, arguments: &Map, host: &HostEnvironment) -> Option<Self> {
         let waits = state.strip_prefix("module.")? != "run";
         let calls = module_calls(arguments).ok()?;
-        let in_python = calls.iter().filter(|it| host.is_python(PluginFolder::Modules, &it.function));
+        let in_python =
+            calls.iter().filter(|it| host.is_python(PluginFolder::Modules, &it.function));
         (in_python.count() > 0).then_some(Self::Functions { calls, waits })
     }
 }

@@ -109,13 +109,16 @@ impl Work {
         if let Ok(options) = &options {
             (self.parallel, self.failhard) = (options.parallel, options.failhard);
         }
-        if let (Some(Plugin::State { optional }), Some(shared)) = (self.plugin.as_deref_mut(), shared) {
+        if let (Some(Plugin::State { optional }), Some(shared)) =
+            (self.plugin.as_deref_mut(), shared)
+        {
             let taken = shared.keys().filter(|name| !arguments.contains_key(*name));
             optional.extend(taken.map(Value::to_string));
             arguments.extend(shared);
         } else if let Some(plugin) = Plugin::of_calls(&self.task.function, arguments, host) {
             admit_slots(arguments, IN_PYTHON).map_err(|error| faults(vec![error]))?;
-            (function, self.function, self.plugin) = (IN_PYTHON, Some(IN_PYTHON), Some(plugin.into()));
+            (function, self.function, self.plugin) =
+                (IN_PYTHON, Some(IN_PYTHON), Some(plugin.into()));
         }
         let (mut own, mut refusals) = (validate(function, arguments), Vec::new());
         if let Err(errors) = &own
@@ -142,7 +145,8 @@ impl Work {
             )]));
         }
         for (keyword, guards) in [("onlyif", &mut onlyif), ("unless", &mut unless)] {
-            let answered = guards.iter_mut().try_for_each(|guard| answer_here(guard, fleet, scope, host));
+            let answered =
+                guards.iter_mut().try_for_each(|guard| answer_here(guard, fleet, scope, host));
             answered.map_err(|cause| {
                 faults(vec![ArgumentError::new(keyword, format!("`{keyword}`: {cause}"))])
             })?;
@@ -185,10 +189,17 @@ fn validate(function: Function, arguments: &Map) -> Result<(), Vec<ArgumentError
 }
 
 /// Settles a guard whose function lives on the controller, such as `pillar.get`.
-fn answer_here(guard: &mut Guard, fleet: &Fleet, scope: &Scope, host: &HostEnvironment) -> Result<(), String> {
+fn answer_here(
+    guard: &mut Guard,
+    fleet: &Fleet,
+    scope: &Scope,
+    host: &HostEnvironment,
+) -> Result<(), String> {
     let Guard::Function { name, arguments, keywords, get_return } = guard else { return Ok(()) };
     // Earlier states change these answers, so they wait for the state's turn.
-    if ["http.query", "saltutil.cmd"].contains(&name.as_str()) || host.is_python(PluginFolder::Modules, name) {
+    if ["http.query", "saltutil.cmd"].contains(&name.as_str())
+        || host.is_python(PluginFolder::Modules, name)
+    {
         name.insert_str(0, Guard::DELEGATED);
     } else if !functions::exists(name) {
         let value = fleet.tree.call(scope, name, arguments.clone(), keywords.clone())?;

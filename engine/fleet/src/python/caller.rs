@@ -85,7 +85,9 @@ impl Caller<'_> {
             .with("keywords", keywords);
         let mut done = self.ask("call", request).map_err(Fault::message)?;
         let mut answer = Answer::from(done.take("value").unwrap_or_default());
-        if let [Value::List(arguments), Value::Map(keywords)] = &take_list(&mut done, "arguments")[..] {
+        if let [Value::List(arguments), Value::Map(keywords)] =
+            &take_list(&mut done, "arguments")[..]
+        {
             answer.changed = Some((arguments.clone(), keywords.clone()));
         }
         Ok(answer)
@@ -118,9 +120,11 @@ impl Caller<'_> {
         }
         let request = (request.with("do", operation).with("test", self.fleet.is_test()))
             .with("refresh", operation == "has");
-        let mut conversation = Conversation::new(self.fleet, self.host, self.facts.clone(), TIMEOUT)
-            .on_controller(self.on_controller);
-        let mut waited = workers::wait(async move { (conversation.begin(request).await, conversation) });
+        let mut conversation =
+            Conversation::new(self.fleet, self.host, self.facts.clone(), TIMEOUT)
+                .on_controller(self.on_controller);
+        let mut waited =
+            workers::wait(async move { (conversation.begin(request).await, conversation) });
         loop {
             let abandoned = || Fault::Helper(Failure::new("the render was abandoned"));
             let (turn, mut conversation) = waited.ok_or_else(abandoned)?;
@@ -130,7 +134,8 @@ impl Caller<'_> {
                 Turn::Raised(raised) => return Err(Fault::Raised(raised)),
                 Turn::Callback(callback) => self.serve(callback, conversation.remaining()),
             };
-            waited = workers::wait(async move { (conversation.resume(answer).await, conversation) });
+            waited =
+                workers::wait(async move { (conversation.resume(answer).await, conversation) });
         }
     }
 
@@ -139,7 +144,8 @@ impl Caller<'_> {
         if is_state || registry::changes_host(&function) {
             return Err("it changes the host, so only a state can call it".into());
         }
-        let is_for_a_runner = !self.fleet.tree.knows(&function) && registry::on_host(&function).is_some();
+        let is_for_a_runner =
+            !self.fleet.tree.knows(&function) && registry::on_host(&function).is_some();
         if let Some(link) = self.fleet.controller_python.opened().cloned()
             && self.on_controller
             && is_for_a_runner

@@ -100,7 +100,9 @@ impl Conversation {
             request.set("setup", setup(&self.fleet, plugins.all(), self.on_controller));
         }
         let Facts { grains, pillar, .. } = &self.facts;
-        if !known.is_some_and(|it| Arc::ptr_eq(&it.grains, grains) && Arc::ptr_eq(&it.pillar, pillar)) {
+        if !known
+            .is_some_and(|it| Arc::ptr_eq(&it.grains, grains) && Arc::ptr_eq(&it.pillar, pillar))
+        {
             request.set("facts", self.describe_facts());
         }
         write_line(request, &mut message)?;
@@ -123,7 +125,8 @@ impl Conversation {
         let (link, python) = match self.on_controller {
             true => (self.fleet.controller_python.link(&self.fleet).await?, ""),
             false => {
-                let link = self.fleet.link(self.host).ok_or_else(|| Failure::new("no host is connected"));
+                let link =
+                    self.fleet.link(self.host).ok_or_else(|| Failure::new("no host is connected"));
                 let named = text(&self.fleet.host(self.host).variables, INTERPRETER);
                 (Arc::clone(link?), if named.starts_with('/') { named } else { "" })
             }
@@ -136,13 +139,17 @@ impl Conversation {
         let environment = HostEnvironment::new(&self.fleet, self.host, phase);
         let opts = self.fleet.tree.opts(&self.fleet.scope(self.facts.clone(), environment));
         let Facts { grains, pillar, .. } = &self.facts;
-        Map::new().with("grains", Map::clone(grains)).with("pillar", Map::clone(pillar)).with("opts", opts)
+        Map::new()
+            .with("grains", Map::clone(grains))
+            .with("pillar", Map::clone(pillar))
+            .with("opts", opts)
     }
 
     async fn next(&mut self, mut message: Vec<u8>) -> Result<Turn, Failure> {
         loop {
             let Helper { link, stream, .. } = self.helper.as_ref().ok_or_else(wrong_answer)?;
-            let call = HostCall::Exchange { stream: *stream, message: message.into(), step: self.step };
+            let call =
+                HostCall::Exchange { stream: *stream, message: message.into(), step: self.step };
             let mut reply = match link.ask(call, self.remaining()).await? {
                 HostReply::Value(Value::Bytes(line)) => read_line(&line)?,
                 _ => return Err(wrong_answer()),
@@ -187,7 +194,8 @@ impl Conversation {
 }
 
 fn answer_line(answer: Result<Value, String>) -> Result<Vec<u8>, Failure> {
-    let (key, value) = answer.map_or_else(|cause| ("failed", cause.into()), |value| ("done", value));
+    let (key, value) =
+        answer.map_or_else(|cause| ("failed", cause.into()), |value| ("done", value));
     let mut line = Vec::new();
     write_line(Map::new().with(key, value), &mut line).map(|()| line)
 }

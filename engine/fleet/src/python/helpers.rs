@@ -21,8 +21,17 @@ macro_rules! sources {
 
 /// Each imports only those before it.
 const SOURCES: [(&str, &str); 11] = sources![
-    "link", "tracebacks", "loader", "salt_parts", "imports", "in_salt", "fallback", "dunders",
-    "states", "operations", "main"
+    "link",
+    "tracebacks",
+    "loader",
+    "salt_parts",
+    "imports",
+    "in_salt",
+    "fallback",
+    "dunders",
+    "states",
+    "operations",
+    "main"
 ];
 
 /// `$1` is the program, and `$2` the interpreter that the inventory names. Salt's own comes next,
@@ -116,7 +125,8 @@ pub fn own_code() -> Map {
 
 /// What a helper needs to know of the tree and of saltmarsh.
 pub fn setup(fleet: &Fleet, plugins: &[Plugin], on_controller: bool) -> Map {
-    let texts = |texts: &mut dyn Iterator<Item = String>| Value::List(texts.map(Into::into).collect());
+    let texts =
+        |texts: &mut dyn Iterator<Item = String>| Value::List(texts.map(Into::into).collect());
     let describe = |plugin: &Plugin| {
         let described = Map::new()
             .with("folder", plugin.folder.name())

@@ -112,7 +112,9 @@ impl PythonState<'_> {
                 .with("is_listener", chunk.listener),
             Plugin::Functions { waits: true, .. } if !self.react => {
                 let comment = "runs only when a watched state changes";
-                return Ok(Returned::read(Map::new().with("result", true).with("comment", comment)));
+                return Ok(Returned::read(
+                    Map::new().with("result", true).with("comment", comment),
+                ));
             }
             Plugin::Functions { calls, .. } => {
                 let calls = Value::from_iter(calls.iter().map(describe));
@@ -121,8 +123,9 @@ impl PythonState<'_> {
         };
         let request = request.with("test", mode == Mode::DryRun).with("refresh", true);
         let facts = facts_at(job, *state).await?;
-        let mut conversation = Conversation::new(&job.fleet, state.host, facts, self.host.remaining())
-            .for_step(state.step, mode);
+        let mut conversation =
+            Conversation::new(&job.fleet, state.host, facts, self.host.remaining())
+                .for_step(state.step, mode);
         let mut turn = conversation.begin(request).await?;
         loop {
             let answer = match turn {
@@ -145,7 +148,9 @@ impl PythonState<'_> {
                 _ => return Err(Failure::new("give all arguments but the first by name")),
             }
             let name = keywords.field("name").cloned().unwrap_or_default();
-            return Ok(as_salt_returns(self.nested(&function, keywords, mode).await).with("name", name).into());
+            return Ok(as_salt_returns(self.nested(&function, keywords, mode).await)
+                .with("name", name)
+                .into());
         }
         if registry::changes_host(&function) {
             let given = Value::from_iter(arguments.into_iter().chain([keywords.into()]));
@@ -168,7 +173,9 @@ impl PythonState<'_> {
         let Some(function @ Function::Host(_)) = Function::find(name) else {
             return Err(Failure::new("Python can call only the states that run on a host"));
         };
-        function.validate(&arguments).map_err(|errors| Failure::new(ArgumentError::join(&errors)))?;
+        function
+            .validate(&arguments)
+            .map_err(|errors| Failure::new(ArgumentError::join(&errors)))?;
         match mode {
             Mode::DryRun => self.host.forecast(name, arguments).await,
             Mode::Apply => self.host.perform(name, arguments).await,

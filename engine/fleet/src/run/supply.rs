@@ -27,8 +27,7 @@ pub async fn supply(
     function: Option<Function>,
     arguments: Map,
 ) -> Result<Vec<u8>, Failure> {
-    let (Some((_, _, work)), Some(Function::Host(function))) = (job.state(state), function)
-    else {
+    let (Some((_, _, work)), Some(Function::Host(function))) = (job.state(state), function) else {
         return Err(no_such_step());
     };
     let (own_job, deadline) = (Arc::clone(job), deadline_after(work.task.timeout).into_std());
@@ -58,7 +57,9 @@ pub async fn supply(
 pub async fn facts_at(job: &Job, state: StateRef) -> Result<Facts, Failure> {
     let (prepared, _, work) = job.state(state).ok_or_else(no_such_step)?;
     match work.reload.and_then(|reload| prepared.reloads.get(reload)) {
-        Some(reloaded) => reloaded.get_or_init(|| job.fleet.reload_pillar(state.host)).await.clone(),
+        Some(reloaded) => {
+            reloaded.get_or_init(|| job.fleet.reload_pillar(state.host)).await.clone()
+        }
         None => Ok(prepared.facts.clone()),
     }
 }

@@ -150,7 +150,8 @@ impl<'a> Forecast<'a> {
         };
         let has_work = !outcome.changes.is_empty() || source.is_some();
         if let Some(source) = source {
-            outcome.caveat = Some(outcome.caveat.map_or(source.clone(), |it| format!("{source}; {it}")));
+            outcome.caveat =
+                Some(outcome.caveat.map_or(source.clone(), |it| format!("{source}; {it}")));
         }
 
         let mut outlook = locked(&self.context.outlook);

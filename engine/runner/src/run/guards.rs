@@ -69,7 +69,12 @@ pub fn failed_check(guards: &Guards, host: &Observer<'_>) -> Result<Option<Strin
     Ok(None)
 }
 
-fn all_hold(guards: &[Guard], context: &Map, delegate: Delegate<'_>, host: &Observer<'_>) -> Result<Answer> {
+fn all_hold(
+    guards: &[Guard],
+    context: &Map,
+    delegate: Delegate<'_>,
+    host: &Observer<'_>,
+) -> Result<Answer> {
     let mut answers = guards.iter().enumerate().map(|(place, guard)| match guard {
         Guard::Function { name, .. } if name.starts_with(Guard::DELEGATED) => {
             Ok(if delegate(place)? { Answer::Yes } else { Answer::No })

@@ -112,8 +112,9 @@ fn python(job: &Job<'_>, step: &str, input: Stage) -> Result<Stage, Diagnostic> 
         Rendering { renderer, options: options.trim(), file: &source.file, input, variables };
     let rendered = job.session.scope.environment.render(rendering);
     let rendered = rendered.ok_or_else(|| unknown_renderer(step, source))?;
-    let placed =
-        |fault: Diagnostic| if fault.labels.is_empty() { fault.at(first_line(source)) } else { fault };
+    let placed = |fault: Diagnostic| {
+        if fault.labels.is_empty() { fault.at(first_line(source)) } else { fault }
+    };
     Ok(match rendered.map_err(placed)? {
         Value::String(text) => {
             Stage::Text(Document::plain(Source::inline(&source.file, &text)).without_positions())

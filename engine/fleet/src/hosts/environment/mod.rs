@@ -141,7 +141,12 @@ impl Environment for HostEnvironment {
         self.python(PluginFolder::Modules, function).is_some()
     }
 
-    fn answer(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Answer, String> {
+    fn answer(
+        &self,
+        function: &str,
+        arguments: Vec<Value>,
+        keywords: Map,
+    ) -> Result<Answer, String> {
         let in_python = self.call_python(function, &arguments, &keywords);
         in_python.unwrap_or_else(|| self.call_own(function, arguments, keywords).map(Answer::from))
     }

@@ -66,7 +66,8 @@ pub(super) fn run(command: &Command, attempt: &Attempt) -> Result<Output> {
     let keeper = idle
         .map_or_else(|| Keeper::start(Stdio::null()), Ok)
         .map_err(|error| Failure::new(format!("cannot run {program}: {error}")))?;
-    let order = Order { command: command.clone(), timeout: attempt.remaining(), is_dialogue: false };
+    let order =
+        Order { command: command.clone(), timeout: attempt.remaining(), is_dialogue: false };
     let Answer { result, is_free } = send(&keeper.line, &order)
         .and_then(|()| receive(Watched { line: &keeper.line, attempt }))
         .map_err(|_| Failure::new(format!("the process that watched {program} was killed")))?;
