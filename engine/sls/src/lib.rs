@@ -18,6 +18,7 @@ mod pillar;
 mod plugins;
 mod render;
 mod scope;
+mod site;
 mod target;
 pub mod text;
 mod top;
@@ -36,6 +37,7 @@ pub use jinja::value::unusable_variable;
 pub use pillar::merge;
 pub use plugins::{Plugin, PluginFolder, Plugins};
 pub use scope::{Answer, Environment, Facts, Rendering, Scope};
+pub use site::{ExternalPillar, Layout, Site};
 pub use target::Target;
 pub use tree::{Template, Tree};
 

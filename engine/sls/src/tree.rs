@@ -3,19 +3,21 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
+use indexmap::IndexMap;
 use saltmarsh_model::{Chunk, Diagnostic, Map, Value};
 
 use crate::compile::{self, Compiled, Selection};
 use crate::extensions::{self, Extensions};
-use crate::files::{Entry, Roots, Shipped, Source, SourceFile, path};
-use crate::jinja::Templates;
+use crate::files::{Entry, Roots, Shipped, Source, SourceFile};
+use crate::pillar::Pillar;
 use crate::render::{Session, variables};
-use crate::{Decrypter, PluginFolder, Plugins, Scope, decrypt, functions, pillar, unsupported};
+use crate::site::Environments;
+use crate::{Decrypter, PluginFolder, Plugins, Scope, Site, Target, decrypt, functions, unsupported};
 
 /// The state and pillar roots. Hosts share one, and may use it from many threads.
 pub struct Tree {
-    states: Arc<Templates>,
-    pillar: Arc<Templates>,
+    states: Arc<Environments>,
+    pillar: Pillar,
     custom_states: Extensions,
     custom_modules: Extensions,
     plugins: OnceLock<Result<Plugins, Diagnostic>>,
@@ -44,38 +46,56 @@ impl Tree {
         shipped: Shipped,
         decrypter: &Arc<dyn Decrypter>,
     ) -> Result<Self, Diagnostic> {
-        let open = |folders, shipped| {
-            Roots::new(folders, shipped)
-                .map(|roots| Arc::new(Templates::new(roots, decrypter.clone())))
-        };
-        Ok(Self {
-            states: open(states, shipped)?,
-            custom_states: Extensions::new(extensions::STATES),
-            custom_modules: Extensions::new(extensions::MODULES),
-            pillar: open(pillar, &[])?,
-            plugins: OnceLock::new(),
-        })
-    }
+Self::of_site(Site::plain(states, pillar), shipped, decrypter)
+}
 
-    /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
-    pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
-        let (mut scope, mut overrides) = (scope.clone(), overrides.clone());
-        let base = Arc::make_mut(&mut scope.facts.pillar);
-        for given in [&mut *base, &mut overrides] {
-            decrypt::map(given, &*self.pillar.decrypter).map_err(|fault| vec![fault])?;
-        }
-        pillar::merge(base, &overrides);
-        let pillar = pillar::compile(&Session::new(self.pillar.clone(), scope));
-        let mut pillar = self.if_complete(pillar)?;
-        pillar::merge(&mut pillar, &overrides);
-        Ok(pillar)
-    }
+pub fn of_site(site: Site, shipped: Shipped, decrypter: &Arc<dyn Decrypter>) -> Result<Self, Diagnostic> {
+    let site = Arc::new(site);
+    Ok(Self {
+        states: Environments::of_states(&site, shipped, decrypter)?,
+        custom_states: Extensions::new(extensions::STATES),
+        custom_modules: Extensions::new(extensions::MODULES),
+        pillar: Pillar::open(&site, decrypter)?,
+        plugins: OnceLock::new(),
+    })
+}
 
-    /// The SLS names that the top file gives this host.
-    pub fn top(&self, scope: &Scope) -> Result<Vec<String>, Vec<Diagnostic>> {
-        let assignments = self.if_complete(compile::highstate(&self.session(scope)))?;
-        Ok(assignments.into_iter().map(|assignment| assignment.sls).collect())
+pub fn site(&self) -> &Site {
+    &self.states.site
+}
+
+/// The environment that is meant where none is named.
+pub fn environment(&self) -> &str {
+    self.states.usual().0
+}
+
+/// As [`Target::parse`], with the site's node groups.
+pub fn target(&self, text: &str) -> Result<Target, String> {
+    Target::parse(text).map(|target| self.site().options.nodegroups.resolve(target))
+}
+
+/// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
+pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
+    self.if_complete(self.pillar.compile(scope, overrides))
+}
+
+/// The SLS names that the top files give this host.
+pub fn top(&self, scope: &Scope) -> Result<Vec<String>, Vec<Diagnostic>> {
+    Ok(self.top_by_environment(scope)?.into_values().flatten().collect())
+}
+
+pub fn top_by_environment(&self, scope: &Scope) -> Result<IndexMap<String, Vec<String>>, Vec<Diagnostic>> {
+    let mut top = IndexMap::<_, Vec<_>>::new();
+    for assignment in self.if_complete(compile::highstate(&self.session(scope)))? {
+        top.entry(assignment.environment.to_string()).or_default().push(assignment.sls);
     }
+    Ok(top)
+}
+
+pub fn has_top(&self) -> bool {
+    let path = self.site().options.state_top.trim_start_matches("salt://");
+    self.states.roots_in_use().any(|roots| matches!(roots.find(path), Ok(Some(_))))
+}
 
     pub fn compile(
         &self,
@@ -103,7 +123,8 @@ impl Tree {
         self.if_complete(compile::lowstate(&self.session(scope), selection))
     }
 
-    /// Renders a template for the state `chunk`, with `context` as extra variables.
+    /// Renders a template for the state `chunk`, with `context` as extra variables. Its `__env__`
+    /// is the state's environment.
     pub fn render(
         &self,
         scope: &Scope,
@@ -111,28 +132,30 @@ impl Tree {
         context: &Map,
         chunk: &Chunk,
     ) -> Result<String, Diagnostic> {
-        let session = self.session(scope);
-        let rendered = match template {
-            Template::File(url) => {
-                let source =
-                    session.find_url(url).map_err(|error| match error.labels.is_empty() {
-                        true => error.at(chunk.location_of("source").clone()),
-                        false => error,
-                    })?;
-                let text =
-                    session.render_text(&source, variables::for_file(chunk, Some(url), context));
+let environment = context.field("__env__").and_then(Value::as_str);
+let session = self.session(scope).enter(environment.unwrap_or(self.environment()))?;
+let rendered = match template {
+    Template::File(url) => {
+        let placed = |error: Diagnostic| match error.labels.is_empty() {
+            true => error.at(chunk.location_of("source").clone()),
+            false => error,
+        };
+        let (source, session) = session.at_url(url).map_err(placed)?;
+        let missing = || placed(Diagnostic::error(format!("`{url}` is not in the file roots")));
+        let (source, environment) = (source.ok_or_else(missing)?, &session.environment);
+        let text = session.render_text(&source, variables::for_file(chunk, Some(url), environment, context));
                 text.map(|text| if source.has_bom { format!("\u{feff}{text}") } else { text })
             }
             Template::Text(text) => {
                 let source = Source::inline(variables::INLINE, text);
                 let rendered =
-                    session.render_text(&source, variables::for_file(chunk, None, context));
+                    session.render_text(&source, variables::for_file(chunk, None, &session.environment, context));
                 rendered.map_err(|error| {
                     variables::relocate_inline(error, chunk.location_of("contents"), text)
                 })
             }
         };
-        self.states.roots.check_complete().and(rendered)
+        self.check_complete().and(rendered)
     }
 
     /// Calls what a template knows as `salt[function]`.
@@ -144,7 +167,7 @@ impl Tree {
         keywords: Map,
     ) -> Result<Value, String> {
         let answer = functions::call_with_data(&self.session(scope), function, arguments, keywords);
-        self.states.roots.check_complete().map_err(|fault| fault.to_string()).and(answer)
+        self.check_complete().map_err(|fault| fault.to_string()).and(answer)
     }
 
     /// Whether the tree answers `salt[function]` itself, without an `Environment`.
@@ -154,19 +177,19 @@ impl Tree {
 
     /// The path of the program in `_states` that is named after `function`'s module.
     pub fn custom_state(&self, function: &str) -> Option<&str> {
-        self.custom_states.find(&self.states.roots, function)
+        self.custom_states.find(self.roots(), function)
     }
 
     /// The same for `_modules`.
     pub fn custom_module(&self, function: &str) -> Option<&str> {
-        self.custom_modules.find(&self.states.roots, function)
+        self.custom_modules.find(self.roots(), function)
     }
 
     /// The modules that programs in `_states`, or else in `_modules`, provide.
     pub fn custom_names(&self, folder: PluginFolder) -> impl Iterator<Item = &str> {
         let programs =
             if folder == PluginFolder::States { &self.custom_states } else { &self.custom_modules };
-        programs.modules(&self.states.roots)
+        programs.modules(self.roots())
     }
 
     /// The tree's own Python.
@@ -181,58 +204,70 @@ impl Tree {
     }
 
     fn plugin_roots(&self) -> impl Iterator<Item = &Roots> {
-        std::iter::once(&self.states.roots)
+        self.states.roots_in_use()
     }
 
-    /// What templates see as `opts`.
-    pub fn opts(&self, scope: &Scope) -> Map {
-        variables::opts(scope)
+/// What templates see as `opts`.
+pub fn opts(&self, scope: &Scope, in_pillar: bool) -> Map {
+variables::opts(scope, self.site(), in_pillar)
     }
 
     pub fn file(&self, url: &str) -> Result<Option<SourceFile>, Diagnostic> {
-        Ok(self.states.roots.find(&path::from_url(url)?)?.map(|(_, file)| file))
+        let (roots, path) = self.states.locate(url, None)?;
+Ok(roots.find(&path)?.map(|(_, file)| file))
     }
 
     /// Everything under a folder, in all roots, parents first.
     pub fn list(&self, url: &str) -> Result<Option<Vec<Entry>>, Diagnostic> {
-        self.states.roots.list(&path::from_url(url)?)
+        let (roots, path) = self.states.locate(url, None)?;
+roots.list(&path)
     }
 
     /// Every SLS in the state roots, shipped ones too, except the top file.
     pub fn sls_names(&self) -> Vec<String> {
-        self.states.roots.sls_names().iter().filter(|name| *name != "top").cloned().collect()
+        self.roots().sls_names().iter().filter(|name| *name != "top").cloned().collect()
     }
 
     /// Errors for renderers that only Salt has, and warnings for the plug-ins of its daemons.
     pub fn unsupported(&self) -> Vec<Diagnostic> {
-        let (states, pillar) = (&self.states.roots, &self.pillar.roots);
         let is_own = |name: &str| {
             let function = format!("{name}.render");
             self.plugins().is_ok_and(|it| it.mention(PluginFolder::Renderers, &function))
         };
         let renderers =
-            [states, pillar].into_iter().flat_map(|it| unsupported::renderers(it, is_own));
-        let found: Vec<_> = renderers.chain(unsupported::plugins(states)).collect();
+            self.states.roots_in_use().chain(self.pillar.environments.roots_in_use()).flat_map(|it| unsupported::renderers(it, is_own));
+        let found: Vec<_> = renderers.chain(self.states.roots_in_use().flat_map(unsupported::plugins)).collect();
         self.if_complete(Ok(found)).unwrap_or_else(|shortage| shortage)
     }
 
     /// The decoded text behind a location's file.
     pub fn source_text(&self, file: &str) -> Option<Arc<str>> {
-        self.states.roots.text_of(file).or_else(|| self.pillar.roots.text_of(file))
+        self.all_roots().find_map(|roots| roots.text_of(file))
     }
 
     /// The files of the user's roots that have been looked at so far, as locations name them.
     pub fn files_used(&self) -> Vec<Arc<str>> {
-        self.states.roots.files_used().into_iter().chain(self.pillar.roots.files_used()).collect()
+        self.all_roots().flat_map(Roots::files_used).collect()
     }
 
     /// A result that rests on a listing with files missing is wrong, whatever it says.
     fn if_complete<T>(&self, result: Result<T, Vec<Diagnostic>>) -> Result<T, Vec<Diagnostic>> {
-        let complete = self.states.roots.check_complete().and(self.pillar.roots.check_complete());
-        complete.map_err(|fault| vec![fault]).and(result)
-    }
+self.check_complete().map_err(|fault| vec![fault]).and(result)
+}
+
+fn check_complete(&self) -> Result<(), Diagnostic> {
+    self.all_roots().try_for_each(Roots::check_complete)
+}
+
+fn all_roots(&self) -> impl Iterator<Item = &Roots> {
+    self.states.roots().chain(self.pillar.environments.roots())
+}
+
+fn roots(&self) -> &Roots {
+    &self.states.usual().1.roots
+}
 
     fn session(&self, scope: &Scope) -> Arc<Session> {
-        Session::new(self.states.clone(), scope.clone())
+        Session::new(&self.states, scope.clone())
     }
 }

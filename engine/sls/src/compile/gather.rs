@@ -6,9 +6,9 @@ use std::sync::Arc;
 use indexmap::map::Entry;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
-use super::declaration::{Declaration, High};
+use super::declaration::{Argument, Content, Declaration, High};
 use super::{Problems, parse};
-use crate::files::{Source, path};
+use crate::files::Source;
 use crate::limits;
 use crate::render::{Document, Session};
 use crate::yaml::{Kind, Node};
@@ -18,14 +18,14 @@ const FIRST_POSITION: u32 = 10_000;
 
 pub fn gather(
     session: &Arc<Session>,
-    wanted: &[(String, Option<Location>)],
+    wanted: &[(Arc<str>, String, Option<Location>)],
     problems: &mut Problems,
 ) -> High {
     let high = High { complete: true, ..High::default() };
     let mut gatherer =
         Gatherer { session, high, seen: HashSet::new(), position: FIRST_POSITION, problems };
-    for (pattern, location) in wanted {
-        gatherer.visit_matching(pattern, location.as_ref(), &Arc::default());
+    for (environment, pattern, location) in wanted {
+gatherer.visit_matching((environment, pattern), location.as_ref(), &Arc::default());
     }
     gatherer.high
 }
@@ -33,12 +33,14 @@ pub fn gather(
 struct Gatherer<'a> {
     session: &'a Arc<Session>,
     high: High,
-    seen: HashSet<String>,
+    /// By environment and path.
+seen: HashSet<(Arc<str>, String)>,
     position: u32,
     problems: &'a mut Problems,
 }
 
 struct File {
+environment: Arc<str>,
     sls: Arc<str>,
     included_from: Arc<[Arc<str>]>,
     document: Document,
@@ -50,30 +52,30 @@ impl Gatherer<'_> {
         self.problems.keep(result)
     }
 
-    fn visit_matching(&mut self, pattern: &str, at: Option<&Location>, chain: &Arc<[Arc<str>]>) {
-        for name in self.session.roots().expand(pattern) {
-            let visited = self.visit(&name, at, chain);
+    fn visit_matching(&mut self, (environment, pattern): (&str, &str), at: Option<&Location>, chain: &Arc<[Arc<str>]>) {
+let session = self.session.enter(environment).map_err(|fault| at.cloned().into_iter().fold(fault, Diagnostic::at));
+let Some(session) = self.keep(session) else { return };
+for name in session.roots().expand(pattern) {
+let visited = self.visit(&session, &name, at, chain);
             self.keep(visited);
         }
     }
 
     fn visit(
-        &mut self,
-        name: &str,
-        wanted_at: Option<&Location>,
+&mut self, session: &Arc<Session>, name: &str, wanted_at: Option<&Location>,
         included_from: &Arc<[Arc<str>]>,
     ) -> Result<(), Diagnostic> {
-        let source = self.session.find_sls(name, included_from.len(), wanted_at)?;
-        if !self.seen.insert(source.path.clone()) {
+        let source = session.find_sls(name, included_from.len(), wanted_at)?;
+        if !self.seen.insert((session.environment.clone(), source.path.clone())) {
             return Ok(());
         }
         let stand_ins = self.session.scope.environment.stand_ins();
-        let loaded = self.session.load_sls(&source, name, &Map::new());
+        let loaded = session.load_sls(&source, name, &Map::new());
         if self.session.scope.environment.stand_ins() > stand_ins {
             self.problems.guessed.push(source.file.clone());
         }
         let (root, document) = loaded?;
-        let file = File { sls: name.into(), included_from: included_from.clone(), document };
+        let file = File { environment: session.environment.clone(), sls: name.into(), included_from: included_from.clone(), document };
         let first = self.high.declarations.len();
         let includes = self.read(root, &file)?;
         let own = first..self.high.declarations.len();
@@ -81,8 +83,8 @@ impl Gatherer<'_> {
         let chain = [&file.sls].into_iter().chain(&**included_from).cloned().collect();
         for item in includes {
             let location = file.document.locate(&item);
-            if let Some(pattern) = self.keep(included_name(item, &source, &file.document)) {
-                self.visit_matching(&pattern, Some(&location), &chain);
+            if let Some((environment, pattern)) = self.keep(included(item, &source, &file)) {
+self.visit_matching((&environment, &pattern), Some(&location), &chain);
             }
         }
         // Numbering comes last, so that what a file includes runs before it.
@@ -135,8 +137,13 @@ impl Gatherer<'_> {
     }
 
     fn declare(&mut self, id: Node, body: Node, file: &File) -> Result<(), Diagnostic> {
-        let (id, declaration) = self.declaration(id, body, file)?;
-        match self.high.declarations.entry(id) {
+let (id, mut declaration) = self.declaration(id, body, file)?;
+// Its files are looked for in the environment that it came from.
+for call in declaration.calls.iter_mut().filter(|_| self.session.environments.names().nth(1).is_some()) {
+    let (location, content) = (call.location.clone(), Content::Plain((&*file.environment).into()));
+    call.arguments.push(Argument { key: "__env__".into(), location, content });
+}
+match self.high.declarations.entry(id) {
             Entry::Vacant(free) => drop(free.insert(declaration)),
             Entry::Occupied(first) => self.problems.errors.push(
                 Diagnostic::error(format!("the ID `{}` is declared twice", first.key()))
@@ -179,19 +186,19 @@ pub fn too_many_states(location: Location) -> Diagnostic {
     Diagnostic::error(message).at(location)
 }
 
-/// Each leading dot of a relative name goes up one level from the including file.
-fn included_name(mut item: Node, from: &Source, document: &Document) -> Result<String, Diagnostic> {
+/// The environment and the name. Each leading dot of a relative name goes up one level from the
+/// including file.
+fn included(mut item: Node, from: &Source, file: &File) -> Result<(String, String), Diagnostic> {
     const WHAT: &str = "an entry of `include`";
+    let (document, mut environment) = (&file.document, file.environment.to_string());
     if let Kind::Map(_) = item.kind {
-        let (environment, name) = document.single_entry(item, WHAT)?;
-        path::check_environment(document.text(&environment, "an environment")?)
-            .map_err(|error| document.place(error, &environment))?;
-        item = name;
+        let (named, name) = document.single_entry(item, WHAT)?;
+        (environment, item) = (document.take_text(named, "an environment")?, name);
     }
     let name = document.text(&item, WHAT)?;
     let relative = name.trim_start_matches('.');
     if relative.len() == name.len() {
-        return Ok(name.to_owned());
+        return Ok((environment, name.to_owned()));
     }
     let mut parts: Vec<_> = from.path.split('/').collect();
     let kept = parts.len().checked_sub(name.len() - relative.len());
@@ -199,5 +206,5 @@ fn included_name(mut item: Node, from: &Source, document: &Document) -> Result<S
         kept.ok_or_else(|| document.error(format!("`{name}` is above the root"), &item))?,
     );
     parts.extend(Some(relative).filter(|it| !it.is_empty()));
-    Ok(parts.join("."))
+    Ok((environment, parts.join(".")))
 }

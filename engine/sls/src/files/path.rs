@@ -19,22 +19,13 @@ pub fn normalize(path: &str) -> Result<String, Diagnostic> {
     Ok(parts.join("/"))
 }
 
-pub fn from_url(url: &str) -> Result<String, Diagnostic> {
+/// The path, and the environment if the URL names one.
+pub fn from_url(url: &str) -> Result<(String, Option<&str>), Diagnostic> {
     let Some(rest) = url.strip_prefix("salt://") else {
         return Err(Diagnostic::error(format!("`{url}` is not a salt:// URL")));
     };
-    let split = rest.split_once("?saltenv=").or_else(|| rest.split_once("?env="));
-    let (path, environment) = split.unwrap_or((rest, "base"));
-    check_environment(environment)?;
-    normalize(path.trim_start_matches('/'))
-}
-
-pub fn check_environment(name: &str) -> Result<(), Diagnostic> {
-    if name == "base" {
-        return Ok(());
-    }
-    Err(Diagnostic::error(format!("there is no environment `{name}`: the only one is `base`"))
-        .help("give that environment's folder as a root instead"))
+    let (path, environment) = rest.split_once("?saltenv=").or(rest.split_once("?env=")).unzip();
+    Ok((normalize(path.unwrap_or(rest).trim_start_matches('/'))?, environment))
 }
 
 /// Empty for a file at the top of a root.

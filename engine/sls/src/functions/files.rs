@@ -6,9 +6,8 @@ use minijinja::Error;
 use saltmarsh_model::{Diagnostic, Map, Value as Data};
 
 use super::declare::{Table, functions};
-use super::lookup::check_environment;
-use crate::files::{Source, path};
-use crate::jinja::call::{Call, Outcome, carry, fail};
+use crate::files::{Roots, Source};
+use crate::jinja::call::{Argument, Call, Outcome, carry, fail};
 use crate::jinja::filters::encoding::base64_lines;
 use crate::jinja::value::{self, List, Value};
 use crate::render::{DEFAULT_PIPELINE, Session, variables};
@@ -37,24 +36,29 @@ pub const FUNCTIONS: Table = functions! {
     "slsutil.renderer"("path?, string?, default_renderer?") => render;
 };
 
+fn roots<'a>(session: &'a Session, environment: Argument<'_>) -> Result<&'a Roots, Error> {
+    let name = environment.some().map(Argument::text).transpose()?;
+    Ok(&session.environments.get(name).map_err(carry)?.1.roots)
+}
+
 fn list_states(session: &Session, call: &Call<'_>) -> Outcome {
     let [environment] = call.bind(["saltenv?"])?;
-    check_environment(environment)?;
-    List::build(session.roots().sls_names())
+    let roots = roots(session, environment)?;
+    List::build(roots.sls_names())
 }
 
 fn list(session: &Session, call: &Call<'_>, folders: bool) -> Outcome {
     let [environment, prefix] = call.bind(["saltenv?", "prefix?"])?;
-    check_environment(environment)?;
+    let roots = roots(session, environment)?;
     let prefix = prefix.text_or("")?.trim_matches('/');
-    let entries = session.roots().everything().iter().filter(|entry| entry.is_folder == folders);
+    let entries = roots.everything().iter().filter(|entry| entry.is_folder == folders);
     List::build(entries.map(|entry| &entry.path).filter(|path| path.starts_with(prefix)))
 }
 
 fn exists(session: &Session, call: &Call<'_>, is_folder: Option<bool>) -> Outcome {
     let [wanted, environment] = call.bind(["path", "saltenv?"])?;
-    check_environment(environment)?;
-    let (wanted, entries) = (wanted.text()?, session.roots().everything());
+    let roots = roots(session, environment)?;
+    let (wanted, entries) = (wanted.text()?, roots.everything());
     let found = entries.binary_search_by(|entry| entry.path.as_str().cmp(wanted)).ok();
     let found = found.and_then(|index| entries.get(index));
     Ok(found.is_some_and(|entry| is_folder.is_none_or(|it| it == entry.is_folder)).into())
@@ -62,13 +66,13 @@ fn exists(session: &Session, call: &Call<'_>, is_folder: Option<bool>) -> Outcom
 
 fn find_up(session: &Session, call: &Call<'_>) -> Outcome {
     let [start, names, environment] = call.bind(["startpath", "filenames", "saltenv?"])?;
-    check_environment(environment)?;
+    let roots = roots(session, environment)?;
     let names =
         if value::is_sequence(&names.value()) { names.items()? } else { vec![names.value()] };
     for folder in std::path::Path::new(start.text_or("")?).ancestors() {
         for name in &names {
             let path = folder.join(name.to_string()).to_string_lossy().into_owned();
-            if session.roots().find(&path).map_err(carry)?.is_some() {
+            if roots.find(&path).map_err(carry)?.is_some() {
                 return Ok(path.into());
             }
         }
@@ -76,15 +80,15 @@ fn find_up(session: &Session, call: &Call<'_>) -> Outcome {
     Err(fail("`slsutil.findup` found none of the files"))
 }
 
-fn ask_host(session: &Session, function: &str, path: &str) -> Result<Data, Error> {
+pub fn ask_host(session: &Session, function: &str, path: &str) -> Result<Data, Error> {
     let answer = super::call_outside(session, function, vec![path.into()], Map::new());
-    answer.unwrap_or_else(|| Err(super::unknown(function))).map_err(fail)
+    Ok(answer.unwrap_or_else(|| Err(super::unknown(function))).map_err(fail)?.value)
 }
 
 /// A `salt://` URL is read from the roots, and any other path on the host.
-fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
+fn read(session: &Session, place: &str, environment: Option<&str>) -> Result<Option<Vec<u8>>, Error> {
     if place.starts_with("salt://") {
-        let found = path::from_url(place).and_then(|path| session.roots().find(&path));
+        let found = session.environments.locate(place, environment).and_then(|(roots, path)| roots.find(&path));
         let read = found.and_then(|it| it.map(|(shown, file)| file.read(&shown)).transpose());
         return read.map_err(carry);
     }
@@ -103,36 +107,38 @@ fn read(session: &Session, place: &str) -> Result<Option<Vec<u8>>, Error> {
 
 fn get_file_str(session: &Session, call: &Call<'_>) -> Outcome {
     let [place, environment] = call.bind(["path", "saltenv?"])?;
-    check_environment(environment)?;
-    let Some(bytes) = read(session, place.text()?)? else { return Ok(false.into()) };
+let environment = environment.some().map(Argument::text).transpose()?;
+let Some(bytes) = read(session, place.text()?, environment)? else { return Ok(false.into()) };
     String::from_utf8(bytes).map(Value::from).map_err(|_| place.invalid("is not a UTF-8 file"))
 }
 
 fn encode_file(session: &Session, call: &Call<'_>) -> Outcome {
     let [place] = call.bind(["fname"])?;
     Ok(base64_lines(
-        &read(session, place.text()?)?
+        &read(session, place.text()?, None)?
             .ok_or_else(|| fail(format!("{} does not exist", place.value())))?,
     ))
 }
 
 fn template_at(session: &Session, place: &str) -> Result<Option<Arc<Source>>, Error> {
-    if place.starts_with("salt://") {
-        return path::from_url(place).and_then(|path| session.roots().source(&path)).map_err(carry);
-    }
     let is_own = session.roots().find_absolute(place).is_some();
     if !is_own && !ask_host(session, "file.file_exists", place)?.is_truthy() {
         return Ok(None);
     }
-    let text = text::decode(&read(session, place)?.unwrap_or_default(), variables::INLINE);
+    let text = text::decode(&read(session, place, None)?.unwrap_or_default(), variables::INLINE);
     Ok(Some(Source::inline(variables::INLINE, &text.map_err(|error| fail(error.message))?)))
 }
 
 fn render(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
     let ([url, text, pipeline], extra) =
         call.bind_some(["path?", "string?", "default_renderer?"])?;
-    let source = match (url.flag(), text.flag()) {
-        (true, false) => match template_at(session, url.text()?)? {
+let (found, session) = match url.text_or("")? {
+    "" => (None, session.clone()),
+    place if place.starts_with("salt://") => session.at_url(place).map_err(carry)?,
+    place => (template_at(session, place)?, session.clone()),
+};
+let source = match (url.flag(), text.flag()) {
+(true, false) => match found {
             Some(source) => source,
             None => {
                 let message = format!(
@@ -146,7 +152,7 @@ fn render(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
         (false, true) => Source::inline(variables::INLINE, text.text()?),
         _ => return Err(fail("`slsutil.renderer` takes either `path` or `string`")),
     };
-    let variables = variables::for_sls(&source, "", &value::keywords_to_data(extra)?);
+    let variables = variables::for_sls(&source, "", &session.environment, &value::keywords_to_data(extra)?);
     let loaded = session.load(&source, pipeline.text_or(DEFAULT_PIPELINE)?, &variables);
     let (root, _) = loaded.map_err(|mut error| {
         error.labels.retain(|label| &*label.location.file != variables::INLINE);

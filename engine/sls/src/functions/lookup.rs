@@ -4,8 +4,8 @@ use minijinja::Error;
 use saltmarsh_model::wildcard;
 
 use super::declare::{Table, functions};
-use crate::files::path;
-use crate::jinja::call::{Argument, Call, Outcome, carry};
+use crate::site::BASE;
+use crate::jinja::call::{Argument, Call, Outcome, fail};
 use crate::jinja::value::{self, Dict, List, Value, tree};
 use crate::render::Session;
 
@@ -13,10 +13,10 @@ pub const FUNCTIONS: Table = functions! {
     /// The value at a path such as `web:port`, or else the default. `merge` lays the value over the
     /// default.
     "pillar.get"("key, default?, merge?, merge_nested_lists?, delimiter?, pillarenv?, saltenv?, unmask?")
-        => |session, call| pillar_get(session.pillar(), call);
+        => |session, call| pillar_get(session, call);
     /// Another name for `pillar.get`.
     "pillar.fetch"("key, default?, merge?, merge_nested_lists?, delimiter?, pillarenv?, saltenv?, unmask?")
-        => |session, call| pillar_get(session.pillar(), call);
+        => |session, call| pillar_get(session, call);
     /// A mapping of the given paths to their values.
     "pillar.item"("*keys, default?, delimiter?") => |session, call| item(session.pillar(), call);
     /// The whole pillar, or as `pillar.item` if paths are given.
@@ -64,11 +64,19 @@ fn find(root: &Value, key: Argument<'_>, delimiter: Argument<'_>) -> Result<Opti
     tree::traverse(root, &key.value(), delimiter.text_or(":")?)
 }
 
-pub fn check_environment(name: Argument<'_>) -> Result<(), Error> {
-    path::check_environment(name.text_or("base")?).map_err(carry)
+/// A host has one pillar in a run, so only the environment that this came from can be asked for.
+fn check_pillarenv(session: &Session, name: Argument<'_>) -> Result<(), Error> {
+    let site = &session.environments.site;
+    let sole = site.chosen_pillarenv().or((site.pillar.len() < 2).then_some(BASE));
+    match name.some() {
+        Some(name) if Some(name.text()?) != sole => {
+            Err(name.invalid("must be the environment that the whole pillar is from; use --pillarenv"))
+        }
+        _ => Ok(()),
+    }
 }
 
-fn pillar_get(pillar: &Value, call: &Call<'_>) -> Outcome {
+fn pillar_get(session: &Session, call: &Call<'_>) -> Outcome {
     let [key, default, merge, merge_lists, delimiter, pillarenv, saltenv, _unmask] =
         call.bind([
             "key",
@@ -80,14 +88,21 @@ fn pillar_get(pillar: &Value, call: &Call<'_>) -> Outcome {
             "saltenv?",
             "unmask?",
         ])?;
-    check_environment(pillarenv).and(check_environment(saltenv))?;
-    let default = default.or("");
-    let Some(found) = find(pillar, key, delimiter)? else {
+let options = &session.environments.site.options;
+check_pillarenv(session, pillarenv)?;
+if options.pillarenv_from_saltenv { check_pillarenv(session, saltenv)?; }
+let has_default = call.positional.len() > 1 || call.keywords.iter().any(|(name, _)| name.as_str() == Some("default"));
+let default = default.or("");
+let merge_lists = merge_lists.flag_or(options.pillar_merge_lists);
+let Some(found) = find(session.pillar(), key, delimiter)? else {
+if options.pillar_raise_on_missing && !has_default {
+    return Err(fail(format!("there is no `{}` in the pillar", key.value())));
+}
         return if merge.flag() { value::deep_copy(&default) } else { Ok(default) };
     };
     match Dict::of(&found) {
         Some(found) if merge.flag() && Dict::of(&default).is_some() => {
-            tree::merged(&default, found, merge_lists.flag())
+            tree::merged(&default, found, merge_lists)
         }
         _ if merge.flag() && value::is_list(&default) && value::is_list(&found) => {
             tree::joined(&default, &found)
@@ -209,9 +224,9 @@ fn config_get(session: &Session, call: &Call<'_>) -> Outcome {
     for layer in layers(session, [no_opts, no_grains, no_pillar, no_master]) {
         let Some(found) = find(&layer, key, delimiter)? else { continue };
         if merge.some().is_none() || merge.text()? == "overwrite" {
-            return Ok(found);
-        }
-        result = match result.as_ref().and_then(Dict::of) {
+return through_sdb(session, found);
+}
+result = match result.as_ref().and_then(Dict::of) {
             Some(winner) if Dict::of(&found).is_some() => {
                 Some(tree::merged(&found, winner, false)?)
             }
@@ -219,6 +234,12 @@ fn config_get(session: &Session, call: &Call<'_>) -> Outcome {
         };
     }
     Ok(result.unwrap_or_else(|| default.or("")))
+}
+
+/// A setting may say where its value is kept.
+fn through_sdb(session: &Session, found: Value) -> Outcome {
+    let Some(url) = found.as_str().filter(|it| it.starts_with("sdb://")) else { return Ok(found) };
+    Ok(value::from_data(&super::files::ask_host(session, "sdb.get", url)?))
 }
 
 fn config_option(session: &Session, call: &Call<'_>) -> Outcome {

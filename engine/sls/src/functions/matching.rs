@@ -51,7 +51,7 @@ fn matches(
     } else {
         value::to_text(target)?
     };
-    let target = Target::parse_as(matcher, &text).map_err(fail)?;
+    let target = session.resolve(Target::parse_as(matcher, &text).map_err(fail)?);
     let facts = &session.scope.facts;
     Ok(match id.some() {
         Some(id) => target.matches(&Facts { id: id.printed()?, ..facts.clone() }),

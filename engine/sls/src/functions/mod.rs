@@ -129,8 +129,7 @@ mod tests {
 
     use super::*;
     use crate::decrypt::Keyless;
-    use crate::files::Roots;
-    use crate::jinja::Templates;
+    use crate::site::Environments;
     use crate::{Environment, Facts, Scope};
 
     struct NoHost;
@@ -146,9 +145,9 @@ mod tests {
     }
 
     fn session() -> Arc<Session> {
-        let templates = Templates::new(Roots::new(&[], &[]).unwrap(), Arc::new(Keyless));
+        let environments = Environments::of_states(&Arc::default(), &[], &(Arc::new(Keyless) as _));
         let scope = Scope { facts: Facts::default(), environment: Arc::new(NoHost), test: false };
-        Session::new(Arc::new(templates), scope)
+        Session::new(&environments.unwrap(), scope)
     }
 
     fn ping_after(spent: Duration) -> Outcome {

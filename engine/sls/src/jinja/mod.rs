@@ -18,6 +18,7 @@ mod methods;
 mod predicates;
 mod prepared;
 mod rewrite;
+mod settings;
 pub mod value;
 
 use std::collections::HashMap;
@@ -28,12 +29,14 @@ use saltmarsh_model::{Diagnostic, Location};
 
 pub use context::Variables;
 pub use rewrite::Mentions;
+pub use settings::SiteWhitespace;
 
 use crate::Decrypter;
 use crate::files::{Roots, Source};
 use crate::render::Session;
 use crate::{limits, lock};
-use prepared::{Prepared, Whitespace};
+use prepared::Prepared;
+use settings::Whitespace;
 
 /// The templates of one set of roots, each rewritten and parsed once.
 pub struct Templates {
@@ -79,7 +82,7 @@ impl Templates {
         Self { roots, decrypter, prepared, inline, environments: Default::default() }
     }
 
-    /// `traced` keeps what `Rendered::locate` needs.
+    /// `traced` is for an SLS, and keeps what `Rendered::locate` needs.
     pub fn render(
         self: &Arc<Self>,
         session: &Arc<Session>,
@@ -88,7 +91,8 @@ impl Templates {
         traced: bool,
     ) -> Result<Rendered, Diagnostic> {
         let (name, prepared) = self.prepare(source)?;
-        let whitespace = prepared.whitespace;
+        let options = &session.environments.site.options;
+let whitespace = prepared.whitespace.over(if traced { &options.jinja_sls_env.0 } else { &options.jinja_env.0 });
         let environment = self.environments[whitespace.index()]
             .get_or_init(|| environment(Arc::downgrade(self), whitespace));
         let context = context::root(session, variables);
@@ -185,7 +189,7 @@ mod tests {
 
     #[test]
     fn no_filter_or_global_ignores_a_keyword() {
-        let environment = environment(Weak::new(), Whitespace::default());
+        let environment = environment(Weak::new(), Whitespace::UNSET);
         let samples = ["'a'", "1", "[1]", "[[1]]", "{'a': 1}", "'10.0.0.0/30'"];
         let accepts_bogus = |form: &str| {
             let accepts = |subject: &str, arguments: String| {

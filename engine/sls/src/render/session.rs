@@ -9,16 +9,26 @@ use crate::files::{Roots, Source, path};
 use crate::jinja::value::{Dict, Value};
 use crate::jinja::{Templates, Variables};
 use crate::yaml::Node;
-use crate::{Scope, limits, lock};
+use crate::site::Environments;
+use crate::{Scope, Target, limits, lock};
 
 /// One host's pass over one set of roots.
 ///
 /// Its templates share `pillar`, `grains` and `opts`: as in Salt, what one file changes in them
 /// the next one sees.
 pub struct Session {
+    pub environments: Arc<Environments>,
+    /// The name and the templates of the one that it is in.
+    pub environment: Arc<str>,
     pub templates: Arc<Templates>,
     pub scope: Scope,
     pub started: Instant,
+    shared: Arc<Shared>,
+}
+
+/// What stays the same from one environment to the next.
+#[derive(Default)]
+struct Shared {
     pillar: OnceLock<Value>,
     pillar_variable: OnceLock<Value>,
     grains: OnceLock<Value>,
@@ -28,18 +38,37 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(templates: Arc<Templates>, scope: Scope) -> Arc<Self> {
+    pub fn new(environments: &Arc<Environments>, scope: Scope) -> Arc<Self> {
+        let (environment, templates) = environments.usual();
         Arc::new(Self {
-            templates,
+            environments: environments.clone(),
+            environment: environment.clone(),
+            templates: templates.clone(),
             scope,
             started: Instant::now(),
-            pillar: OnceLock::new(),
-            pillar_variable: OnceLock::new(),
-            grains: OnceLock::new(),
-            opts: OnceLock::new(),
-            nested_renders: AtomicUsize::new(0),
-            warnings: Mutex::default(),
+            shared: Arc::default(),
         })
+    }
+
+    /// The same pass, in another environment.
+    pub fn enter(self: &Arc<Self>, name: &str) -> Result<Arc<Self>, Diagnostic> {
+        if *self.environment == *name {
+            return Ok(self.clone());
+        }
+        let (environment, templates) = self.environments.get(Some(name))?;
+        Ok(Arc::new(Self {
+            environments: self.environments.clone(),
+            environment: environment.clone(),
+            templates: templates.clone(),
+            scope: self.scope.clone(),
+            started: self.started,
+            shared: self.shared.clone(),
+        }))
+    }
+
+    /// With the site's node groups in it.
+    pub fn resolve(&self, target: Target) -> Target {
+        self.environments.site.options.nodegroups.resolve(target)
     }
 
     pub fn roots(&self) -> &Roots {
@@ -48,24 +77,24 @@ impl Session {
 
     /// What `salt[...]` functions read.
     pub fn pillar(&self) -> &Value {
-        self.pillar.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
+        self.shared.pillar.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
     }
 
     /// In Salt the variable `pillar` is a copy of its own.
     pub fn pillar_variable(&self) -> &Value {
-        self.pillar_variable.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
+        self.shared.pillar_variable.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
     }
 
     pub fn grains(&self) -> &Value {
-        self.grains.get_or_init(|| Dict::lazy(self.scope.facts.grains.clone(), false))
+        self.shared.grains.get_or_init(|| Dict::lazy(self.scope.facts.grains.clone(), false))
     }
 
     pub fn opts(&self) -> &Value {
-        self.opts.get_or_init(|| Dict::lazy(Arc::new(variables::opts(&self.scope)), false))
+        self.shared.opts.get_or_init(|| Dict::lazy(Arc::new(variables::opts(&self.scope, &self.environments.site, self.environments.is_pillar)), false))
     }
 
     pub fn warn(&self, warning: Diagnostic) {
-        let mut warnings = lock(&self.warnings);
+        let mut warnings = lock(&self.shared.warnings);
         if warnings.len() < limits::LOGGED_WARNINGS {
             warnings.push(warning);
         }
@@ -73,7 +102,7 @@ impl Session {
 
     /// What templates have logged.
     pub fn take_warnings(&self) -> Vec<Diagnostic> {
-        std::mem::take(&mut lock(&self.warnings))
+        std::mem::take(&mut lock(&self.shared.warnings))
     }
 
     /// `depth` counts the includes that led here.
@@ -95,10 +124,12 @@ impl Session {
         })
     }
 
-    pub fn find_url(&self, url: &str) -> Result<Arc<Source>, Diagnostic> {
-        let source = self.roots().source(&path::from_url(url)?)?;
-        source.ok_or_else(|| Diagnostic::error(format!("`{url}` is not in the file roots")))
-    }
+/// The file, if there is one, and the pass in its environment.
+pub fn at_url(self: &Arc<Self>, url: &str) -> Result<(Option<Arc<Source>>, Arc<Self>), Diagnostic> {
+    let (path, environment) = path::from_url(url)?;
+    let session = self.enter(environment.unwrap_or(&self.environment))?;
+    Ok((session.roots().source(&path)?, session))
+}
 
     pub fn load_sls(
         self: &Arc<Self>,
@@ -106,7 +137,7 @@ impl Session {
         sls: &str,
         extra: &Map,
     ) -> Result<(Node, Document), Diagnostic> {
-        self.load(source, DEFAULT_PIPELINE, &variables::for_sls(source, sls, extra))
+        self.load(source, DEFAULT_PIPELINE, &variables::for_sls(source, sls, &self.environment, extra))
     }
 
     /// Runs `pipeline`, unless the source's first line names another.
@@ -116,14 +147,14 @@ impl Session {
         pipeline: &str,
         variables: &Variables,
     ) -> Result<(Node, Document), Diagnostic> {
-        let result = if self.nested_renders.fetch_add(1, Ordering::Relaxed) > limits::NESTED_RENDERS
+        let result = if self.shared.nested_renders.fetch_add(1, Ordering::Relaxed) > limits::NESTED_RENDERS
         {
             let limit = limits::NESTED_RENDERS;
             Err(Diagnostic::error(format!("renders nest deeper than the limit of {limit}")))
         } else {
             super::run(&Job { session: self, variables }, source, pipeline)
         };
-        self.nested_renders.fetch_sub(1, Ordering::Relaxed);
+        self.shared.nested_renders.fetch_sub(1, Ordering::Relaxed);
         result
     }
 

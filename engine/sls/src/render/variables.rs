@@ -2,19 +2,18 @@
 
 use saltmarsh_model::{Chunk, Diagnostic, Excerpt, Location, Map, Value};
 
-use crate::Scope;
+use crate::{Scope, Site};
 use crate::files::{Source, path};
 use crate::jinja::Variables;
 
 /// The file name of a template that is in no file.
 pub const INLINE: &str = "<template>";
 
-pub fn for_sls(source: &Source, sls: &str, extra: &Map) -> Variables {
+pub fn for_sls(source: &Source, sls: &str, environment: &str, extra: &Map) -> Variables {
     let folder = path::folder_of(&source.path);
     let mut variables = for_path(&source.path)
         .with("tplpath", &*source.file)
-        .with("saltenv", "base")
-        .with("sls", sls)
+.with("saltenv", environment).with("sls", sls)
         .with("slspath", folder)
         .with("sls_path", folder.replace('/', "_"))
         .with("slsdotpath", folder.replace('/', "."))
@@ -33,8 +32,8 @@ pub fn for_path(path: &str) -> Map {
 }
 
 /// For a template that the state `chunk` renders, from `url` if it has one.
-pub fn for_file(chunk: &Chunk, url: Option<&str>, context: &Map) -> Variables {
-    let path = url.and_then(|url| path::from_url(url).ok());
+pub fn for_file(chunk: &Chunk, url: Option<&str>, environment: &str, context: &Map) -> Variables {
+    let path = url.and_then(|url| Some(path::from_url(url).ok()?.0));
     let mut variables = path.as_deref().map(for_path).unwrap_or_default();
     for key in ["user", "group", "mode", "attrs"] {
         variables.set(key, chunk.arguments.field(key).cloned());
@@ -45,21 +44,21 @@ pub fn for_file(chunk: &Chunk, url: Option<&str>, context: &Map) -> Variables {
     let mut variables = variables
         .with("name", &chunk.name)
         .with("source", url)
-        .with("saltenv", "base")
-        .with("__env__", "base")
+        .with("saltenv", environment).with("__env__", environment)
         .with("__sls__", &*chunk.sls)
         .with("__id__", &chunk.id);
     variables.extend(context.clone());
     Variables::new(variables)
 }
 
-/// The options of a masterless minion that formulas look at.
-pub fn opts(scope: &Scope) -> Map {
-    Map::new()
+/// The options of a masterless minion that formulas look at. Pillar also sees the site's own.
+pub fn opts(scope: &Scope, site: &Site, is_pillar: bool) -> Map {
+    let own = if is_pillar { site.opts().clone() } else { Map::new() };
+    own
         .with("id", &scope.facts.id)
         .with("test", scope.test)
-        .with("saltenv", Value::Null)
-        .with("pillarenv", Value::Null)
+        .with("saltenv", site.saltenv.clone())
+        .with("pillarenv", site.chosen_pillarenv())
         .with("file_client", "local")
         .with("renderer", super::DEFAULT_PIPELINE)
         .with("__cli", "salt-call")

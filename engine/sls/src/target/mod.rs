@@ -1,9 +1,11 @@
 //! Target expressions: which hosts a top file entry, a requisite or `--target` means.
 
 mod data;
+mod groups;
 mod parse;
 
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use ipnet::IpNet;
 use saltmarsh_model::{Value, wildcard};
@@ -11,6 +13,7 @@ use saltmarsh_model::{Value, wildcard};
 use crate::Facts;
 use crate::pattern::Pattern;
 use data::Query;
+pub(crate) use groups::NodeGroups;
 
 #[derive(Clone, Debug)]
 pub struct Target(Expression);
@@ -25,6 +28,8 @@ enum Expression {
     List(Vec<String>),
     Regex(Pattern),
     Group(String),
+/// What a node group stands for.
+Named(Arc<Expression>),
     Subnet(IpNet),
     Grain(Query),
     Pillar(Query),
@@ -76,7 +81,8 @@ impl Expression {
         match self {
             Self::All(parts) => parts.iter().all(|part| part.matches(facts)),
             Self::Any(parts) => parts.iter().any(|part| part.matches(facts)),
-            Self::Not(inner) => !inner.matches(facts),
+Self::Not(inner) => !inner.matches(facts),
+Self::Named(inner) => inner.matches(facts),
             Self::Word(word) => {
                 *word == facts.id
                     || wildcard::matches(word, &facts.id)
@@ -106,7 +112,8 @@ impl Expression {
             Self::All(parts) => combine(parts, false),
             Self::Any(parts) => combine(parts, true),
             Self::Not(inner) => inner.decide(term).map(|matches| !matches),
-            _ => term(self),
+Self::Named(inner) => inner.decide(term),
+_ => term(self),
         }
     }
 }

@@ -9,7 +9,7 @@ use saltmarsh_model::Value as Data;
 
 use super::{Fault, filters, syntax};
 use crate::jinja::call::{defined, fail};
-use crate::jinja::prepared::Whitespace;
+use crate::jinja::settings::Whitespace;
 use crate::jinja::rewrite::Rewritten;
 use crate::jinja::value::{Value, check_size, from_data, to_data, to_text};
 use crate::lock;
@@ -27,7 +27,7 @@ struct LastPrinted(Option<(Data, String)>);
 
 impl Engine {
     pub fn new() -> Self {
-        let mut environment = crate::jinja::environment(Weak::new(), Whitespace::default());
+        let mut environment = crate::jinja::environment(Weak::new(), Whitespace::UNSET);
         environment
             .set_syntax(SyntaxConfig::builder().trim_blocks(true).build().unwrap_or_default());
         environment.set_formatter(print);

@@ -3,6 +3,7 @@
 //! Each pass splices text at token boundaries, within tags, and keeps every line break. What it
 //! inserts calls the functions of `intrinsics` and `imports`.
 
+mod delimiters;
 mod depth;
 mod edits;
 mod expressions;
@@ -13,11 +14,11 @@ mod tags;
 #[cfg(test)]
 mod tests;
 
-use std::ops::Range;
-
 use edits::{Edits, OffsetMap};
 pub use mentions::Mentions;
 use tags::Tag;
+
+use super::settings::Header;
 
 type Pass = fn(&[Tag<'_>], &mut Edits<'_>);
 
@@ -42,16 +43,17 @@ pub struct Rewritten {
 }
 
 impl Rewritten {
-    /// `header` is a line to leave out of the output. A fault comes with its offset.
-    pub fn new(original: &str, header: Option<Range<usize>>) -> Result<Self, (String, usize)> {
+    /// The line of the `header` is left out of the output. A fault comes with its offset.
+    pub fn new(original: &str, header: Option<&Header>) -> Result<Self, (String, usize)> {
         let mut rewritten = Self { text: original.to_owned(), maps: Vec::new() };
         if let Some(header) = header {
             let mut edits = Edits::new(original);
-            edits.replace(header, "{#");
+            edits.replace(header.line.clone(), "{#");
             edits.append("+#}");
+if let Some(syntax) = &header.delimiters { delimiters::translate(original, header.line.end, syntax, &mut edits)?; }
             edits.finish().into_iter().for_each(|edited| rewritten.adopt(edited));
         }
-        depth::check(&tags::scan(original))?;
+        depth::check(&tags::scan(&rewritten.text)).map_err(|(message, offset)| (message, rewritten.original_offset(offset)))?;
         let mut passes = PASSES.into_iter();
         while let Some(edited) = rewritten.next_edit(&mut passes) {
             rewritten.adopt(edited);

@@ -1,41 +1,40 @@
-//! Compiles one host's pillar from the files that the pillar top file gives it.
+//! The pillar from the files that the top files give a host.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
+use super::combine;
+use crate::site::Options;
 use crate::files::{Source, path};
 use crate::render::{Document, Session};
 use crate::yaml::{Kind, Node};
 use crate::{Cipher, decrypt, limits, top};
 
-/// Mappings merge at every depth. Anything else in `over` replaces what was there.
-pub fn merge(base: &mut Map, over: &Map) {
-    for (key, value) in over {
-        match (base.get_mut(key), value) {
-            (Some(Value::Map(inner)), Value::Map(more)) => merge(inner, more),
-            _ => base.set(key.clone(), value.clone()),
-        }
-    }
-}
-
-/// The files merge over the pillar that `session` already has.
 pub fn compile(session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
-    let mut pillar = Map::clone(&session.scope.facts.pillar);
-    let mut files = Files { session, loaded: HashMap::new(), depth: 0, errors: Vec::new() };
-    for assignment in top::assignments(session)?.unwrap_or_default() {
-        for name in session.roots().expand(&assignment.sls) {
-            if !assignment.ignore_missing || !matches!(session.roots().sls(&name), Ok(None)) {
-                merge(&mut pillar, &files.load(&name, &Map::new(), &assignment.location));
+    let options = &session.environments.site.options;
+    let (mut pillar, mut errors) = (Map::new(), Vec::new());
+    let assignments = top::assignments(session)?.unwrap_or_default();
+    for alike in assignments.chunk_by(|one, next| one.environment == next.environment) {
+        let session = &session.enter(&alike[0].environment).map_err(|fault| vec![fault])?;
+        let mut files = Files { session, options, loaded: HashMap::new(), depth: 0, errors: Vec::new() };
+        for assignment in alike {
+            for name in session.roots().expand(&assignment.sls) {
+                if !assignment.ignore_missing || !matches!(session.roots().sls(&name), Ok(None)) {
+                    let data = files.load(&name, &Map::new(), &assignment.location);
+                    combine(&mut pillar, Map::clone(&data), options);
+                }
             }
         }
+        errors.extend(files.errors);
     }
-    if files.errors.is_empty() { Ok(pillar) } else { Err(files.errors) }
+    if errors.is_empty() { Ok(pillar) } else { Err(errors) }
 }
 
 struct Files<'a> {
     session: &'a Arc<Session>,
+options: &'a Options,
     /// By name and `defaults`. A file that is still loading is empty here, which ends a circle.
     loaded: HashMap<(String, Value), Arc<Map>>,
     depth: usize,
@@ -79,8 +78,9 @@ impl Files<'_> {
         if included.is_empty() {
             return Ok(own);
         }
-        merge(&mut included, &own);
-        Ok(included)
+let (mut data, over) = if self.options.pillar_includes_override_sls { (own, included) } else { (included, own) };
+combine(&mut data, over, self.options);
+Ok(data)
     }
 
     fn include(&mut self, include: Include, from: &Source, into: &mut Map) {
@@ -94,9 +94,9 @@ impl Files<'_> {
             match &include.key {
                 Some(key) if !data.is_empty() => {
                     let nest = |inner, part: &str| Map::new().with(part, inner);
-                    merge(into, &key.rsplit(':').fold(Map::clone(&data), nest));
+                    combine(into, key.rsplit(':').fold(Map::clone(&data), nest), self.options);
                 }
-                _ => merge(into, &data),
+                _ => combine(into, Map::clone(&data), self.options),
             }
         }
     }

@@ -1,45 +1,35 @@
-//! Top files: which SLS files a host gets.
+//! Reads one environment's top file, and those that it includes.
 
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use saltmarsh_model::{Diagnostic, Location, Map, Value};
+use saltmarsh_model::{Diagnostic, Map, Value};
 
+use super::Assignment;
 use crate::Target;
-use crate::files::{Source, path};
+use crate::files::Source;
 use crate::render::{Document, Session};
 use crate::yaml::{Kind, Node};
 
-pub struct Assignment {
-    /// An SLS name, or a glob of them.
-    pub sls: String,
-    pub location: Location,
-    pub ignore_missing: bool,
-}
+/// By environment, what the host gets, each with the `order` of the entry that it came from.
+pub type Sections = IndexMap<String, Vec<(i128, Assignment)>>;
 
-/// `None` if there is no top file.
-pub fn assignments(session: &Arc<Session>) -> Result<Option<Vec<Assignment>>, Vec<Diagnostic>> {
-    let Some(source) = session.roots().source("top.sls").map_err(|error| vec![error])? else {
+/// The sections that `counts` picks. `None` if there is no top file.
+pub fn read(session: &Arc<Session>, counts: &dyn Fn(&str) -> bool) -> Result<Option<Sections>, Vec<Diagnostic>> {
+    let path = session.environments.site.options.state_top.trim_start_matches("salt://");
+    let Some(source) = session.roots().source(path).map_err(|error| vec![error])? else {
         return Ok(None);
     };
-    let mut top = Top { session, read: Vec::new(), matched: Vec::new(), errors: Vec::new() };
+    let mut top = Top { session, counts, read: Vec::new(), sections: Sections::new(), errors: Vec::new() };
     top.read_file(&source);
-    if !top.errors.is_empty() {
-        return Err(top.errors);
-    }
-    top.matched.sort_by_key(|(order, _)| *order);
-    let mut unique = IndexMap::new();
-    for (_, assignment) in top.matched {
-        unique.entry(assignment.sls.clone()).or_insert(assignment);
-    }
-    Ok(Some(unique.into_values().collect()))
+    if top.errors.is_empty() { Ok(Some(top.sections)) } else { Err(top.errors) }
 }
 
 struct Top<'a> {
     session: &'a Arc<Session>,
+    counts: &'a dyn Fn(&str) -> bool,
     read: Vec<String>,
-    /// With the `order` of the entry that each came from.
-    matched: Vec<(i128, Assignment)>,
+    sections: Sections,
     errors: Vec<Diagnostic>,
 }
 
@@ -63,7 +53,8 @@ impl Top<'_> {
                 continue;
             }
             let environment = document.text(&key, "an environment")?;
-            if !body.is_null() {
+            if !body.is_null() && (self.counts)(environment) {
+self.sections.entry(environment.to_owned()).or_default();
                 self.read_targets(environment, body, &document)?;
             }
         }
@@ -99,19 +90,20 @@ impl Top<'_> {
         items: Node,
         document: &Document,
     ) -> Result<(), Diagnostic> {
-        let entry = Entry::read(items, document)?;
+        let entry = Entry::read(items, document, self.session)?;
         let text = target.as_scalar().map(Value::to_string).unwrap_or_default();
         let parsed = Target::parse_as(&entry.matcher, &text)
             .map_err(|message| document.error(message, target))?;
-        if !parsed.matches(&self.session.scope.facts) {
+        if !self.session.resolve(parsed).matches(&self.session.scope.facts) {
             return Ok(());
         }
-        path::check_environment(environment).map_err(|error| document.place(error, target))?;
-        for item in entry.names {
-            let sls = document.text(&item, "an SLS name")?.to_owned();
-            let (location, ignore_missing) = (document.locate(&item), entry.ignore_missing);
-            self.matched.push((entry.order, Assignment { sls, location, ignore_missing }));
-        }
+let (own, _) = self.session.environments.get(Some(environment)).map_err(|error| document.place(error, target))?;
+for (other, item) in entry.names {
+    let (environment, sls) = (other.unwrap_or_else(|| own.clone()), document.text(&item, "an SLS name")?.to_owned());
+    let (location, ignore_missing) = (document.locate(&item), entry.ignore_missing);
+    let assignment = Assignment { environment, sls, location, ignore_missing };
+    self.sections.entry(own.to_string()).or_default().push((entry.order, assignment));
+}
         let mut subfilters = entry.subfilters.into_iter();
         subfilters.try_for_each(|targets| self.read_targets(environment, targets, document))
     }
@@ -123,12 +115,13 @@ struct Entry {
     matcher: String,
     order: i128,
     ignore_missing: bool,
-    names: Vec<Node>,
+/// Each with its environment, if it names one.
+names: Vec<(Option<Arc<str>>, Node)>,
     subfilters: Vec<Node>,
 }
 
 impl Entry {
-    fn read(items: Node, document: &Document) -> Result<Self, Diagnostic> {
+    fn read(items: Node, document: &Document, session: &Session) -> Result<Self, Diagnostic> {
         let mut entry = Self { matcher: "compound".into(), ..Self::default() };
         let items = match items.kind {
             Kind::Scalar(Value::Null) => Vec::new(),
@@ -137,7 +130,7 @@ impl Entry {
         };
         for item in items {
             let Kind::Map(options) = item.kind else {
-                entry.names.push(item);
+                entry.names.push((None, item));
                 continue;
             };
             for (key, value) in options {
@@ -150,10 +143,10 @@ impl Entry {
                     }
                     "ignore_missing" => entry.ignore_missing = !value.is_empty(),
                     "subfilter" => entry.subfilters.push(value),
-                    "base" => entry.names.push(value),
+name if session.environments.names().any(|it| it == name) => { entry.names.push((Some(name.into()), value)); }
                     other => {
                         let message = format!("a top file has no option or environment `{other}`");
-                        let known = ["match", "order", "ignore_missing", "subfilter", "base"];
+                        let known = ["match", "order", "ignore_missing", "subfilter"].into_iter().chain(session.environments.names());
                         return Err(document.error(message, &key).suggest(other, known));
                     }
                 }
