@@ -32,7 +32,7 @@ lint:
 	$(CARGO) clippy --locked --workspace --all-targets -- -D warnings
 	git grep -zlE '^#!(/usr)?/bin/(env )?(ba)?sh' -- ':!*.case' ':!*.md' ':!*.rs' ':!*.sls' ':!*.j2' ':!*.jinja' | xargs -0 shellcheck
 	{ git ls-files -z '*.py'; git grep -zl '^#!/usr/bin/env python3' -- tests ':!tests/*/*.*'; } | xargs -0 $$(tests/python-linters)/ruff check --no-cache
-	$$(tests/python-linters)/mypy --cache-dir=/dev/null formulas/examples/extensions/states/_modules
+	$$(tests/python-linters)/mypy --cache-dir=/dev/null formulas/examples/extensions/states/_modules engine/fleet/src/python/helper
 
 # The pages that come from the argument types.
 docs: build

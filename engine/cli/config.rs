@@ -4,15 +4,18 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use saltmarsh_fleet::master::Master;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::options::Share;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 use saltmarsh_secrets::Secrets;
+use saltmarsh_sls::{DataFile, Outline};
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
 use crate::arguments::{Format, Settings, UnknownArguments};
 
-const FILE: &str = "saltmarsh.yaml";
+pub const FILE: &str = "saltmarsh.yaml";
 const VAULT_PASSWORD_VARIABLE: &str = "ANSIBLE_VAULT_PASSWORD_FILE";
 
 #[derive(Default, Deserialize)]
@@ -24,6 +27,11 @@ struct Config {
     states: Lenient<Vec<PathBuf>>,
     #[serde(alias = "pillar-root", alias = "pillar_roots")]
     pillar_root: Lenient<Vec<PathBuf>>,
+    saltenv: Option<Lenient<String>>,
+    pillarenv: Option<Lenient<String>>,
+    /// [`Master`] reads it, with Salt's rules for YAML.
+    #[serde(rename = "master")]
+    _master: Option<IgnoredAny>,
     pillar: Map,
     grains: Map,
     #[serde(alias = "unknown-arguments")]
@@ -64,28 +72,38 @@ impl<'de, T: FromArgument> Deserialize<'de> for Lenient<T> {
     }
 }
 
-/// Fills in what `flags` leave open, from the file and then from the usual names. Paths in the
-/// file are relative to its folder, which is returned too.
-pub fn complete(mut flags: Settings) -> Result<(Settings, PathBuf), Diagnostic> {
+pub struct Completed {
+    pub settings: Settings,
+    /// Where saltmarsh.yaml is, or would be. Paths in the file are relative to it.
+    pub folder: PathBuf,
+    pub master: Master,
+}
+
+/// Fills in what `flags` leave open, from the file and then from the usual names.
+pub fn complete(mut flags: Settings) -> Result<Completed, Diagnostic> {
     flags.config = flags.config.or_else(|| Some(PathBuf::from(FILE)).filter(|file| file.exists()));
     let folder = flags.config.as_deref().and_then(Path::parent).unwrap_or(Path::new("")).to_owned();
-    let config = flags.config.as_deref().map(read).transpose()?.unwrap_or_default();
+    let (config, data) = match &flags.config {
+        Some(file) => read(file)?,
+        None => (Config::default(), DataFile { value: Value::Null, outline: Outline::whole(FILE) }),
+    };
+    let master = Master::read(data, &folder)?;
     let mut settings = merge(flags, config, &folder);
 
     let usual = |names: &[&str], fits: fn(&Path) -> bool| {
         names.iter().map(|name| folder.join(name)).find(|path| fits(path))
     };
-    if settings.states.is_empty() {
+    if settings.states.is_empty() && !master.gives_states() {
         settings.states.extend(usual(&["states", "salt"], Path::is_dir));
     }
-    if settings.pillar_root.is_empty() {
+    if settings.pillar_root.is_empty() && !master.gives_pillar() {
         settings.pillar_root.extend(usual(&["pillar"], Path::is_dir));
     }
     if settings.inventory.is_none() {
         settings.inventory =
             usual(&["roster", "inventory", "inventory.yaml", "inventory.ini"], Path::is_file);
     }
-    Ok((settings, folder))
+    Ok(Completed { settings, folder, master })
 }
 
 /// The settings that decide what a run does, for a plan or a record to keep.
@@ -99,6 +117,8 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("local", settings.local)
         .with("states", settings.states.iter().map(text).collect::<Value>())
         .with("pillar_root", settings.pillar_root.iter().map(text).collect::<Value>())
+        .with("saltenv", settings.saltenv.clone())
+        .with("pillarenv", settings.pillarenv.clone())
         .with("pillar", settings.pillar.clone())
         .with("grains", settings.grains.clone())
         .with("unknown_arguments", settings.warns_of_unknown_arguments().then_some("warn"))
@@ -151,6 +171,8 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
         inventory: flags.inventory.or(config.inventory.map(locate)),
         states: roots(flags.states, config.states),
         pillar_root: roots(flags.pillar_root, config.pillar_root),
+        saltenv: flags.saltenv.or(config.saltenv.map(|name| name.0)),
+        pillarenv: flags.pillarenv.or(config.pillarenv.map(|name| name.0)),
         pillar: Some(pillar),
         grains: Some(grains),
         unknown_arguments: flags.unknown_arguments.or(config.unknown_arguments),
@@ -184,21 +206,28 @@ fn vault_password_file_from_environment() -> Option<PathBuf> {
     in_home.map(|(rest, home)| home.join(rest)).or(Some(path))
 }
 
-fn read(file: &Path) -> Result<Config, Diagnostic> {
+/// A YAML file's text, and its data.
+pub fn load(file: &Path) -> Result<(String, DataFile), Diagnostic> {
     let name = file.display().to_string();
     let bytes = std::fs::read(file)
         .map_err(|error| Diagnostic::error(format!("cannot read {name}: {error}")))?;
     let text = saltmarsh_sls::text::decode(&bytes, &name)?;
+    let data = DataFile::load(&text, &name)?;
+    Ok((text, data))
+}
+
+fn read(file: &Path) -> Result<(Config, DataFile), Diagnostic> {
     // Our own loader has the limits, and the better words for tabs and repeated keys.
-    if saltmarsh_sls::yaml::load(&text, &name)?.is_null() {
-        return Ok(Config::default());
+    let (text, data) = load(file)?;
+    if data.value.is_null() {
+        return Ok((Config::default(), data));
     }
-    serde_yaml::from_str(&text).map_err(|error| {
+    serde_yaml::from_str(&text).map(|config| (config, data)).map_err(|error| {
         let place = |number: usize| u32::try_from(number).unwrap_or_default();
         let (line, column) =
             error.location().map_or((0, 0), |at| (place(at.line()), place(at.column())));
         let message = error.to_string();
         let message = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-        Diagnostic::error(message).at(Location::new(name, line, column))
+        Diagnostic::error(message).at(Location::new(file.display().to_string(), line, column))
     })
 }

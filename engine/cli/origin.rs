@@ -25,7 +25,7 @@ pub fn holder() -> String {
 
 pub async fn of(project: &Project, states: &States) -> Result<Origin, Diagnostic> {
     let now = jiff::Timestamp::now();
-    let (commit, dirty) = match project.settings.states.first() {
+    let (commit, dirty) = match project.state_roots().next() {
         Some(root) => {
             git_state(root).await.map_or((None, false), |(commit, dirty)| (Some(commit), dirty))
         }

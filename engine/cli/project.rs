@@ -6,15 +6,17 @@ use std::time::Duration;
 
 use saltmarsh_fleet::graph::Batching;
 use saltmarsh_fleet::inventory::{Inventory, Listing};
+use saltmarsh_fleet::master::Choice;
 use saltmarsh_fleet::record::Records;
 use saltmarsh_fleet::transport::{System, Transport};
 use saltmarsh_fleet::{Compatibility, Faults, Fleet, Request};
 use saltmarsh_model::Diagnostic;
 use saltmarsh_model::options::Share;
 use saltmarsh_secrets::{Secrets, Vault};
-use saltmarsh_sls::{Cipher, Decrypter, Selection, Target, Tree};
+use saltmarsh_sls::{Cipher, Decrypter, Selection, Tree};
 
 use crate::arguments::Settings;
+use crate::config::Completed;
 use crate::{config, history, places, prompt};
 
 mod embedded {
@@ -38,6 +40,8 @@ pub struct Project {
     pub settings: Settings,
     /// Where saltmarsh.yaml is, or would be.
     pub folder: PathBuf,
+    /// It pins the gitfs remotes.
+    pub lock_file: Option<PathBuf>,
     pub fleet: Arc<Fleet>,
     pub vault: Arc<Vault>,
     /// With `--failed`, the only hosts that may be targets.
@@ -46,7 +50,7 @@ pub struct Project {
 
 impl Project {
     pub fn open(flags: Settings, purpose: Purpose, secrets: &Arc<Secrets>) -> Result<Self, Faults> {
-        let (mut settings, folder) = config::complete(flags)?;
+        let Completed { mut settings, folder, master } = config::complete(flags)?;
         let state_folder = places::state_folder()?;
         let earlier = settings
             .failed
@@ -75,12 +79,15 @@ impl Project {
             }
         };
         let keys = Arc::new(Keys(Arc::clone(&vault))) as Arc<dyn Decrypter>;
-        let tree = Tree::with_decrypter(
-            &settings.states,
-            &settings.pillar_root,
-            embedded::FORMULAS,
-            &keys,
-        )?;
+        let site = master.site(&Choice {
+            states: &settings.states,
+            pillar: &settings.pillar_root,
+            saltenv: settings.saltenv.as_deref(),
+            pillarenv: settings.pillarenv.as_deref(),
+            state_folder: &state_folder,
+            secrets,
+        })?;
+        let tree = Tree::of_site(site, embedded::FORMULAS, &keys)?;
         let transport = System {
             ssh_config: settings.ssh_config.clone(),
             sudo: settings.sudo,
@@ -107,9 +114,14 @@ impl Project {
             fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),
             settings,
             folder,
+            lock_file: master.lock_file(),
             vault,
             failed: earlier.as_ref().map(history::failed_hosts),
         })
+    }
+
+    pub fn state_roots(&self) -> impl Iterator<Item = &PathBuf> {
+        self.fleet.tree.site().states.values().flatten()
     }
 
     /// Places in the inventory. Only `--failed` can leave none.
@@ -135,7 +147,7 @@ impl Project {
         {
             return Ok(vec![host]);
         }
-        let target = Target::parse(expression)
+        let target = (self.fleet.tree.target(expression))
             .map_err(|cause| Diagnostic::error(format!("--target: {cause}")))?;
         let targets = self.fleet.matching(&Arc::new(target)).await?;
         if targets.is_empty() {

@@ -72,7 +72,12 @@ pub enum Command {
     Init {
         #[arg(default_value = ".")]
         folder: PathBuf,
+        /// Write one that points at the tree of the Salt master whose configuration is here
+        #[arg(long, value_name = "DIR")]
+        from_salt: Option<PathBuf>,
     },
+    /// Pin the gitfs remotes to what they have now, in saltmarsh.lock
+    Lock,
     /// Explain a state function or a template function, or list them
     Doc {
         /// A function such as file.managed, a module such as file, `common` or `functions`

@@ -33,6 +33,12 @@ pub struct Settings {
     /// A root of pillar files; repeatable [default: pillar]
     #[arg(long, global = true, value_name = "DIR")]
     pub pillar_root: Vec<PathBuf>,
+    /// Use only this environment of the states [default: all for the top file, else base]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub saltenv: Option<String>,
+    /// Use only this environment of the pillar [default: all]
+    #[arg(long, global = true, value_name = "NAME")]
+    pub pillarenv: Option<String>,
     /// Merged over the pillar
     #[arg(long, global = true, value_name = "JSON", value_parser = json_mapping)]
     pub pillar: Option<Map>,

@@ -5,6 +5,7 @@ mod apply;
 mod check;
 mod doc;
 mod init;
+mod lock;
 mod lowstate;
 mod plan;
 mod runs;
@@ -107,7 +108,9 @@ async fn dispatch(
             })
             .await
         }
-        Command::Init { folder } => init::run(&folder, output),
+        Command::Init { folder, from_salt: None } => init::run(&folder, output),
+        Command::Init { folder, from_salt: Some(salt) } => init::from_salt(&salt, &folder, output),
+        Command::Lock => lock::run(settings, output),
         Command::Doc { topic } => doc::run(topic.as_deref(), &settings, output),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use saltmarsh_fleet::inventory::Host;
 use saltmarsh_fleet::{Gathered, Job};
 use saltmarsh_model::{Map, Value};
+use indexmap::IndexMap;
 use saltmarsh_secrets::Secrets;
 
 use super::{CommandError, Context, lowstate};
@@ -38,9 +39,12 @@ pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Com
             per_host(context, gather, redacted).await
         }
         ShowFleet::Top => {
-            let top = |names: Vec<String>| Map::new().with("base", names);
+            let top = |names: IndexMap<String, Vec<String>>| match names.is_empty() {
+                true => Map::new().with("base", Value::List(Vec::new())),
+                false => Map::from_iter(names),
+            };
             let gather = async |hosts: &[usize]| {
-                fleet.render(hosts, move |fleet, _, scope| fleet.tree.top(scope).map(top)).await
+                fleet.render(hosts, move |fleet, _, scope| fleet.tree.top_by_environment(scope).map(top)).await
             };
             per_host(context, gather, |top, _| top.into()).await
         }

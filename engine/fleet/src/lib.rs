@@ -11,6 +11,7 @@ mod hosts;
 pub mod inventory;
 mod job;
 mod link;
+pub mod master;
 pub mod plan;
 mod problem;
 mod python;

@@ -4,12 +4,13 @@ use std::sync::LazyLock;
 
 pub use saltmarsh_model::execution::{Declaration, Kind};
 
-use crate::hosts::{master, web};
+use crate::hosts::{master, outside, web};
 
 /// Sorted by name. A few names are declared both on the controller and on the host, in that order.
 static ALL: LazyLock<Vec<Declaration>> = LazyLock::new(|| {
     let mut all = saltmarsh_sls::declarations();
     all.extend(master::declarations());
+    all.extend(outside::declarations());
     all.push(web::declaration());
     all.extend(saltmarsh_host_modules::functions::declarations());
     all.extend(saltmarsh_host_states::changing_declarations());

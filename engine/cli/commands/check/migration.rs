@@ -22,6 +22,8 @@ pub struct Migration {
     stopped: Vec<String>,
     /// Most hosts first.
     obstacles: Vec<Obstacle>,
+    /// The functions that go through `salt-call`, each with its hosts. Most hosts first.
+    needs_salt: Vec<(String, Vec<String>)>,
 }
 
 /// The errors with one message.
@@ -33,7 +35,7 @@ struct Obstacle {
 
 impl Migration {
     /// `faults` are those met in compiling for `hosts`. One that names no host stops them all.
-    pub fn of(hosts: &[String], faults: &Faults, secrets: &Secrets) -> Self {
+    pub fn of(hosts: &[String], faults: &Faults, mut needs_salt: Vec<(String, Vec<String>)>, secrets: &Secrets) -> Self {
         let (mut stopped, mut doubtful) = (HashSet::new(), HashSet::new());
         let mut by_message = IndexMap::<_, (HashSet<&String>, IndexSet<Location>)>::new();
         for (fault, named) in &faults.0 {
@@ -60,7 +62,9 @@ impl Migration {
         let mut obstacles = Vec::from_iter(by_message.into_iter().map(obstacle));
         obstacles.retain(|it| !it.hosts.is_empty());
         obstacles.sort_by_key(|it| Reverse((it.hosts.len(), it.places.len())));
+        needs_salt.sort_by_key(|(_, hosts)| Reverse(hosts.len()));
         Self {
+            needs_salt,
             can_run: those(&|host| !stopped.contains(host) && !doubtful.contains(host)),
             not_checked: those(&|host| !stopped.contains(host) && doubtful.contains(host)),
             stopped: those(&|host| stopped.contains(host)),
@@ -97,6 +101,12 @@ impl Migration {
         if let Some(more @ 1..) = self.obstacles.len().checked_sub(SHOWN) {
             text.plain(&format!("  and {more} more, which `--out json` lists")).end_line();
         }
+        if !self.needs_salt.is_empty() {
+            text.put(Style::Wait, "These still need Salt on the host:").end_line();
+        }
+        for (function, hosts) in &self.needs_salt {
+            text.plain(&format!("  {function} ({})", count(hosts.len(), "host"))).end_line();
+        }
     }
 
     pub fn data(&self) -> Map {
@@ -110,5 +120,6 @@ impl Migration {
             .with("not_checked", self.not_checked.clone())
             .with("cannot_run", self.stopped.clone())
             .with("obstacles", Value::from_iter(self.obstacles.iter().map(obstacle)))
+            .with("needs_salt", Map::from_iter(self.needs_salt.clone()))
     }
 }

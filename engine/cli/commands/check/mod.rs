@@ -2,7 +2,7 @@
 
 mod migration;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use saltmarsh_fleet::{Faults, Job, Request, is_unchecked};
 use saltmarsh_model::{Diagnostic, Location, Map, Severity};
@@ -50,20 +50,22 @@ async fn examine(
     let whole_tree = names.is_empty();
     let selection = if whole_tree { Selection::Highstate } else { States { names }.selection() };
     let request = project.request(selection).await?;
-    let has_top = matches!(tree.file("salt://top.sls"), Ok(Some(_)));
-    let mut faults = Faults::from(tree.unsupported());
+    let has_top = tree.has_top();
+    let mut faults = Faults::from(if whole_tree { tree.unsupported() } else { Vec::new() });
     let mut seen = HashSet::new();
     let mut migration = None;
     if has_top || !whole_tree {
         let (fleet, found) = (&project.fleet, compile(project, &request, &mut seen).await);
         let hosts = Vec::from_iter(request.targets.iter().map(|&it| fleet.host(it).id.clone()));
-        migration = Some(Migration::of(&hosts, &found, fleet.secrets()));
+        let ids = |hosts: BTreeSet<usize>| hosts.iter().map(|&it| fleet.host(it).id.clone()).collect();
+        let needs = fleet.needs_of_salt().into_iter().map(|(function, hosts)| (function, ids(hosts)));
+        migration = Some(Migration::of(&hosts, &found, needs.collect(), fleet.secrets()));
         add_new(&mut faults, found);
     }
     if !whole_tree {
         return Ok((faults, migration));
     }
-    if project.settings.states.is_empty() {
+    if project.state_roots().next().is_none() {
         faults.add_general(
             Diagnostic::error("there are no state files").help("name their folder with --states"),
         );

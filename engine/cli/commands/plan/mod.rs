@@ -55,6 +55,7 @@ fn assemble(project: &Project, session: &Session, report: Report) -> Result<Plan
     let settings = &project.settings;
     let named = [
         &settings.config,
+        &project.lock_file,
         &settings.ssh_config,
         &settings.inventory.clone().filter(|_| !settings.local),
     ];

@@ -27,7 +27,8 @@ pub fn run(
     flags: Settings,
     output: &Output,
 ) -> std::result::Result<Exit, CommandError> {
-    let (settings, folder) = config::complete(flags)?;
+    let config::Completed { mut settings, folder, master } = config::complete(flags)?;
+    settings.pillar_root.extend(master.pillar_folders()?);
     let say = |line: &str| output.result(output.text().plain(line).end_line());
     let identity = || Identity::load(&places::identity_file()?).map_err(Diagnostic::error);
     let recipients = || places::recipients(&folder);

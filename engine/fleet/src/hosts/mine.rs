@@ -166,7 +166,7 @@ async fn matching(
     phase: Phase,
     expression: &str,
 ) -> Result<Vec<usize>, String> {
-    let target = Arc::new(Target::parse(expression)?);
+    let target = Arc::new(fleet.tree.target(expression)?);
     fleet
         .matching_during(phase, &target)
         .await

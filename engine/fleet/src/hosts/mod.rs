@@ -5,6 +5,7 @@ mod environment;
 mod grains;
 pub(crate) mod master;
 mod mine;
+pub(crate) mod outside;
 mod render;
 mod targeting;
 pub(crate) mod web;
@@ -67,6 +68,7 @@ pub struct Fleet {
     pub(crate) workers: Workers,
     budget: Budget,
     mine: mine::Cache,
+    vault: outside::VaultClient,
     pub(crate) controller_python: ControllerPython,
     /// Those that belong to no one host's render.
     warnings: Mutex<Vec<Diagnostic>>,
@@ -148,6 +150,7 @@ impl Fleet {
             workers: Workers::new(),
             budget: Budget::new(),
             mine: mine::Cache::default(),
+            vault: outside::VaultClient::default(),
             controller_python: ControllerPython::default(),
             warnings: Mutex::default(),
             need_salt: Mutex::default(),

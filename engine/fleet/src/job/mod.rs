@@ -5,6 +5,7 @@ mod contents;
 mod declared;
 mod doubts;
 mod downloads;
+pub(crate) mod environment;
 mod observed;
 mod outline;
 mod plugin;
@@ -192,7 +193,7 @@ async fn match_expressions(
     .collect();
     let mut matches = HashMap::new();
     for (expression, location) in expressions {
-        let target = Target::parse(expression)
+        let target = fleet.tree.target(expression)
             .map_err(|cause| Diagnostic::error(cause).at(location.clone()))?;
         matches.insert(expression.to_owned(), fleet.matching(&Arc::new(target)).await?);
     }

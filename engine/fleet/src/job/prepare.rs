@@ -52,6 +52,7 @@ pub fn prepare(
 
     for index in 0..chunks.len() {
         let mut arguments = std::mem::take(&mut chunks[index].arguments);
+        chunks[index].arguments = super::environment::split_off(&mut arguments, &fleet.tree);
         let chunk = &chunks[index];
         accumulators.feed(chunk, &mut arguments);
         let mut work = Work::new(chunk, arguments, &fleet.tree, &present);

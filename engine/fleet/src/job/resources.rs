@@ -18,9 +18,9 @@ use saltmarsh_model::{
 use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{Scope, Tree, json, yaml};
 
-use super::Contents;
 use super::declared::Declared;
 use super::work::Work;
+use super::{Contents, environment};
 use crate::hosts::HostEnvironment;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
@@ -81,7 +81,7 @@ fn failure(fault: impl ToString) -> Failure {
 impl Controller for StateResources<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
         match (url::is_web(url), self.turn) {
-            (false, _) => self.contents.grant_file(self.tree, url),
+            (false, _) => self.contents.grant_file(self.tree, &environment::qualify(url, self.chunk)),
             (true, Some((_, deadline))) => {
                 let hashed = self.hashed.borrow().contains(url);
                 self.contents.grant_download(url, hashed, deadline)
@@ -111,7 +111,7 @@ impl Controller for StateResources<'_> {
         };
         Ok(self
             .tree
-            .list(url)
+            .list(&environment::qualify(url, self.chunk))
             .map_err(failure)?
             .map(|entries| entries.into_iter().map(convert).collect()))
     }
@@ -136,7 +136,9 @@ impl Controller for StateResources<'_> {
             Template::File(url) => saltmarsh_sls::Template::File(url),
             Template::Text(text) => saltmarsh_sls::Template::Text(text),
         };
-        let rendered = self.tree.render(self.scope, template, context, self.chunk);
+        let mut context = context.clone();
+        context.extend(self.chunk.arguments.clone());
+        let rendered = self.tree.render(self.scope, template, &context, self.chunk);
         rendered.map_err(|fault| failure(self.fault.borrow_mut().insert(fault)))
     }
 

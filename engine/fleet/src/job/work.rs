@@ -97,17 +97,15 @@ impl Work {
         self.is_sensitive = declared.is_sensitive(arguments);
         let shared = self.plugin.as_ref().map(|_| shared_options(arguments));
         let own = declared.take_own(arguments);
+        let fails_hard = fleet.tree.site().fails_hard() && arguments.field("failhard").is_none();
         let options = Options::extract(arguments);
         arguments.extend(own);
-        if arguments.field("saltenv").and_then(Value::as_str) == Some("base") {
-            arguments.take("saltenv");
-        }
         let has_guards =
             options.as_ref().is_ok_and(|o| !o.onlyif.is_empty() || !o.unless.is_empty());
         let context =
             if has_guards { declared.guard_context(arguments, function) } else { Map::new() };
         if let Ok(options) = &options {
-            (self.parallel, self.failhard) = (options.parallel, options.failhard);
+            (self.parallel, self.failhard) = (options.parallel, options.failhard || fails_hard);
         }
         if let (Some(Plugin::State { optional }), Some(shared)) =
             (self.plugin.as_deref_mut(), shared)

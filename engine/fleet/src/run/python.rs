@@ -107,7 +107,7 @@ impl PythonState<'_> {
                 .with("optional", optional.clone())
                 .with("id", &chunk.id)
                 .with("sls", &*chunk.sls)
-                .with("environment", "base")
+                .with("environment", crate::job::environment::of(chunk, &job.fleet.tree))
                 .with("react", self.react)
                 .with("is_listener", chunk.listener),
             Plugin::Functions { waits: true, .. } if !self.react => {

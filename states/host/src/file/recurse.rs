@@ -114,8 +114,7 @@ impl Recurse {
     /// The first source that exists, and what is to be copied from it.
     fn wanted_entries(&self, controller: &dyn Controller) -> Result<(String, Vec<TreeEntry>)> {
         let listing = |source: &Source| {
-            let root = source.url.strip_suffix('/').unwrap_or(&source.url).to_owned();
-            controller.tree(&source.url).map(|tree| Some((root, tree?))).transpose()
+            controller.tree(&source.url).map(|tree| Some((source.url.clone(), tree?))).transpose()
         };
         let first = self.source.iter().find_map(listing);
         let (root, tree) = first.ok_or_else(|| Sources::none_of(&self.source))??;
@@ -142,7 +141,8 @@ impl Recurse {
         if entry.is_folder {
             return Ok(self.include_empty.then_some(Item::Folder));
         }
-        let source = Source::new(&format!("{root}/{}", entry.path));
+        let (folder, query) = root.split_at(root.find("?saltenv=").or(root.find("?env=")).unwrap_or(root.len()));
+        let source = Source::new(&format!("{}/{}{query}", folder.strip_suffix('/').unwrap_or(folder), entry.path));
         let path = self.name.join(&entry.path);
         let blob = if self.templating.is_on() {
             let variables = Map::new().with("name", shown(&path));

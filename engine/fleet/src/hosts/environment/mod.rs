@@ -11,7 +11,7 @@ use saltmarsh_model::wire::HostCall;
 use saltmarsh_model::{Diagnostic, Failure, Map, Value, duration, shortage};
 use saltmarsh_sls::{Answer, Environment, Facts, PluginFolder, Rendering, SourceFile};
 
-use super::{Fleet, master, web};
+use super::{Fleet, master, outside, web};
 use crate::registry::{self, Kind};
 use crate::{HostProblem, workers};
 
@@ -134,6 +134,7 @@ impl Environment for HostEnvironment {
     fn knows(&self, function: &str) -> bool {
         registry::for_templates(function).is_some()
             || self.fleet.tree.custom_module(function).is_some()
+            || self.phase == Phase::Pillar && outside::is_pillar(function)
             || self.python_function(function).is_some()
     }
 
@@ -176,6 +177,10 @@ impl HostEnvironment {
                 Phase::Early => Err(self.postpone()),
                 phase => web::query(&self.fleet, self.host, phase, &arguments, &keywords),
             };
+            return answer.map_err(|failure| failure.message);
+        }
+        if outside::answers(function) {
+            let answer = outside::call(&self.fleet, self.facts.get(), function, &arguments, &keywords);
             return answer.map_err(|failure| failure.message);
         }
         if declared.is_some_and(|it| matches!(it.kind, Kind::Fleet)) {
