@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use saltmarsh_fleet::inventory::Host;
 use saltmarsh_fleet::{Gathered, Job};
 use saltmarsh_model::{Map, Value};
-use indexmap::IndexMap;
 use saltmarsh_secrets::Secrets;
 
 use super::{CommandError, Context, lowstate};
@@ -44,7 +44,11 @@ pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Com
                 false => Map::from_iter(names),
             };
             let gather = async |hosts: &[usize]| {
-                fleet.render(hosts, move |fleet, _, scope| fleet.tree.top_by_environment(scope).map(top)).await
+                fleet
+                    .render(hosts, move |fleet, _, scope| {
+                        fleet.tree.top_by_environment(scope).map(top)
+                    })
+                    .await
             };
             per_host(context, gather, |top, _| top.into()).await
         }

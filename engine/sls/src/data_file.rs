@@ -9,8 +9,8 @@ use std::sync::Arc;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
 use crate::files::Source;
-use crate::site::{BASE, Environments, Site};
 use crate::render::{DEFAULT_PIPELINE, Document, Session, variables};
+use crate::site::{BASE, Environments, Site};
 use crate::yaml::{self, Kind, Node};
 use crate::{Environment, Facts, Scope};
 
@@ -35,8 +35,9 @@ impl DataFile {
 
     /// Through the renderers, as for no host. Templates may import files from `folder`.
     pub fn render(text: &str, file: &str, folder: &Path) -> Result<Self, Diagnostic> {
-let site = Arc::new(Site::plain(&[folder.to_owned()], &[]));
-let environments = Environments::of_states(&site, &[], &(Arc::new(crate::decrypt::Keyless) as _))?;
+        let site = Arc::new(Site::plain(&[folder.to_owned()], &[]));
+        let environments =
+            Environments::of_states(&site, &[], &(Arc::new(crate::decrypt::Keyless) as _))?;
         let scope = Scope { facts: Facts::default(), environment: Arc::new(NoHost), test: false };
         let source = Source::inline(file, text);
         let variables = variables::for_sls(&source, "", BASE, &Map::new());

@@ -12,7 +12,9 @@ use crate::files::{Entry, Roots, Shipped, Source, SourceFile};
 use crate::pillar::Pillar;
 use crate::render::{Session, variables};
 use crate::site::Environments;
-use crate::{Decrypter, PluginFolder, Plugins, Scope, Site, Target, decrypt, functions, unsupported};
+use crate::{
+    Decrypter, PluginFolder, Plugins, Scope, Site, Target, decrypt, functions, unsupported,
+};
 
 /// The state and pillar roots. Hosts share one, and may use it from many threads.
 pub struct Tree {
@@ -46,56 +48,63 @@ impl Tree {
         shipped: Shipped,
         decrypter: &Arc<dyn Decrypter>,
     ) -> Result<Self, Diagnostic> {
-Self::of_site(Site::plain(states, pillar), shipped, decrypter)
-}
-
-pub fn of_site(site: Site, shipped: Shipped, decrypter: &Arc<dyn Decrypter>) -> Result<Self, Diagnostic> {
-    let site = Arc::new(site);
-    Ok(Self {
-        states: Environments::of_states(&site, shipped, decrypter)?,
-        custom_states: Extensions::new(extensions::STATES),
-        custom_modules: Extensions::new(extensions::MODULES),
-        pillar: Pillar::open(&site, decrypter)?,
-        plugins: OnceLock::new(),
-    })
-}
-
-pub fn site(&self) -> &Site {
-    &self.states.site
-}
-
-/// The environment that is meant where none is named.
-pub fn environment(&self) -> &str {
-    self.states.usual().0
-}
-
-/// As [`Target::parse`], with the site's node groups.
-pub fn target(&self, text: &str) -> Result<Target, String> {
-    Target::parse(text).map(|target| self.site().options.nodegroups.resolve(target))
-}
-
-/// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
-pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
-    self.if_complete(self.pillar.compile(scope, overrides))
-}
-
-/// The SLS names that the top files give this host.
-pub fn top(&self, scope: &Scope) -> Result<Vec<String>, Vec<Diagnostic>> {
-    Ok(self.top_by_environment(scope)?.into_values().flatten().collect())
-}
-
-pub fn top_by_environment(&self, scope: &Scope) -> Result<IndexMap<String, Vec<String>>, Vec<Diagnostic>> {
-    let mut top = IndexMap::<_, Vec<_>>::new();
-    for assignment in self.if_complete(compile::highstate(&self.session(scope)))? {
-        top.entry(assignment.environment.to_string()).or_default().push(assignment.sls);
+        Self::of_site(Site::plain(states, pillar), shipped, decrypter)
     }
-    Ok(top)
-}
 
-pub fn has_top(&self) -> bool {
-    let path = self.site().options.state_top.trim_start_matches("salt://");
-    self.states.roots_in_use().any(|roots| matches!(roots.find(path), Ok(Some(_))))
-}
+    pub fn of_site(
+        site: Site,
+        shipped: Shipped,
+        decrypter: &Arc<dyn Decrypter>,
+    ) -> Result<Self, Diagnostic> {
+        let site = Arc::new(site);
+        Ok(Self {
+            states: Environments::of_states(&site, shipped, decrypter)?,
+            custom_states: Extensions::new(extensions::STATES),
+            custom_modules: Extensions::new(extensions::MODULES),
+            pillar: Pillar::open(&site, decrypter)?,
+            plugins: OnceLock::new(),
+        })
+    }
+
+    pub fn site(&self) -> &Site {
+        &self.states.site
+    }
+
+    /// The environment that is meant where none is named.
+    pub fn environment(&self) -> &str {
+        self.states.usual().0
+    }
+
+    /// As [`Target::parse`], with the site's node groups.
+    pub fn target(&self, text: &str) -> Result<Target, String> {
+        Target::parse(text).map(|target| self.site().options.nodegroups.resolve(target))
+    }
+
+    /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
+    pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
+        self.if_complete(self.pillar.compile(scope, overrides))
+    }
+
+    /// The SLS names that the top files give this host.
+    pub fn top(&self, scope: &Scope) -> Result<Vec<String>, Vec<Diagnostic>> {
+        Ok(self.top_by_environment(scope)?.into_values().flatten().collect())
+    }
+
+    pub fn top_by_environment(
+        &self,
+        scope: &Scope,
+    ) -> Result<IndexMap<String, Vec<String>>, Vec<Diagnostic>> {
+        let mut top = IndexMap::<_, Vec<_>>::new();
+        for assignment in self.if_complete(compile::highstate(&self.session(scope)))? {
+            top.entry(assignment.environment.to_string()).or_default().push(assignment.sls);
+        }
+        Ok(top)
+    }
+
+    pub fn has_top(&self) -> bool {
+        let path = self.site().options.state_top.trim_start_matches("salt://");
+        self.states.roots_in_use().any(|roots| matches!(roots.find(path), Ok(Some(_))))
+    }
 
     pub fn compile(
         &self,
@@ -132,24 +141,30 @@ pub fn has_top(&self) -> bool {
         context: &Map,
         chunk: &Chunk,
     ) -> Result<String, Diagnostic> {
-let environment = context.field("__env__").and_then(Value::as_str);
-let session = self.session(scope).enter(environment.unwrap_or(self.environment()))?;
-let rendered = match template {
-    Template::File(url) => {
-        let placed = |error: Diagnostic| match error.labels.is_empty() {
-            true => error.at(chunk.location_of("source").clone()),
-            false => error,
-        };
-        let (source, session) = session.at_url(url).map_err(placed)?;
-        let missing = || placed(Diagnostic::error(format!("`{url}` is not in the file roots")));
-        let (source, environment) = (source.ok_or_else(missing)?, &session.environment);
-        let text = session.render_text(&source, variables::for_file(chunk, Some(url), environment, context));
+        let environment = context.field("__env__").and_then(Value::as_str);
+        let session = self.session(scope).enter(environment.unwrap_or(self.environment()))?;
+        let rendered = match template {
+            Template::File(url) => {
+                let placed = |error: Diagnostic| match error.labels.is_empty() {
+                    true => error.at(chunk.location_of("source").clone()),
+                    false => error,
+                };
+                let (source, session) = session.at_url(url).map_err(placed)?;
+                let missing =
+                    || placed(Diagnostic::error(format!("`{url}` is not in the file roots")));
+                let (source, environment) = (source.ok_or_else(missing)?, &session.environment);
+                let text = session.render_text(
+                    &source,
+                    variables::for_file(chunk, Some(url), environment, context),
+                );
                 text.map(|text| if source.has_bom { format!("\u{feff}{text}") } else { text })
             }
             Template::Text(text) => {
                 let source = Source::inline(variables::INLINE, text);
-                let rendered =
-                    session.render_text(&source, variables::for_file(chunk, None, &session.environment, context));
+                let rendered = session.render_text(
+                    &source,
+                    variables::for_file(chunk, None, &session.environment, context),
+                );
                 rendered.map_err(|error| {
                     variables::relocate_inline(error, chunk.location_of("contents"), text)
                 })
@@ -198,29 +213,29 @@ let rendered = match template {
     }
 
     /// A file in a folder of plug-ins: its name in locations, and its text.
-    pub fn plugin_source(&self, path: &str) -> Result<Option<(Arc<str>, Arc<str>)>, Diagnostic> {
+    pub fn plugin_source(&self, path: &str) -> Result<Option<[Arc<str>; 2]>, Diagnostic> {
         let source = self.plugin_roots().find_map(|roots| roots.source(path).transpose());
-        Ok(source.transpose()?.map(|source| (source.file.clone(), source.text.clone())))
+        Ok(source.transpose()?.map(|source| [source.file.clone(), source.text.clone()]))
     }
 
     fn plugin_roots(&self) -> impl Iterator<Item = &Roots> {
         self.states.roots_in_use()
     }
 
-/// What templates see as `opts`.
-pub fn opts(&self, scope: &Scope, in_pillar: bool) -> Map {
-variables::opts(scope, self.site(), in_pillar)
+    /// What templates see as `opts`.
+    pub fn opts(&self, scope: &Scope, in_pillar: bool) -> Map {
+        variables::opts(scope, self.site(), in_pillar)
     }
 
     pub fn file(&self, url: &str) -> Result<Option<SourceFile>, Diagnostic> {
         let (roots, path) = self.states.locate(url, None)?;
-Ok(roots.find(&path)?.map(|(_, file)| file))
+        Ok(roots.find(&path)?.map(|(_, file)| file))
     }
 
     /// Everything under a folder, in all roots, parents first.
     pub fn list(&self, url: &str) -> Result<Option<Vec<Entry>>, Diagnostic> {
         let (roots, path) = self.states.locate(url, None)?;
-roots.list(&path)
+        roots.list(&path)
     }
 
     /// Every SLS in the state roots, shipped ones too, except the top file.
@@ -234,9 +249,13 @@ roots.list(&path)
             let function = format!("{name}.render");
             self.plugins().is_ok_and(|it| it.mention(PluginFolder::Renderers, &function))
         };
-        let renderers =
-            self.states.roots_in_use().chain(self.pillar.environments.roots_in_use()).flat_map(|it| unsupported::renderers(it, is_own));
-        let found: Vec<_> = renderers.chain(self.states.roots_in_use().flat_map(unsupported::plugins)).collect();
+        let renderers = self
+            .states
+            .roots_in_use()
+            .chain(self.pillar.environments.roots_in_use())
+            .flat_map(|it| unsupported::renderers(it, is_own));
+        let found: Vec<_> =
+            renderers.chain(self.states.roots_in_use().flat_map(unsupported::plugins)).collect();
         self.if_complete(Ok(found)).unwrap_or_else(|shortage| shortage)
     }
 
@@ -252,20 +271,20 @@ roots.list(&path)
 
     /// A result that rests on a listing with files missing is wrong, whatever it says.
     fn if_complete<T>(&self, result: Result<T, Vec<Diagnostic>>) -> Result<T, Vec<Diagnostic>> {
-self.check_complete().map_err(|fault| vec![fault]).and(result)
-}
+        self.check_complete().map_err(|fault| vec![fault]).and(result)
+    }
 
-fn check_complete(&self) -> Result<(), Diagnostic> {
-    self.all_roots().try_for_each(Roots::check_complete)
-}
+    fn check_complete(&self) -> Result<(), Diagnostic> {
+        self.all_roots().try_for_each(Roots::check_complete)
+    }
 
-fn all_roots(&self) -> impl Iterator<Item = &Roots> {
-    self.states.roots().chain(self.pillar.environments.roots())
-}
+    fn all_roots(&self) -> impl Iterator<Item = &Roots> {
+        self.states.roots().chain(self.pillar.environments.roots())
+    }
 
-fn roots(&self) -> &Roots {
-    &self.states.usual().1.roots
-}
+    fn roots(&self) -> &Roots {
+        &self.states.usual().1.roots
+    }
 
     fn session(&self, scope: &Scope) -> Arc<Session> {
         Session::new(&self.states, scope.clone())

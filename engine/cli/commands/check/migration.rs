@@ -35,7 +35,12 @@ struct Obstacle {
 
 impl Migration {
     /// `faults` are those met in compiling for `hosts`. One that names no host stops them all.
-    pub fn of(hosts: &[String], faults: &Faults, mut needs_salt: Vec<(String, Vec<String>)>, secrets: &Secrets) -> Self {
+    pub fn of(
+        hosts: &[String],
+        faults: &Faults,
+        mut needs_salt: Vec<(String, Vec<String>)>,
+        secrets: &Secrets,
+    ) -> Self {
         let (mut stopped, mut doubtful) = (HashSet::new(), HashSet::new());
         let mut by_message = IndexMap::<_, (HashSet<&String>, IndexSet<Location>)>::new();
         for (fault, named) in &faults.0 {

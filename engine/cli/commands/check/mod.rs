@@ -57,8 +57,10 @@ async fn examine(
     if has_top || !whole_tree {
         let (fleet, found) = (&project.fleet, compile(project, &request, &mut seen).await);
         let hosts = Vec::from_iter(request.targets.iter().map(|&it| fleet.host(it).id.clone()));
-        let ids = |hosts: BTreeSet<usize>| hosts.iter().map(|&it| fleet.host(it).id.clone()).collect();
-        let needs = fleet.needs_of_salt().into_iter().map(|(function, hosts)| (function, ids(hosts)));
+        let ids =
+            |hosts: BTreeSet<usize>| hosts.iter().map(|&it| fleet.host(it).id.clone()).collect();
+        let needs =
+            fleet.needs_of_salt().into_iter().map(|(function, hosts)| (function, ids(hosts)));
         migration = Some(Migration::of(&hosts, &found, needs.collect(), fleet.secrets()));
         add_new(&mut faults, found);
     }

@@ -21,7 +21,8 @@ const OF_DAEMONS: &str = "interface ipv6 publish_port ret_port user pidfile root
 const OF_VAULT: [&str; 5] = ["url", "verify", "namespace", "server", "auth"];
 const CREDENTIALS: [(&str, &str); 2] = [("token", "VAULT_TOKEN"), ("secret_id", "VAULT_SECRET_ID")];
 
-const HEADER: &str = "# Written by `saltmarsh init --from-salt`. The settings under `master` have Salt's names.\n";
+const HEADER: &str =
+    "# Written by `saltmarsh init --from-salt`. The settings under `master` have Salt's names.\n";
 
 pub struct Migration {
     pub config: String,
@@ -40,14 +41,22 @@ pub fn migrate(folder: &Path) -> Result<Migration, Diagnostic> {
         None => (given.clone(), given.join("master")),
     };
     let mut salt = read_all(&main, &folder)?;
-    let mut migration =
-        Migration { config: String::new(), has_inventory: false, left: Vec::new(), unneeded: Vec::new() };
+    let mut migration = Migration {
+        config: String::new(),
+        has_inventory: false,
+        left: Vec::new(),
+        unneeded: Vec::new(),
+    };
     let mut project = Map::new();
-    for (ours, theirs, usual) in [("inventory", "roster_file", "roster"), ("gpg_keydir", "gpg_keydir", "gpgkeys")] {
+    for (ours, theirs, usual) in
+        [("inventory", "roster_file", "roster"), ("gpg_keydir", "gpg_keydir", "gpgkeys")]
+    {
         let named = salt.take(theirs).map(|path| folder.join(path.to_string()));
         match named.clone().unwrap_or_else(|| folder.join(usual)) {
             path if path.exists() => project.set(ours, path.display().to_string()),
-            path => migration.left.extend(named.map(|_| format!("{theirs}: {} does not exist", path.display()))),
+            path => migration
+                .left
+                .extend(named.map(|_| format!("{theirs}: {} does not exist", path.display()))),
         }
     }
     migration.has_inventory = project.field("inventory").is_some();
@@ -77,8 +86,11 @@ fn read_all(main: &Path, folder: &Path) -> Result<Map, Diagnostic> {
         settings.extend(included);
     }
     if !found_any {
-        return Err(Diagnostic::error(format!("{} has neither `master` nor `master.d`", folder.display()))
-            .help("name the folder of the master's configuration, usually /etc/salt"));
+        return Err(Diagnostic::error(format!(
+            "{} has neither `master` nor `master.d`",
+            folder.display()
+        ))
+        .help("name the folder of the master's configuration, usually /etc/salt"));
     }
     settings.retain(|_, value| !value.is_null());
     Ok(settings)
@@ -89,7 +101,10 @@ fn read(file: &Path) -> Result<Map, Diagnostic> {
     match value {
         Value::Map(settings) => Ok(settings),
         Value::Null => Ok(Map::new()),
-        other => Err(Diagnostic::error(format!("this is {}, not a mapping of settings", other.kind())).at(outline.locate(&[]))),
+        other => {
+            Err(Diagnostic::error(format!("this is {}, not a mapping of settings", other.kind()))
+                .at(outline.locate(&[])))
+        }
     }
 }
 
@@ -110,10 +125,14 @@ impl Migration {
     fn carry(&mut self, mut salt: Map, folder: &Path) -> Map {
         let mut carried = Map::new();
         // Salt serves gitfs only if it is asked to.
-        let backends = salt.field("fileserver_backend").and_then(|it| Vec::<String>::from_argument(it).ok());
+        let backends =
+            salt.field("fileserver_backend").and_then(|it| Vec::<String>::from_argument(it).ok());
         let backends = backends.unwrap_or_else(|| vec!["roots".into()]);
-        if !backends.iter().any(|it| it.starts_with("git")) && salt.take("gitfs_remotes").is_some() {
-            self.left.push("gitfs_remotes: Salt does not use them, as `fileserver_backend` lacks gitfs".into());
+        if !backends.iter().any(|it| it.starts_with("git")) && salt.take("gitfs_remotes").is_some()
+        {
+            self.left.push(
+                "gitfs_remotes: Salt does not use them, as `fileserver_backend` lacks gitfs".into(),
+            );
         }
         for (setting, usual) in [("file_roots", "salt"), ("pillar_roots", "pillar")] {
             let roots = match salt.take(setting) {
@@ -121,7 +140,8 @@ impl Migration {
                 Some(other) => other,
                 None => {
                     let usual = [format!("/srv/{usual}"), format!("/srv/spm/{usual}")];
-                    let usual = Value::from_iter(usual.into_iter().filter(|it| Path::new(it).is_dir()));
+                    let usual =
+                        Value::from_iter(usual.into_iter().filter(|it| Path::new(it).is_dir()));
                     Map::new().with("base", usual).into()
                 }
             };
@@ -152,7 +172,10 @@ impl Migration {
             let Ok(paths) = Vec::<PathBuf>::from_argument(listed) else { continue };
             let mut kept = Vec::new();
             for path in paths.iter().map(|path| folder.join(path).display().to_string()) {
-                match Path::new(&path).is_dir() || path.contains(['*', '?', '[']) || path.contains("__env__") {
+                match Path::new(&path).is_dir()
+                    || path.contains(['*', '?', '['])
+                    || path.contains("__env__")
+                {
                     true => kept.push(path),
                     false => self.left.push(format!("{setting}: {path} does not exist")),
                 }
@@ -170,7 +193,8 @@ impl Migration {
             for (key, variable) in CREDENTIALS {
                 if auth.field(key).is_some_and(|it| !it.to_string().starts_with("sdb://")) {
                     auth.take(key);
-                    self.left.push(format!("vault: its {key} was not copied; give it in {variable}"));
+                    self.left
+                        .push(format!("vault: its {key} was not copied; give it in {variable}"));
                 }
             }
         }
@@ -179,19 +203,31 @@ impl Migration {
 }
 
 fn reason(setting: &str, driver: Option<&str>) -> String {
-    let is_any = |patterns: &str| patterns.split(' ').any(|pattern| wildcard::matches(pattern, setting));
+    let is_any =
+        |patterns: &str| patterns.split(' ').any(|pattern| wildcard::matches(pattern, setting));
     match driver {
         Some(driver) => format!("there is no sdb driver `{driver}`, only env and vault"),
-        None if is_any("reactor* schedule engines* event_return* *_job_cache syndic* order_masters") => {
+        None if is_any(
+            "reactor* schedule engines* event_return* *_job_cache syndic* order_masters",
+        ) =>
+        {
             "no daemon runs here; start saltmarsh from a timer or from CI".into()
         }
         None if is_any("external_auth publisher_acl* peer* rest_* netapi_*") => {
             "who may do what is decided by the hosts' SSH logins".into()
         }
-        None if is_any("git*_user git*_password git*_*key git*_passphrase git*_ssl_verify git*_insecure_auth") => {
+        None if is_any(
+            "git*_user git*_password git*_*key git*_passphrase git*_ssl_verify git*_insecure_auth",
+        ) =>
+        {
             "git logs in with its own settings and credential helpers".into()
         }
-        None if is_any("roster_defaults ssh_*") => "put it in the roster, or in ssh's own configuration".into(),
-        None => "saltmarsh has no such setting; if your templates read it, put it under `master: opts:`".into(),
+        None if is_any("roster_defaults ssh_*") => {
+            "put it in the roster, or in ssh's own configuration".into()
+        }
+        None => {
+            "saltmarsh has no such setting; if your templates read it, put it under `master: opts:`"
+                .into()
+        }
     }
 }

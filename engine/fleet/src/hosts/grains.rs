@@ -24,8 +24,8 @@ impl Fleet {
         let from_file = file.map(read_file).transpose().map_err(HostError::Problem)?;
         let has_python = self.has_python_grains().map_err(|it| HostError::Faults(vec![it]))?;
         if has_python && self.touches_hosts() {
-            grains
-                .extend(self.python_grains(host, self.declared_facts(host, grains.clone())).await?);
+            let so_far = self.declared_facts(host, grains.clone());
+            grains.extend(self.python_grains(host, so_far).await?);
         }
         grains.extend(from_file.unwrap_or_default());
         Ok(self.declared_facts(host, grains))

@@ -7,7 +7,7 @@ use futures_util::future::join_all;
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::execution::{Declaration, Kind};
 use saltmarsh_model::{Diagnostic, Failure, Map, Value, arguments};
-use saltmarsh_sls::{Facts, Target};
+use saltmarsh_sls::Facts;
 use tokio::sync::OnceCell;
 
 use super::{Call, Fleet, HostEnvironment, HostError, Phase};

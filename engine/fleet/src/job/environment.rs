@@ -22,7 +22,8 @@ pub fn of<'a>(chunk: &'a Chunk, tree: &'a Tree) -> &'a str {
 
 /// Makes a `salt://` URL that names no environment name the state's.
 pub fn qualify<'a>(url: &'a str, chunk: &Chunk) -> Cow<'a, str> {
-    let is_open = url.starts_with("salt://") && !url.contains("?saltenv=") && !url.contains("?env=");
+    let is_open =
+        url.starts_with("salt://") && !url.contains("?saltenv=") && !url.contains("?env=");
     match chunk.arguments.field(KEY).filter(|_| is_open) {
         Some(name) => format!("{url}?saltenv={name}").into(),
         None => url.into(),

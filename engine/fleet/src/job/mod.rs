@@ -27,7 +27,7 @@ pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::CrossHostWatches;
 pub(crate) use resources::StateResources;
 use saltmarsh_model::{Diagnostic, Location, Severity};
-use saltmarsh_sls::{Scope, Selection, Target};
+use saltmarsh_sls::{Scope, Selection};
 
 use crate::graph::{Batching, Graph, HostStates, Role, StateRef};
 use crate::stopwatch::Stopwatch;
@@ -193,7 +193,9 @@ async fn match_expressions(
     .collect();
     let mut matches = HashMap::new();
     for (expression, location) in expressions {
-        let target = fleet.tree.target(expression)
+        let target = fleet
+            .tree
+            .target(expression)
             .map_err(|cause| Diagnostic::error(cause).at(location.clone()))?;
         matches.insert(expression.to_owned(), fleet.matching(&Arc::new(target)).await?);
     }

@@ -81,7 +81,9 @@ fn failure(fault: impl ToString) -> Failure {
 impl Controller for StateResources<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
         match (url::is_web(url), self.turn) {
-            (false, _) => self.contents.grant_file(self.tree, &environment::qualify(url, self.chunk)),
+            (false, _) => {
+                self.contents.grant_file(self.tree, &environment::qualify(url, self.chunk))
+            }
             (true, Some((_, deadline))) => {
                 let hashed = self.hashed.borrow().contains(url);
                 self.contents.grant_download(url, hashed, deadline)

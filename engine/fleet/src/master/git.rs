@@ -53,7 +53,8 @@ impl<'a> Cache<'a> {
         let password = url::credentials(address).map(|it| it.split_once(':').map_or(it, |it| it.1));
         password.into_iter().for_each(|password| self.secrets.add(password));
         let name = url::without_secrets(address);
-        let unusable = |error| format!("cannot keep a copy of {name} in {}: {error}", self.folder.display());
+        let unusable =
+            |error| format!("cannot keep a copy of {name} in {}: {error}", self.folder.display());
         let address = match address.contains(':') {
             true => PathBuf::from(address),
             false => std::path::absolute(self.project.join(address)).map_err(unusable)?,
@@ -94,8 +95,14 @@ impl Repository {
     }
 
     /// A folder that has the commit's folder `root` at `mountpoint`. `None` if it has no such folder.
-    pub fn checkout(&self, commit: &str, root: &str, mountpoint: &str) -> Result<Option<PathBuf>, String> {
-        let place = self.folder.join(format!("{commit}-{}", short_hash(&format!("{root}\0{mountpoint}"))));
+    pub fn checkout(
+        &self,
+        commit: &str,
+        root: &str,
+        mountpoint: &str,
+    ) -> Result<Option<PathBuf>, String> {
+        let place =
+            self.folder.join(format!("{commit}-{}", short_hash(&format!("{root}\0{mountpoint}"))));
         if place.is_dir() {
             return Ok(Some(place));
         }
@@ -105,7 +112,9 @@ impl Repository {
         // No branch leads to it any more, but the server may still have it.
         if !self.has(&format!("{commit}^{{commit}}"))? {
             self.fetch_only(&[commit]).map_err(|cause| {
-                format!("{cause}\nthe commit {commit} is gone; `saltmarsh lock` pins what is there now")
+                format!(
+                    "{cause}\nthe commit {commit} is gone; `saltmarsh lock` pins what is there now"
+                )
             })?;
         }
         let tree = format!("{commit}:{root}");

@@ -35,13 +35,18 @@ impl Lock {
             Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Self::default()),
             read => read.map_err(|error| format!("cannot read {name}: {error}"))?,
         };
-        let damaged = |cause: String| format!("{name} is damaged: {cause}; remove it to pin afresh");
+        let damaged =
+            |cause: String| format!("{name} is damaged: {cause}; remove it to pin afresh");
         let text = text::decode(&bytes, &name).map_err(|fault| damaged(fault.message))?;
         let lock: Self = serde_json::from_str(&text).map_err(|error| damaged(error.to_string()))?;
         if lock.version != VERSION {
-            return Err(format!("{name} has version {}, and this saltmarsh reads {VERSION}", lock.version));
+            return Err(format!(
+                "{name} has version {}, and this saltmarsh reads {VERSION}",
+                lock.version
+            ));
         }
-        let pins = lock.remotes.values().flat_map(|it| it.branches.values().chain(it.tags.values()));
+        let pins =
+            lock.remotes.values().flat_map(|it| it.branches.values().chain(it.tags.values()));
         if let Some(odd) = pins.into_iter().find(|pin| !is_commit(pin)) {
             return Err(damaged(format!("`{odd}` is not a commit's whole id")));
         }
@@ -59,7 +64,9 @@ impl Lock {
         let (old, new) = (earlier.pins(), self.pins());
         let moved = new.iter().filter_map(|(name, commit)| match old.get(name) {
             None => Some(format!("{name}: {commit:.12}")),
-            Some(before) => (before != commit).then(|| format!("{name}: {before:.12} -> {commit:.12}")),
+            Some(before) => {
+                (before != commit).then(|| format!("{name}: {before:.12} -> {commit:.12}"))
+            }
         });
         let gone = old.keys().filter(|name| !new.contains_key(*name));
         moved.chain(gone.map(|name| format!("{name}: gone"))).collect()

@@ -12,7 +12,7 @@ use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{DataFile, ExternalPillar, Layout, Outline, Site};
 
 use self::git::Cache;
-use self::remotes::{Gitfs, GitPillar};
+use self::remotes::{GitPillar, Gitfs};
 
 pub const SECTION: &str = "master";
 const BASE: &str = "base";
@@ -150,7 +150,8 @@ impl Master {
         for (name, settings) in self.sources.ext_pillar.iter().flat_map(|entry| entry.iter()) {
             let external = match name.to_string() {
                 name if name == "git" => {
-                    let layout = self.git_pillar.layout(settings, &cache, pillarenv.or(choice.saltenv));
+                    let layout =
+                        self.git_pillar.layout(settings, &cache, pillarenv.or(choice.saltenv));
                     ExternalPillar::Roots(layout.map_err(|it| self.fault("ext_pillar", &it))?)
                 }
                 name => ExternalPillar::Named(name, settings.clone()),
@@ -165,7 +166,12 @@ impl Master {
         }
     }
 
-    fn layout(&self, setting: &str, roots: &Map, chosen: Option<&str>) -> Result<Layout, Diagnostic> {
+    fn layout(
+        &self,
+        setting: &str,
+        roots: &Map,
+        chosen: Option<&str>,
+    ) -> Result<Layout, Diagnostic> {
         let mut layout = Layout::new();
         for (name, folders) in roots.iter() {
             let name = match name.to_string() {
@@ -195,7 +201,8 @@ pub fn expand(folder: &Path, pattern: &str) -> Result<Vec<PathBuf>, String> {
         return Ok(vec![folder.join(pattern)]);
     }
     let whole = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(pattern);
-    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let options =
+        glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
     let paths = glob::glob_with(&whole.to_string_lossy(), options);
     let paths = paths.map_err(|error| format!("`{pattern}`: {}", error.msg))?;
     paths.map(|path| path.map_err(|error| error.to_string())).collect()

@@ -68,6 +68,7 @@ arguments! {
 }
 
 /// A name, alone or with a list of settings below it.
+#[derive(Clone, Debug)]
 struct Entry<T> {
     name: String,
     settings: T,
@@ -81,7 +82,8 @@ impl<T: Arguments> FromArgument for Entry<T> {
     fn from_argument(value: &Value) -> Result<Self, String> {
         let (name, listed) = match value {
             Value::Map(map) if map.len() == 1 => {
-                let (name, listed) = map.iter().next().ok_or_else(|| expected(&Self::kind(), value))?;
+                let (name, listed) =
+                    map.iter().next().ok_or_else(|| expected(&Self::kind(), value))?;
                 (name.to_string(), Vec::<Map>::from_argument(listed)?)
             }
             name => (String::from_argument(name)?, Vec::new()),
@@ -95,7 +97,7 @@ impl<T: Arguments> FromArgument for Entry<T> {
 }
 
 /// A folder inside a repository or a tree. Empty for its top.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 struct Inner(String);
 
 impl FromArgument for Inner {
@@ -113,6 +115,7 @@ impl FromArgument for Inner {
     }
 }
 
+#[derive(Clone, Debug)]
 struct Wildcard(String);
 
 impl FromArgument for Wildcard {
@@ -186,22 +189,32 @@ impl Gitfs {
                 let root = mapped.clone().find_map(|it| it.root.as_ref()).or(remote.root.as_ref());
                 let root = &root.unwrap_or(&self.gitfs_root).0;
                 let mountpoint = mapped.clone().find_map(|it| it.mountpoint.as_ref());
-                let mountpoint = mountpoint.or(remote.mountpoint.as_ref()).unwrap_or(&self.gitfs_mountpoint);
+                let mountpoint =
+                    mountpoint.or(remote.mountpoint.as_ref()).unwrap_or(&self.gitfs_mountpoint);
                 let checkout = repository.checkout(commit, root, &mountpoint.0)?;
                 if checkout.is_none() && name == BASE {
-                    return Err(format!("{} has no folder `{root}` in `{reference}`", repository.name));
+                    return Err(format!(
+                        "{} has no folder `{root}` in `{reference}`",
+                        repository.name
+                    ));
                 }
-                layout.entry(name).or_default().extend(checkout);
+                layout.entry(name.clone()).or_default().extend(checkout);
             }
         }
         Ok(layout)
     }
 
     /// The branch or tag of each environment that a remote serves.
-    fn environments(&self, remote: &Remote, pins: &References, named: &[&str]) -> IndexMap<String, String> {
+    fn environments(
+        &self,
+        remote: &Remote,
+        pins: &References,
+        named: &[&str],
+    ) -> IndexMap<String, String> {
         let allowed = remote.saltenv_whitelist.as_ref().unwrap_or(&self.gitfs_saltenv_whitelist);
         let barred = remote.saltenv_blacklist.as_ref().unwrap_or(&self.gitfs_saltenv_blacklist);
-        let base = remote.all_saltenvs.as_ref().or(remote.base.as_ref()).unwrap_or(&self.gitfs_base);
+        let base =
+            remote.all_saltenvs.as_ref().or(remote.base.as_ref()).unwrap_or(&self.gitfs_base);
         let mut found = IndexMap::from([(BASE.to_owned(), base.clone())]);
         if let Some(reference) = &remote.all_saltenvs {
             found.extend(named.iter().map(|&name| (name.to_owned(), reference.clone())));
@@ -214,7 +227,9 @@ impl Gitfs {
         for Entry { name, settings } in &self.gitfs_saltenv {
             // It is meant for those remotes that have the branch.
             let reference = settings.reference.clone().filter(|it| pins.commit(it).is_some());
-            found.extend(reference.filter(|_| remote.all_saltenvs.is_none()).map(|it| (name.clone(), it)));
+            found.extend(
+                reference.filter(|_| remote.all_saltenvs.is_none()).map(|it| (name.clone(), it)),
+            );
         }
         for Entry { name, settings } in &remote.saltenv {
             found.extend(settings.reference.clone().map(|it| (name.clone(), it)));
@@ -224,7 +239,11 @@ impl Gitfs {
     }
 
     /// The remote's own comes first.
-    fn mappings<'a>(&'a self, remote: &'a Remote, name: &'a str) -> impl Iterator<Item = &'a Mapping> + Clone {
+    fn mappings<'a>(
+        &'a self,
+        remote: &'a Remote,
+        name: &'a str,
+    ) -> impl Iterator<Item = &'a Mapping> + Clone {
         let all = remote.saltenv.iter().chain(&self.gitfs_saltenv);
         all.filter(move |entry| entry.name == name).map(|entry| &entry.settings)
     }
@@ -232,10 +251,17 @@ impl Gitfs {
 
 impl GitPillar {
     /// Each of `remotes` is at the head of its branch.
-    pub fn layout(&self, remotes: &Value, cache: &Cache<'_>, chosen: Option<&str>) -> Result<Layout, String> {
+    pub fn layout(
+        &self,
+        remotes: &Value,
+        cache: &Cache<'_>,
+        chosen: Option<&str>,
+    ) -> Result<Layout, String> {
         let mut layout = Layout::new();
-        for Entry { name, settings: remote } in Vec::<Entry<PillarRemote>>::from_argument(remotes)? {
-            let (branch, address) = name.split_once(' ').unwrap_or((&self.git_pillar_branch, &name));
+        for Entry { name, settings: remote } in Vec::<Entry<PillarRemote>>::from_argument(remotes)?
+        {
+            let (branch, address) =
+                name.split_once(' ').unwrap_or((&self.git_pillar_branch, &name));
             let branch = match (branch, chosen) {
                 (CHOSEN, None | Some(BASE)) => &self.git_pillar_base,
                 (CHOSEN, Some(chosen)) => chosen,
@@ -244,12 +270,16 @@ impl GitPillar {
             let repository = cache.open(address.trim())?;
             let heads = repository.fetch()?;
             let commit = heads.commit(branch).or_else(|| heads.commit(remote.fallback.as_ref()?));
-            let commit = commit.ok_or_else(|| format!("{} has no branch or tag `{branch}`", repository.name))?;
+            let commit = commit
+                .ok_or_else(|| format!("{} has no branch or tag `{branch}`", repository.name))?;
             let root = &remote.root.as_ref().unwrap_or(&self.git_pillar_root).0;
             let checkout = repository.checkout(commit, root, &remote.mountpoint.0)?;
-            let checkout = checkout.ok_or_else(|| format!("{} has no folder `{root}` in `{branch}`", repository.name))?;
+            let checkout = checkout.ok_or_else(|| {
+                format!("{} has no folder `{root}` in `{branch}`", repository.name)
+            })?;
             let own = if branch == self.git_pillar_base { BASE } else { branch };
-            let named = remote.env.as_ref().or(self.git_pillar_env.as_ref()).filter(|it| !it.is_empty());
+            let named =
+                remote.env.as_ref().or(self.git_pillar_env.as_ref()).filter(|it| !it.is_empty());
             layout.entry(named.map_or(own, String::as_str).to_owned()).or_default().push(checkout);
         }
         Ok(layout)

@@ -137,7 +137,10 @@ impl Conversation {
     fn describe_facts(&self) -> Map {
         let phase = if self.on_controller { Phase::Pillar } else { Phase::States };
         let environment = HostEnvironment::new(&self.fleet, self.host, phase);
-        let opts = self.fleet.tree.opts(&self.fleet.scope(self.facts.clone(), environment), self.on_controller);
+        let opts = self
+            .fleet
+            .tree
+            .opts(&self.fleet.scope(self.facts.clone(), environment), self.on_controller);
         let Facts { grains, pillar, .. } = &self.facts;
         Map::new()
             .with("grains", Map::clone(grains))

@@ -12,7 +12,7 @@ pub fn source(tree: &Tree, path: &str) -> Result<Value, String> {
         return Ok(Value::Null);
     }
     let source = tree.plugin_source(path).map_err(|fault| fault.to_string())?;
-    Ok(source.map(|(file, text)| Map::new().with("file", &*file).with("text", &*text)).into())
+    Ok(source.map(|[file, text]| Map::new().with("file", &*file).with("text", &*text)).into())
 }
 
 /// What `url` names, for the root that `salt-call` is given: each path, its mode, and its contents

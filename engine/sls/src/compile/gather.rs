@@ -25,7 +25,7 @@ pub fn gather(
     let mut gatherer =
         Gatherer { session, high, seen: HashSet::new(), position: FIRST_POSITION, problems };
     for (environment, pattern, location) in wanted {
-gatherer.visit_matching((environment, pattern), location.as_ref(), &Arc::default());
+        gatherer.visit_matching((environment, pattern), location.as_ref(), &Arc::default());
     }
     gatherer.high
 }
@@ -34,13 +34,13 @@ struct Gatherer<'a> {
     session: &'a Arc<Session>,
     high: High,
     /// By environment and path.
-seen: HashSet<(Arc<str>, String)>,
+    seen: HashSet<(Arc<str>, String)>,
     position: u32,
     problems: &'a mut Problems,
 }
 
 struct File {
-environment: Arc<str>,
+    environment: Arc<str>,
     sls: Arc<str>,
     included_from: Arc<[Arc<str>]>,
     document: Document,
@@ -52,17 +52,28 @@ impl Gatherer<'_> {
         self.problems.keep(result)
     }
 
-    fn visit_matching(&mut self, (environment, pattern): (&str, &str), at: Option<&Location>, chain: &Arc<[Arc<str>]>) {
-let session = self.session.enter(environment).map_err(|fault| at.cloned().into_iter().fold(fault, Diagnostic::at));
-let Some(session) = self.keep(session) else { return };
-for name in session.roots().expand(pattern) {
-let visited = self.visit(&session, &name, at, chain);
+    fn visit_matching(
+        &mut self,
+        (environment, pattern): (&str, &str),
+        at: Option<&Location>,
+        chain: &Arc<[Arc<str>]>,
+    ) {
+        let session = self
+            .session
+            .enter(environment)
+            .map_err(|fault| at.cloned().into_iter().fold(fault, Diagnostic::at));
+        let Some(session) = self.keep(session) else { return };
+        for name in session.roots().expand(pattern) {
+            let visited = self.visit(&session, &name, at, chain);
             self.keep(visited);
         }
     }
 
     fn visit(
-&mut self, session: &Arc<Session>, name: &str, wanted_at: Option<&Location>,
+        &mut self,
+        session: &Arc<Session>,
+        name: &str,
+        wanted_at: Option<&Location>,
         included_from: &Arc<[Arc<str>]>,
     ) -> Result<(), Diagnostic> {
         let source = session.find_sls(name, included_from.len(), wanted_at)?;
@@ -75,7 +86,12 @@ let visited = self.visit(&session, &name, at, chain);
             self.problems.guessed.push(source.file.clone());
         }
         let (root, document) = loaded?;
-        let file = File { environment: session.environment.clone(), sls: name.into(), included_from: included_from.clone(), document };
+        let file = File {
+            environment: session.environment.clone(),
+            sls: name.into(),
+            included_from: included_from.clone(),
+            document,
+        };
         let first = self.high.declarations.len();
         let includes = self.read(root, &file)?;
         let own = first..self.high.declarations.len();
@@ -84,7 +100,7 @@ let visited = self.visit(&session, &name, at, chain);
         for item in includes {
             let location = file.document.locate(&item);
             if let Some((environment, pattern)) = self.keep(included(item, &source, &file)) {
-self.visit_matching((&environment, &pattern), Some(&location), &chain);
+                self.visit_matching((&environment, &pattern), Some(&location), &chain);
             }
         }
         // Numbering comes last, so that what a file includes runs before it.
@@ -137,13 +153,18 @@ self.visit_matching((&environment, &pattern), Some(&location), &chain);
     }
 
     fn declare(&mut self, id: Node, body: Node, file: &File) -> Result<(), Diagnostic> {
-let (id, mut declaration) = self.declaration(id, body, file)?;
-// Its files are looked for in the environment that it came from.
-for call in declaration.calls.iter_mut().filter(|_| self.session.environments.names().nth(1).is_some()) {
-    let (location, content) = (call.location.clone(), Content::Plain((&*file.environment).into()));
-    call.arguments.push(Argument { key: "__env__".into(), location, content });
-}
-match self.high.declarations.entry(id) {
+        let (id, mut declaration) = self.declaration(id, body, file)?;
+        // Its files are looked for in the environment that it came from.
+        for call in declaration
+            .calls
+            .iter_mut()
+            .filter(|_| self.session.environments.names().nth(1).is_some())
+        {
+            let (location, content) =
+                (call.location.clone(), Content::Plain((&*file.environment).into()));
+            call.arguments.push(Argument { key: "__env__".into(), location, content });
+        }
+        match self.high.declarations.entry(id) {
             Entry::Vacant(free) => drop(free.insert(declaration)),
             Entry::Occupied(first) => self.problems.errors.push(
                 Diagnostic::error(format!("the ID `{}` is declared twice", first.key()))

@@ -108,10 +108,16 @@ fn compile(session: &Arc<Session>, selection: &Selection) -> (States, Vec<Step>,
     let mut problems = Problems::default();
     let stand_ins = session.scope.environment.stand_ins();
     let wanted: Vec<_> = match selection {
-        Selection::Sls(names) => names.iter().map(|name| (session.environment.clone(), name.clone(), None)).collect(),
+        Selection::Sls(names) => {
+            names.iter().map(|name| (session.environment.clone(), name.clone(), None)).collect()
+        }
         Selection::Highstate => {
             let assigned = highstate(session).map_err(|errors| problems.errors = errors);
-            assigned.into_iter().flatten().map(|it| (it.environment, it.sls, Some(it.location))).collect()
+            assigned
+                .into_iter()
+                .flatten()
+                .map(|it| (it.environment, it.sls, Some(it.location)))
+                .collect()
         }
     };
     problems.guessed_top = session.scope.environment.stand_ins() > stand_ins;

@@ -86,9 +86,16 @@ pub fn ask_host(session: &Session, function: &str, path: &str) -> Result<Data, E
 }
 
 /// A `salt://` URL is read from the roots, and any other path on the host.
-fn read(session: &Session, place: &str, environment: Option<&str>) -> Result<Option<Vec<u8>>, Error> {
+fn read(
+    session: &Session,
+    place: &str,
+    environment: Option<&str>,
+) -> Result<Option<Vec<u8>>, Error> {
     if place.starts_with("salt://") {
-        let found = session.environments.locate(place, environment).and_then(|(roots, path)| roots.find(&path));
+        let found = session
+            .environments
+            .locate(place, environment)
+            .and_then(|(roots, path)| roots.find(&path));
         let read = found.and_then(|it| it.map(|(shown, file)| file.read(&shown)).transpose());
         return read.map_err(carry);
     }
@@ -107,8 +114,8 @@ fn read(session: &Session, place: &str, environment: Option<&str>) -> Result<Opt
 
 fn get_file_str(session: &Session, call: &Call<'_>) -> Outcome {
     let [place, environment] = call.bind(["path", "saltenv?"])?;
-let environment = environment.some().map(Argument::text).transpose()?;
-let Some(bytes) = read(session, place.text()?, environment)? else { return Ok(false.into()) };
+    let environment = environment.some().map(Argument::text).transpose()?;
+    let Some(bytes) = read(session, place.text()?, environment)? else { return Ok(false.into()) };
     String::from_utf8(bytes).map(Value::from).map_err(|_| place.invalid("is not a UTF-8 file"))
 }
 
@@ -132,13 +139,13 @@ fn template_at(session: &Session, place: &str) -> Result<Option<Arc<Source>>, Er
 fn render(session: &Arc<Session>, call: &Call<'_>) -> Outcome {
     let ([url, text, pipeline], extra) =
         call.bind_some(["path?", "string?", "default_renderer?"])?;
-let (found, session) = match url.text_or("")? {
-    "" => (None, session.clone()),
-    place if place.starts_with("salt://") => session.at_url(place).map_err(carry)?,
-    place => (template_at(session, place)?, session.clone()),
-};
-let source = match (url.flag(), text.flag()) {
-(true, false) => match found {
+    let (found, session) = match url.text_or("")? {
+        "" => (None, session.clone()),
+        place if place.starts_with("salt://") => session.at_url(place).map_err(carry)?,
+        place => (template_at(session, place)?, session.clone()),
+    };
+    let source = match (url.flag(), text.flag()) {
+        (true, false) => match found {
             Some(source) => source,
             None => {
                 let message = format!(
@@ -152,7 +159,8 @@ let source = match (url.flag(), text.flag()) {
         (false, true) => Source::inline(variables::INLINE, text.text()?),
         _ => return Err(fail("`slsutil.renderer` takes either `path` or `string`")),
     };
-    let variables = variables::for_sls(&source, "", &session.environment, &value::keywords_to_data(extra)?);
+    let variables =
+        variables::for_sls(&source, "", &session.environment, &value::keywords_to_data(extra)?);
     let loaded = session.load(&source, pipeline.text_or(DEFAULT_PIPELINE)?, &variables);
     let (root, _) = loaded.map_err(|mut error| {
         error.labels.retain(|label| &*label.location.file != variables::INLINE);

@@ -4,10 +4,10 @@ use minijinja::Error;
 use saltmarsh_model::wildcard;
 
 use super::declare::{Table, functions};
-use crate::site::BASE;
 use crate::jinja::call::{Argument, Call, Outcome, fail};
 use crate::jinja::value::{self, Dict, List, Value, tree};
 use crate::render::Session;
+use crate::site::BASE;
 
 pub const FUNCTIONS: Table = functions! {
     /// The value at a path such as `web:port`, or else the default. `merge` lays the value over the
@@ -70,7 +70,8 @@ fn check_pillarenv(session: &Session, name: Argument<'_>) -> Result<(), Error> {
     let sole = site.chosen_pillarenv().or((site.pillar.len() < 2).then_some(BASE));
     match name.some() {
         Some(name) if Some(name.text()?) != sole => {
-            Err(name.invalid("must be the environment that the whole pillar is from; use --pillarenv"))
+            Err(name
+                .invalid("must be the environment that the whole pillar is from; use --pillarenv"))
         }
         _ => Ok(()),
     }
@@ -88,16 +89,19 @@ fn pillar_get(session: &Session, call: &Call<'_>) -> Outcome {
             "saltenv?",
             "unmask?",
         ])?;
-let options = &session.environments.site.options;
-check_pillarenv(session, pillarenv)?;
-if options.pillarenv_from_saltenv { check_pillarenv(session, saltenv)?; }
-let has_default = call.positional.len() > 1 || call.keywords.iter().any(|(name, _)| name.as_str() == Some("default"));
-let default = default.or("");
-let merge_lists = merge_lists.flag_or(options.pillar_merge_lists);
-let Some(found) = find(session.pillar(), key, delimiter)? else {
-if options.pillar_raise_on_missing && !has_default {
-    return Err(fail(format!("there is no `{}` in the pillar", key.value())));
-}
+    let options = &session.environments.site.options;
+    check_pillarenv(session, pillarenv)?;
+    if options.pillarenv_from_saltenv {
+        check_pillarenv(session, saltenv)?;
+    }
+    let has_default = call.positional.len() > 1
+        || call.keywords.iter().any(|(name, _)| name.as_str() == Some("default"));
+    let default = default.or("");
+    let merge_lists = merge_lists.flag_or(options.pillar_merge_lists);
+    let Some(found) = find(session.pillar(), key, delimiter)? else {
+        if options.pillar_raise_on_missing && !has_default {
+            return Err(fail(format!("there is no `{}` in the pillar", key.value())));
+        }
         return if merge.flag() { value::deep_copy(&default) } else { Ok(default) };
     };
     match Dict::of(&found) {
@@ -224,9 +228,9 @@ fn config_get(session: &Session, call: &Call<'_>) -> Outcome {
     for layer in layers(session, [no_opts, no_grains, no_pillar, no_master]) {
         let Some(found) = find(&layer, key, delimiter)? else { continue };
         if merge.some().is_none() || merge.text()? == "overwrite" {
-return through_sdb(session, found);
-}
-result = match result.as_ref().and_then(Dict::of) {
+            return through_sdb(session, found);
+        }
+        result = match result.as_ref().and_then(Dict::of) {
             Some(winner) if Dict::of(&found).is_some() => {
                 Some(tree::merged(&found, winner, false)?)
             }

@@ -58,10 +58,12 @@ fn resolve(state: &State<'_, '_>, name: &Value) -> Result<String, Error> {
     let name = defined(state, name)?;
     let name = name.as_str().ok_or_else(|| fail("the name of a template must be text"))?;
     let path = if name.starts_with("salt://") {
-path::from_url(name).and_then(|(path, environment)| match environment {
-None | Some(BASE) => Ok(path),
-Some(_) => Err(Diagnostic::error("a template can import only from its own environment")),
-})
+        path::from_url(name).and_then(|(path, environment)| match environment {
+            None | Some(BASE) => Ok(path),
+            Some(_) => {
+                Err(Diagnostic::error("a template can import only from its own environment"))
+            }
+        })
     } else if name.starts_with("./") || name.starts_with("../") {
         let folder = path::folder_of(state.name());
         // At the top of a root `tpldir` is `.`, and names are often built from it.

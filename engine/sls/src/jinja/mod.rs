@@ -92,7 +92,11 @@ impl Templates {
     ) -> Result<Rendered, Diagnostic> {
         let (name, prepared) = self.prepare(source)?;
         let options = &session.environments.site.options;
-let whitespace = prepared.whitespace.over(if traced { &options.jinja_sls_env.0 } else { &options.jinja_env.0 });
+        let whitespace = prepared.whitespace.over(if traced {
+            &options.jinja_sls_env.0
+        } else {
+            &options.jinja_env.0
+        });
         let environment = self.environments[whitespace.index()]
             .get_or_init(|| environment(Arc::downgrade(self), whitespace));
         let context = context::root(session, variables);

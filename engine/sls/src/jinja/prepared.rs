@@ -21,7 +21,7 @@ impl Prepared {
         let rewritten = Rewritten::new(&source.text, header.as_ref())
             .map_err(|(message, offset)| Diagnostic::error(message).at(source.locate(offset)))?;
         let whitespace = header.map_or(Whitespace::UNSET, |header| header.whitespace);
-Ok(Self { source, rewritten, whitespace })
+        Ok(Self { source, rewritten, whitespace })
     }
 
     pub fn text(&self) -> &str {

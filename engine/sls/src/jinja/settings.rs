@@ -46,7 +46,8 @@ impl Whitespace {
     }
 
     fn flags(&self) -> [bool; 3] {
-        [self.trim_blocks, self.lstrip_blocks, self.keep_trailing_newline].map(|it| it == Some(true))
+        [self.trim_blocks, self.lstrip_blocks, self.keep_trailing_newline]
+            .map(|it| it == Some(true))
     }
 
     pub fn index(&self) -> usize {
@@ -72,7 +73,9 @@ impl FromArgument for SiteWhitespace {
     }
 
     fn from_argument(value: &Value) -> Result<Self, String> {
-        Whitespace::parse(&Map::from_argument(value)?).map(Self).map_err(|it| ArgumentError::join(&it))
+        Whitespace::parse(&Map::from_argument(value)?)
+            .map(Self)
+            .map_err(|it| ArgumentError::join(&it))
     }
 
     fn when_absent() -> Option<Self> {
@@ -99,13 +102,15 @@ impl Header {
         };
         let refuse = |message: String| Diagnostic::error(message).at(source.locate(start));
         let explain = |errors: Vec<ArgumentError>| match errors.iter().find(|it| it.unknown) {
-            Some(it) => refuse(format!("the Jinja setting `{}` is not supported", it.argument)).note(
-                "the settings are trim_blocks, lstrip_blocks, keep_trailing_newline and the \
+            Some(it) => refuse(format!("the Jinja setting `{}` is not supported", it.argument))
+                .note(
+                    "the settings are trim_blocks, lstrip_blocks, keep_trailing_newline and the \
                  delimiters, such as variable_start_string",
-            ),
+                ),
             None => refuse(ArgumentError::join(&errors)),
         };
-        let mut given = Map::from_iter(given.into_iter().map(|it| (it.0.to_string().to_lowercase(), it.1)));
+        let mut given =
+            Map::from_iter(given.into_iter().map(|it| (it.0.to_string().to_lowercase(), it.1)));
         let whitespace = Whitespace::extract(&mut given).map_err(explain)?;
         let wanted = Delimiters::parse(&given).map_err(explain)?;
         let delimiters = (!given.is_empty()).then(|| {

@@ -42,13 +42,18 @@ impl External {
                 _ => Ok(Kind::Outside(name.clone(), settings.clone())),
             },
         };
-        Ok(Self { kind: kind.map_err(|fault| placed(fault, location))?, location: location.clone() })
+        Ok(Self {
+            kind: kind.map_err(|fault| placed(fault, location))?,
+            location: location.clone(),
+        })
     }
 
     /// Where Salt logs a failure and goes on with a part of the pillar, this fails.
     pub fn read(&self, session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
         let data = match &self.kind {
-            Kind::Roots(roots) => return files::compile(&Session::new(roots, session.scope.clone())),
+            Kind::Roots(roots) => {
+                return files::compile(&Session::new(roots, session.scope.clone()));
+            }
             Kind::FileTree(tree) => tree.read(&session.scope),
             Kind::Stack(stack) => stack.read(session),
             Kind::NodeGroups => {
@@ -73,8 +78,10 @@ fn ask(name: &str, settings: &Value, session: &Session) -> Result<Map, Diagnosti
     let (function, scope) = (format!("ext_pillar.{name}"), &session.scope);
     if !scope.environment.knows(&function) {
         let known = "cmd_json, cmd_yaml, file_tree, git, nodegroups, stack and vault";
-        return Err(Diagnostic::error(format!("there is no external pillar `{name}` ({function})"))
-            .note(format!("there are {known}, and those in the tree's `_pillar`")));
+        return Err(Diagnostic::error(format!(
+            "there is no external pillar `{name}` ({function})"
+        ))
+        .note(format!("there are {known}, and those in the tree's `_pillar`")));
     }
     let mut arguments = vec![(&scope.facts.id).into(), Map::clone(&scope.facts.pillar).into()];
     let mut keywords = Map::new();

@@ -85,7 +85,9 @@ impl FileTree {
             }
             let value = match session.roots().find(&format!("{folder}/{}", entry.path))? {
                 _ if entry.is_folder => Map::new().into(),
-                Some((shown, file)) => self.value(&entry.path, &shown, file.read(&shown)?, session)?,
+                Some((shown, file)) => {
+                    self.value(&entry.path, &shown, file.read(&shown)?, session)?
+                }
                 None => continue,
             };
             let nest = |inner: Value, key: &str| Map::new().with(key, inner).into();
@@ -105,12 +107,14 @@ impl FileTree {
     ) -> Result<Value, Diagnostic> {
         // As in Salt, a file at the top is `./name`.
         let path = if path.contains('/') { path.to_owned() } else { format!("./{path}") };
-        let keeps = |it: &Value| it.as_bool().unwrap_or_else(|| wildcard::matches(&it.to_string(), &path));
+        let keeps =
+            |it: &Value| it.as_bool().unwrap_or_else(|| wildcard::matches(&it.to_string(), &path));
         if !self.settings.keep_newline.iter().any(keeps) {
             contents.pop_if(|last| *last == b'\n');
         }
         if !self.settings.template {
-            return Ok(String::from_utf8(contents).map_or_else(|it| Value::Bytes(it.into_bytes()), Value::from));
+            return Ok(String::from_utf8(contents)
+                .map_or_else(|it| Value::Bytes(it.into_bytes()), Value::from));
         }
         let source = Source::inline(shown, &text::decode(&contents, shown)?);
         let variables = variables::for_sls(&source, "", &session.environment, &Map::new());

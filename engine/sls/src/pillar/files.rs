@@ -6,9 +6,9 @@ use std::sync::Arc;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
 use super::combine;
-use crate::site::Options;
 use crate::files::{Source, path};
 use crate::render::{Document, Session};
+use crate::site::Options;
 use crate::yaml::{Kind, Node};
 use crate::{Cipher, decrypt, limits, top};
 
@@ -18,7 +18,8 @@ pub fn compile(session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
     let assignments = top::assignments(session)?.unwrap_or_default();
     for alike in assignments.chunk_by(|one, next| one.environment == next.environment) {
         let session = &session.enter(&alike[0].environment).map_err(|fault| vec![fault])?;
-        let mut files = Files { session, options, loaded: HashMap::new(), depth: 0, errors: Vec::new() };
+        let mut files =
+            Files { session, options, loaded: HashMap::new(), depth: 0, errors: Vec::new() };
         for assignment in alike {
             for name in session.roots().expand(&assignment.sls) {
                 if !assignment.ignore_missing || !matches!(session.roots().sls(&name), Ok(None)) {
@@ -34,7 +35,7 @@ pub fn compile(session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
 
 struct Files<'a> {
     session: &'a Arc<Session>,
-options: &'a Options,
+    options: &'a Options,
     /// By name and `defaults`. A file that is still loading is empty here, which ends a circle.
     loaded: HashMap<(String, Value), Arc<Map>>,
     depth: usize,
@@ -78,9 +79,13 @@ impl Files<'_> {
         if included.is_empty() {
             return Ok(own);
         }
-let (mut data, over) = if self.options.pillar_includes_override_sls { (own, included) } else { (included, own) };
-combine(&mut data, over, self.options);
-Ok(data)
+        let (mut data, over) = if self.options.pillar_includes_override_sls {
+            (own, included)
+        } else {
+            (included, own)
+        };
+        combine(&mut data, over, self.options);
+        Ok(data)
     }
 
     fn include(&mut self, include: Include, from: &Source, into: &mut Map) {

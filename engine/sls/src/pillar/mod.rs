@@ -22,7 +22,8 @@ pub struct Pillar {
 impl Pillar {
     pub fn open(site: &Arc<Site>, decrypter: &Arc<dyn Decrypter>) -> Result<Self, Diagnostic> {
         let has = |name: &str| {
-            let in_git = |(it, _): &_| matches!(it, ExternalPillar::Roots(it) if it.contains_key(name));
+            let in_git =
+                |(it, _): &_| matches!(it, ExternalPillar::Roots(it) if it.contains_key(name));
             site.pillar.contains_key(name) || site.external_pillars.iter().any(in_git)
         };
         if let Some(name) = site.chosen_pillarenv().filter(|name| !has(name)) {

@@ -58,13 +58,15 @@ impl Stack {
                 let is_own = answer.as_str() == Some(THIS_ENVIRONMENT);
                 let answer = if is_own { environment.into() } else { answer.clone() };
                 let condition = || Condition { function, key: key.into(), answer: answer.clone() };
-                configurations.extend(files(chosen).into_iter().map(|it| (it.into(), Some(condition()))));
+                configurations
+                    .extend(files(chosen).into_iter().map(|it| (it.into(), Some(condition()))));
             }
         }
         let mut folders = HashMap::new();
         for folder in configurations.iter().filter_map(|(file, _)| file.parent()) {
             let name = site.chosen_pillarenv().unwrap_or(BASE).to_owned();
-            let layout = Layout::from([(name, Vec::from_iter(folder.exists().then(|| folder.into())))]);
+            let layout =
+                Layout::from([(name, Vec::from_iter(folder.exists().then(|| folder.into())))]);
             folders.insert(folder.to_owned(), Environments::of_pillar(site, &layout, decrypter)?);
         }
         Ok(Self { configurations, folders })
@@ -74,7 +76,8 @@ impl Stack {
         let mut stack = Map::new();
         for (file, condition) in &self.configurations {
             if let Some(Condition { function, key, answer }) = condition {
-                let found = functions::call_with_data(outer, function, vec![key.into()], Map::new());
+                let found =
+                    functions::call_with_data(outer, function, vec![key.into()], Map::new());
                 if found.map_err(Diagnostic::error)? != *answer {
                     continue;
                 }
@@ -192,7 +195,8 @@ fn merge_mappings(stack: &mut Map, mut data: Map) -> Result<(), Diagnostic> {
 fn merge_values(known: &mut Value, new: Value) -> Result<(), Diagnostic> {
     match (known, new) {
         (Value::Map(known), Value::Map(new)) => merge_mappings(known, new)?,
-        (Value::List(known), Value::List(mut new)) => match strategy(take_list_strategy(&mut new))? {
+        (Value::List(known), Value::List(mut new)) => match strategy(take_list_strategy(&mut new))?
+        {
             Strategy::MergeLast => known.extend(new),
             Strategy::MergeFirst => drop(known.splice(..0, new)),
             Strategy::Remove => known.retain(|item| !new.contains(item)),

@@ -8,8 +8,8 @@ use super::{DEFAULT_PIPELINE, Document, Job, variables};
 use crate::files::{Roots, Source, path};
 use crate::jinja::value::{Dict, Value};
 use crate::jinja::{Templates, Variables};
-use crate::yaml::Node;
 use crate::site::Environments;
+use crate::yaml::Node;
 use crate::{Scope, Target, limits, lock};
 
 /// One host's pass over one set of roots.
@@ -82,7 +82,9 @@ impl Session {
 
     /// In Salt the variable `pillar` is a copy of its own.
     pub fn pillar_variable(&self) -> &Value {
-        self.shared.pillar_variable.get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
+        self.shared
+            .pillar_variable
+            .get_or_init(|| Dict::lazy(self.scope.facts.pillar.clone(), true))
     }
 
     pub fn grains(&self) -> &Value {
@@ -90,7 +92,16 @@ impl Session {
     }
 
     pub fn opts(&self) -> &Value {
-        self.shared.opts.get_or_init(|| Dict::lazy(Arc::new(variables::opts(&self.scope, &self.environments.site, self.environments.is_pillar)), false))
+        self.shared.opts.get_or_init(|| {
+            Dict::lazy(
+                Arc::new(variables::opts(
+                    &self.scope,
+                    &self.environments.site,
+                    self.environments.is_pillar,
+                )),
+                false,
+            )
+        })
     }
 
     pub fn warn(&self, warning: Diagnostic) {
@@ -124,12 +135,15 @@ impl Session {
         })
     }
 
-/// The file, if there is one, and the pass in its environment.
-pub fn at_url(self: &Arc<Self>, url: &str) -> Result<(Option<Arc<Source>>, Arc<Self>), Diagnostic> {
-    let (path, environment) = path::from_url(url)?;
-    let session = self.enter(environment.unwrap_or(&self.environment))?;
-    Ok((session.roots().source(&path)?, session))
-}
+    /// The file, if there is one, and the pass in its environment.
+    pub fn at_url(
+        self: &Arc<Self>,
+        url: &str,
+    ) -> Result<(Option<Arc<Source>>, Arc<Self>), Diagnostic> {
+        let (path, environment) = path::from_url(url)?;
+        let session = self.enter(environment.unwrap_or(&self.environment))?;
+        Ok((session.roots().source(&path)?, session))
+    }
 
     pub fn load_sls(
         self: &Arc<Self>,
@@ -137,7 +151,11 @@ pub fn at_url(self: &Arc<Self>, url: &str) -> Result<(Option<Arc<Source>>, Arc<S
         sls: &str,
         extra: &Map,
     ) -> Result<(Node, Document), Diagnostic> {
-        self.load(source, DEFAULT_PIPELINE, &variables::for_sls(source, sls, &self.environment, extra))
+        self.load(
+            source,
+            DEFAULT_PIPELINE,
+            &variables::for_sls(source, sls, &self.environment, extra),
+        )
     }
 
     /// Runs `pipeline`, unless the source's first line names another.
@@ -147,7 +165,8 @@ pub fn at_url(self: &Arc<Self>, url: &str) -> Result<(Option<Arc<Source>>, Arc<S
         pipeline: &str,
         variables: &Variables,
     ) -> Result<(Node, Document), Diagnostic> {
-        let result = if self.shared.nested_renders.fetch_add(1, Ordering::Relaxed) > limits::NESTED_RENDERS
+        let result = if self.shared.nested_renders.fetch_add(1, Ordering::Relaxed)
+            > limits::NESTED_RENDERS
         {
             let limit = limits::NESTED_RENDERS;
             Err(Diagnostic::error(format!("renders nest deeper than the limit of {limit}")))

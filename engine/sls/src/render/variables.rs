@@ -2,9 +2,9 @@
 
 use saltmarsh_model::{Chunk, Diagnostic, Excerpt, Location, Map, Value};
 
-use crate::{Scope, Site};
 use crate::files::{Source, path};
 use crate::jinja::Variables;
+use crate::{Scope, Site};
 
 /// The file name of a template that is in no file.
 pub const INLINE: &str = "<template>";
@@ -13,7 +13,8 @@ pub fn for_sls(source: &Source, sls: &str, environment: &str, extra: &Map) -> Va
     let folder = path::folder_of(&source.path);
     let mut variables = for_path(&source.path)
         .with("tplpath", &*source.file)
-.with("saltenv", environment).with("sls", sls)
+        .with("saltenv", environment)
+        .with("sls", sls)
         .with("slspath", folder)
         .with("sls_path", folder.replace('/', "_"))
         .with("slsdotpath", folder.replace('/', "."))
@@ -44,7 +45,8 @@ pub fn for_file(chunk: &Chunk, url: Option<&str>, environment: &str, context: &M
     let mut variables = variables
         .with("name", &chunk.name)
         .with("source", url)
-        .with("saltenv", environment).with("__env__", environment)
+        .with("saltenv", environment)
+        .with("__env__", environment)
         .with("__sls__", &*chunk.sls)
         .with("__id__", &chunk.id);
     variables.extend(context.clone());
@@ -54,8 +56,7 @@ pub fn for_file(chunk: &Chunk, url: Option<&str>, environment: &str, context: &M
 /// The options of a masterless minion that formulas look at. Pillar also sees the site's own.
 pub fn opts(scope: &Scope, site: &Site, is_pillar: bool) -> Map {
     let own = if is_pillar { site.opts().clone() } else { Map::new() };
-    own
-        .with("id", &scope.facts.id)
+    own.with("id", &scope.facts.id)
         .with("test", scope.test)
         .with("saltenv", site.saltenv.clone())
         .with("pillarenv", site.chosen_pillarenv())

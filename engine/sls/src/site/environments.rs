@@ -93,7 +93,11 @@ impl Environments {
     }
 
     /// The roots of the environment that `url` names, or else of `otherwise`, and its path there.
-    pub fn locate(&self, url: &str, otherwise: Option<&str>) -> Result<(&Roots, String), Diagnostic> {
+    pub fn locate(
+        &self,
+        url: &str,
+        otherwise: Option<&str>,
+    ) -> Result<(&Roots, String), Diagnostic> {
         let (path, named) = path::from_url(url)?;
         Ok((&self.get(named.or(otherwise))?.1.roots, path))
     }

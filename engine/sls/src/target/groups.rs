@@ -53,7 +53,10 @@ impl NodeGroups {
         }
         open.pop();
         if terms > limits::TARGET_WORDS {
-            return Err(format!("`{name}` has more than the limit of {} words", limits::TARGET_WORDS));
+            return Err(format!(
+                "`{name}` has more than the limit of {} words",
+                limits::TARGET_WORDS
+            ));
         }
         self.0.insert(name.to_owned(), (Arc::new(expression), terms));
         Ok(())
@@ -67,14 +70,14 @@ impl NodeGroups {
         *terms
     }
 
-/// The names of those that a host is in, sorted.
-pub fn of(&self, facts: &Facts) -> Vec<String> {
-    let fitting = self.0.iter().filter(|(_, (expression, _))| expression.matches(facts));
-    let names = fitting.map(|(name, _)| name).chain(&facts.groups).cloned();
-    Vec::from_iter(BTreeSet::from_iter(names))
-}
+    /// The names of those that a host is in, sorted.
+    pub fn of(&self, facts: &Facts) -> Vec<String> {
+        let fitting = self.0.iter().filter(|(_, (expression, _))| expression.matches(facts));
+        let names = fitting.map(|(name, _)| name).chain(&facts.groups).cloned();
+        Vec::from_iter(BTreeSet::from_iter(names))
+    }
 
-pub fn resolve(&self, Target(mut expression): Target) -> Target {
+    pub fn resolve(&self, Target(mut expression): Target) -> Target {
         for term in terms_of(&mut expression) {
             self.substitute(term);
         }

@@ -28,8 +28,8 @@ enum Expression {
     List(Vec<String>),
     Regex(Pattern),
     Group(String),
-/// What a node group stands for.
-Named(Arc<Expression>),
+    /// What a node group stands for.
+    Named(Arc<Expression>),
     Subnet(IpNet),
     Grain(Query),
     Pillar(Query),
@@ -81,8 +81,8 @@ impl Expression {
         match self {
             Self::All(parts) => parts.iter().all(|part| part.matches(facts)),
             Self::Any(parts) => parts.iter().any(|part| part.matches(facts)),
-Self::Not(inner) => !inner.matches(facts),
-Self::Named(inner) => inner.matches(facts),
+            Self::Not(inner) => !inner.matches(facts),
+            Self::Named(inner) => inner.matches(facts),
             Self::Word(word) => {
                 *word == facts.id
                     || wildcard::matches(word, &facts.id)
@@ -112,8 +112,8 @@ Self::Named(inner) => inner.matches(facts),
             Self::All(parts) => combine(parts, false),
             Self::Any(parts) => combine(parts, true),
             Self::Not(inner) => inner.decide(term).map(|matches| !matches),
-Self::Named(inner) => inner.decide(term),
-_ => term(self),
+            Self::Named(inner) => inner.decide(term),
+            _ => term(self),
         }
     }
 }

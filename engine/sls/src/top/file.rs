@@ -15,12 +15,16 @@ use crate::yaml::{Kind, Node};
 pub type Sections = IndexMap<String, Vec<(i128, Assignment)>>;
 
 /// The sections that `counts` picks. `None` if there is no top file.
-pub fn read(session: &Arc<Session>, counts: &dyn Fn(&str) -> bool) -> Result<Option<Sections>, Vec<Diagnostic>> {
+pub fn read(
+    session: &Arc<Session>,
+    counts: &dyn Fn(&str) -> bool,
+) -> Result<Option<Sections>, Vec<Diagnostic>> {
     let path = session.environments.site.options.state_top.trim_start_matches("salt://");
     let Some(source) = session.roots().source(path).map_err(|error| vec![error])? else {
         return Ok(None);
     };
-    let mut top = Top { session, counts, read: Vec::new(), sections: Sections::new(), errors: Vec::new() };
+    let mut top =
+        Top { session, counts, read: Vec::new(), sections: Sections::new(), errors: Vec::new() };
     top.read_file(&source);
     if top.errors.is_empty() { Ok(Some(top.sections)) } else { Err(top.errors) }
 }
@@ -54,7 +58,7 @@ impl Top<'_> {
             }
             let environment = document.text(&key, "an environment")?;
             if !body.is_null() && (self.counts)(environment) {
-self.sections.entry(environment.to_owned()).or_default();
+                self.sections.entry(environment.to_owned()).or_default();
                 self.read_targets(environment, body, &document)?;
             }
         }
@@ -97,13 +101,20 @@ self.sections.entry(environment.to_owned()).or_default();
         if !self.session.resolve(parsed).matches(&self.session.scope.facts) {
             return Ok(());
         }
-let (own, _) = self.session.environments.get(Some(environment)).map_err(|error| document.place(error, target))?;
-for (other, item) in entry.names {
-    let (environment, sls) = (other.unwrap_or_else(|| own.clone()), document.text(&item, "an SLS name")?.to_owned());
-    let (location, ignore_missing) = (document.locate(&item), entry.ignore_missing);
-    let assignment = Assignment { environment, sls, location, ignore_missing };
-    self.sections.entry(own.to_string()).or_default().push((entry.order, assignment));
-}
+        let (own, _) = self
+            .session
+            .environments
+            .get(Some(environment))
+            .map_err(|error| document.place(error, target))?;
+        for (other, item) in entry.names {
+            let (environment, sls) = (
+                other.unwrap_or_else(|| own.clone()),
+                document.text(&item, "an SLS name")?.to_owned(),
+            );
+            let (location, ignore_missing) = (document.locate(&item), entry.ignore_missing);
+            let assignment = Assignment { environment, sls, location, ignore_missing };
+            self.sections.entry(own.to_string()).or_default().push((entry.order, assignment));
+        }
         let mut subfilters = entry.subfilters.into_iter();
         subfilters.try_for_each(|targets| self.read_targets(environment, targets, document))
     }
@@ -115,8 +126,8 @@ struct Entry {
     matcher: String,
     order: i128,
     ignore_missing: bool,
-/// Each with its environment, if it names one.
-names: Vec<(Option<Arc<str>>, Node)>,
+    /// Each with its environment, if it names one.
+    names: Vec<(Option<Arc<str>>, Node)>,
     subfilters: Vec<Node>,
 }
 
@@ -143,10 +154,14 @@ impl Entry {
                     }
                     "ignore_missing" => entry.ignore_missing = !value.is_empty(),
                     "subfilter" => entry.subfilters.push(value),
-name if session.environments.names().any(|it| it == name) => { entry.names.push((Some(name.into()), value)); }
+                    name if session.environments.names().any(|it| it == name) => {
+                        entry.names.push((Some(name.into()), value));
+                    }
                     other => {
                         let message = format!("a top file has no option or environment `{other}`");
-                        let known = ["match", "order", "ignore_missing", "subfilter"].into_iter().chain(session.environments.names());
+                        let known = ["match", "order", "ignore_missing", "subfilter"]
+                            .into_iter()
+                            .chain(session.environments.names());
                         return Err(document.error(message, &key).suggest(other, known));
                     }
                 }

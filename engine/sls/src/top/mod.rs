@@ -31,7 +31,8 @@ pub fn assignments(session: &Arc<Session>) -> Result<Option<Vec<Assignment>>, Ve
     });
     let mut names = Vec::from_iter(session.environments.names());
     if !is_pillar && !options.env_order.is_empty() {
-        names = options.env_order.iter().map(String::as_str).filter(|it| names.contains(it)).collect();
+        names =
+            options.env_order.iter().map(String::as_str).filter(|it| names.contains(it)).collect();
     }
 
     let (mut all, mut has_top) = (Sections::new(), false);

@@ -141,8 +141,13 @@ impl Recurse {
         if entry.is_folder {
             return Ok(self.include_empty.then_some(Item::Folder));
         }
-        let (folder, query) = root.split_at(root.find("?saltenv=").or(root.find("?env=")).unwrap_or(root.len()));
-        let source = Source::new(&format!("{}/{}{query}", folder.strip_suffix('/').unwrap_or(folder), entry.path));
+        let (folder, query) =
+            root.split_at(root.find("?saltenv=").or(root.find("?env=")).unwrap_or(root.len()));
+        let source = Source::new(&format!(
+            "{}/{}{query}",
+            folder.strip_suffix('/').unwrap_or(folder),
+            entry.path
+        ));
         let path = self.name.join(&entry.path);
         let blob = if self.templating.is_on() {
             let variables = Map::new().with("name", shown(&path));

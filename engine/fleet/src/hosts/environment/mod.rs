@@ -180,7 +180,8 @@ impl HostEnvironment {
             return answer.map_err(|failure| failure.message);
         }
         if outside::answers(function) {
-            let answer = outside::call(&self.fleet, self.facts.get(), function, &arguments, &keywords);
+            let answer =
+                outside::call(&self.fleet, self.facts.get(), function, &arguments, &keywords);
             return answer.map_err(|failure| failure.message);
         }
         if declared.is_some_and(|it| matches!(it.kind, Kind::Fleet)) {

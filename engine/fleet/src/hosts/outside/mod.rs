@@ -112,7 +112,8 @@ pub fn call(
 }
 
 fn sdb(fleet: &Arc<Fleet>, facts: Option<&Facts>, Lookup { uri, strict }: Lookup) -> Result<Value> {
-    let Some((name, key)) = uri.as_str().and_then(|it| it.strip_prefix("sdb://")?.split_once('/')) else {
+    let Some((name, key)) = uri.as_str().and_then(|it| it.strip_prefix("sdb://")?.split_once('/'))
+    else {
         return match strict {
             true => Err(Failure::new(format!("`{uri}` is not of the form sdb://PROFILE/KEY"))),
             false => Ok(uri),
@@ -187,10 +188,14 @@ impl CommandPillar {
             fleet.controller_python.link(&fleet).await?.ask_value(question, COMMAND_TIMEOUT).await
         };
         let answer = workers::wait(asking).ok_or_else(abandoned)??;
-        let part = |name| answer.as_map().and_then(|it| it.field(name)).map(Value::to_string).unwrap_or_default();
+        let part = |name| {
+            answer.as_map().and_then(|it| it.field(name)).map(Value::to_string).unwrap_or_default()
+        };
         match part("retcode").as_str() {
             "0" => Ok(part("stdout")),
-            code => Err(Failure::new(format!("its command exited with {code}: {}", part("stderr")))),
+            code => {
+                Err(Failure::new(format!("its command exited with {code}: {}", part("stderr"))))
+            }
         }
     }
 }
@@ -200,7 +205,9 @@ impl VaultPillar {
         let pattern = self.path.trim();
         let mut merged = Map::new();
         for path in self.expand(pattern.strip_prefix("path=").unwrap_or(pattern))? {
-            if let Some(Value::Map(data)) = (Secret { path, key: None, default: None }).read(fleet)? {
+            if let Some(Value::Map(data)) =
+                (Secret { path, key: None, default: None }).read(fleet)?
+            {
                 saltmarsh_sls::merge(&mut merged, &data);
             }
         }
@@ -213,14 +220,19 @@ impl VaultPillar {
     /// Fills in `{minion}` and `{pillar[a][b]}`. A list gives a path for each item, and a key that
     /// the pillar lacks gives none.
     fn expand(&self, pattern: &str) -> Result<Vec<String>> {
-        let Some((before, (name, after))) =
-            pattern.split_once('{').and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+        let Some((before, (name, after))) = pattern
+            .split_once('{')
+            .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
         else {
             return Ok(vec![pattern.to_owned()]);
         };
         let values = match name.strip_prefix("pillar[").and_then(|keys| keys.strip_suffix(']')) {
             None if name == "minion" => vec![self.id.clone()],
-            None => return Err(Failure::new(format!("`{{{name}}}` is neither {{minion}} nor {{pillar[KEY]}}"))),
+            None => {
+                return Err(Failure::new(format!(
+                    "`{{{name}}}` is neither {{minion}} nor {{pillar[KEY]}}"
+                )));
+            }
             Some(keys) => {
                 let mut keys = keys.split("][");
                 let top = keys.next().and_then(|key| self.pillar.field(key));
@@ -232,7 +244,9 @@ impl VaultPillar {
             }
         };
         let rests = self.expand(after)?;
-        let paths = values.iter().flat_map(|it| rests.iter().map(move |rest| format!("{before}{it}{rest}")));
+        let paths = values
+            .iter()
+            .flat_map(|it| rests.iter().map(move |rest| format!("{before}{it}{rest}")));
         Ok(paths.collect())
     }
 }

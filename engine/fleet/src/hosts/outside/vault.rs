@@ -40,7 +40,7 @@ enum Login {
 /// `None` if there is nothing at `path`. Blocks.
 pub fn read(fleet: &Arc<Fleet>, path: &str) -> Result<Option<Map>> {
     let path = path.trim_matches('/').to_owned();
-    if path.split('/').any(|part| matches!(part, "" | "." | "..")) {
+    if path.split(['/', '\\']).any(|part| matches!(part, "" | "." | "..")) {
         return Err(Failure::new(format!("`{path}` is not a path in Vault")));
     }
     let (server, login) = settings(fleet)?;
@@ -64,7 +64,8 @@ fn settings(fleet: &Arc<Fleet>) -> Result<(Server, Login)> {
         let within = all.field(section).and_then(Value::as_map).and_then(|it| it.field(name));
         let Some(uri) = within.or(all.field(name)).cloned() else { return Ok(None) };
         let profile = uri.as_str().and_then(|it| it.strip_prefix("sdb://")?.split_once('/'));
-        let driver = profile.and_then(|it| fleet.tree.site().opts().field(it.0)?.as_map()?.field("driver"));
+        let driver =
+            profile.and_then(|it| fleet.tree.site().opts().field(it.0)?.as_map()?.field("driver"));
         if driver.and_then(Value::as_str) == Some("vault") {
             return Err(Failure::new(format!("Vault's own `{name}` cannot come from Vault")));
         }
@@ -85,16 +86,21 @@ fn settings(fleet: &Arc<Fleet>) -> Result<(Server, Login)> {
         None | Some("token") => {
             let saved = || std::fs::read_to_string(std::env::home_dir()?.join(".vault-token")).ok();
             let token = setting("auth", "token")?.or(variable("VAULT_TOKEN")).or_else(saved);
-            let none = || Failure::new("there is no token for Vault: set VAULT_TOKEN, or run `vault login`");
+            let none = || {
+                Failure::new("there is no token for Vault: set VAULT_TOKEN, or run `vault login`")
+            };
             Login::Token(token.ok_or_else(none)?.trim().to_owned())
         }
         Some("approle") => Login::AppRole {
             mount: setting("auth", "approle_mount")?.unwrap_or_else(|| "approle".into()),
-            role_id: setting("auth", "role_id")?.ok_or_else(|| Failure::new("Vault's `approle` needs a `role_id`"))?,
+            role_id: setting("auth", "role_id")?
+                .ok_or_else(|| Failure::new("Vault's `approle` needs a `role_id`"))?,
             secret_id: setting("auth", "secret_id")?.or(variable("VAULT_SECRET_ID")),
         },
         Some(other) => {
-            return Err(Failure::new(format!("Vault's login can be token or approle, but not `{other}`")));
+            return Err(Failure::new(format!(
+                "Vault's login can be token or approle, but not `{other}`"
+            )));
         }
     };
     Ok((Server { url, namespace, verify, ca_bundle: ca_bundle.map(PathBuf::from) }, login))
@@ -108,13 +114,16 @@ impl Server {
         };
         let body = serde_json::json!({"role_id": role_id, "secret_id": secret_id}).to_string();
         let answer = self.ask(&format!("auth/{mount}/login"), None, Some(body)).await?;
-        let token = answer.and_then(|it| Some(below(it, "auth")?.field("client_token")?.to_string()));
+        let token =
+            answer.and_then(|it| Some(below(it, "auth")?.field("client_token")?.to_string()));
         token.ok_or_else(|| Failure::new(format!("Vault has no approle login at `{mount}`")))
     }
 
     async fn read(&self, path: &str, token: &str) -> Result<Option<Map>> {
         let ask = async |path: String| {
-            Ok::<_, Failure>(self.ask(&path, Some(token), None).await?.and_then(|it| below(it, "data")))
+            Ok::<_, Failure>(
+                self.ask(&path, Some(token), None).await?.and_then(|it| below(it, "data")),
+            )
         };
         let mount = ask(format!("sys/internal/ui/mounts/{path}")).await?.unwrap_or_default();
         let top = mount.field("path").map(Value::to_string).unwrap_or_default();
@@ -128,32 +137,43 @@ impl Server {
         }
     }
 
-    async fn ask(&self, path: &str, token: Option<&str>, body: Option<String>) -> Result<Option<Map>> {
+    async fn ask(
+        &self,
+        path: &str,
+        token: Option<&str>,
+        body: Option<String>,
+    ) -> Result<Option<Map>> {
         let failed = |cause: &str| Failure::new(format!("Vault at {}: {path}: {cause}", self.url));
-        let mut url = http::parse_url(&self.url).map_err(|cause| failed(&cause))?;
-        url.path_segments_mut()
-            .map_err(|()| failed("this is not a server's address"))?
-            .pop_if_empty()
-            .push("v1")
-            .extend(path.split('/'));
-        let headers = [("X-Vault-Token", token.map(str::to_owned)), ("X-Vault-Namespace", self.namespace.clone())];
+        let escaped = path.replace('%', "%25").replace('?', "%3F").replace('#', "%23");
+        let url = http::parse_url(&format!("{}/v1/{escaped}", self.url.trim_end_matches('/')));
+        let url = url.map_err(|cause| failed(&cause))?;
+        let headers = [
+            ("X-Vault-Token", token.map(str::to_owned)),
+            ("X-Vault-Namespace", self.namespace.clone()),
+        ];
         let request = Request {
             method: if body.is_some() { http::Method::POST } else { http::Method::GET },
             url,
-            headers: headers.into_iter().filter_map(|(name, it)| Some((name.to_owned(), it?))).collect(),
+            headers: headers
+                .into_iter()
+                .filter_map(|(name, it)| Some((name.to_owned(), it?)))
+                .collect(),
             credentials: None,
             body: body.unwrap_or_default().into(),
             verify: self.verify,
             ca_bundle: self.ca_bundle.clone(),
         };
         let answer = tokio::time::timeout(TIMEOUT, http::query(None, request)).await;
-        let answer = answer.map_err(|_| failed(&format!("no answer within {}", duration::describe(TIMEOUT))))?;
+        let answer = answer
+            .map_err(|_| failed(&format!("no answer within {}", duration::describe(TIMEOUT))))?;
         let (response, _) = answer.map_err(|failure| failed(&failure.message))?;
         match (response.status, json::load(&String::from_utf8_lossy(&response.body))) {
             (200, Ok(Value::Map(answer))) => Ok(Some(answer)),
             (404, Ok(_)) => Ok(None),
             (status, answer) => {
-                let errors = answer.ok().and_then(|it| Some(it.as_map()?.field("errors")?.as_list()?.first()?.to_string()));
+                let errors = answer.ok().and_then(|it| {
+                    Some(it.as_map()?.field("errors")?.as_list()?.first()?.to_string())
+                });
                 let said = errors.unwrap_or_else(|| "this is not an answer of Vault's".into());
                 Err(failed(&format!("HTTP {status}: {}", said.trim())))
             }

@@ -9,8 +9,8 @@ use saltmarsh_model::Value as Data;
 
 use super::{Fault, filters, syntax};
 use crate::jinja::call::{defined, fail};
-use crate::jinja::settings::Whitespace;
 use crate::jinja::rewrite::Rewritten;
+use crate::jinja::settings::Whitespace;
 use crate::jinja::value::{Value, check_size, from_data, to_data, to_text};
 use crate::lock;
 

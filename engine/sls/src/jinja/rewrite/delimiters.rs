@@ -22,7 +22,8 @@ pub fn translate(
         }
     };
     for token in tokenize(text.get(start..).unwrap_or_default(), false, syntax.clone()) {
-        let (token, span) = token.map_err(|error| (error.detail().unwrap_or_default().to_owned(), done))?;
+        let (token, span) =
+            token.map_err(|error| (error.detail().unwrap_or_default().to_owned(), done))?;
         let (from, to) = (start + span.start_offset as usize, start + span.end_offset as usize);
         if matches!(token, Token::TemplateData(_) | Token::BlockStart | Token::VariableStart) {
             skip(edits, done, from);

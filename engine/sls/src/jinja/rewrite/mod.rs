@@ -50,10 +50,13 @@ impl Rewritten {
             let mut edits = Edits::new(original);
             edits.replace(header.line.clone(), "{#");
             edits.append("+#}");
-if let Some(syntax) = &header.delimiters { delimiters::translate(original, header.line.end, syntax, &mut edits)?; }
+            if let Some(syntax) = &header.delimiters {
+                delimiters::translate(original, header.line.end, syntax, &mut edits)?;
+            }
             edits.finish().into_iter().for_each(|edited| rewritten.adopt(edited));
         }
-        depth::check(&tags::scan(&rewritten.text)).map_err(|(message, offset)| (message, rewritten.original_offset(offset)))?;
+        depth::check(&tags::scan(&rewritten.text))
+            .map_err(|(message, offset)| (message, rewritten.original_offset(offset)))?;
         let mut passes = PASSES.into_iter();
         while let Some(edited) = rewritten.next_edit(&mut passes) {
             rewritten.adopt(edited);
