@@ -101,6 +101,10 @@ impl<T: Arguments> FromArgument for Entry<T> {
 struct Inner(String);
 
 impl FromArgument for Inner {
+    fn when_absent() -> Option<Self> {
+        Some(Self::default())
+    }
+
     fn kind() -> String {
         "a relative path".into()
     }
