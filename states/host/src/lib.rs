@@ -1,6 +1,8 @@
 //! The saltmarsh state functions that run on a host: one function a file.
 
+mod alias;
 mod alternatives;
+mod apache;
 mod archive;
 mod arguments;
 #[cfg(test)]
@@ -10,6 +12,7 @@ mod cmd;
 mod contract;
 mod controller;
 mod cron;
+mod debconf;
 mod editing;
 mod extension;
 mod file;

@@ -7,9 +7,10 @@ use saltmarsh_model::options::GuardOptions;
 
 use crate::arguments::Customary;
 use crate::{
-    Controller, Function, Loader, State, alternatives, archive, cmd, cron, extension, file, git,
-    group, host, ini, iptables, kmod, locale, module, mount, pip, pkg, pkgrepo, postgres, service,
-    ssh_auth, ssh_known_hosts, sysctl, system, test, timezone, user, virtualenv, wait, x509,
+    Controller, Function, Loader, State, alias, alternatives, apache, archive, cmd, cron, debconf,
+    extension, file, git, group, host, ini, iptables, kmod, locale, module, mount, pip, pkg,
+    pkgrepo, postgres, service, ssh_auth, ssh_known_hosts, sysctl, system, test, timezone, user,
+    virtualenv, wait, x509,
 };
 
 type Managed = fn(&Map, &dyn Controller) -> Result<Vec<String>>;
@@ -26,9 +27,17 @@ macro_rules! register {
 }
 
 register![
+    alias::Absent,
+    alias::Present,
     alternatives::install::Install,
     alternatives::remove::Remove,
     alternatives::set::Set,
+    apache::ConfDisabled,
+    apache::ConfEnabled,
+    apache::ModuleDisabled,
+    apache::ModuleEnabled,
+    apache::SiteDisabled,
+    apache::SiteEnabled,
     archive::extracted::Extracted,
     cmd::run::Run,
     cmd::script::Script,
@@ -38,6 +47,7 @@ register![
     cron::env_absent::EnvAbsent,
     cron::env_present::EnvPresent,
     cron::present::Present,
+    debconf::Set,
     file::absent::Absent,
     file::accumulated::Accumulated,
     file::append::Append,
@@ -65,6 +75,7 @@ register![
     group::absent::Absent,
     group::present::Present,
     host::absent::Absent,
+    host::only::Only,
     host::present::Present,
     ini::options_absent::OptionsAbsent,
     ini::options_present::OptionsPresent,
@@ -82,13 +93,16 @@ register![
     module::run::Run,
     module::wait::Wait,
     mount::mounted::Mounted,
+    mount::swap::Swap,
     mount::unmounted::Unmounted,
     pip::installed::Installed,
     pip::removed::Removed,
+    pkg::held::Held,
     pkg::installed::Installed,
     pkg::latest::Latest,
     pkg::purged::Purged,
     pkg::removed::Removed,
+    pkg::held::Unheld,
     pkgrepo::absent::Absent,
     pkgrepo::managed::Managed,
     postgres::cluster::Absent,
@@ -112,6 +126,7 @@ register![
     service::running::Running,
     service::unmasked::Unmasked,
     ssh_auth::absent::Absent,
+    ssh_auth::manage::Manage,
     ssh_auth::present::Present,
     ssh_known_hosts::absent::Absent,
     ssh_known_hosts::present::Present,

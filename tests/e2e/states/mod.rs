@@ -20,6 +20,7 @@ mod packages;
 mod parallel;
 mod postgres;
 mod repositories;
+mod server_roles;
 mod services;
 mod system;
 mod tools;

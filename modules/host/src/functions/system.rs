@@ -24,6 +24,8 @@ functions! {
     "pkg.list_pkgs": list_packages(&["versions_as_list"]), ReadsHost(|_| Map::new());
     /// A package's installed version, or empty text. Several names, or a wildcard, give a mapping.
     "pkg.version": package_versions(&["*names"]), ReadsHost(some_versions);
+    /// -1, 0 or 1, as the host's package manager finds the first version older, equal or newer.
+    "pkg.version_cmp": compare_versions(&["pkg1", "pkg2", "ignore_epoch"]), ReadsHost(|_| 0);
     /// Whether the service exists.
     "service.available": service_available(&["name"]), ReadsHost(|_| false);
     /// Whether the service starts at boot or on demand.
@@ -93,6 +95,21 @@ arguments! {
         names | name: Vec<String>,
         listing: Listing,
     }
+}
+
+arguments! {
+    struct Comparison {
+        pkg1 | ver1: String,
+        pkg2 | ver2: String,
+        ignore_epoch: bool = false,
+    }
+}
+
+fn compare_versions(call: Comparison, host: &Observer<'_>) -> Result<i64> {
+    let [first, second] = [&call.pkg1, &call.pkg2].map(|version| {
+        version.split_once(':').filter(|_| call.ignore_epoch).map_or(&**version, |(_, rest)| rest)
+    });
+    Ok(host.compare_versions(first, second)? as i64)
 }
 
 /// One plain name gives its version, and anything else a mapping.

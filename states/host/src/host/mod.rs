@@ -1,6 +1,7 @@
 //! `host.*`
 
 pub mod absent;
+pub mod only;
 pub mod present;
 
 use std::net::IpAddr;

@@ -1,6 +1,7 @@
 //! `mount.*`
 
 pub mod mounted;
+pub mod swap;
 pub mod unmounted;
 
 mod active;

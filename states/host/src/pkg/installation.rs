@@ -35,6 +35,10 @@ arguments! {
         update_holds: bool = false,
         /// Installs the packages again, on every run.
         reinstall: bool = false,
+        /// Has no effect: the lists are fetched only when they are needed, and once in a run.
+        cache_valid_time: Option<u64>,
+        /// Has no effect: no other names are ever suggested.
+        skip_suggestions: bool = false,
     }
 }
 

@@ -1,6 +1,7 @@
 //! `ssh_auth.*`
 
 pub mod absent;
+pub mod manage;
 pub mod present;
 
 use std::path::PathBuf;
@@ -11,7 +12,7 @@ use saltmarsh_model::{Failure, arguments};
 
 use crate::Controller;
 use crate::arguments::{Line, Validation, ensure, joined};
-use crate::editing::Document;
+use crate::editing::{Document, appended};
 use crate::sources::{Source, Sources};
 use crate::ssh_key::{KeyKind, PublicKey, first_word};
 
@@ -55,21 +56,25 @@ impl Authorization {
         Sources::optional(self.source(), controller)
     }
 
-    fn keys(&self, sources: &Sources, host: &Observer<'_>) -> Result<Vec<PublicKey>> {
+    /// `line` is a whole line of authorized_keys, or only its base64 part.
+    fn key(&self, line: &str) -> PublicKey {
         let options = joined(&self.options, ",");
-        let Some(source) = self.source() else {
-            let mut key = PublicKey::parse(&self.name).unwrap_or_else(|| {
-                let (key, comment) = first_word(&self.name);
-                let (kind, key, comment) = (self.enc.0.clone(), key.into(), comment.into());
-                PublicKey { prefix: String::new(), kind, key, comment }
-            });
-            for (own, given) in [(&mut key.prefix, &options), (&mut key.comment, &self.comment.0)] {
-                if own.is_empty() {
-                    own.clone_from(given);
-                }
+        let mut key = PublicKey::parse(line).unwrap_or_else(|| {
+            let (key, comment) = first_word(line);
+            let (kind, key, comment) = (self.enc.0.clone(), key.into(), comment.into());
+            PublicKey { prefix: String::new(), kind, key, comment }
+        });
+        for (own, given) in [(&mut key.prefix, &options), (&mut key.comment, &self.comment.0)] {
+            if own.is_empty() {
+                own.clone_from(given);
             }
-            return Ok(vec![key]);
-        };
+        }
+        key
+    }
+
+    fn keys(&self, sources: &Sources, host: &Observer<'_>) -> Result<Vec<PublicKey>> {
+        let Some(source) = self.source() else { return Ok(vec![self.key(&self.name)]) };
+        let options = joined(&self.options, ",");
         let text = host.read(&sources.find(host)?.contents)?;
         let mut keys =
             Vec::from_iter(String::from_utf8_lossy(&text).lines().filter_map(PublicKey::parse));
@@ -99,4 +104,21 @@ impl Authorization {
         }
         Ok(user.home.join(path))
     }
+}
+
+/// A key that `text` has with other options or another comment gets a new line in its place.
+fn with_keys(mut text: String, keys: &[PublicKey]) -> Result<String> {
+    for wanted in keys {
+        wanted.bytes()?;
+        let new = format!("{} {}\n", wanted.without_comment(), wanted.comment);
+        let mut found = false;
+        let lines = text.split_inclusive('\n').map(|line| {
+            let same = PublicKey::parse(line).filter(|old| old.key == wanted.key);
+            found |= same.is_some();
+            if same.is_some_and(|old| old != *wanted) { &new } else { line }
+        });
+        let updated: String = lines.collect();
+        text = if found { updated } else { appended(&updated, &new) };
+    }
+    Ok(text)
 }

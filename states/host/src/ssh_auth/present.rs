@@ -1,9 +1,9 @@
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::Authorization;
+use super::{Authorization, with_keys};
 use crate::arguments::Validation;
-use crate::editing::{Document, appended};
+use crate::editing::Document;
 use crate::sources::Sources;
 use crate::ssh_key::PublicKey;
 use crate::{Controller, Diff, State};
@@ -44,19 +44,7 @@ impl State for Present {
     }
 
     fn diff(&self, (file, keys): Self::Observed) -> Result<Diff> {
-        let mut text = file.text_or_nothing().to_owned();
-        for wanted in &keys {
-            wanted.bytes()?;
-            let new = format!("{} {}\n", wanted.without_comment(), wanted.comment);
-            let mut found = false;
-            let lines = text.split_inclusive('\n').map(|line| {
-                let same = PublicKey::parse(line).filter(|old| old.key == wanted.key);
-                found |= same.is_some();
-                if same.is_some_and(|old| old != *wanted) { &new } else { line }
-            });
-            let updated: String = lines.collect();
-            text = if found { updated } else { appended(&updated, &new) };
-        }
+        let text = with_keys(file.text_or_nothing().to_owned(), &keys)?;
         file.rewrite(&text)
     }
 }
