@@ -19,7 +19,7 @@ fn fleet(top: &str) -> Project {
 #[test]
 fn what_follows_a_stand_in_is_not_checked_and_hides_no_error() {
     let project = fleet("base: {}");
-    let check = |names| project.local(&["check", names]).run();
+    let check = |names: &str| project.local(&["check"]).args(names.split(',')).run();
     check("chained").assert_exit(0).assert_says("0 errors, 0 warnings, 1 not checked");
 
     project

@@ -34,7 +34,7 @@ fn project() -> Project {
 fn a_state_that_hangs_raises_or_dies_fails_alone() {
     let project = project();
     project.state(
-        "main",
+        "main.sls",
         "
         stuck: {own.stuck: [timeout: 1]}
         broken: own.broken
@@ -55,7 +55,7 @@ fn a_state_that_hangs_raises_or_dies_fails_alone() {
 #[test]
 fn a_plan_marks_the_state_and_is_stale_once_its_code_changes() {
     let project = project();
-    project.state("main", "$ROOT/made: {own.made: [text: one]}");
+    project.state("main.sls", "$ROOT/made: {own.made: [text: one]}");
     let plan = || project.local(&["plan", "main", "-o", "saved"]).run();
     let apply = || project.saltmarsh(&["apply", "--plan", "saved"]).run();
     plan().assert_exit(2).assert_says("test=True");
@@ -75,14 +75,14 @@ fn a_module_that_cannot_load_says_why() {
     let project = Project::new();
     project
         .write("states/_modules/needy.py", "import no_such_package\n\ndef get():\n    return 1\n");
-    project.state("main", "shown: {test.nop: [name: \"{{ salt['needy.get']() }}\"]}");
+    project.state("main.sls", "shown: {test.nop: [name: \"{{ salt['needy.get']() }}\"]}");
     project.local(&["apply", "main"]).run().assert_exit(3).assert_says("no_such_package");
 }
 
 #[test]
 fn check_lists_what_needs_salt_and_a_host_without_it_says_so() {
     let project = Project::new();
-    project.state("main", "queue: rabbitmq_vhost.present");
+    project.state("main.sls", "queue: rabbitmq_vhost.present");
     project.local(&["check", "main"]).run().assert_exit(3);
     let check = project.local(&["check", "main", "--salt-fallback"]).json().run();
     assert_eq!(

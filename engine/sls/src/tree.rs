@@ -218,8 +218,10 @@ impl Tree {
         Ok(source.transpose()?.map(|source| [source.file.clone(), source.text.clone()]))
     }
 
+    /// Those of `base` serve every environment, as a minion that has synced them once keeps them.
     fn plugin_roots(&self) -> impl Iterator<Item = &Roots> {
-        self.states.roots_in_use()
+        let is_apart = self.states.chosen().is_some_and(|name| name != crate::site::BASE);
+        self.states.roots_in_use().chain(self.states.roots().take(usize::from(is_apart)))
     }
 
     /// What templates see as `opts`.

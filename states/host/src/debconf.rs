@@ -57,9 +57,12 @@ impl Answer {
             Value::List(items) => Vec::from_iter(items.iter().map(Value::to_string)).join(", "),
             value => value.to_string(),
         };
-        // debconf-set-selections would join the line to the next.
-        if value.contains(['\n', '\r', '\0']) || value.trim_end().ends_with('\\') {
-            return Err("its value must be one line that does not end with a backslash".into());
+        // debconf reads `\n` as a line break, and joins a line that ends with `\` to the next.
+        if value.contains(['\n', '\r', '\0'])
+            || value.contains("\\n")
+            || value.trim_end().ends_with('\\')
+        {
+            return Err(r"its value must be one line, without `\n` or a `\` at its end".into());
         }
         Ok(Self { question: Word::from_argument(question)?, kind, value: value.trim().into() })
     }

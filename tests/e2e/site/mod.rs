@@ -109,7 +109,7 @@ fn a_setting_or_a_source_that_fails_stops_the_run() {
     ] {
         let project = Project::new();
         project.write_bytes("saltmarsh.yaml", format!("master:\n  {master}\n").as_bytes());
-        project.state("main", "$ROOT/made: file.touch");
+        project.state("main.sls", "$ROOT/made: file.touch");
         project.local(&["apply", "main"]).run().assert_exit(3).assert_says(words);
         assert!(!project.path("root/made").exists());
     }
@@ -120,7 +120,7 @@ fn failhard_holds_for_every_state_that_does_not_say_otherwise() {
     let project = Project::new();
     project.write("saltmarsh.yaml", "master: {failhard: true}");
     project.state(
-        "main",
+        "main.sls",
         "
         soft: {test.fail_without_changes: [failhard: false]}
         $ROOT/reached: file.touch

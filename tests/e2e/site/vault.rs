@@ -51,7 +51,7 @@ fn values_from_vault_and_sdb_reach_the_host_and_no_output() {
     }});
     project.write("saltmarsh.yaml", &master.to_string()).write("root/file", "old\n");
     project.state(
-        "main",
+        "main.sls",
         "
         $ROOT/file:
           file.managed:

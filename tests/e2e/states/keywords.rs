@@ -52,3 +52,17 @@ fn a_slot_or_an_accumulator_that_cannot_work_fails_its_state() {
     run.assert_failed("local", &ids).assert_comment("local", "absent", "has no `nope`");
     assert_eq!(project.path("root").read_dir().unwrap().count(), 0);
 }
+
+#[test]
+fn a_templated_folder_copies_its_binary_files_and_versions_compare() {
+    let (project, logo) = (Project::new(), b"\x89PNG\0{{ \xff");
+    project.write_bytes("states/site/logo.png", logo);
+    project.write("states/site/index", "{{ salt['pkg.version_cmp']('1.10', '1.9') }}");
+    project
+        .state("main.sls", "$ROOT/site: {file.recurse: [source: 'salt://site', template: jinja]}");
+    project.local(&["apply", "main"]).run().assert_exit(0);
+    assert_eq!(project.read("root/site/index"), "1");
+    assert_eq!(std::fs::read(project.path("root/site/logo.png")).unwrap(), logo);
+    project.write_bytes("states/site/latin", b"\xfc {{ 1 }}");
+    project.local(&["apply", "main"]).run().assert_exit(1).assert_says("UTF-8");
+}

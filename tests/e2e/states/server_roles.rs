@@ -109,14 +109,15 @@ fn answers_and_holds_reach_debconf_and_apt() {
             "
         )
     };
-    for password in ["first-word", r"sec\nond word"] {
+    for password in ["first-word", r"sec\ond word"] {
         bench
             .keep_plan(&answers(password))
             .assert_never_says("word\"}")
             .assert_never_says(password);
     }
     let asked = "for q in kind start password; do echo GET shop/$q; done | debconf-communicate";
-    assert_eq!(bench.sh(asked).trim_end(), "0 Internet Site # 1\n0 true\n0 sec\\nond word");
+    assert_eq!(bench.sh(asked).trim_end(), "0 Internet Site # 1\n0 true\n0 sec\\ond word");
+    bench.refuse(&answers(r"cut\nshort"), &[("shop", "must be one line")]);
 
     bench.keep_plan("{lab-hello: {pkg.installed: [cache_valid_time: 3600]}, hold: {pkg.held: [pkgs: [lab-hello, sed]]}}");
     assert_eq!(bench.sh("apt-mark showhold").trim_end(), "lab-hello\nsed");

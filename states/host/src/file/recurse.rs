@@ -149,7 +149,9 @@ impl Recurse {
             entry.path
         ));
         let path = self.name.join(&entry.path);
-        let blob = if self.templating.is_on() {
+        let is_template =
+            self.templating.is_on() && !source.read(controller)?.is_some_and(|it| is_binary(&it));
+        let blob = if is_template {
             let variables = Map::new().with("name", shown(&path));
             let rendered = source.read_rendered(&self.templating, &variables, controller)?;
             rendered.map(|bytes| controller.store(bytes))
@@ -297,4 +299,10 @@ impl State for Recurse {
         }
         Ok(steps.finish("update", &self.name))
     }
+}
+
+/// Text in another encoding that has Jinja's marks is not copied unrendered, but refused.
+fn is_binary(bytes: &[u8]) -> bool {
+    let has_marks = || bytes.windows(2).any(|pair| matches!(pair, b"{{" | b"{%"));
+    bytes.contains(&0) || str::from_utf8(bytes).is_err() && !has_marks()
 }
