@@ -5,12 +5,13 @@ Request and answer are files, as a command line would show secrets and lose type
 
 import pickle
 from collections import abc
-from typing import Any, Dict
+from typing import TYPE_CHECKING, Any, Dict
 
-__salt__: Any
-__grains__: Any
-__opts__: Any
-__pillar__: Any
+if TYPE_CHECKING:
+    __salt__: Any = {}
+    __grains__: Any = {}
+    __opts__: Any = {}
+    __pillar__: Any = {}
 
 
 def run(folder: str) -> None:

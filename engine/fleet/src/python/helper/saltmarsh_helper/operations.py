@@ -34,7 +34,8 @@ def call(context: Context, request: Message) -> Message:
 
 
 def grains(context: Context, request: Message) -> Message:
-    folder, found = context.folders["_grains"], {}
+    folder = context.folders["_grains"]
+    found: Dict[str, Any] = {}
     functions, faults = folder.load_all(), list(folder.broken.values())
     for function in functions.values():
         wants_grains = "grains" in inspect.signature(function).parameters

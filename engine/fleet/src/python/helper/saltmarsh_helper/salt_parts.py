@@ -161,7 +161,7 @@ def url_parsing() -> Namespace:
 
 def yaml_loader() -> Any:
     """For plug-ins that drive PyYAML themselves: no dates, and no octal numbers."""
-    import yaml
+    import yaml  # type: ignore[import-untyped]
 
     def integer(loader: Any, node: Any) -> Any:
         is_octal = node.value.startswith("0") and node.value.isdigit()
