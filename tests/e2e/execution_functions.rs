@@ -20,6 +20,7 @@ file.stats('/etc/passwd', 'md5'); group.info('root'); mount.swaps(); network.con
 network.get_hostname(); network.interface_ip('lo'); network.interfaces(); network.main_address()
 network.ip_addrs(); network.ipaddrs(); network.ip_addrs6(include_loopback=True)
 network.ipaddrs6(include_loopback=True); pkg.list_pkgs(); pkg.version('bash')
+pkg.version_cmp('1.10', '1.9')
 pkg.version('bash', 'sed'); pkg.version('ba*'); pkg.version('bash', versions_as_list=True)
 service.available('ssh'); service.enabled('ssh'); service.status('ssh')
 user.list_users(); user.info('root'); user.list_groups('root'); user.primary_group('root')
