@@ -1,7 +1,13 @@
-//! The URLs of sources that are downloaded.
+//! The URLs of sources.
 
 pub fn is_web(url: &str) -> bool {
     url.starts_with("http://") || url.starts_with("https://")
+}
+
+/// A `salt://` URL without the environment that it names, and that environment.
+pub fn split_environment(url: &str) -> (&str, Option<&str>) {
+    let (bare, environment) = url.split_once("?saltenv=").or(url.split_once("?env=")).unzip();
+    (bare.unwrap_or(url), environment)
 }
 
 /// For messages: without the credentials, and without the query, which often holds a token.

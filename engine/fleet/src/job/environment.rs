@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use saltmarsh_model::url::split_environment;
 use saltmarsh_model::{Chunk, Map, Value};
 use saltmarsh_sls::Tree;
 
@@ -22,8 +23,7 @@ pub fn of<'a>(chunk: &'a Chunk, tree: &'a Tree) -> &'a str {
 
 /// Makes a `salt://` URL that names no environment name the state's.
 pub fn qualify<'a>(url: &'a str, chunk: &Chunk) -> Cow<'a, str> {
-    let is_open =
-        url.starts_with("salt://") && !url.contains("?saltenv=") && !url.contains("?env=");
+    let is_open = url.starts_with("salt://") && split_environment(url).1.is_none();
     match chunk.arguments.field(KEY).filter(|_| is_open) {
         Some(name) => format!("{url}?saltenv={name}").into(),
         None => url.into(),

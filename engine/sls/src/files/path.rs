@@ -24,8 +24,8 @@ pub fn from_url(url: &str) -> Result<(String, Option<&str>), Diagnostic> {
     let Some(rest) = url.strip_prefix("salt://") else {
         return Err(Diagnostic::error(format!("`{url}` is not a salt:// URL")));
     };
-    let (path, environment) = rest.split_once("?saltenv=").or(rest.split_once("?env=")).unzip();
-    Ok((normalize(path.unwrap_or(rest).trim_start_matches('/'))?, environment))
+    let (path, environment) = saltmarsh_model::url::split_environment(rest);
+    Ok((normalize(path.trim_start_matches('/'))?, environment))
 }
 
 /// Empty for a file at the top of a root.

@@ -141,8 +141,7 @@ impl Recurse {
         if entry.is_folder {
             return Ok(self.include_empty.then_some(Item::Folder));
         }
-        let (folder, query) =
-            root.split_at(root.find("?saltenv=").or(root.find("?env=")).unwrap_or(root.len()));
+        let (folder, query) = root.split_at(saltmarsh_model::url::split_environment(root).0.len());
         let source = Source::new(&format!(
             "{}/{}{query}",
             folder.strip_suffix('/').unwrap_or(folder),
