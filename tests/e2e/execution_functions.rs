@@ -10,6 +10,7 @@ use crate::support::{Finished, Lab, Project};
 const CALLS: &str = "
 cmd.has_exec('sh'); cmd.which('sh'); cmd.run('true'); cmd.shell('true'); cmd.run_stdout('true')
 cmd.run_stderr('true'); cmd.retcode('true'); cmd.run_all('true')
+dnsutil.A('h1'); file.path_exists_glob('/etc/pass*'); mine.sent('none')
 dig.A('h1'); dig.AAAA('h1'); environ.get('PATH'); environ.get('UNSET', 1); etcd.data_owner('/none')
 file.check_hash('/etc/passwd', 'md5=' ~ '0' * 32); file.contains('/etc/passwd', 'root')
 file.contains_regex('/etc/passwd', 'r'); file.directory_exists('/'); file.file_exists('/')

@@ -1,5 +1,6 @@
 //! One try at one state: its deadline, and its line to the engine.
 
+use std::any::Any;
 use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
@@ -53,6 +54,7 @@ struct Status {
     doubt: Option<String>,
     running_commands: usize,
     waiting_for: Option<String>,
+    options: Vec<Arc<dyn Any + Send + Sync>>,
 }
 
 impl Attempt {
@@ -67,6 +69,17 @@ impl Attempt {
             timeout.min(self.remaining()),
             Arc::clone(&self.0.supervisor),
         )
+    }
+
+    /// Says how this attempt's actions are to be done, where they have no field for it: which
+    /// members of an archive count, or what a package manager is told. There is one of each type.
+    pub fn set_option<T: Any + Send + Sync>(&self, option: T) {
+        self.status().options.push(Arc::new(option));
+    }
+
+    pub(crate) fn option<T: Any + Clone + Default>(&self) -> T {
+        let status = self.status();
+        status.options.iter().rev().find_map(|it| it.downcast_ref().cloned()).unwrap_or_default()
     }
 
     fn within(whole: Option<Self>, timeout: Duration, supervisor: Arc<dyn Supervisor>) -> Self {

@@ -32,10 +32,14 @@ pub fn unified_diff(old: &[u8], new: &[u8]) -> String {
     }
     let (old, new) = (String::from_utf8_lossy(old), String::from_utf8_lossy(new));
     let lines = TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*old, &*new);
-    let mut diff = lines.unified_diff().header("", "").to_string();
+    let diff = lines.unified_diff().header("", "").to_string();
     if diff.is_empty() {
         return "Replace bytes that are not UTF-8".into();
     }
+    bounded(diff)
+}
+
+pub fn bounded(mut diff: String) -> String {
     if diff.len() > MAX_DIFF {
         let rest = diff.split_off(diff.floor_char_boundary(MAX_DIFF));
         diff += &cut::lines_left_out(rest.lines().count());

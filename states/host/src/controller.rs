@@ -1,9 +1,10 @@
 //! What a state can ask of the controller.
 
+use std::io::Cursor;
 use std::path::Path;
 
 use saltmarsh_host_modules::Result;
-use saltmarsh_host_modules::archive::Member;
+use saltmarsh_host_modules::archive::{self, Choice, Member};
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::{Blob, Map, Value};
@@ -34,6 +35,11 @@ pub trait Controller {
     fn hash(&self, blob: Blob, algorithm: Algorithm) -> Result<String>;
 
     fn list_archive(&self, archive: Blob, strip: usize) -> Result<Vec<Member>>;
+
+    /// The same, for some of the members.
+    fn list_chosen(&self, archive: Blob, strip: usize, choice: &Choice) -> Result<Vec<Member>> {
+        archive::list_chosen(Cursor::new(self.read(archive)?), strip, choice)
+    }
 
     /// Says that the host will need `blob` unless `path` already holds it; with no path, that it
     /// may need it anyway. The runner then asks for all small files at once, not one by one.

@@ -1,5 +1,6 @@
 //! The saltmarsh state functions that run on a host: one function a file.
 
+mod acl;
 mod alias;
 mod alternatives;
 mod apache;
@@ -14,10 +15,12 @@ mod controller;
 mod cron;
 mod debconf;
 mod editing;
+mod environ;
 mod extension;
 mod file;
 mod function;
 mod git;
+mod grains;
 mod group;
 mod host;
 mod ini;
@@ -26,6 +29,7 @@ mod kmod;
 mod locale;
 mod module;
 mod mount;
+mod npm;
 mod pip;
 mod pkg;
 mod pkgrepo;

@@ -7,10 +7,10 @@ use saltmarsh_model::options::GuardOptions;
 
 use crate::arguments::Customary;
 use crate::{
-    Controller, Function, Loader, State, alias, alternatives, apache, archive, cmd, cron, debconf,
-    extension, file, git, group, host, ini, iptables, kmod, locale, module, mount, pip, pkg,
-    pkgrepo, postgres, service, ssh_auth, ssh_known_hosts, sysctl, system, test, timezone, user,
-    virtualenv, wait, x509,
+    Controller, Function, Loader, State, acl, alias, alternatives, apache, archive, cmd, cron,
+    debconf, environ, extension, file, git, grains, group, host, ini, iptables, kmod, locale,
+    module, mount, npm, pip, pkg, pkgrepo, postgres, service, ssh_auth, ssh_known_hosts, sysctl,
+    system, test, timezone, user, virtualenv, wait, x509,
 };
 
 type Managed = fn(&Map, &dyn Controller) -> Result<Vec<String>>;
@@ -27,6 +27,10 @@ macro_rules! register {
 }
 
 register![
+    acl::Absent,
+    acl::ListAbsent,
+    acl::ListPresent,
+    acl::Present,
     alias::Absent,
     alias::Present,
     alternatives::install::Install,
@@ -48,6 +52,7 @@ register![
     cron::env_present::EnvPresent,
     cron::present::Present,
     debconf::Set,
+    environ::SetEnv,
     file::absent::Absent,
     file::accumulated::Accumulated,
     file::append::Append,
@@ -60,6 +65,7 @@ register![
     file::line::Line,
     file::managed::Managed,
     file::missing::Missing,
+    file::patch::Patch,
     file::prepend::Prepend,
     file::recurse::Recurse,
     file::rename::Rename,
@@ -72,6 +78,12 @@ register![
     git::config_set::ConfigSet,
     git::config_unset::ConfigUnset,
     git::latest::Latest,
+    grains::Absent,
+    grains::Append,
+    grains::Exists,
+    grains::ListAbsent,
+    grains::ListPresent,
+    grains::Present,
     group::absent::Absent,
     group::present::Present,
     host::absent::Absent,
@@ -92,9 +104,13 @@ register![
     locale::system::System,
     module::run::Run,
     module::wait::Wait,
+    module::wait::Watch,
     mount::mounted::Mounted,
     mount::swap::Swap,
     mount::unmounted::Unmounted,
+    npm::Bootstrap,
+    npm::Installed,
+    npm::Removed,
     pip::installed::Installed,
     pip::removed::Removed,
     pkg::held::Held,
@@ -147,6 +163,7 @@ register![
     wait::file::File,
     wait::port::Port,
     wait::until::Until,
+    x509::pem_managed::PemManaged,
     x509::private_key_managed::PrivateKeyManaged,
 ];
 

@@ -18,13 +18,22 @@ arguments! {
         makedirs: bool = false,
         /// The mode of those folders.
         dir_mode: Option<Value>,
+        /// `minion` keeps the old contents in /var/lib/saltmarsh/file_backup on the host.
+        backup: Option<Value>,
     }
 }
 
 impl Placement {
     /// With this mode, and the folders that it needs.
     pub fn with_mode(mode: &str) -> Self {
-        Self { user: None, group: None, mode: Some(mode.into()), makedirs: true, dir_mode: None }
+        Self {
+            user: None,
+            group: None,
+            mode: Some(mode.into()),
+            makedirs: true,
+            dir_mode: None,
+            backup: None,
+        }
     }
 
     pub fn or_mode(&self, mode: &str) -> Self {
@@ -32,7 +41,8 @@ impl Placement {
     }
 
     fn arguments(&self) -> Map {
-        Map::new()
+        // Left out unless it is given, as released plans hold a hash of these.
+        Map::from_iter(self.backup.clone().map(|it| (Value::from("backup"), it)))
             .with("user", self.user.clone())
             .with("group", self.group.clone())
             .with("mode", self.mode.clone())

@@ -199,12 +199,30 @@ async fn ask(
         Question::Mine(alias) => definition(fleet, host, &facts, alias),
         Question::Call(call) => Some(call.clone()),
     };
-    let Some(Call { function, arguments, keywords }) = call else { return Ok(None) };
+    let sent = match question {
+        Question::Mine(alias) if call.is_none() => Some(alias.clone()),
+        _ => None,
+    };
     let environment = HostEnvironment::for_mine(fleet, host, phase);
     let (own_fleet, scope) = (Arc::clone(fleet), fleet.scope(facts, Arc::clone(&environment)));
-    let call = move || own_fleet.tree.call(&scope, &function, arguments, keywords);
+    let call = move || {
+        let ask = |function: &str, arguments, keywords| {
+            own_fleet.tree.call(&scope, function, arguments, keywords)
+        };
+        match call {
+            Some(call) => ask(&call.function, call.arguments, call.keywords).map(Some),
+            None => match ask("mine.sent", vec![sent.into()], Map::new())? {
+                Value::Null => Ok(None),
+                record => sent_value(&ask(
+                    "slsutil.deserialize",
+                    vec!["json".into(), record],
+                    Map::new(),
+                )?),
+            },
+        }
+    };
     let message = match fleet.workers.run(Lane::Mine, call).await? {
-        Ok(value) => return Ok(Some(value)),
+        Ok(value) => return Ok(value),
         Err(message) => message,
     };
     match (environment.problem(), question) {
@@ -217,6 +235,15 @@ async fn ask(
             Ok(None)
         }
         _ => Err(HostError::Faults(vec![Diagnostic::error(message)])),
+    }
+}
+
+/// Reads what `mine.send` has stored.
+fn sent_value(record: &Value) -> Result<Option<Value>, String> {
+    let field = |name| record.as_map()?.field(name);
+    match field("version").and_then(Value::as_int) {
+        Some(1) => Ok(field("value").cloned()),
+        _ => Err("what `mine.send` stored is of a version that this release cannot read".into()),
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Instant;
 
-use saltmarsh_host_modules::archive::{self, Member};
+use saltmarsh_host_modules::archive::{self, Choice, Member};
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::shortage::{self, Shortage};
 use saltmarsh_model::wire::Piece;
@@ -34,7 +34,7 @@ type Found = Result<Option<(Blob, Origin)>, Failure>;
 pub struct Files {
     by_url: Memo<String, Found>,
     hashes: Memo<(Digest, Algorithm), Result<String, Failure>>,
-    listings: Memo<(Digest, usize), Result<Vec<Member>, Failure>>,
+    listings: Memo<(Digest, usize, Choice), Result<Vec<Member>, Failure>>,
     downloads: Downloads,
     /// Hosts whose templates render alike share the bytes.
     rendered: Mutex<HashMap<Digest, Weak<Vec<u8>>>>,
@@ -103,9 +103,16 @@ impl Contents {
         })
     }
 
-    pub fn list_archive(&self, blob: Blob, strip: usize) -> Result<Vec<Member>, Failure> {
+    pub fn list_archive(
+        &self,
+        blob: Blob,
+        strip: usize,
+        choice: &Choice,
+    ) -> Result<Vec<Member>, Failure> {
         let origin = self.origin(blob.digest)?;
-        self.files.listings.get((blob.digest, strip), || archive::list(origin.open()?, strip))
+        self.files.listings.get((blob.digest, strip, choice.clone()), || {
+            archive::list_chosen(origin.open()?, strip, choice)
+        })
     }
 
     /// What is granted for `late_step` can be released again.

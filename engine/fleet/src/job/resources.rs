@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use saltmarsh_host_modules::Result;
-use saltmarsh_host_modules::archive::Member;
+use saltmarsh_host_modules::archive::{Choice, Member};
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_host_states::{Controller, Format, Template, TreeEntry, managed_paths, slots};
@@ -101,7 +101,11 @@ impl Controller for StateResources<'_> {
     }
 
     fn list_archive(&self, archive: Blob, strip: usize) -> Result<Vec<Member>> {
-        self.contents.list_archive(archive, strip)
+        self.list_chosen(archive, strip, &Choice::default())
+    }
+
+    fn list_chosen(&self, archive: Blob, strip: usize, choice: &Choice) -> Result<Vec<Member>> {
+        self.contents.list_archive(archive, strip, choice)
     }
 
     fn tree(&self, url: &str) -> Result<Option<Vec<TreeEntry>>> {

@@ -62,32 +62,39 @@ impl Extraction {
         let mut spool = Draft::new(&spool_place)?;
         spool.fill(|file| host.stream(&self.archive, file))?;
         let (mut folders, mut made) = (Vec::new(), Vec::new());
-        read::visit(&mut spool.file, self.strip, &mut |member, modified, contents| {
-            let target = self.locate(&member.path, member.last_link(), host)?;
-            for path in target.missing_folders {
-                FileAction::MakeFolder { path, access: self.owner.clone() }.perform(host)?;
-            }
-            made.extend((member.kind != MemberKind::Folder).then(|| target.path.clone()));
-            let (path, access) = (target.path, self.owner.with_mode(member.mode));
-            match member.kind {
-                MemberKind::File => write(&path, &access, modified, contents, host),
-                MemberKind::Link(target) => FileAction::Link { path, target, access }.perform(host),
-                MemberKind::HardLink(original) => self.link_hard(&original, &path, host),
-                MemberKind::Folder if target.entry.is_some() => {
-                    let access = Access::default().with_mode(member.mode);
-                    // The target itself can be reached through a link, and is not the archive's.
-                    folders.extend(
-                        (path != self.into).then_some(FileAction::SetAccess { path, access }),
-                    );
-                    Ok(())
+        read::visit(
+            &mut spool.file,
+            self.strip,
+            &host.attempt.option(),
+            &mut |member, modified, contents| {
+                let target = self.locate(&member.path, member.last_link(), host)?;
+                for path in target.missing_folders {
+                    FileAction::MakeFolder { path, access: self.owner.clone() }.perform(host)?;
                 }
-                MemberKind::Folder => {
-                    let writable = access.with_mode(access.mode.map(|mode| mode | 0o700));
-                    folders.push(FileAction::SetAccess { path: path.clone(), access });
-                    FileAction::MakeFolder { path, access: writable }.perform(host)
+                made.extend((member.kind != MemberKind::Folder).then(|| target.path.clone()));
+                let (path, access) = (target.path, self.owner.with_mode(member.mode));
+                match member.kind {
+                    MemberKind::File => write(&path, &access, modified, contents, host),
+                    MemberKind::Link(target) => {
+                        FileAction::Link { path, target, access }.perform(host)
+                    }
+                    MemberKind::HardLink(original) => self.link_hard(&original, &path, host),
+                    MemberKind::Folder if target.entry.is_some() => {
+                        let access = Access::default().with_mode(member.mode);
+                        // The target itself can be reached through a link, and is not the archive's.
+                        folders.extend(
+                            (path != self.into).then_some(FileAction::SetAccess { path, access }),
+                        );
+                        Ok(())
+                    }
+                    MemberKind::Folder => {
+                        let writable = access.with_mode(access.mode.map(|mode| mode | 0o700));
+                        folders.push(FileAction::SetAccess { path: path.clone(), access });
+                        FileAction::MakeFolder { path, access: writable }.perform(host)
+                    }
                 }
-            }
-        })?;
+            },
+        )?;
         folders.iter().rev().try_for_each(|action| action.perform(host))?;
         label_new(&made, host.attempt)?;
         rustix::fs::syncfs(&spool.file).map_err(cannot("write", &self.into))

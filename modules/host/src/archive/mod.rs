@@ -1,5 +1,6 @@
 //! Tar and zip archives.
 
+mod choice;
 mod extract;
 mod padded;
 mod read;
@@ -12,6 +13,7 @@ use std::path::{Component, PathBuf};
 use saltmarsh_model::{Failure, lossless};
 use serde::{Deserialize, Serialize};
 
+pub use choice::Choice;
 pub use extract::Extraction;
 
 use crate::files::{Contents, LastLink};
@@ -47,16 +49,26 @@ impl Member {
 
 /// What an archive holds, with the folders that it only implies, parents first. The first `strip`
 /// parts of each path are left out.
-pub fn list(mut archive: impl Read + Seek, strip: usize) -> Result<Vec<Member>> {
-    list_from(&mut archive, strip, &|| Ok(()))
+pub fn list(archive: impl Read + Seek, strip: usize) -> Result<Vec<Member>> {
+    list_chosen(archive, strip, &Choice::default())
+}
+
+/// As [`list`], for some of the members.
+pub fn list_chosen(
+    mut archive: impl Read + Seek,
+    strip: usize,
+    choice: &Choice,
+) -> Result<Vec<Member>> {
+    list_from(&mut archive, strip, choice, &|| Ok(()))
 }
 
 impl Observer<'_> {
-    /// As [`list`], for an archive on the host.
+    /// As [`list`], for an archive on the host, and the attempt's [`Choice`].
     pub fn list_archive(&self, archive: &Contents, strip: usize) -> Result<Vec<Member>> {
+        let choice = self.attempt.option();
         match self.open(archive)? {
-            Some(mut file) => list_from(&mut file, strip, &|| self.attempt.check()),
-            None => list(Cursor::new(self.read(archive)?), strip),
+            Some(mut file) => list_from(&mut file, strip, &choice, &|| self.attempt.check()),
+            None => list_chosen(Cursor::new(self.read(archive)?), strip, &choice),
         }
     }
 }
@@ -64,11 +76,12 @@ impl Observer<'_> {
 fn list_from(
     archive: &mut dyn read::Input,
     strip: usize,
+    choice: &Choice,
     check: &dyn Fn() -> Result<()>,
 ) -> Result<Vec<Member>> {
     let mut members = BTreeMap::new();
     let mut exits = HashSet::new();
-    read::visit(archive, strip, &mut |member, _, _| {
+    read::visit(archive, strip, choice, &mut |member, _, _| {
         check()?;
         if members.len() >= MAX_MEMBERS {
             return Err(Failure::new(format!("the archive has over {MAX_MEMBERS} members")));

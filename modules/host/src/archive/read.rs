@@ -11,7 +11,7 @@ use tar::EntryType;
 
 use super::padded::Padded;
 use super::sparse::Layout;
-use super::{Member, MemberKind, leads_outside};
+use super::{Choice, Member, MemberKind, leads_outside};
 use crate::Result;
 
 const MAX_LINK: u64 = 4096;
@@ -23,9 +23,24 @@ impl<T: Read + Seek> Input for T {}
 /// Is given each member, its time of modification if that is known, and its contents.
 type Visitor<'a> = dyn FnMut(Member, Option<u64>, &mut dyn Read) -> Result<()> + 'a;
 
+/// Says whether a member is wanted, by the path that the archive gives it.
+type Filter<'a> = dyn FnMut(&Path) -> bool + 'a;
+
 pub(super) fn visit(
     archive: &mut dyn Input,
     strip: usize,
+    choice: &Choice,
+    visitor: &mut Visitor<'_>,
+) -> Result<()> {
+    let mut found = vec![false; choice.names.len()];
+    visit_any(archive, strip, &mut |path| choice.takes(path, &mut found), visitor)?;
+    choice.require_all(&found)
+}
+
+fn visit_any(
+    archive: &mut dyn Input,
+    strip: usize,
+    takes: &mut Filter<'_>,
     visitor: &mut Visitor<'_>,
 ) -> Result<()> {
     let mut magic = Vec::new();
@@ -34,7 +49,9 @@ pub(super) fn visit(
     let input = BufReader::with_capacity(1 << 16, archive);
     let tar: Box<dyn Read> = match magic.as_slice() {
         [] => return Err(unreadable("it is empty")),
-        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => return visit_zip(input, strip, visitor),
+        [b'P', b'K', 3, 4, ..] | [b'P', b'K', 5, 6, ..] => {
+            return visit_zip(input, strip, takes, visitor);
+        }
         [0x1f, 0x8b, ..] => Box::new(Padded::new(input, GzDecoder::new, GzDecoder::into_inner)),
         [b'B', b'Z', b'h', b'1'..=b'9', ..] => {
             Box::new(Padded::new(input, BzDecoder::new, BzDecoder::into_inner))
@@ -42,10 +59,15 @@ pub(super) fn visit(
         b"\xfd7zXZ\0" => Box::new(lzma_rust2::XzReader::new(input, true)),
         _ => Box::new(input),
     };
-    visit_tar(tar, strip, visitor)
+    visit_tar(tar, strip, takes, visitor)
 }
 
-fn visit_tar(input: Box<dyn Read + '_>, strip: usize, visitor: &mut Visitor<'_>) -> Result<()> {
+fn visit_tar(
+    input: Box<dyn Read + '_>,
+    strip: usize,
+    takes: &mut Filter<'_>,
+    visitor: &mut Visitor<'_>,
+) -> Result<()> {
     let mut archive = tar::Archive::new(input);
     for entry in archive.entries().map_err(unreadable)? {
         let mut entry = entry.map_err(unreadable)?;
@@ -53,6 +75,9 @@ fn visit_tar(input: Box<dyn Read + '_>, strip: usize, visitor: &mut Visitor<'_>)
         let holes = if is_file { Layout::of(&mut entry).map_err(unreadable)? } else { None };
         let name = holes.as_ref().and_then(|layout| layout.name.clone());
         let name = name.map_or_else(|| entry.path().map(Into::into), Ok).map_err(unreadable)?;
+        if !takes(&name) {
+            continue;
+        }
         let Some(path) = inside(&name, strip)? else { continue };
         let target = entry.link_name().map_err(unreadable)?.unwrap_or_default();
         let kind = match entry.header().entry_type() {
@@ -81,7 +106,12 @@ fn visit_tar(input: Box<dyn Read + '_>, strip: usize, visitor: &mut Visitor<'_>)
         .map_err(unreadable)
 }
 
-fn visit_zip(input: impl Input, strip: usize, visitor: &mut Visitor<'_>) -> Result<()> {
+fn visit_zip(
+    input: impl Input,
+    strip: usize,
+    takes: &mut Filter<'_>,
+    visitor: &mut Visitor<'_>,
+) -> Result<()> {
     let mut archive = zip::ZipArchive::new(input).map_err(unreadable)?;
     for index in 0..archive.len() {
         let mut entry = archive.by_index(index).map_err(unreadable)?;
@@ -89,6 +119,9 @@ fn visit_zip(input: impl Input, strip: usize, visitor: &mut Visitor<'_>) -> Resu
         let is_from_windows = entry.system() == zip::System::Dos;
         let name = entry.name().map_err(unreadable)?.into_owned();
         let name = if is_from_windows { name.replace('\\', "/") } else { name };
+        if !takes(Path::new(&name)) {
+            continue;
+        }
         let Some(path) = inside(Path::new(&name), strip)? else { continue };
         let kind = if entry.is_symlink() {
             let mut target = String::new();

@@ -101,7 +101,7 @@ fn which(Program { cmd }: Program, host: &Observer<'_>) -> Result<Option<String>
         let entry = host.entry(path, LastLink::Follow).ok().flatten();
         entry.is_some_and(|entry| entry.kind == Kind::File && entry.mode & 0o111 != 0)
     };
-    let folders = std::env::var_os("PATH").unwrap_or_default();
+    let folders = crate::process::inherited("PATH").unwrap_or_default();
     let found = std::env::split_paths(&folders).map(|it| it.join(&cmd)).find(is_program);
     Ok(found.map(|path| path.display().to_string()))
 }

@@ -11,6 +11,8 @@ use crate::files::{Algorithm, Checksum, Kind, LastLink};
 use crate::{Observer, Result};
 
 functions! {
+    /// Whether any path fits a pattern with wildcards.
+    "file.path_exists_glob": any_fits(&["path"]), ReadsHost(|_| false);
     /// Whether the path leads to a regular file.
     "file.file_exists": file_exists(&["path"]), ReadsHost(|_| false);
     /// Whether the path leads to a folder.
@@ -210,4 +212,8 @@ fn base64_encodefile(Encode { fname }: Encode, host: &Observer<'_>) -> Result<St
     const BYTES_PER_LINE: usize = 57;
     let line = |bytes| base64::engine::general_purpose::STANDARD.encode(bytes) + "\n";
     Ok(contents(&fname, host)?.chunks(BYTES_PER_LINE).map(line).collect())
+}
+
+fn any_fits(At { path }: At, host: &Observer<'_>) -> Result<bool> {
+    Ok(!host.glob(path)?.is_empty())
 }

@@ -7,6 +7,7 @@ mod etcd;
 mod file;
 mod find;
 mod metadata;
+mod mine;
 mod network;
 mod system;
 mod x509;
@@ -29,7 +30,7 @@ macro_rules! gather {
     };
 }
 
-gather!(accounts, cmd, etcd, file, find, metadata, network, system, x509);
+gather!(accounts, cmd, etcd, file, find, metadata, mine, network, system, x509);
 
 /// A call that a state makes.
 #[derive(Clone, Debug, Default, serde::Serialize)]

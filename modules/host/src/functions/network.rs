@@ -37,6 +37,8 @@ functions! {
     });
     /// The IPv4 addresses of a name. It asks `getent`, so `/etc/hosts` counts.
     "dig.A": a_records(&["host", "nameserver"]), ReadsHost(|_| vec![SOME_IPV4]);
+    /// Another name of `dig.A`.
+    "dnsutil.A": a_records(&["host", "nameserver"]), ReadsHost(|_| vec![SOME_IPV4]);
     /// The IPv6 addresses of a name. It asks `getent`, so `/etc/hosts` counts.
     "dig.AAAA": aaaa_records(&["host", "nameserver"]), ReadsHost(|_| vec![SOME_IPV6]);
 }

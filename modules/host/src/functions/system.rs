@@ -50,7 +50,7 @@ arguments! {
 }
 
 fn environment_variable(call: Variable, _: &Observer<'_>) -> Result<Value> {
-    Ok(std::env::var_os(&call.key).map_or(call.default, |value| value.display().to_string().into()))
+    Ok(crate::process::inherited(&call.key).map_or(call.default, Into::into))
 }
 
 fn swaps(_: Nothing, _: &Observer<'_>) -> Result<Map> {

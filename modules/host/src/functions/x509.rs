@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
 use super::declare::functions;
@@ -14,6 +15,8 @@ functions! {
     "x509.describe_key": describe_key(&["path"]), ReadsHost(|_| {
         Map::new().with("kind", "").with("public", Value::Bytes(Vec::new()))
     });
+    /// The public half of a private key on the host, in PEM.
+    "x509.get_public_key": public_key(&["key"]), ReadsHost(|_| "");
     /// Signs bytes with a private key that stays on the host. Not in Salt.
     "x509.sign": sign(&["path", "message"]), ReadsHost(|_| Value::Bytes(Vec::new()));
 }
@@ -31,6 +34,20 @@ fn describe_key(At { path }: At, host: &Observer<'_>) -> Result<Map> {
     Ok(Map::new()
         .with("kind", key.kind().to_string())
         .with("public", Value::Bytes(key.public_key()?)))
+}
+
+arguments! {
+    pub(super) struct Key {
+        key: PathBuf,
+    }
+}
+
+fn public_key(Key { key }: Key, host: &Observer<'_>) -> Result<String> {
+    const BYTES_IN_A_LINE: usize = 48;
+    let der = load(&key, host)?.public_key()?;
+    let lines: String =
+        der.chunks(BYTES_IN_A_LINE).map(|it| BASE64_STANDARD.encode(it) + "\n").collect();
+    Ok(format!("-----BEGIN PUBLIC KEY-----\n{lines}-----END PUBLIC KEY-----\n"))
 }
 
 fn sign(call: Sign, host: &Observer<'_>) -> Result<Value> {

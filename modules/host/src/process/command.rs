@@ -123,7 +123,9 @@ impl Command {
             report(self.line());
         }
         attempt.count_command(|| {
-            keeper::run(self.logged_in(attempt)?.as_ref().unwrap_or(self), attempt)
+            let logged_in = self.logged_in(attempt)?;
+            let command = logged_in.as_ref().unwrap_or(self);
+            keeper::run(command.with_exported().as_ref().unwrap_or(command), attempt)
         })
     }
 

@@ -6,6 +6,7 @@
 
 mod capture;
 mod command;
+mod exported;
 mod keeper;
 mod login;
 mod setting;
@@ -13,6 +14,8 @@ mod shell;
 mod tree;
 
 pub use command::{Command, Identity, Output, Status, report_commands};
+pub use exported::export;
+pub(crate) use exported::inherited;
 pub use keeper::{Dialogue, KEEPER_ARGUMENT, become_keeper_if_asked, dismiss_idle_keeper};
 pub(crate) use login::{LOGIN_SHELL, forget_environments};
 pub use setting::{Setting, Variables, guard_command};

@@ -87,7 +87,7 @@ impl Setting {
         command.env.extend(self.env.iter().flat_map(|variables| variables.0.clone()));
         if let Some(first) = &self.prepend_path {
             let own = command.env.iter().rfind(|(name, _)| name == "PATH");
-            let rest = own.map(|(_, path)| path.clone()).or_else(|| std::env::var("PATH").ok());
+            let rest = own.map(|(_, path)| path.clone()).or_else(|| super::inherited("PATH"));
             let path = rest.map_or_else(|| first.clone(), |rest| format!("{first}:{rest}"));
             let follows_login = own.is_none();
             command = command.env("PATH", path);

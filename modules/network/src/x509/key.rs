@@ -7,6 +7,8 @@ use std::sync::Arc;
 
 use rcgen::{PublicKeyData, SignatureAlgorithm, SubjectPublicKeyInfo};
 use rustls::SignatureScheme;
+use rustls::pki_types::SubjectPublicKeyInfoDer;
+use rustls::pki_types::pem::PemObject;
 use rustls::sign::Signer;
 use saltmarsh_model::{Failure, Map, Value};
 
@@ -25,6 +27,24 @@ pub struct HostKey {
     pub public: PublicKey,
     host: Arc<dyn RemoteObserver>,
     path: PathBuf,
+}
+
+impl PublicKey {
+    /// From a file with a public key in PEM, or with a private one, which stays on the host.
+    pub async fn read(host: Arc<dyn RemoteObserver>, path: &Path) -> Result<Self> {
+        let search = Map::new().with("path", host::shown(path)).with("text", "BEGIN PUBLIC KEY");
+        let is_private = search.clone().with("text", "PRIVATE KEY");
+        if !host::ask(&*host, "file.contains", search).await?.is_truthy()
+            || host::ask(&*host, "file.contains", is_private).await?.is_truthy()
+        {
+            return Ok(HostKey::open(host, path).await?.public);
+        }
+        let unusable = || Failure::new(format!("the key {} cannot be used", path.display()));
+        let pem = host::read(&*host, path).await?.unwrap_or_default();
+        let der = SubjectPublicKeyInfoDer::from_pem_slice(&pem).map_err(|_| unusable())?.to_vec();
+        let parsed = SubjectPublicKeyInfo::from_der(&der).map_err(|_| unusable())?;
+        Ok(Self { der, algorithm: parsed.algorithm(), parsed: Arc::new(parsed) })
+    }
 }
 
 impl HostKey {

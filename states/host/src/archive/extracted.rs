@@ -42,7 +42,8 @@ arguments! {
         if_missing: Option<PathBuf>,
         /// Fails unless all that the archive holds is in one folder.
         enforce_toplevel: bool = true,
-        /// `--strip-components=N` leaves out the first N parts of each path.
+        /// `--strip-components=N` leaves out the first N parts of each path, and
+        /// `--exclude=PATTERN` some members. Names choose members, as patterns after `--wildcards`.
         options: TarOptions = TarOptions::default(),
         owner: Ownership,
         /// Sets the owner on this path and all below it, instead of on the archive's top folders.
@@ -57,6 +58,8 @@ arguments! {
         clean_parent: bool = false,
         /// Has no effect: the format is told from the contents.
         archive_format: Option<ArchiveFormat>,
+        /// Has no effect: no copy of the archive is kept.
+        keep: bool = true,
         /// How many of the unpacked paths are listed. By default 100.
         trim_output: Option<Value>,
     }
@@ -177,7 +180,8 @@ impl State for Extracted {
             }
         }
         let sources = Sources::supply(&self.source, &self.hash, None, controller)?;
-        let list = |(_, blob)| controller.list_archive(blob, self.options.strip);
+        let list =
+            |(_, blob)| controller.list_chosen(blob, self.options.strip, &self.options.choice);
         let members = sources.held.map(list).transpose()?;
         Ok((sources, members.unwrap_or_default()))
     }
@@ -194,6 +198,7 @@ impl State for Extracted {
         if self.clean || self.clean_parent {
             host.note_cleaning(&folder.path);
         }
+        host.attempt.set_option(self.options.choice.clone());
         let archive = sources.find(host)?.contents;
         let members = match &archive {
             Contents::Blob(_) => listed.clone(),

@@ -1,9 +1,11 @@
 use saltmarsh_host_modules::process::{Command, Setting};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
-use saltmarsh_model::arguments;
+use saltmarsh_model::{Map, arguments};
 
 use super::verdict::Verdict;
-use crate::{Diff, Report, State};
+use crate::changes::shown;
+use crate::sources::Engine;
+use crate::{Controller, Diff, Report, State, Template};
 
 arguments! {
     /// Runs a shell command.
@@ -24,6 +26,8 @@ arguments! {
         stdin: Option<String>,
         /// Starts the command and does not wait for it. Its output is discarded.
         bg: bool = false,
+        /// `jinja` renders the command and `cwd` as templates.
+        template: Engine = Engine::None,
         verdict: Verdict,
     }
 }
@@ -58,11 +62,25 @@ impl Run {
 impl State for Run {
     const NAME: &'static str = "cmd.run";
     const REACTS: bool = true;
-    type Supplied = ();
+    /// The command and its folder, if they are templates.
+    type Supplied = Option<(String, Option<String>)>;
     type Observed = Command;
 
-    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Command> {
-        Ok(self.command(host)?.stdin(self.stdin.clone().unwrap_or_default()))
+    fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
+        if self.template == Engine::None {
+            return Ok(None);
+        }
+        let render = |text: &str| controller.render(Template::Text(text), &Map::new());
+        let cwd = self.setting.cwd.as_deref().map(|cwd| render(&shown(cwd))).transpose()?;
+        Ok(Some((render(&self.name)?, cwd)))
+    }
+
+    fn observe(&self, rendered: &Self::Supplied, host: &Observer<'_>) -> Result<Command> {
+        let mut run = self.clone();
+        if let Some((name, cwd)) = rendered.clone() {
+            (run.name, run.setting.cwd) = (name, cwd.map(Into::into));
+        }
+        Ok(run.command(host)?.stdin(self.stdin.clone().unwrap_or_default()))
     }
 
     fn diff(&self, command: Command) -> Result<Diff> {

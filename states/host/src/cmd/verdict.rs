@@ -24,6 +24,9 @@ arguments! {
         output_loglevel: Option<String>,
         /// Has no effect, for the same reason.
         ignore_retcode: bool = false,
+        /// Has no effect: Salt uses a terminal to log output as it comes, and commands here
+        /// never have one.
+        use_vt: bool = false,
     }
 }
 

@@ -3,7 +3,7 @@ use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
 use super::run::Run;
-use crate::{Diff, Report, State};
+use crate::{Controller, Diff, Report, State};
 
 arguments! {
     /// Runs a shell command only when a state that it watches has changed.
@@ -26,12 +26,16 @@ arguments! {
 impl State for Wait {
     const NAME: &'static str = "cmd.wait";
     const REACTS: bool = true;
-    type Supplied = ();
+    type Supplied = <Run as State>::Supplied;
     /// A missing user or folder matters only if the command is to run.
     type Observed = Result<Command>;
 
-    fn observe(&self, (): &(), host: &Observer<'_>) -> Result<Self::Observed> {
-        Ok(self.run.observe(&(), host))
+    fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
+        self.run.supply(controller)
+    }
+
+    fn observe(&self, rendered: &Self::Supplied, host: &Observer<'_>) -> Result<Self::Observed> {
+        Ok(self.run.observe(rendered, host))
     }
 
     fn diff(&self, _: Self::Observed) -> Result<Diff> {

@@ -17,4 +17,4 @@ pub use line_pattern::LinePattern;
 pub use lines::Lines;
 pub use snippets::{SnippetSources, as_lines, holds_snippet};
 pub use steps::Steps;
-pub use update::{Update, WholeFile};
+pub use update::{Keep, Update, WholeFile};

@@ -119,7 +119,7 @@ arguments! {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Keep(bool);
+pub struct Keep(pub bool);
 
 impl FromArgument for Keep {
     fn kind() -> String {

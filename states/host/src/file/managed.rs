@@ -4,10 +4,11 @@ use saltmarsh_host_modules::files::LastLink;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
+use super::attributes::{Attributes, Change};
 use crate::arguments::{FileMode, Validation, at_most_one};
 use crate::changes::shown;
 use crate::editing::{Backup, Update, WholeFile};
-use crate::sources::{InlineContents, Source, SourceHash, Sources, Templating};
+use crate::sources::{Encoding, InlineContents, Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, State};
 
 arguments! {
@@ -39,6 +40,11 @@ arguments! {
         /// If false, a link at `name` is replaced, instead of the file it points to.
         follow_symlinks: bool = true,
         hash: SourceHash,
+        /// The file's attributes, as `chattr` names them: `i` makes it immutable. Others are
+        /// removed. An immutable file is opened for a change, and closed again.
+        attrs: Option<Attributes>,
+        /// How `contents` are written. As in Salt, a `source` keeps its own bytes.
+        encoding: Option<Encoding>,
     }
 }
 
@@ -60,7 +66,7 @@ impl Managed {
 impl State for Managed {
     const NAME: &'static str = "file.managed";
     type Supplied = Sources;
-    type Observed = Option<(Update, Option<Backup>)>;
+    type Observed = (Option<(Update, Option<Backup>)>, Option<Change>);
 
     fn validate(&self) -> Validation {
         for other in [
@@ -76,7 +82,7 @@ impl State for Managed {
         let sources = self.sources();
         let exists =
             || Sources::are_needless(&sources, "file.file_exists", &shown(&self.name), controller);
-        let mut supplied = match self.inline.bytes(&self.templating, controller)? {
+        let mut supplied = match self.inline.bytes(&self.templating, self.encoding, controller)? {
             Some(bytes) => Sources::of(controller.store(bytes)),
             None if sources.is_empty() => Sources::default(),
             None if !self.replace && exists() => Sources::default(),
@@ -105,14 +111,21 @@ impl State for Managed {
         let last = if self.follow_symlinks { LastLink::Follow } else { LastLink::Keep };
         let target = host.locate(&self.name, last)?;
         let keeps_contents = sources.is_empty() || (!self.replace && target.entry.is_some());
-        self.file.observe(target, host, || {
+        let attributes = self.attrs.as_ref().map(|it| it.observe(&target, host)).transpose()?;
+        let file = self.file.observe(target, host, || {
             let found = (!keeps_contents).then(|| sources.find(host)).transpose()?;
             let mode = FileMode::bits(self.mode, found.as_ref().and_then(|found| found.mode));
             Ok((found.map(|found| found.contents), mode))
-        })
+        })?;
+        let attributes = attributes.filter(|_| file.is_some());
+        Ok((file, attributes))
     }
 
-    fn diff(&self, observed: Self::Observed) -> Result<Diff> {
-        self.file.diff(&self.name, observed)
+    fn diff(&self, (file, attributes): Self::Observed) -> Result<Diff> {
+        let diff = self.file.diff(&self.name, file)?;
+        Ok(match attributes {
+            Some(attributes) => attributes.around(diff),
+            None => diff,
+        })
     }
 }

@@ -12,6 +12,7 @@ pub mod keyvalue;
 pub mod line;
 pub mod managed;
 pub mod missing;
+pub mod patch;
 pub mod prepend;
 pub mod recurse;
 pub mod rename;
@@ -20,3 +21,6 @@ pub mod serialize;
 pub mod symlink;
 pub mod touch;
 pub mod uncomment;
+
+mod attributes;
+mod toml;

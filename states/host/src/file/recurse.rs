@@ -52,6 +52,8 @@ arguments! {
         include_empty: bool = false,
         /// Copies links as links, instead of what they point to.
         keep_symlinks: bool = false,
+        /// Writes through a link that is in the place of a file, instead of replacing it.
+        follow_symlinks: bool = false,
         /// Removes a file or folder that is in the way of such a link.
         force_symlinks: bool = false,
         /// If false, files that exist keep their contents.
@@ -178,6 +180,11 @@ impl Recurse {
             Item::Folder => Found::Folder(target.expect_folder()?),
             Item::Link(to) => Found::Link(target, text_to_path(to)),
             Item::File { blob, mode } => {
+                let target = if self.follow_symlinks {
+                    host.locate(path, LastLink::Follow)?
+                } else {
+                    target
+                };
                 let contents =
                     (self.replace || target.entry.is_none()).then_some(Contents::Blob(*blob));
                 let access = owner.with_mode(FileMode::bits(self.file_mode, Some(*mode)));

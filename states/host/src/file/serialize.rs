@@ -40,16 +40,9 @@ arguments! {
     }
 }
 
-choice! { Serializer { Yaml = "yaml", Json = "json" } }
+choice! { Serializer { Yaml = "yaml", Json = "json", Toml = "toml" } }
 
 impl Serialize {
-    fn format(&self) -> Format {
-        match self.serializer {
-            Serializer::Yaml => Format::Yaml,
-            Serializer::Json => Format::Json,
-        }
-    }
-
     fn data(&self, controller: &dyn Controller) -> Result<Value> {
         let Some(key) = &self.dataset_pillar else { return Ok(self.dataset.clone().into()) };
         look_up("pillar", key, ":", controller)?
@@ -65,14 +58,17 @@ impl Serialize {
             Failure::new(format!("cannot merge into {}: {cause}", self.name.display()))
         };
         let old = String::from_utf8(old.unwrap_or_default()).map_err(|error| unreadable(&error))?;
-        match old.trim_start_matches(BOM) {
-            blank if blank.trim().is_empty() => {
-                controller.serialize(self.format(), &data, &options).map(Some)
-            }
-            old => controller
-                .merge(self.format(), old, &data, &options)
-                .map_err(|error| unreadable(&error)),
-        }
+        let old = Some(old.trim_start_matches(BOM)).filter(|old| !old.trim().is_empty());
+        let in_format = |format| match old {
+            None => controller.serialize(format, &data, &options).map(Some),
+            Some(old) => controller.merge(format, old, &data, &options),
+        };
+        let text = match self.serializer {
+            Serializer::Yaml => in_format(Format::Yaml),
+            Serializer::Json => in_format(Format::Json),
+            Serializer::Toml => super::toml::merged(old, &data),
+        };
+        text.map_err(|error| if old.is_some() { unreadable(&error) } else { error })
     }
 }
 
@@ -93,6 +89,8 @@ impl State for Serialize {
             "dataset",
             "give `dataset` or `dataset_pillar`",
         )?;
+        let has_options = self.serializer == Serializer::Toml && !self.serializer_opts.is_empty();
+        ensure(!has_options, "serializer_opts", "toml takes no `serializer_opts`")?;
         self.file.validate()
     }
 

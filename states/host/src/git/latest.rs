@@ -35,6 +35,8 @@ arguments! {
         submodules: bool = false,
         /// If false, only a tag that `rev` names is fetched.
         fetch_tags: bool = true,
+        /// If false, a working copy that exists only fetches `rev`, and stays at its commit.
+        update_head: bool = true,
         /// Empties a target that is not a repository.
         force_clone: bool = false,
         /// Discards uncommitted changes when it switches to `branch`.
@@ -58,6 +60,7 @@ pub struct Local {
     commit: Option<String>,
     branch: Option<String>,
     is_dirty: bool,
+    has_wanted_commit: bool,
     /// The commit of the local branch that `branch` names, if there is one.
     wanted_branch: Option<String>,
     /// The wanted commit is here already, and the branch cannot be fast-forwarded to it.
@@ -70,7 +73,9 @@ impl Latest {
         let branch = self.branch.as_ref().map(|it| place.commit(&format!("refs/heads/{it}"), host));
         let wanted_branch = branch.transpose()?.flatten();
         let start = if self.branch.is_some() { &wanted_branch } else { &commit };
-        let diverged = match (start, place.commit(wanted, host)?) {
+        let end = place.commit(wanted, host)?;
+        let has_wanted_commit = end.is_some();
+        let diverged = match (start, end) {
             (Some(start), Some(end)) => {
                 place.ask(&["merge-base", IS_ANCESTOR, start, &end], host)?.is_none()
             }
@@ -86,6 +91,7 @@ impl Latest {
             is_dirty: status.is_some_and(|status| !status.is_empty()),
             commit,
             wanted_branch,
+            has_wanted_commit,
             diverged,
         })
     }
@@ -188,6 +194,33 @@ impl Latest {
         })
     }
 
+    /// For `update_head: false`: no branch moves, though another may be checked out.
+    fn fetch_only(&self, place: &Place, local: Local, wanted: &Revision) -> Diff {
+        let (commit, mut diff) = (&wanted.commit, Diff::default());
+        if !local.has_wanted_commit {
+            let fetch = vec![self.fetch(place, &local, wanted, false)];
+            diff = Diff::change(
+                format!("fetch {commit:.12}"),
+                Map::new().with("fetched", commit),
+                fetch,
+            );
+        }
+        let Some(branch) = self.branch.as_ref().filter(|it| Some(&it.0) != local.branch.as_ref())
+        else {
+            return diff;
+        };
+        let start = local.wanted_branch.as_ref().unwrap_or(commit);
+        let checkout =
+            place.command(&["checkout", "--quiet"]).args(self.force_checkout.then_some("--force"));
+        let checkout = Action::Run(checkout.args(["-B", branch, start, "--"]));
+        let changes = Map::new().with("local branch", old_and_new(local.branch, &branch.0));
+        let destructive = self.force_checkout && local.is_dirty;
+        diff.and(Diff {
+            destructive,
+            ..Diff::change(format!("check out {branch}"), changes, vec![checkout])
+        })
+    }
+
     fn no_fast_forward(&self) -> Failure {
         Failure::new(format!(
             "{} cannot be fast-forwarded to {}; `force_reset: true` discards its own commits",
@@ -211,6 +244,9 @@ impl State for Latest {
 
     fn diff(&self, (place, wanted, local): Self::Observed) -> Result<Diff> {
         let mut diff = match local {
+            Some(local) if !self.update_head && local.commit.is_some() => self
+                .set_url(&place, local.url.as_ref())
+                .and(self.fetch_only(&place, local, &wanted)),
             Some(local) => {
                 self.set_url(&place, local.url.as_ref()).and(self.update(&place, local, &wanted)?)
             }

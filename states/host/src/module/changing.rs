@@ -12,6 +12,7 @@ use saltmarsh_model::arguments::Arguments;
 use saltmarsh_model::execution::{self, Declaration};
 use saltmarsh_model::{Failure, Map, arguments};
 
+use super::mine;
 use crate::changes::shown;
 use crate::editing::holds_anything;
 use crate::service::UnitName;
@@ -26,6 +27,11 @@ enum Method {
     Service(Operation),
     /// An action that takes no arguments.
     Fixed(fn() -> Action),
+    /// A program, and the one parameter that it is given.
+    Program(&'static str, &'static str),
+    /// It refreshes something of which we keep no copy. These parameters change nothing.
+    Needless(&'static [&'static str]),
+    Mine(),
 }
 
 /// How a function differs from the state that does its work.
@@ -37,6 +43,8 @@ pub enum Adapt {
     /// As `Replace`, but a folder that is in use is moved into.
     Move,
     MakeParents,
+    /// It sets this flag of the state.
+    Setting(&'static str),
     /// With `pkgs` it needs no name.
     Packages,
 }
@@ -80,6 +88,46 @@ functions! {
     "file.touch" => State("file.touch", &["name", "atime", "mtime"], Adapt::Nothing);
     /// Writes lines to a file, in place of what it holds.
     "file.write" => State("file.managed", &["path=name", "*args=contents"], Adapt::Nothing);
+    /// Adds a value to a list in a grain.
+    "grains.append" => State("grains.list_present", &["key=name", "val=value"], Adapt::Nothing);
+    /// Removes a grain.
+    "grains.delkey" => State("grains.absent", &["key=name", "force"], Adapt::Setting("destructive"));
+    /// Removes a value from a list in a grain.
+    "grains.remove" => State("grains.list_absent", &["key=name", "val=value"], Adapt::Nothing);
+    /// Sets a grain.
+    "grains.set" => State("grains.present", &["key=name", "val=value", "force"], Adapt::Nothing);
+    /// Sets a grain, whatever it was.
+    "grains.setval" => State("grains.present", &["key=name", "val=value"], Adapt::Setting("force"));
+    /// Adds a name to an address in /etc/hosts.
+    "hosts.add_host" => State("host.present", &["ip", "alias=name"], Adapt::Nothing);
+    /// Gives an address in /etc/hosts just these names.
+    "hosts.set_host" => State("host.only", &["ip=name", "alias=hostnames"], Adapt::Nothing);
+    /// Loads a kernel module.
+    "kmod.load" => State("kmod.present", &["mod=name", "persist"], Adapt::Nothing);
+    /// Offers a function's result to `mine.get`. The host keeps it.
+    "mine.send" => Mine();
+    /// Does nothing: `mine.get` asks the hosts each time.
+    "mine.update" => Needless(&["clear"]);
+    /// Stops using a swap area.
+    "mount.swapoff" => Program("swapoff", "name");
+    /// Holds packages at their versions.
+    "pkg.hold" => State("pkg.held", &["name", "pkgs"], Adapt::Packages);
+    /// Releases held packages.
+    "pkg.unhold" => State("pkg.unheld", &["name", "pkgs"], Adapt::Packages);
+    /// Does nothing: each run makes its pillar anew. Within a run, `reload_pillar` does.
+    "saltutil.refresh_pillar" => Needless(&["wait", "timeout"]);
+    /// Does nothing: each run takes the tree's Python as it is.
+    "saltutil.sync_all" => Needless(&["saltenv", "refresh"]);
+    /// As `saltutil.sync_all`.
+    "saltutil.sync_grains" => Needless(&["saltenv", "refresh"]);
+    /// As `saltutil.sync_all`.
+    "saltutil.sync_modules" => Needless(&["saltenv", "refresh"]);
+    /// As `saltutil.sync_all`.
+    "saltutil.sync_states" => Needless(&["saltenv", "refresh"]);
+    /// Lets a public key log in as a user.
+    "ssh.set_auth_key" => State("ssh_auth.present", &["user", "key=name", "enc", "comment", "options", "config"], Adapt::Nothing);
+    /// Waits for some seconds.
+    "test.sleep" => Program("sleep", "length");
     /// Installs a package, or those in `pkgs`.
     "pkg.install" => State("pkg.installed", &["name", "refresh", "fromrepo"], Adapt::Packages);
     /// Removes packages with their configuration.
@@ -121,6 +169,9 @@ impl Method {
             Self::State(state, parameters, _) => (state, parameters),
             Self::Service(_) => return "name, no_block?".into(),
             Self::Fixed(_) => return String::new(),
+            Self::Program(_, parameter) => return parameter.into(),
+            Self::Needless(parameters) => return format!("{}?", parameters.join("?, ")),
+            Self::Mine() => return "name, *args, mine_function?".into(),
         };
         let of_state = find(state).map(|state| (state.parameters)()).unwrap_or_default();
         let show = |(at, (parameter, argument)): (usize, (&str, &str))| {
@@ -143,6 +194,8 @@ pub enum Work {
     Action(Box<Action>),
     /// The state is named, so that the runner needs only its loader.
     State(&'static str, Map, Adapt),
+    Send(Box<mine::Send>),
+    Nothing,
 }
 
 arguments! {
@@ -155,6 +208,13 @@ arguments! {
 impl Work {
     pub fn of(call: &Call) -> Result<Self> {
         let bind = |positions: &[&str]| functions::bind(positions, &call.arguments, &call.keywords);
+        let bind_only = |positions: &[&str]| {
+            let given = bind(positions)?;
+            match given.keys().map(ToString::to_string).find(|it| !positions.contains(&&**it)) {
+                Some(name) => Err(Failure::new(format!("argument `{name}` is not supported"))),
+                None => Ok(given),
+            }
+        };
         let method = METHODS.iter().find(|(name, _)| *name == call.function);
         let action = match method.map(|(_, method)| *method) {
             Some(Method::State(state, parameters, adapt)) => {
@@ -165,12 +225,17 @@ impl Work {
                     Service::parse(&bind(&["name", "no_block"])?)?;
                 Action::Service(ServiceAction { name, operation, no_block })
             }
-            Some(Method::Fixed(action)) => match bind(&[])?.keys().next() {
-                Some(name) => {
-                    return Err(Failure::new(format!("argument `{name}` is not supported")));
-                }
-                None => action(),
-            },
+            Some(Method::Fixed(action)) => bind_only(&[]).map(|_| action())?,
+            Some(Method::Program(program, parameter)) => {
+                let value = bind_only(&[parameter])?.take(parameter);
+                let value = value
+                    .ok_or_else(|| Failure::new(format!("argument `{parameter}` is required")))?;
+                Action::Run(Command::system(program).arg("--").arg(value.to_string()))
+            }
+            Some(Method::Needless(parameters)) => {
+                return bind_only(parameters).map(|_| Self::Nothing);
+            }
+            Some(Method::Mine()) => return Ok(Self::Send(mine::Send::of(call)?.into())),
             None if functions::exists(&call.function) => Action::Call(call.clone()),
             None => return Err(Failure::new("there is no such execution function")),
         };
@@ -183,14 +248,21 @@ impl Work {
     }
 
     pub fn supply(&self, controller: &dyn Controller) -> Result<Vec<u8>> {
-        let Self::State(state, arguments, _) = self else { return Ok(Vec::new()) };
-        (state_function(state)?.supply)(arguments, controller)
+        match self {
+            Self::State(state, arguments, _) => {
+                (state_function(state)?.supply)(arguments, controller)
+            }
+            Self::Send(send) => send.supply(controller),
+            Self::Action(_) | Self::Nothing => Ok(Vec::new()),
+        }
     }
 
     /// `supplied` is for the state function, if one does the work.
     pub fn plan(self, supplied: &[u8], host: &Observer<'_>) -> Result<Diff> {
         let (state, mut arguments, adapt) = match self {
             Self::State(state, arguments, adapt) => (state, arguments, adapt),
+            Self::Send(send) => return send.plan(supplied, host),
+            Self::Nothing => return Ok(Diff::default()),
             Self::Action(action) => {
                 let destructive = matches!(
                     *action,
@@ -226,6 +298,7 @@ fn state_arguments(call: &Call, parameters: &[&'static str], adapt: Adapt) -> Re
     }
     match adapt {
         Adapt::Replace | Adapt::Move => arguments.set("force", true),
+        Adapt::Setting(flag) => arguments.set(flag, true),
         Adapt::MakeParents => arguments.set("makedirs", true),
         Adapt::Packages if arguments.field("pkgs").is_some() => arguments.set("name", ""),
         Adapt::Packages | Adapt::Nothing => {}

@@ -1,5 +1,6 @@
 //! `module.*`
 
+mod mine;
 pub mod run;
 pub mod wait;
 

@@ -15,11 +15,8 @@ arguments! {
     /// function and the other arguments are its own, with `m_name` for its `name`. The state
     /// fails if a function returns false, and otherwise always counts as a change.
     ///
-    /// Besides the functions that templates can call on a host, there are `service.start`,
-    /// `stop`, `restart`, `reload`, `force_reload`, `enable`, `disable`, `mask`, `unmask` and
-    /// `systemctl_reload`; `pkg.install`, `remove`, `purge` and `refresh_db`; `file.append`,
-    /// `copy`, `mkdir`, `move`, `remove`, `rename`, `replace`, `symlink`, `touch` and `write`;
-    /// `sysctl.persist` and `timezone.set_zone`.
+    /// Besides the functions that templates can call on a host, there are some that change it,
+    /// such as `service.restart` and `pkg.install`. The list of functions marks them.
     ///
     /// ```yaml
     /// restart-cron:

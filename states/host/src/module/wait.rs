@@ -63,3 +63,54 @@ impl State for Wait {
         self.run().apply(diff, host)
     }
 }
+
+arguments! {
+    /// Another name of `module.wait`.
+    ///
+    /// ```yaml
+    /// service.systemctl_reload:
+    ///   module.watch
+    /// ```
+    pub struct AlsoKnown {
+        wait: Known,
+    }
+}
+
+pub type Watch = Open<AlsoKnown>;
+
+impl Watch {
+    fn wait(&self) -> Wait {
+        Open { known: self.known.wait.clone(), others: self.others.clone() }
+    }
+}
+
+impl State for Watch {
+    const NAME: &'static str = "module.watch";
+    const REACTS: bool = true;
+    type Supplied = <Wait as State>::Supplied;
+    type Observed = <Wait as State>::Observed;
+
+    fn validate(&self) -> Validation {
+        self.wait().validate()
+    }
+
+    fn supply(&self, controller: &dyn Controller) -> Result<Self::Supplied> {
+        self.wait().supply(controller)
+    }
+
+    fn observe(&self, supplied: &Self::Supplied, host: &Observer<'_>) -> Result<Self::Observed> {
+        self.wait().observe(supplied, host)
+    }
+
+    fn diff(&self, observed: Self::Observed) -> Result<Diff> {
+        self.wait().diff(observed)
+    }
+
+    fn react(&self, observed: Self::Observed) -> Result<Diff> {
+        self.wait().react(observed)
+    }
+
+    fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
+        self.wait().apply(diff, host)
+    }
+}

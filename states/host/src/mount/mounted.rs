@@ -7,7 +7,7 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use super::{Active, Mount, subject, unmount};
-use crate::arguments::{Line, Validation, Word, ensure};
+use crate::arguments::{Line, Validation, Word, choice, ensure};
 use crate::changes::shown;
 use crate::editing::{Document, Steps, with_line};
 use crate::{Diff, State};
@@ -51,8 +51,12 @@ arguments! {
         mount: bool = true,
         /// Where fstab is.
         config: PathBuf = "/etc/fstab".into(),
+        /// The fields by which its line in fstab is known. `auto` is the mount point.
+        match_on: Vec<Field>,
     }
 }
+
+choice! { Field { Auto = "auto", Name = "name", Device = "device", Kind = "fstype", Options = "opts" } }
 
 pub struct Observed {
     point: Located,
@@ -177,9 +181,16 @@ impl State for Mounted {
         let Observed { point, active, is_another, memory, fstab } = observed;
         let wanted = self.wanted();
         // Swap areas have no mount point of their own.
+        let is_here = |it: &Mount| it.is_at(&self.name) || it.is_at(&point.path);
+        let fields = if self.match_on.is_empty() { &[Field::Auto] } else { &self.match_on[..] };
         let is_ours = |it: &Mount| {
-            (it.is_at(&self.name) || it.is_at(&point.path))
-                && (it.kind != "swap" || it.device == wanted.device)
+            fields.iter().all(|field| match field {
+                Field::Auto => is_here(it) && (it.kind != "swap" || it.device == wanted.device),
+                Field::Name => is_here(it),
+                Field::Device => it.device == wanted.device,
+                Field::Kind => it.kind == wanted.kind,
+                Field::Options => it.options == wanted.options,
+            })
         };
         let listed = |line: &str| Mount::parse(line).filter(is_ours);
         let same_options =
@@ -218,7 +229,11 @@ impl State for Mounted {
         let text = with_line(fstab.text_or_nothing(), &wanted.write(), |line| {
             let entry = listed(line)?;
             let (point, options) = (wanted.point.clone(), wanted.options.clone());
-            Some(same_options(&entry) && Mount { point, options, ..entry } == wanted)
+            Some(
+                is_here(&entry)
+                    && same_options(&entry)
+                    && Mount { point, options, ..entry } == wanted,
+            )
         });
         Ok(diff.and(fstab.rewrite(&text)?))
     }

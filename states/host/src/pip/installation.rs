@@ -1,10 +1,12 @@
 //! What `pip.installed` and `virtualenv.managed` have in common.
 
+use std::path::PathBuf;
+
 use saltmarsh_host_modules::files::{Contents, StagedCommand};
 use saltmarsh_host_modules::process::Variables;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::Url;
-use saltmarsh_model::{Map, arguments};
+use saltmarsh_model::{Failure, Map, arguments};
 
 use super::requirement::Requirement;
 use super::{Packages, Pip, lines_of};
@@ -17,8 +19,10 @@ arguments! {
     pub struct Installation {
         /// Several requirements, installed together.
         pkgs | pip_pkgs: Url<Option<Vec<Line>>>,
-        /// A requirements file.
-        requirements: Option<Source>,
+        /// Requirements files.
+        requirements: Vec<Source>,
+        /// A folder to install into, instead of the environment. pip never replaces what is there.
+        target: Option<PathBuf>,
         /// Installs the newest version that meets each requirement.
         upgrade | pip_upgrade: bool = false,
         /// With `upgrade`, installs the packages again on every run.
@@ -56,7 +60,7 @@ arguments! {
 pub struct Wanted {
     pip: Pip,
     given: Vec<String>,
-    file: Option<Contents>,
+    files: Vec<Contents>,
     changes: Map,
     /// Only pip can tell whether some requirement is met.
     undecided: bool,
@@ -68,12 +72,12 @@ impl Installation {
         ensure(!is_option, "name", "a requirement can neither be empty nor start with -")
     }
 
-    pub fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
-        Sources::optional(self.requirements.as_ref(), controller)
+    pub fn supply(&self, controller: &dyn Controller) -> Result<Vec<Sources>> {
+        self.requirements.iter().map(|file| Sources::optional(Some(file), controller)).collect()
     }
 
     fn given(&self, name: Option<&Line>) -> Vec<String> {
-        let name = name.filter(|_| self.pkgs.is_none() && self.requirements.is_none());
+        let name = name.filter(|_| self.pkgs.is_none() && self.requirements.is_empty());
         self.pkgs.iter().flatten().chain(name).map(Line::to_string).collect()
     }
 
@@ -95,14 +99,17 @@ impl Installation {
         &self,
         name: Option<&Line>,
         (mut pip, is_new): (Pip, bool),
-        requirements: &Sources,
+        requirements: &[Sources],
         host: &Observer<'_>,
     ) -> Result<Wanted> {
         pip.0.env.extend(self.env_vars.iter().flat_map(|variables| variables.0.clone()));
-        let (given, listed) =
-            (self.given(name), lines_of(requirements, self.requirements.as_ref(), host)?);
+        let (given, mut listed) = (self.given(name), Vec::new());
+        for (supplied, file) in requirements.iter().zip(&self.requirements) {
+            listed.extend(lines_of(supplied, Some(file), host)?);
+        }
+        let place = Vec::from_iter(self.target.iter().map(|it| format!("--path={}", it.display())));
         let list = |options: &[String], is_needed: bool| match is_needed && !is_new {
-            true => pip.list(options, host),
+            true => pip.list(&[options, &place].concat(), host),
             false => Ok(Packages::new()),
         };
         let installed = list(&[], !given.is_empty() || !listed.is_empty())?;
@@ -128,13 +135,24 @@ impl Installation {
                     continue;
                 }
             };
+            if let Some(target) = self.target.as_ref().filter(|_| !old.is_empty()) {
+                let (name, target) = (requirement.name, target.display());
+                return Err(Failure::new(format!(
+                    "pip cannot replace {name} {old} in {target}; remove that folder first"
+                )));
+            }
             changes.set(&requirement.name, old_and_new(old, new));
         }
-        let file = self.requirements.as_ref().map(|_| requirements.find(host)).transpose()?;
-        Ok(Wanted { pip, given, file: file.map(|found| found.contents), changes, undecided })
+        Ok(Wanted {
+            pip,
+            given,
+            files: requirements_files(requirements, host)?,
+            changes,
+            undecided,
+        })
     }
 
-    pub fn diff(&self, Wanted { pip, given, file, changes, undecided }: Wanted) -> Diff {
+    pub fn diff(&self, Wanted { pip, given, files, changes, undecided }: Wanted) -> Diff {
         if changes.is_empty() && !undecided {
             return Diff::unchanged("the requirements are met");
         }
@@ -145,15 +163,22 @@ impl Installation {
             ("--no-deps", self.no_deps),
             ("--no-cache-dir", self.no_cache_dir),
         ];
-        let command = (pip.command("install").args(self.index_options()))
+        let mut command = (pip.command("install").args(self.index_options()))
             .args(flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)))
             .args(self.no_binary.iter().map(|names| format!("--no-binary={names}")))
             .args(self.extra_args.iter().map(Line::to_string))
+            .args(self.target.iter().map(|it| format!("--target={}", it.display())))
             .args(given);
-        let action = match file {
+        let mut staged = None;
+        for file in files {
+            match file {
+                // It is read where it lies, as it may name files beside it.
+                Contents::File(path, _) => command = command.arg("-r").arg(path),
+                contents => staged = Some(contents),
+            }
+        }
+        let action = match staged {
             None => Action::Run(command),
-            // It is read where it lies, as it may name files beside it.
-            Some(Contents::File(path, _)) => Action::Run(command.arg("-r").arg(path)),
             Some(contents) => {
                 let (command, suffix) = (command.arg("-r"), ".txt".into());
                 Action::Script(StagedCommand { command, contents, suffix, folder: None })
@@ -161,4 +186,18 @@ impl Installation {
         };
         Diff { undecided, ..Diff::change("install with pip", changes, vec![action]) }
     }
+}
+
+/// A command can be given one temporary file, so those that are not on the host are joined.
+fn requirements_files(requirements: &[Sources], host: &Observer<'_>) -> Result<Vec<Contents>> {
+    let files =
+        requirements.iter().map(|it| Ok(it.find(host)?.contents)).collect::<Result<Vec<_>>>()?;
+    let (mut files, mut sent): (Vec<_>, Vec<_>) =
+        files.into_iter().partition(|it| matches!(it, Contents::File(..)));
+    if sent.len() > 1 {
+        let texts = sent.iter().map(|it| host.read(it)).collect::<Result<Vec<_>>>()?;
+        sent = vec![Contents::Bytes(texts.join(&b'\n'))];
+    }
+    files.extend(sent);
+    Ok(files)
 }

@@ -28,18 +28,18 @@ arguments! {
 
 impl State for Installed {
     const NAME: &'static str = "pip.installed";
-    type Supplied = Sources;
+    type Supplied = Vec<Sources>;
     type Observed = Wanted;
 
     fn validate(&self) -> Validation {
         self.installation.validate(Some(&self.name))
     }
 
-    fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
+    fn supply(&self, controller: &dyn Controller) -> Result<Vec<Sources>> {
         self.installation.supply(controller)
     }
 
-    fn observe(&self, requirements: &Sources, host: &Observer<'_>) -> Result<Wanted> {
+    fn observe(&self, requirements: &Vec<Sources>, host: &Observer<'_>) -> Result<Wanted> {
         self.installation.observe(
             Some(&self.name),
             (self.environment.pip(host)?, false),

@@ -27,13 +27,15 @@ arguments! {
     pub struct Environment {
         /// A virtualenv, or the path of a pip. By default that of the host's `python3`.
         bin_env: Option<PathBuf>,
+        /// An older name of `bin_env`, which counts more.
+        pip_bin: Option<PathBuf>,
         setting: Setting,
     }
 }
 
 impl Environment {
     fn pip(&self, host: &Observer<'_>) -> Result<Pip> {
-        let Some(path) = &self.bin_env else {
+        let Some(path) = self.bin_env.as_ref().or(self.pip_bin.as_ref()) else {
             return Pip::of_python("python3".as_ref(), &self.setting, host);
         };
         match host.entry(path, LastLink::Follow)? {

@@ -3,6 +3,7 @@
 use saltmarsh_host_modules::Result;
 use saltmarsh_model::{Failure, Map, Value, arguments};
 
+use super::Encoding;
 use super::Templating;
 use crate::{Controller, Template};
 
@@ -35,6 +36,7 @@ impl InlineContents {
     pub fn bytes(
         &self,
         templating: &Templating,
+        encoding: Option<Encoding>,
         controller: &dyn Controller,
     ) -> Result<Option<Vec<u8>>> {
         let Some(value) = self.value(controller)? else { return Ok(None) };
@@ -54,7 +56,7 @@ impl InlineContents {
         if templating.is_on() {
             text = templating.render(Template::Text(&text), Map::new(), controller)?;
         }
-        Ok(Some(text.into_bytes()))
+        encoding.unwrap_or(Encoding::Utf8 { mark: false }).encode(&text).map(Some)
     }
 
     fn value(&self, controller: &dyn Controller) -> Result<Option<Value>> {

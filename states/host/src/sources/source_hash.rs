@@ -17,6 +17,8 @@ arguments! {
         source_hash_name: Option<String>,
         /// Does not check `source_hash`.
         skip_verify: bool = false,
+        /// Lets a download do without `source_hash`. It is fetched in every run, and compared.
+        use_etag: bool = false,
         /// Has no effect: no copy of a source is ever kept on the host.
         keep_source: bool = true,
     }
@@ -24,7 +26,13 @@ arguments! {
 
 impl SourceHash {
     pub fn none() -> Self {
-        Self { source_hash: None, source_hash_name: None, skip_verify: true, keep_source: false }
+        Self {
+            source_hash: None,
+            source_hash_name: None,
+            skip_verify: true,
+            use_etag: false,
+            keep_source: false,
+        }
     }
 
     /// `None` if `source` is not to be checked.
@@ -36,7 +44,7 @@ impl SourceHash {
         let given =
             source.hash.as_ref().or(self.source_hash.as_deref().filter(|_| !self.skip_verify));
         let Some(given) = given.map(|hash| hash.trim()).filter(|hash| !hash.is_empty()) else {
-            if source.is_web() && !self.skip_verify {
+            if source.is_web() && !self.skip_verify && !self.use_etag {
                 let url = &source.url;
                 return Err(Failure::new(format!(
                     "{url} needs `source_hash`, or `skip_verify: true`"

@@ -1,6 +1,7 @@
 use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
+use super::Comment;
 use super::Pretence;
 use crate::{Diff, Report, State};
 
@@ -21,7 +22,7 @@ arguments! {
         /// Whether it succeeds.
         result: bool = true,
         /// The result's comment.
-        comment: String = String::new(),
+        comment: Comment = Comment::default(),
         /// Lines to add to the comment.
         warnings: Vec<String>,
     }
@@ -45,7 +46,7 @@ impl State for Configurable {
 
     fn diff(&self, (): ()) -> Result<Diff> {
         let warnings: String = self.warnings.iter().map(|it| format!("\nwarning: {it}")).collect();
-        self.pretence().diff(format!("{}{warnings}", self.comment).trim_start())
+        self.pretence().diff(format!("{}{warnings}", self.comment.0).trim_start())
     }
 
     fn apply(&self, diff: Diff, _: &Actor<'_>) -> Result<Report> {

@@ -3,6 +3,7 @@
 use saltmarsh_host_modules::{Actor, Observer, Result};
 use saltmarsh_model::arguments;
 
+use super::Comment;
 use super::{Pretence, reaction};
 use crate::{Diff, Report, State};
 
@@ -14,7 +15,7 @@ macro_rules! fixed_outcome {
                 /// Any text.
                 name: String,
                 /// The result's comment.
-                comment: String = $comment.into(),
+                comment: Comment = Comment($comment.into()),
             }
         }
 
@@ -29,7 +30,7 @@ macro_rules! fixed_outcome {
             }
 
             fn diff(&self, (): ()) -> Result<Diff> {
-                $pretence.diff(&self.comment)
+                $pretence.diff(&self.comment.0)
             }
 
             fn react(&self, (): ()) -> Result<Diff> {

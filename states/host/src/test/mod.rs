@@ -6,7 +6,8 @@ pub mod fixed;
 pub mod show_notification;
 
 use saltmarsh_host_modules::Result;
-use saltmarsh_model::{Failure, Map};
+use saltmarsh_model::arguments::FromArgument;
+use saltmarsh_model::{Failure, Map, Value};
 
 use crate::changes::old_and_new;
 use crate::{Diff, Report};
@@ -38,4 +39,22 @@ impl Pretence {
 
 fn reaction() -> Diff {
     Diff::change("a watched state has changed", Map::new().with("watch", "fired"), Vec::new())
+}
+
+/// Text, or a list of its lines.
+#[derive(Clone, Debug, Default)]
+pub struct Comment(String);
+
+impl FromArgument for Comment {
+    fn kind() -> String {
+        "text, or a list".into()
+    }
+
+    fn from_argument(value: &Value) -> std::result::Result<Self, String> {
+        Vec::<String>::from_argument(value).map(|lines| Self(lines.join("\n")))
+    }
+
+    fn show(&self) -> Option<String> {
+        self.0.show()
+    }
 }

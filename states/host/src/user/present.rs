@@ -52,6 +52,8 @@ arguments! {
         nologinit: bool = false,
         details: Details,
         password: Password,
+        /// Has no effect: only the BSDs have login classes.
+        loginclass: Option<String>,
     }
 }
 

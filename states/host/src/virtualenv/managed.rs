@@ -55,7 +55,7 @@ impl Managed {
 
 impl State for Managed {
     const NAME: &'static str = "virtualenv.managed";
-    type Supplied = Sources;
+    type Supplied = Vec<Sources>;
     /// The command that creates it, if that is needed, and what pip then has to do.
     type Observed = (Option<Command>, Wanted);
 
@@ -65,11 +65,11 @@ impl State for Managed {
         self.installation.validate(None)
     }
 
-    fn supply(&self, controller: &dyn Controller) -> Result<Sources> {
+    fn supply(&self, controller: &dyn Controller) -> Result<Vec<Sources>> {
         self.installation.supply(controller)
     }
 
-    fn observe(&self, requirements: &Sources, host: &Observer<'_>) -> Result<Self::Observed> {
+    fn observe(&self, requirements: &Vec<Sources>, host: &Observer<'_>) -> Result<Self::Observed> {
         let python = self.name.join("bin/python");
         let exists = host.exists(&self.name.join("bin/activate"))?
             && host.entry(&python, LastLink::Keep)?.is_some();

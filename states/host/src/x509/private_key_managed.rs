@@ -3,11 +3,11 @@ use std::path::PathBuf;
 use saltmarsh_host_modules::files::{Access, Contents, FileAction, LastLink};
 use saltmarsh_host_modules::keys::{KeyKind, PLANNED_KEY, PrivateKey};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
-use saltmarsh_model::arguments::ArgumentError;
+use saltmarsh_model::arguments::{ArgumentError, Secret};
 use saltmarsh_model::{Failure, Map, arguments};
 
-use crate::arguments::{Mode, Ownership, Validation, choice};
-use crate::editing::{Steps, Update};
+use crate::arguments::{Mode, Ownership, Validation, choice, ensure};
+use crate::editing::{Backup, Keep, Steps, Update};
 use crate::{Diff, Report, State};
 
 choice!(Algorithm { Rsa = "rsa", Ec = "ec" });
@@ -37,6 +37,12 @@ arguments! {
         new: bool = false,
         /// Replaces a file that cannot be read as a key.
         overwrite: bool = false,
+        /// `minion` keeps a key that is replaced in /var/lib/saltmarsh/file_backup on the host.
+        backup: Keep = Keep(false),
+        /// Must be empty: keys are not encrypted.
+        passphrase: Secret<Option<String>>,
+        /// Has no effect: there is no progress to show.
+        verbose: bool = false,
         owner: Ownership,
         /// The permissions.
         mode: Mode = Mode(0o400),
@@ -51,6 +57,7 @@ pub struct Observed {
     update: Update,
     folders: Access,
     old: Option<KeyKind>,
+    backup: Option<Backup>,
 }
 
 impl PrivateKeyManaged {
@@ -83,6 +90,8 @@ impl State for PrivateKeyManaged {
     type Observed = Observed;
 
     fn validate(&self) -> Validation {
+        let is_plain = self.passphrase.as_deref().is_none_or(str::is_empty);
+        ensure(is_plain, "passphrase", "a key with a `passphrase` is not supported")?;
         self.kind().map(drop)
     }
 
@@ -102,16 +111,19 @@ impl State for PrivateKeyManaged {
         };
         let access = self.owner.access(Some(self.mode.0), host)?;
         let folders = access.with_mode(Some(self.dir_mode.0));
+        let backs_up = self.backup.0 && contents.is_some() && !file.is_empty();
         Ok(Observed {
+            backup: backs_up.then(|| Backup::in_store(&target.path, host)).transpose()?,
             update: Update::observe(target, contents, access, false, host)?,
             folders,
             old,
         })
     }
 
-    fn diff(&self, Observed { update, folders, old }: Observed) -> Result<Diff> {
+    fn diff(&self, Observed { update, folders, old, backup }: Observed) -> Result<Diff> {
         let mut steps = Steps::default();
         steps.make_parents(&update.target, self.makedirs.then_some(&folders))?;
+        backup.map_or(Ok(()), |backup| backup.make(&mut steps))?;
         let (exists, is_new) = (update.target.entry.is_some(), update.changes_contents());
         steps.changes = update.make(&mut steps);
         if is_new {
@@ -126,7 +138,9 @@ impl State for PrivateKeyManaged {
     fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
         for action in &diff.actions {
             match action {
-                Action::File(write @ FileAction::Write { .. }) => {
+                Action::File(
+                    write @ FileAction::Write { contents: Contents::Bytes(planned), .. },
+                ) if planned == PLANNED_KEY => {
                     host.write_generated(write, PrivateKey::generate(self.wanted()?)?.to_pem()?)?;
                 }
                 _ => host.perform(action)?,

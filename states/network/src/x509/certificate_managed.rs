@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
@@ -9,6 +9,7 @@ use saltmarsh_network_modules::{
 };
 
 use super::fields::Fields;
+use super::policy::Policy;
 use super::spare_private_key;
 use crate::contract::{perform, unless_preceded};
 use crate::files::{Placement, require_absolute};
@@ -36,12 +37,20 @@ arguments! {
         name: PathBuf,
         /// The key that it is for. By default the signing key.
         private_key: Option<PathBuf>,
+        /// Instead of that, a file with the public key in PEM, or with the private one.
+        public_key: Option<PathBuf>,
         /// The key that signs it.
-        signing_private_key: PathBuf,
+        signing_private_key: Option<PathBuf>,
         /// The signing key's certificate. Without one, it is self-signed.
         signing_cert: Option<PathBuf>,
         /// The inventory id of the host that has those two files. By default this one.
         ca_server: Option<String>,
+        /// An entry of `x509_signing_policies` in the pillar of `ca_server`, or in its
+        /// /etc/salt/minion or minion.d. It names the two files, and its fields count more than the
+        /// state's. Its `minions` are checked. No copy is written to its `copypath`.
+        signing_policy: Option<String>,
+        /// If false, a certificate that exists is never issued anew.
+        replace: bool = true,
         /// Files of this host whose certificates follow it in the file.
         append_certs: Vec<PathBuf>,
         /// It is renewed once it is valid for fewer days than this.
@@ -76,12 +85,40 @@ pub enum Observed {
 }
 
 impl CertificateManaged {
+    async fn under_policy(&self, host: &Arc<dyn RemoteObserver>) -> Result<Self> {
+        let Some(name) = &self.signing_policy else { return Ok(self.clone()) };
+        let authority = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
+        let policy = Policy::find(name, &*authority, &**host).await?;
+        Ok(Self {
+            signing_private_key: Some(policy.signing_private_key),
+            signing_cert: Some(policy.signing_cert),
+            fields: self.fields.clone().under(policy.fields, policy.days_valid),
+            ..self.clone()
+        })
+    }
+
+    fn signing_key(&self) -> &Path {
+        self.signing_private_key.as_deref().unwrap_or(Path::new(""))
+    }
+
+    async fn subject(&self, host: &Arc<dyn RemoteObserver>) -> Result<PublicKey> {
+        let path = self.private_key.as_deref().or(self.public_key.as_deref());
+        match &self.public_key {
+            Some(path) if self.private_key.is_none() => {
+                PublicKey::read(Arc::clone(host), path).await
+            }
+            _ => Ok(HostKey::open(Arc::clone(host), path.unwrap_or(self.signing_key()))
+                .await?
+                .public),
+        }
+    }
+
     async fn signer(
         &self,
         host: &Arc<dyn RemoteObserver>,
     ) -> Result<(HostKey, Option<Certificate>)> {
         let holder = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
-        let key = HostKey::open(Arc::clone(&holder), &self.signing_private_key).await?;
+        let key = HostKey::open(Arc::clone(&holder), self.signing_key()).await?;
         let Some(path) = &self.signing_cert else { return Ok((key, None)) };
         let (issuer, _) = Certificate::read_chain(&*holder, path).await?;
         let fault = match () {
@@ -93,6 +130,47 @@ impl CertificateManaged {
         Err(Failure::missing(format!("{} on {} {fault}", path.display(), holder.id())))
     }
 
+    async fn without_signer(
+        &self,
+        failure: Failure,
+        host: &Arc<dyn RemoteObserver>,
+    ) -> ServerResult<Observed> {
+        if failure.kind != FailureKind::Missing || self.ca_server.is_none() {
+            return Err(failure.into());
+        }
+        self.file.require_folder(&**host, &self.name).await?;
+        Ok(Observed::NoSigner(failure))
+    }
+
+    async fn compare(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Observed> {
+        let profile = self.fields.profile(host.id()).ok_or_else(|| {
+            Failure::new("neither `CN` nor the host's id is a host name, so give `subjectAltName`")
+        })?;
+        let subject = self.subject(host).await?;
+        let (signer, issuer) = match self.signer(host).await {
+            Ok(found) => found,
+            Err(failure) => return self.without_signer(failure, host).await,
+        };
+        let mut appended = Vec::new();
+        for path in &self.append_certs {
+            let (first, rest) = Certificate::read_chain(&**host, path).await?;
+            appended.extend(std::iter::once(first).chain(rest));
+        }
+        let issue = Box::new(Issue { profile, subject, issuer, signer, appended });
+        let reason = self.reason_to_issue(&issue, host::read(&**host, &self.name).await?)?;
+        let access = self.file.drift(&**host, &self.name, None).await?;
+        if reason.is_some() {
+            self.file.require_folder(&**host, &self.name).await?;
+        }
+        let holder = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
+        let is_pending = |host: &dyn RemoteObserver, path: &PathBuf| {
+            host.overlay().is_some_and(|it| it.will_generate(path))
+        };
+        let awaits_issuer = self.signing_cert.iter().any(|path| is_pending(&*holder, path))
+            || self.append_certs.iter().any(|path| is_pending(&**host, path));
+        Ok(Observed::Compared { issue, reason, access, awaits_issuer })
+    }
+
     fn write(&self) -> RemoteAction {
         self.file.write_generated(&self.name, "a new certificate")
     }
@@ -102,6 +180,9 @@ impl CertificateManaged {
             issue.profile.draft(&issue.subject, issue.issuer.as_ref(), &issue.signer.public)?;
         let Some(file) = file else { return Ok(Some("there is none".into())) };
         spare_private_key(&self.name, &file)?;
+        if !self.replace {
+            return Ok(None);
+        }
         let chain = Certificate::parse_chain(&file);
         let Some((found, appended)) = chain.split_first() else {
             return Ok(Some("the file holds none".into()));
@@ -123,20 +204,27 @@ impl RemoteState for CertificateManaged {
     type Observed = Observed;
 
     fn validate(&self) -> std::result::Result<(), ArgumentError> {
-        let is_for_signer =
-            self.private_key.as_ref().is_none_or(|it| *it == self.signing_private_key);
+        let key = self.private_key.as_ref().or(self.public_key.as_ref());
+        let is_for_signer = key.is_none_or(|it| it == self.signing_key());
+        let has_policy = self.signing_policy.is_some();
         let is_self_signed = is_for_signer && self.ca_server.is_none();
         let rules = [
             (self.encoding == "pem", "encoding", "can only be pem"),
             (self.digest == "sha256", "digest", "can only be sha256"),
             (self.fields.days_valid > 0, "days_valid", "must be at least 1"),
             (
-                self.signing_cert.is_some() || is_self_signed,
+                self.signing_private_key.is_some() || has_policy,
+                "signing_private_key",
+                "is required",
+            ),
+            (key.is_some() || !has_policy, "private_key", "is required with `signing_policy`"),
+            (
+                self.signing_cert.is_some() || is_self_signed || has_policy,
                 "signing_cert",
                 "is required unless a key signs for itself",
             ),
             (
-                self.private_key.is_some() || self.ca_server.is_none(),
+                key.is_some() || self.ca_server.is_none(),
                 "private_key",
                 "is required with `ca_server`",
             ),
@@ -150,36 +238,10 @@ impl RemoteState for CertificateManaged {
     }
 
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
-        let profile = self.fields.profile(host.id()).ok_or_else(|| {
-            Failure::new("neither `CN` nor the host's id is a host name, so give `subjectAltName`")
-        })?;
-        let key = self.private_key.as_ref().unwrap_or(&self.signing_private_key);
-        let subject = HostKey::open(Arc::clone(host), key).await?.public;
-        let (signer, issuer) = match self.signer(host).await {
-            Err(failure) if failure.kind == FailureKind::Missing && self.ca_server.is_some() => {
-                self.file.require_folder(&**host, &self.name).await?;
-                return Ok(Observed::NoSigner(failure));
-            }
-            found => found?,
-        };
-        let mut appended = Vec::new();
-        for path in &self.append_certs {
-            let (first, rest) = Certificate::read_chain(&**host, path).await?;
-            appended.extend(std::iter::once(first).chain(rest));
+        match self.under_policy(host).await {
+            Ok(state) => state.compare(host).await,
+            Err(failure) => self.without_signer(failure, host).await,
         }
-        let issue = Box::new(Issue { profile, subject, issuer, signer, appended });
-        let reason = self.reason_to_issue(&issue, host::read(&**host, &self.name).await?)?;
-        let access = self.file.drift(&**host, &self.name, None).await?;
-        if reason.is_some() {
-            self.file.require_folder(&**host, &self.name).await?;
-        }
-        let holder = host.peer(self.ca_server.as_deref().unwrap_or(host.id())).await?;
-        let is_pending = |host: &dyn RemoteObserver, path: &PathBuf| {
-            host.overlay().is_some_and(|it| it.will_generate(path))
-        };
-        let awaits_issuer = self.signing_cert.iter().any(|path| is_pending(&*holder, path))
-            || self.append_certs.iter().any(|path| is_pending(&**host, path));
-        Ok(Observed::Compared { issue, reason, access, awaits_issuer })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {

@@ -31,7 +31,7 @@ arguments! {
         extendedKeyUsage: Option<Words<Purpose>>,
         /// Only `hash`, which is the default.
         subjectKeyIdentifier: Option<Words<KeyIdentifier>>,
-        /// Only `keyid`, which is the default. `issuer` may be named as its fallback.
+        /// Only `keyid`, which is the default. `issuer` may be named, but is never added.
         authorityKeyIdentifier: Option<Words<KeyIdentifier>>,
         /// For how long a new certificate is valid.
         days_valid: u32 = 30,
@@ -39,6 +39,32 @@ arguments! {
 }
 
 impl Fields {
+    /// What a signing policy says counts more.
+    pub fn under(self, policy: Self, days_valid: Option<u32>) -> Self {
+        macro_rules! merged {
+            ($($field:ident),*) => {
+                Self {
+                    $($field: policy.$field.or(self.$field),)*
+                    days_valid: days_valid.unwrap_or(self.days_valid),
+                }
+            };
+        }
+        merged!(
+            CN,
+            C,
+            ST,
+            L,
+            O,
+            OU,
+            subjectAltName,
+            basicConstraints,
+            keyUsage,
+            extendedKeyUsage,
+            subjectKeyIdentifier,
+            authorityKeyIdentifier
+        )
+    }
+
     /// `None` if there is nothing to make an alternative name of.
     pub fn profile(&self, host_id: &str) -> Option<Profile> {
         let subject = [(6, &self.C), (8, &self.ST), (7, &self.L), (10, &self.O), (11, &self.OU)];
@@ -107,6 +133,11 @@ impl<T: Word> FromArgument for Words<T> {
     fn from_argument(value: &Value) -> Result<Self, String> {
         let mut words = Vec::new();
         for item in items(value)? {
+            // Salt's older module has no comma after `critical`.
+            let item = item
+                .strip_prefix("critical ")
+                .filter(|_| T::CRITICAL)
+                .map_or(item.clone(), Into::into);
             let (word, value) = item.split_once(':').unwrap_or((&item, ""));
             let word = word.trim().to_lowercase();
             if word != "critical" || !T::CRITICAL {
@@ -186,6 +217,6 @@ pub struct KeyIdentifier;
 
 impl Word for KeyIdentifier {
     fn read(word: &str, value: &str) -> Option<Self> {
-        matches!((word, value), ("hash" | "issuer", "") | ("keyid", "" | "always")).then_some(Self)
+        matches!((word, value), ("hash", "") | ("keyid" | "issuer", "" | "always")).then_some(Self)
     }
 }

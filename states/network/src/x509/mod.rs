@@ -3,6 +3,7 @@
 pub mod authority_managed;
 pub mod certificate_managed;
 mod fields;
+mod policy;
 pub mod valid;
 
 use std::path::Path;
