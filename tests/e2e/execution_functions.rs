@@ -25,7 +25,8 @@ pkg.version_cmp('1.10', '1.9')
 pkg.version('bash', 'sed'); pkg.version('ba*'); pkg.version('bash', versions_as_list=True)
 service.available('ssh'); service.enabled('ssh'); service.status('ssh')
 user.list_users(); user.info('root'); user.list_groups('root'); user.primary_group('root')
-x509.describe_key('/tmp/key'); x509.sign('/tmp/key', 'a' | to_bytes)";
+x509.describe_key('/tmp/key'); x509.get_public_key('/tmp/key')
+x509.sign('/tmp/key', 'a' | to_bytes)";
 
 /// Writes a value as JSON, with the name of its type in place of each scalar.
 const SHAPE: &str = r#"{% macro shape(it) -%}

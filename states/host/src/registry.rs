@@ -8,9 +8,9 @@ use saltmarsh_model::options::GuardOptions;
 use crate::arguments::Customary;
 use crate::{
     Controller, Function, Loader, State, acl, alias, alternatives, apache, archive, cmd, cron,
-    debconf, environ, extension, file, git, grains, group, host, ini, iptables, kmod, locale,
-    module, mount, npm, pip, pkg, pkgrepo, postgres, service, ssh_auth, ssh_known_hosts, sysctl,
-    system, test, timezone, user, virtualenv, wait, x509,
+    debconf, docker, environ, extension, file, git, grains, group, host, ini, iptables, kmod,
+    locale, module, mount, mysql, npm, pip, pkg, pkgrepo, postgres, service, ssh_auth,
+    ssh_known_hosts, sysctl, system, test, timezone, user, virtualenv, wait, x509,
 };
 
 type Managed = fn(&Map, &dyn Controller) -> Result<Vec<String>>;
@@ -52,6 +52,14 @@ register![
     cron::env_present::EnvPresent,
     cron::present::Present,
     debconf::Set,
+    docker::stopped::Absent,
+    docker::run::Run,
+    docker::container::Running,
+    docker::stopped::Stopped,
+    docker::image::Absent,
+    docker::image::Present,
+    docker::network::Absent,
+    docker::network::Present,
     environ::SetEnv,
     file::absent::Absent,
     file::accumulated::Accumulated,
@@ -108,6 +116,12 @@ register![
     mount::mounted::Mounted,
     mount::swap::Swap,
     mount::unmounted::Unmounted,
+    mysql::database::Absent,
+    mysql::database::Present,
+    mysql::grants::Absent,
+    mysql::grants::Present,
+    mysql::user::Absent,
+    mysql::user::Present,
     npm::Bootstrap,
     npm::Installed,
     npm::Removed,
@@ -119,6 +133,7 @@ register![
     pkg::purged::Purged,
     pkg::removed::Removed,
     pkg::held::Unheld,
+    pkg::uptodate::UpToDate,
     pkgrepo::absent::Absent,
     pkgrepo::managed::Managed,
     postgres::cluster::Absent,

@@ -11,7 +11,9 @@ use super::apt_commands::{
 };
 use super::apt_output::{failed_repositories, parse_policy, parse_simulation};
 use super::manager::{Record, Refreshed};
-use super::{Consequence, InstallOptions, Manager, Offer, Offers, PackageAction, Selection};
+use super::{
+    Consequence, InstallOptions, Manager, Offer, Offers, PackageAction, Selection, Tuning, Upgrade,
+};
 use super::{debian_version, dpkg};
 use crate::cache::lock;
 use crate::contended::wait_until_free;
@@ -157,10 +159,14 @@ fn installing(
         ("--reinstall", options.reinstall),
         ("--allow-downgrades", packages.iter().any(|it| !it.version.is_any())),
     ];
-    let mut command = preferring(options.release.as_deref(), apt_get)
-        .args(flags.into_iter().filter_map(|(flag, wanted)| wanted.then_some(flag)))
-        .args(["install", "--"]);
+    let command = preferring(options.release.as_deref(), apt_get)
+        .args(flags.into_iter().filter_map(|(flag, wanted)| wanted.then_some(flag)));
     let mut staged = Vec::new();
+    if let Some(upgrade) = host.attempt.option::<Tuning>().upgrade {
+        let verb = if upgrade == Upgrade::Plain { "upgrade" } else { "dist-upgrade" };
+        return Ok((command.arg(verb), staged));
+    }
+    let mut command = command.args(["install", "--"]);
     for package in packages {
         let Some(contents) = &package.file else {
             command = command.arg(request(package, offers.get(&package.name), host)?);
@@ -218,6 +224,9 @@ fn policy(
     release: Option<&str>,
     host: &Observer<'_>,
 ) -> Result<Offers> {
+    if names.is_empty() {
+        return Ok(Offers::new());
+    }
     let query = preferring(release, apt_cache).args(["policy", "--"]).args(names);
     let known = parse_policy(&query.run_checked(host.attempt)?.stdout_text());
     // apt leaves the native architecture out of its answer.

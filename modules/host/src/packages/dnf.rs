@@ -11,7 +11,7 @@ use super::action::net_requests;
 use super::dnf_lists::{self, copy_of_cache, preview_of_cache, query, restricted};
 use super::dnf_repositories::for_all;
 use super::manager::{Record, Refreshed};
-use super::{Consequence, InstallOptions, Manager, Offer, Offers, PackageAction};
+use super::{Consequence, InstallOptions, Manager, Offer, Offers, PackageAction, Tuning};
 use super::{Selection, dnf_table, one_version, rpm, split_version};
 use crate::contended::run_when_free;
 use crate::files::{Contents, TemporaryFile, TemporaryFolder, cannot, temporary_folder};
@@ -93,7 +93,10 @@ impl Manager for Dnf {
 
     fn removal(&self, names: &[&str], host: &Observer<'_>) -> Result<Vec<String>> {
         let folder = TemporaryFolder::new()?;
-        let rehearsal = rehearsal(&folder, host)?.args(for_all(NO_REPOSITORIES)).args(["remove"]);
+        let rehearsal = rehearsal(&folder, host)?
+            .args(for_all(NO_REPOSITORIES))
+            .args(settings(host))
+            .args(["remove"]);
         let table = host.probe(&rehearsal.arg(KEEP_DEPENDENCIES).args(removing(names)))?;
         let several = &host.host.packages.record(host.attempt)?.versions;
         let named = |(name, version): (String, String)| match several.contains_key(&name) {
@@ -157,8 +160,10 @@ impl Manager for Dnf {
     }
 
     fn remove(&self, names: &[String], _purge: bool, host: &Observer<'_>) -> Result<()> {
-        let remove =
-            transaction().args(for_all(NO_REPOSITORIES)).args(["remove", KEEP_DEPENDENCIES]);
+        let remove = transaction()
+            .args(for_all(NO_REPOSITORIES))
+            .args(settings(host))
+            .args(["remove", KEEP_DEPENDENCIES]);
         run(&remove.args(removing(names)), host)
     }
 
@@ -199,6 +204,10 @@ fn installing(
     ];
     let dnf = restricted(release, dnf, host)
         .args(flags.into_iter().filter_map(|(it, on)| on.then_some(it)));
+    let dnf = dnf.args(settings(host));
+    if host.attempt.option::<Tuning>().upgrade.is_some() {
+        return Ok((vec![dnf.arg("upgrade")], Vec::new()));
+    }
     let (record, mut staged) = (host.host.packages.record(host.attempt)?, Vec::new());
     let (mut new, mut again) = (Vec::new(), Vec::new());
     for Selection { name, version, file, .. } in packages {
@@ -226,6 +235,11 @@ fn installing(
     }
     let steps = [("install", new), ("reinstall", again)].into_iter().filter(|it| !it.1.is_empty());
     Ok((steps.map(|(verb, requests)| dnf.clone().arg(verb).args(requests)).collect(), staged))
+}
+
+/// What the state has set.
+pub(super) fn settings(host: &Observer<'_>) -> impl Iterator<Item = String> + use<> {
+    host.attempt.option::<Tuning>().settings.into_iter().map(|it| format!("--setopt={it}"))
 }
 
 pub(super) fn dnf() -> Command {

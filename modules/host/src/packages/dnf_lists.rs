@@ -103,6 +103,7 @@ pub(super) fn offers(
     let freshness: &[&str] = if may_fetch { for_all(KEEP_LISTS) } else { &["--cacheonly"] };
     let query = restricted(release, query(cache), host)
         .args(["--quiet", "--assumeyes", IGNORE_HOLDS])
+        .args(super::dnf::settings(host))
         .args(freshness)
         .args(["repoquery", "--qf", "%{name} %{arch} %{evr} %{repoid}\\n"]);
     let list = |options: &[&str]| -> Result<String> {

@@ -7,7 +7,9 @@ use std::sync::Arc;
 use saltmarsh_model::Failure;
 
 use super::versions::Versions;
-use super::{Consequence, InstallOptions, Inventory, Offers, PackageAction, Selection, apt, dnf};
+use super::{
+    Consequence, InstallOptions, Inventory, Offers, PackageAction, Selection, apt, dnf, zypper,
+};
 use crate::files::Contents;
 use crate::{Attempt, Observer, Result};
 
@@ -81,9 +83,9 @@ pub(super) trait Manager: Sync {
     fn hold(&self, names: &[String], held: bool, host: &Observer<'_>) -> Result<()>;
 }
 
-pub(super) static MANAGERS: [&dyn Manager; 2] = [&apt::Apt, &dnf::Dnf];
+pub(super) static MANAGERS: [&dyn Manager; 3] = [&apt::Apt, &zypper::Zypper, &dnf::Dnf];
 
 pub(super) fn manager() -> Result<&'static dyn Manager> {
     (MANAGERS.into_iter().find(|manager| manager.is_present()))
-        .ok_or_else(|| Failure::new("this host has neither apt nor dnf"))
+        .ok_or_else(|| Failure::new("this host has neither apt nor dnf, nor zypper"))
 }

@@ -1,4 +1,4 @@
-//! Packages. What differs between apt and dnf is behind the trait in `manager`.
+//! Packages. What differs between apt, dnf and zypper is behind the trait in `manager`.
 
 mod action;
 mod apt;
@@ -16,7 +16,10 @@ mod manager;
 mod observe;
 mod rehearsal;
 mod rpm;
+mod upgrade;
 mod versions;
+mod zypper;
+mod zypper_output;
 
 use std::collections::BTreeMap;
 
@@ -27,6 +30,7 @@ pub use constraint::Constraint;
 pub(crate) use knowledge::Packages;
 use manager::Manager;
 pub use rpm::plain_name;
+pub use upgrade::{Tuning, Upgrade};
 pub use versions::{one_version, split_version};
 
 /// A package that the host has, or has the remains of.

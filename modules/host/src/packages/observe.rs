@@ -9,15 +9,20 @@ use saltmarsh_model::Failure;
 use super::apt::Apt;
 use super::knowledge::Lists;
 use super::manager::manager;
+use super::zypper::Zypper;
 use super::{Constraint, Inventory, Manager, Offer, Offers, Refresh, split_version};
 use crate::cache::lock;
 use crate::files::Contents;
 use crate::{Observer, Result};
 
 impl Observer<'_> {
-    /// If not, it uses dnf.
+    /// If not, it uses dnf or zypper.
     pub fn uses_apt(&self) -> Result<bool> {
         manager().map(|_| Apt.is_present())
+    }
+
+    pub fn uses_zypper(&self) -> bool {
+        !Apt.is_present() && Zypper.is_present()
     }
 
     pub fn packages(&self) -> Result<Arc<Inventory>> {
@@ -106,6 +111,10 @@ impl Observer<'_> {
             self.refresh_package_lists(refresh)?;
             return self.package_offers(names, release);
         };
+        // With settings of its own, a state may be offered what others are not.
+        if !self.attempt.option::<super::Tuning>().settings.is_empty() {
+            return manager()?.preview(names, release, self);
+        }
         let key = |name: &str| (release.map(String::from), name.to_owned());
         if names.iter().any(|name| !lock(previews).contains_key(&key(name))) {
             // Later states are likely to ask about what is installed.

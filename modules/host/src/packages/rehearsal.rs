@@ -46,7 +46,9 @@ impl Observer<'_> {
         if !is_dry_run {
             self.refresh_package_lists(options.refresh)?;
         }
+        let is_upgrade = self.attempt.option::<super::Tuning>().upgrade.is_some();
         let earlier = lock(&knowledge.planned_transactions).clone();
+        let earlier = if is_upgrade { Vec::new() } else { earlier };
         let mut consequences = manager()?
             .rehearse(packages, options, &earlier, self)
             // An earlier state may yet add the repository that is lacking.

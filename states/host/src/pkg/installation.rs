@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use saltmarsh_host_modules::files::Contents;
 use saltmarsh_host_modules::packages::{
-    Consequence, Constraint, InstallOptions, Inventory, Offer, Package,
+    Consequence, Constraint, InstallOptions, Inventory, Offer, Package, Tuning, Upgrade,
 };
 use saltmarsh_host_modules::packages::{Offers, PackageAction, Refresh, Selection, plain_name};
 use saltmarsh_host_modules::{Action, Observer, Result};
@@ -21,8 +21,8 @@ arguments! {
         /// Whether the package lists are fetched first. By default they are, once in a run, when
         /// there is something to install. With true, also again after a command has run.
         refresh: Option<bool>,
-        /// For apt the release to prefer, such as `bookworm-backports`. For dnf the only
-        /// repositories to use, with commas between them.
+        /// For apt the release to prefer, such as `bookworm-backports`. For dnf and zypper the
+        /// only repositories to use, with commas between them.
         fromrepo: Option<String>,
         /// If false, recommended packages are left out.
         install_recommends: bool = true,
@@ -39,6 +39,10 @@ arguments! {
         cache_valid_time: Option<u64>,
         /// Has no effect: no other names are ever suggested.
         skip_suggestions: bool = false,
+        /// Has no effect: a name may always be one that a package provides.
+        resolve_capabilities: bool = false,
+        /// Settings for dnf, each as `name=value`. Other managers ignore them, as in Salt.
+        setopt: Vec<String>,
     }
 }
 
@@ -67,7 +71,12 @@ impl Installation {
         }
     }
 
+    pub fn tune(&self, upgrade: Option<Upgrade>, host: &Observer<'_>) {
+        host.attempt.set_option(Tuning::new(self.setopt.clone(), upgrade));
+    }
+
     pub fn observe(&self, requests: &[Request], host: &Observer<'_>) -> Result<Observed> {
+        self.tune(None, host);
         let inventory = host.packages()?;
         let wants_latest = requests.iter().any(|request| request.version == Version::Latest);
         let is_fresh = wants_latest || host.previews_packages();
@@ -130,6 +139,7 @@ impl Installation {
         allow_updates: bool,
         host: &Observer<'_>,
     ) -> Result<Observed> {
+        self.tune(None, host);
         let inventory = host.packages()?;
         let mut observed = Observed::default();
         for (index, name) in names.iter().enumerate() {
@@ -292,7 +302,7 @@ impl Installation {
         completion.before(Diff { undecided, comment: mention(diff.comment, &unreachable), ..diff })
     }
 
-    fn options(&self) -> InstallOptions {
+    pub fn options(&self) -> InstallOptions {
         InstallOptions {
             refresh: self.refresh(),
             release: self.fromrepo.clone().filter(|release| !release.is_empty()),

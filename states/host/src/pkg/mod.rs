@@ -6,10 +6,13 @@ pub mod installed;
 pub mod latest;
 pub mod purged;
 pub mod removed;
+pub mod uptodate;
 
 mod completion;
 pub mod removal;
 mod request;
+
+pub use request::only_entry;
 
 use saltmarsh_host_modules::packages::{
     Constraint, Inventory, Package, PackageAction, Refresh, Selection, split_version,

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use saltmarsh_host_modules::packages::{Inventory, PackageAction};
+use saltmarsh_host_modules::packages::{Inventory, PackageAction, Tuning};
 use saltmarsh_host_modules::packages::{one_version, plain_name, split_version};
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::ArgumentError;
@@ -22,6 +22,8 @@ arguments! {
         version: Option<Version>,
         /// Several packages, removed in one transaction.
         pkgs: Option<Vec<Pattern>>,
+        /// Settings for dnf, each as `name=value`. Other managers ignore them, as in Salt.
+        setopt: Vec<String>,
     }
 }
 
@@ -103,6 +105,7 @@ impl Removal {
     pub fn observe(&self, purge: bool, host: &Observer<'_>) -> Result<Doomed> {
         // An earlier installation may bring any of them along.
         host.attempt.note_absence();
+        host.attempt.set_option(Tuning::new(self.setopt.clone(), None));
         let (inventory, mut doomed) = (host.packages()?, Doomed::default());
         for Request { name: pattern, version } in self.requests()? {
             for name in matching(&pattern, &inventory) {

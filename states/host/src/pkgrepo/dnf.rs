@@ -1,8 +1,9 @@
-//! Repositories for dnf.
+//! Repositories for dnf and zypper, whose files have one form.
 
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::{Observer, Result};
+use saltmarsh_host_modules::process::Command;
+use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, Secret, Url};
 use saltmarsh_model::{Failure, Value, arguments};
 
@@ -12,7 +13,8 @@ use crate::arguments::{Line, joined};
 use crate::editing::{Document, appended};
 use crate::ini::heading;
 
-const FOLDER: &str = "/etc/yum.repos.d";
+const DNF_FOLDER: &str = "/etc/yum.repos.d";
+const ZYPPER_FOLDER: &str = "/etc/zypp/repos.d";
 
 macro_rules! setting_type {
     () => { Option<Setting> };
@@ -24,10 +26,10 @@ macro_rules! settings {
     ($($name:ident $(: $marked:ident)?)*) => {
         arguments! {
             pub struct Settings {
-                /// dnf: the repository's name for people. apt has none, and ignores it.
+                /// The repository's name for people. apt has none, and ignores it.
                 humanname: Option<Setting>,
                 $(
-                    /// dnf: the setting of this name.
+                    /// dnf and zypper: the setting of this name.
                     $name: setting_type!($($marked)?),
                 )*
             }
@@ -43,7 +45,7 @@ macro_rules! settings {
 }
 
 settings! {
-    baseurl: Url mirrorlist: Url metalink: Url gpgcheck repo_gpgcheck gpgkey: Url failovermethod
+    baseurl: Url mirrorlist: Url metalink: Url gpgcheck repo_gpgcheck gpgkey: Url autorefresh keeppackages failovermethod
     priority cost metadata_expire module_hotfixes skip_if_unavailable includepkgs excludepkgs
     proxy: Url sslverify sslcacert sslclientcert sslclientkey username password: Secret
 }
@@ -71,6 +73,7 @@ pub struct Files {
     sections: Vec<String>,
     /// The file that the repository is to move out of.
     former: Option<Box<Self>>,
+    is_zypper: bool,
 }
 
 fn id_of(section: &str) -> Option<&str> {
@@ -85,7 +88,8 @@ impl Files {
         }
         let own = repository.file.clone().map(|path| Self::read(path, host)).transpose()?;
         let mut former = None;
-        for path in host.glob(Path::new(FOLDER).join("*.repo"))? {
+        let folder = if host.uses_zypper() { ZYPPER_FOLDER } else { DNF_FOLDER };
+        for path in host.glob(Path::new(folder).join("*.repo"))? {
             let file = Self::read(path, host)?;
             if file.sections.iter().any(|section| id_of(section) == Some(id)) {
                 match &own {
@@ -95,7 +99,7 @@ impl Files {
                 }
             }
         }
-        let own = own.map_or_else(|| Self::read(format!("{FOLDER}/{id}.repo").into(), host), Ok)?;
+        let own = own.map_or_else(|| Self::read(format!("{folder}/{id}.repo").into(), host), Ok)?;
         Ok(Self { former, ..own })
     }
 
@@ -117,11 +121,11 @@ impl Files {
             <[&str; 2]>::from(section.split_at(start.unwrap_or(section.len())))
         });
         let sections = parts.filter(|part| !part.is_empty()).map(String::from).collect();
-        Ok(Self { document, sections, former: None })
+        Ok(Self { document, sections, former: None, is_zypper: host.uses_zypper() })
     }
 
     pub fn add(self, repository: &Repository) -> Result<Diff> {
-        let Self { document, mut sections, former } = self;
+        let Self { document, mut sections, former, is_zypper } = self;
         let Repository { name: Url(Name(id)), dnf, comments, .. } = repository;
         if repository.clean_file {
             sections.retain(|section| id_of(section) == Some(id));
@@ -144,7 +148,13 @@ impl Files {
         }
         for section in sections.iter_mut().filter(|section| id_of(section) == Some(id)) {
             let enabled = ("enabled", u8::from(repository.is_enabled()).to_string());
-            dnf.given().chain([enabled]).for_each(|(name, value)| set(section, name, &value));
+            // For zypper, Salt's `refresh` is a setting of the repository.
+            let refresh = (is_zypper && repository.refresh && dnf.autorefresh.is_none())
+                .then(|| ("autorefresh", "1".into()));
+            dnf.given()
+                .chain([enabled])
+                .chain(refresh)
+                .for_each(|(name, value)| set(section, name, &value));
             for comment in
                 comments.iter().map(|it| format!("# {}\n", it.trim_start_matches(['#', ' '])))
             {
@@ -154,7 +164,11 @@ impl Files {
             }
         }
         let shows = dnf.password.is_none();
-        let diff = document.showing_changes(shows).rewrite(&sections.concat())?;
+        let mut diff = document.showing_changes(shows).rewrite(&sections.concat())?;
+        if is_zypper && repository.gpgautoimport && repository.is_enabled() && !diff.is_empty() {
+            let import = ["--non-interactive", "--gpg-auto-import-keys", "refresh", "--", id];
+            diff.actions.push(Action::Run(Command::system("zypper").args(import)));
+        }
         let Some(mut former) = former else { return Ok(diff) };
         former.document.show_changes = shows;
         Ok(diff.and(former.remove(repository)?))

@@ -8,7 +8,7 @@ use crate::sources::Sources;
 use crate::{Controller, Diff, State};
 
 arguments! {
-    /// Adds a package repository for apt or dnf, or corrects the entry that it has.
+    /// Adds a package repository for apt, dnf or zypper, or corrects the entry that it has.
     ///
     /// For apt, a key goes to the file that `signed-by` names, or else to
     /// /etc/apt/trusted.gpg.d. Neither `apt-key` nor `gpg` is needed.

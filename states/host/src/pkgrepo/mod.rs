@@ -25,11 +25,11 @@ use name::Name;
 
 arguments! {
     pub struct Repository {
-        /// For apt, the repository's line, such as `deb URL SUITE main`. For dnf, its id.
+        /// For apt, the repository's line, such as `deb URL SUITE main`. For dnf and zypper, its id.
         name: Url<Name>,
         /// The repository's file. If another file has it, it is moved. For apt, one that ends in
         /// `.sources` is written in the deb822 form. By default a new repository goes to
-        /// /etc/apt/sources.list, or /etc/yum.repos.d/ID.repo.
+        /// /etc/apt/sources.list, or to ID.repo in /etc/yum.repos.d or /etc/zypp/repos.d.
         file: Option<PathBuf>,
         /// Removes all else from `file`.
         clean_file: bool = false,
@@ -42,6 +42,8 @@ arguments! {
         /// With true, the package lists are fetched as soon as the repository changes.
         /// Otherwise that waits until a package is to be installed.
         refresh | refresh_db: bool = false,
+        /// zypper: trusts the key that a new or changed repository is signed with.
+        gpgautoimport: bool = false,
         apt: apt::Settings,
         keys: keys::Keys,
         dnf: dnf::Settings,
