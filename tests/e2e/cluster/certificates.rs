@@ -152,3 +152,75 @@ fn arguments_and_pillar_that_make_no_sense_are_named() {
         project.local(&["show", "lowstate", "etcd"]).run().assert_exit(3).assert_says(complaint);
     }
 }
+
+const WITH_POLICY: &str = "
+    {% if grains.id == 'h1' %}
+    /pki/ca.key: {x509.private_key_managed: [makedirs: true, verbose: false, passphrase: null]}
+    /pki/ca.crt:
+      x509.certificate_managed:
+        - signing_private_key: /pki/ca.key
+        - CN: Test authority
+        - basicConstraints: critical CA:true
+        - keyUsage: critical cRLSign, keyCertSign
+    /etc/salt/minion.d/policies.conf:
+      file.managed:
+        - makedirs: true
+        - contents: |
+            x509_signing_policies:
+              web:
+                - minions: {{ pillar.get('served', 'h*') }}
+                - signing_private_key: /pki/ca.key
+                - signing_cert: /pki/ca.crt
+                - O: Shop
+                - basicConstraints: critical CA:false
+                - authorityKeyIdentifier: keyid,issuer:always
+                - copypath: /pki/issued
+    {% else %}
+    /pki/web.key: {x509.private_key_managed: [algo: {{ pillar.get('algo', 'ec') }}, makedirs: true, backup: true]}
+    /pki/web.pub: {file.managed: [contents: '__slot__:salt:x509.get_public_key(/pki/web.key)']}
+    {% for key in ['key', 'pub'] %}
+    /pki/{{ key }}.crt:
+      x509.certificate_managed:
+        - public_key: /pki/web.{{ key }}
+        - ca_server: h1
+        - signing_policy: web
+        - CN: web.example
+        - O: Mine
+        - basicConstraints: CA:true
+        - backup: true
+        - require: [{file: /etc/salt/minion.d/policies.conf, hosts: h1}]
+    {% endfor %}
+    {% endif %}
+";
+
+#[test]
+fn a_signing_policy_counts_more_than_the_request() {
+    let Some(lab) = Lab::up(2) else { return };
+    let project = Project::new();
+    project.state("main.sls", WITH_POLICY);
+    let run = |verb, pillar| project.on(&lab, &[verb, "main", "--pillar", pillar]).json().run();
+    run("plan", "{}").assert_exit(2);
+    run("apply", "{}").assert_exit(0);
+    run("plan", "{}").assert_exit(0);
+    run("apply", "{algo: rsa}").assert_exit(0);
+    assert_eq!(lab.sh("h2", "grep -rl BEGIN /var/lib/saltmarsh/file_backup | wc -l"), "3\n");
+
+    let squashed = lab.read("h1", "/pki/ca.crt").replace('\n', "");
+    project.state("ca.sls", &format!("/pki/ca.crt: {{x509.pem_managed: [text: '{squashed}']}}"));
+    project
+        .on(&lab, &["apply", "ca"])
+        .json()
+        .run()
+        .assert_changed("h1", &[])
+        .assert_changed("h2", &["/pki/ca.crt"]);
+    for name in ["key", "pub"] {
+        lab.sh("h2", &format!("cd /pki; openssl verify -CAfile ca.crt {name}.crt; openssl x509 -noout -pubkey -in {name}.crt | cmp - web.pub"));
+        let text = lab.sh("h2", &format!("openssl x509 -noout -text -in /pki/{name}.crt"));
+        assert!(text.contains("O = Shop, CN = web.example") && text.contains("CA:FALSE"), "{text}");
+    }
+    run("apply", "{algo: rsa, served: 'db*'}").assert_comment(
+        "h2",
+        "/pki/key.crt",
+        "only for `db*`",
+    );
+}

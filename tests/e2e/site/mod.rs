@@ -2,6 +2,7 @@
 
 mod git;
 mod vault;
+mod whole;
 
 use serde_json::{Value, json};
 

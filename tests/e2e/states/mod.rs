@@ -6,16 +6,19 @@ mod archives;
 mod commands;
 mod dnf;
 mod dnf_repositories;
+mod docker;
 mod edits;
 mod files;
 mod generated;
 mod guards;
 mod keywords;
+mod library;
 mod linked;
 mod logins;
 mod losses;
 mod modules;
 mod mounts;
+mod mysql;
 mod packages;
 mod parallel;
 mod postgres;
@@ -26,6 +29,7 @@ mod system;
 mod tools;
 mod transactions;
 mod waits;
+mod zypper;
 
 use crate::support::{Finished, Lab, Project};
 

@@ -84,6 +84,13 @@ impl FromFacts for Option<(Update, Option<Backup>)> {
     }
 }
 
+/// With no attributes.
+impl<T: FromFacts, U> FromFacts for (T, Option<U>) {
+    fn from_facts(name: &str, facts: Facts) -> Self {
+        (T::from_facts(name, facts), None)
+    }
+}
+
 impl FromFacts for installation::Observed {
     fn from_facts(name: &str, facts: Facts) -> Self {
         let wanted = |(name, (old, new))| {
