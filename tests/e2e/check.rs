@@ -90,3 +90,10 @@ fn the_report_ranks_what_stops_hosts() {
     assert_eq!([&report["can_run"], &report["cannot_run"]], [&json!(["a"]), &json!(["c", "d"])]);
     assert_eq!(report["obstacles"][1]["hosts"], json!(["c"]));
 }
+
+#[test]
+fn a_file_that_the_sls_does_not_use_is_not_blamed() {
+    let project = Project::new();
+    project.state("other.sls", "#!mako\nx: test.nop").state("main.sls", "shown: test.nop");
+    project.local(&["check", "main"]).run().assert_exit(0).assert_never_says("other.sls");
+}

@@ -202,8 +202,8 @@ fn a_signing_policy_counts_more_than_the_request() {
     run("plan", "{}").assert_exit(2);
     run("apply", "{}").assert_exit(0);
     run("plan", "{}").assert_exit(0);
-    run("apply", "{algo: rsa}").assert_exit(0);
-    assert_eq!(lab.sh("h2", "grep -rl BEGIN /var/lib/saltmarsh/file_backup | wc -l"), "3\n");
+    run("apply", r#"{"algo": "rsa"}"#).assert_exit(0);
+    assert_eq!(lab.sh("h2", "grep -rl BEGIN /var/lib/saltmarsh/file_backup | wc -l"), "3");
 
     let squashed = lab.read("h1", "/pki/ca.crt").replace('\n', "");
     project.state("ca.sls", &format!("/pki/ca.crt: {{x509.pem_managed: [text: '{squashed}']}}"));
@@ -218,7 +218,7 @@ fn a_signing_policy_counts_more_than_the_request() {
         let text = lab.sh("h2", &format!("openssl x509 -noout -text -in /pki/{name}.crt"));
         assert!(text.contains("O = Shop, CN = web.example") && text.contains("CA:FALSE"), "{text}");
     }
-    run("apply", "{algo: rsa, served: 'db*'}").assert_comment(
+    run("apply", r#"{"algo": "rsa", "served": "db*"}"#).assert_comment(
         "h2",
         "/pki/key.crt",
         "only for `db*`",

@@ -27,7 +27,7 @@ ext_pillar:
     (
         "srv/base/_modules/site.py",
         "def label(word):
-    return '-'.join([word, __grains__['tier'], __salt__['pillar.get']('rack')])",
+    return '-'.join([word, __grains__['tier'], __pillar__['rack']])",
     ),
     (
         "srv/base/_states/motd.py",
@@ -41,7 +41,7 @@ ext_pillar:
     (
         "srv/base/common.sls",
         "{% set out = '/srv/out/' ~ grains.id %}
-{{ out }}: {file.directory: [makedirs: true, mode: '0750', owner: left-over]}
+{{ out }}: {file.directory: [makedirs: true, mode: '0750', perms: left-over]}
 {{ out }}/motd: {motd.written: [word: welcome, require: [file: {{ out }}]]}
 {{ out }}/logo: {file.decode: [encoded_data: bG9nbwo=, require: [file: {{ out }}]]}",
     ),
@@ -49,7 +49,7 @@ ext_pillar:
         "srv/base/database.sls",
         "postgresql: {pkg.installed: [refresh: false]}
 shop:
-  postgres_user.present: [password: {{ pillar.shop.password }}, require: [pkg: postgresql]]
+  postgres_user.present: [password: {{ pillar.shop.password }}, encrypted: scram-sha-256, require: [pkg: postgresql]]
   postgres_database.present: [owner: shop, require: [postgres_user: shop]]
 orders: {postgres_schema.present: [dbname: shop, owner: shop, require: [postgres_database: shop]]}",
     ),

@@ -50,6 +50,8 @@ fn versions_holds_files_and_the_lock() {
         ";
     bench.converge(first, &["lab", "hello", "own"]);
     assert_eq!(installed(), "hello-1.9 own-2");
+    bench.run("all: {pkg.uptodate: [refresh: true]}", &["plan", "main"]).assert_exit(0);
+    bench.refuse("daemon: {pkg.installed: [setopt: excludepkgs=daemon]}", &[("daemon", "daemon")]);
     bench.refuse(
         "{hello: pkg.latest, nonsense: pkg.installed}",
         &[("hello", "is held"), ("nonsense", "no repository has")],
@@ -151,4 +153,21 @@ fn kernels_priorities_architectures_and_a_dead_repository() {
     bench.sh("rm /etc/yum.repos.d/dead.repo");
     bench.apply(states).assert_exit(0).assert_changed(HOST, &[]);
     bench.lab.assert_clean();
+}
+
+#[test]
+fn everything_is_upgraded() {
+    let Some(bench) = with_dnf() else { return };
+    bench.sh(REPOSITORY);
+    bench.keep_plan(
+        "
+        lab: {pkgrepo.managed: [baseurl: 'file:///srv/rpms', gpgcheck: false]}
+        hello: {pkg.installed: [version: 1.9-1]}
+        ",
+    );
+    let applied = bench.keep_plan("all: {pkg.uptodate: [refresh: true]}");
+    assert_eq!(
+        applied.state(HOST, "all")["changes"],
+        json!({"hello": {"old": "1.9-1", "new": "1.10-1"}})
+    );
 }

@@ -51,9 +51,11 @@ fn containers_follow_their_options_and_survive_a_refused_change() {
     bench.keep_plan(&web(&format!("{options}, {networks}")).replace("tier: back", "tier: rear"));
     let both = web(&format!("{options}, networks: [bridge, backend]"));
     bench.keep_plan(&both);
-    bench.sh("docker stop -t 0 web");
+    bench.sh("docker update --restart no web");
+    bench.run(&both, &["plan", "main"]).assert_exit(2).assert_says("restart_policy");
+    bench.sh("docker update --restart on-failure:3 web; docker stop -t 0 web");
     bench.converge(&both, &["web"]);
-    bench.refuse(&web("cpuset_cpus: nonsense"), &[("web", "nonsense")]);
+    bench.refuse(&web("runtime: nonsense"), &[("web", "nonsense")]);
     assert_eq!(id(), first);
 
     let changed = bench.keep_plan(&both.replace("first-secret", "second-secret"));
@@ -61,9 +63,7 @@ fn containers_follow_their_options_and_survive_a_refused_change() {
     changed.assert_never_says("-secret");
     assert_ne!(id(), first);
     let bare = bench.keep_plan(&web("auto_remove: true"));
-    for option in
-        ["binds", "command", "environment", "healthcheck", "mem_limit", "port_bindings", "user"]
-    {
+    for option in ["binds", "command", "environment", "healthcheck", "port_bindings", "user"] {
         assert!(bare.state(HOST, "web")["changes"].get(option).is_some(), "{option}: {bare}");
     }
 

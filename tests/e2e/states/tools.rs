@@ -129,5 +129,22 @@ fn python_packages_in_a_virtualenv() {
     assert_eq!(versions(), "lab_tool-1.10.dist-info");
     bench.converge("lab-tool: {pip.removed: [bin_env: /srv/venv/bin/pip]}", &["lab-tool"]);
     assert_eq!(versions(), "");
+
+    bench.sh("echo lab-tool > /srv/own.txt");
+    bench.project.state("more.txt", "pip");
+    let files = "requirements: [/srv/own.txt, 'salt://more.txt', 'salt://requirements.txt']";
+    bench.converge(
+        &format!("all: {{pip.installed: [pip_bin: /srv/venv/bin/pip, {files}, {offline}]}}"),
+        &["all"],
+    );
+    assert_eq!(versions(), "lab_tool-1.9.dist-info");
+    let aside = |version| {
+        format!(
+            "aside: {{pip.installed: [name: lab-tool=={version}, bin_env: /srv/venv, target: /srv/aside, {offline}]}}"
+        )
+    };
+    bench.converge(&aside("1.10"), &["aside"]);
+    assert_eq!(bench.sh("ls /srv/aside"), "lab_tool-1.10.dist-info");
+    bench.refuse(&aside("1.9"), &[("aside", "remove that folder")]);
     bench.lab.assert_clean();
 }

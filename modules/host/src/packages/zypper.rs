@@ -282,11 +282,11 @@ fn offers(
         );
     }
     for name in names {
-        let mut builds = builds.remove(*name).unwrap_or_default();
+        let mut builds = builds.get(*name).cloned().unwrap_or_default();
         builds.sort_by(|a, b| rpm::compare(&b.1, &a.1));
         let best = builds.iter().min_by_key(|(priority, _)| *priority).map(|it| it.1.clone());
         let candidate = match installed.installed(name) {
-            Some(own) if !own.held => updates.remove(*name).or(Some(own.version.clone())),
+            Some(own) if !own.held => Some(updates.get(*name).unwrap_or(&own.version).clone()),
             _ => best,
         };
         let mut versions = Vec::from_iter(builds.into_iter().map(|it| it.1));

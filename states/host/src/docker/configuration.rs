@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Map, Value, arguments};
+use saltmarsh_model::{Digest, Map, Value, arguments};
 use serde_json::Value as Json;
 
 use super::endpoint::Endpoint;
@@ -14,6 +14,11 @@ use crate::arguments::{Word, ensure};
 use crate::changes::old_and_new;
 
 const ENVIRONMENT: &str = "env";
+/// Holds a hash of the options that we made a container with. `docker inspect` cannot tell an
+/// option that the daemon chose from one that was given, and leaves out those that it cannot honour.
+const LABEL: &str = "saltmarsh.options";
+/// The flags whose values `docker update` can change afterwards start with one of these.
+const UPDATABLE: [&str; 4] = ["cpu", "memory", "pids", "restart"];
 
 arguments! {
     pub struct Makings {
@@ -87,9 +92,19 @@ impl<'a> Configuration<'a> {
             .map_or(&[], |(_, values)| values)
     }
 
+    fn fingerprint(&self) -> String {
+        let given = SETTINGS.iter().zip(&self.given);
+        let all =
+            BTreeSet::from_iter(given.flat_map(|(it, values)| {
+                values.iter().map(|value| format!("{}={value}\0", it.flag))
+            }));
+        Digest::of(String::from_iter(all)).to_string()
+    }
+
     /// The commands that make the container, but do not start it.
     pub fn create(&self, name: &str) -> Vec<Command> {
         let mut create = docker(&["create", &format!("--name={name}")]);
+        create = create.arg(format!("--label={LABEL}={}", self.fingerprint()));
         for (setting, values) in
             SETTINGS.iter().zip(&self.given).filter(|(it, _)| it.flag != ENVIRONMENT)
         {
@@ -161,8 +176,16 @@ impl<'a> Configuration<'a> {
             old.concat(),
             [self.entrypoint.clone().unwrap_or(entrypoint), command].concat(),
         );
+        let is_as_made = container
+            .pointer(&format!("/Config/Labels/{LABEL}"))
+            .map(|it| text(it, "") == self.fingerprint());
         for (setting, given) in SETTINGS.iter().zip(&self.given) {
             let (found, wanted) = self.sides(setting, given, container, image);
+            let may_be_updated = UPDATABLE.iter().any(|it| setting.flag.starts_with(it))
+                && (!found.is_empty() || setting.flag == "restart");
+            if is_as_made == Some(true) && !may_be_updated {
+                continue;
+            }
             // Only names, as the values are often passwords.
             let shown = |it: &String| {
                 if setting.flag == ENVIRONMENT { key(it).to_owned() } else { it.clone() }
@@ -173,6 +196,9 @@ impl<'a> Configuration<'a> {
                 changes
                     .set(setting.names.first().copied().unwrap_or_default(), old_and_new(old, new));
             }
+        }
+        if is_as_made == Some(false) && changes.is_empty() {
+            changes.set("options", "not those that it was made with");
         }
         changes
     }
@@ -202,6 +228,9 @@ impl<'a> Configuration<'a> {
             ENVIRONMENT => found.retain(|it| {
                 wanted.contains(it) || is_given(it) || !key(it).to_lowercase().ends_with("_proxy")
             }),
+            "label" => [&mut found, &mut wanted]
+                .into_iter()
+                .for_each(|side| side.retain(|it| key(it) != LABEL)),
             // In other networks than the usual one, links belong to the endpoint.
             "link" => {
                 let endpoints = entries(container, "/NetworkSettings/Networks");

@@ -18,8 +18,8 @@ choice!(Reaction { Replace = "force", Hangup = "sighup" });
 arguments! {
     /// Keeps a container running, and makes it anew when its image or its options have changed.
     ///
-    /// The new container is made before the old one is stopped, so one that docker refuses costs
-    /// nothing. Networks are changed in place. Of `environment`, changes show only the names.
+    /// The new container is made before the old one is stopped, so if docker refuses to make it, the
+    /// old one runs on. Networks are changed in place. Of `environment`, changes show only the names.
     ///
     /// Further arguments are the container's options: `auto_remove`, `binds`, `cap_add`,
     /// `cap_drop`, `cgroup_parent`, `cpu_period`, `cpu_quota`, `cpu_shares`, `cpuset_cpus`,
