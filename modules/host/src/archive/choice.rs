@@ -30,6 +30,8 @@ fn is_within(path: &Path, fits: impl Fn(&str) -> bool) -> bool {
 impl Choice {
     /// `path` is as the archive has it. Each of `names` that it answers to is marked in `found`.
     pub(super) fn takes(&self, path: &Path, found: &mut [bool]) -> bool {
+        // Without the slash that ends the name of a folder.
+        let path = path.components().as_path();
         let mut is_named = self.names.is_empty();
         for (name, found) in self.names.iter().zip(found) {
             let name = plain(Path::new(name));
