@@ -10,6 +10,7 @@ use crate::support::{Finished, Lab, Project};
 const CALLS: &str = "
 cmd.has_exec('sh'); cmd.which('sh'); cmd.run('true'); cmd.shell('true'); cmd.run_stdout('true')
 cmd.run_stderr('true'); cmd.retcode('true'); cmd.run_all('true')
+cp.store('a', 'b'); cmd.run_script('true'); nginx.version()
 dnsutil.A('h1'); file.path_exists_glob('/etc/pass*'); mine.sent('none')
 dig.A('h1'); dig.AAAA('h1'); environ.get('PATH'); environ.get('UNSET', 1); etcd.data_owner('/none')
 file.check_hash('/etc/passwd', 'md5=' ~ '0' * 32); file.contains('/etc/passwd', 'root')
@@ -80,6 +81,8 @@ fn every_stand_in_has_the_type_of_the_real_answer() {
     assert_eq!(stand_ins.len(), calls.len());
 
     let Some(lab) = Lab::with_systemd(1) else { return };
+    lab.stock(&["nginx"]);
+    lab.sh("h1", "apt-get install -qq -y --no-install-recommends nginx");
     project.on(&lab, &["apply", "key"]).run().assert_exit(0);
     let real = shapes(project.on(&lab, &["plan", "main"]).run().assert_exit(0));
     for (number, call) in calls.iter().enumerate() {

@@ -77,3 +77,28 @@ fn queries_and_waits_see_the_network_as_the_host_does() {
     assert_eq!(lab.read("h1", "/posted"), "hello");
     lab.assert_clean();
 }
+
+#[test]
+fn a_client_certificate_is_presented_and_templates_fetch_files() {
+    let Some(lab) = Lab::up(1) else { return };
+    lab.sh("h1", "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /key.pem -out /cert.pem -subj /CN=localhost");
+    let strict = "context.load_verify_locations('/cert.pem'); context.verify_mode = ssl.CERT_REQUIRED\nsecure.socket =";
+    let server = lab.exec("h1", &["python3", "-c", &SERVER.replace("secure.socket =", strict)]).spawn();
+    server.wait_for_output("serving");
+    let project = Project::new();
+    project.state("greet.sh", "#!/bin/sh\necho \"$2 $1\"; exit 3").state("main.sls", r#"
+        known:
+          http.query: [name: 'https://localhost:8443/', status: 200, verify_ssl: false, cert: [/cert.pem, /key.pem]]
+        stranger:
+          http.query: [name: 'https://localhost:8443/', status: 200, verify_ssl: false]
+        {% set ran = salt['cmd.script']('salt://greet.sh', "'a b' c") %}
+        {% set page = salt['cp.get_url']('http://localhost:8000/', dest=None) %}
+        seen:
+          cmd.run:
+            - name: echo {{ ran.stdout }} {{ ran.retcode }} {{ page | length }} {{ salt['cp.cache_file']('salt://none') }}
+                $(head -1 {{ salt['cp.cache_file']('salt://greet.sh') }})
+        "#);
+    let run = project.on(&lab, &["apply", "main"]).json().run();
+    let seen = run.assert_failed("h1", &["stranger"]).state("h1", "seen");
+    assert_eq!(seen["changes"]["stdout"], "c a b 3 600004 False #!/bin/sh");
+}

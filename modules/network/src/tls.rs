@@ -9,7 +9,7 @@ use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::sign::CertifiedKey;
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use rustls::{
     CertificateError, ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme,
 };
@@ -17,7 +17,7 @@ use saltmarsh_model::Failure;
 use tokio_rustls::TlsConnector;
 use tokio_rustls::client::TlsStream;
 
-use crate::x509::Certificate;
+use crate::x509::{Certificate, HostKey};
 use crate::{RemoteObserver, Result, Stream};
 
 pub(crate) const SYSTEM_BUNDLES: [&str; 4] = [
@@ -72,6 +72,20 @@ pub fn config(roots: Option<RootCertStore>) -> Result<Arc<ClientConfig>> {
     let builder =
         builder.dangerous().with_custom_certificate_verifier(Arc::new(Verifier::new(roots)));
     Ok(Arc::new(builder.with_no_client_auth()))
+}
+
+/// Has `config` present a certificate whose key stays on `holder`. See [`blocking_handshake`].
+pub(crate) async fn identify(config: &mut ClientConfig, holder: &Arc<dyn RemoteObserver>, certificate: &Path, key: &Path) -> Result<()> {
+    let (own, issuers) = Certificate::read_chain(&**holder, certificate).await?;
+    let key = HostKey::open(Arc::clone(holder), key).await?;
+    if own.public_key != key.public.der {
+        let certificate = certificate.display();
+        return Err(Failure::missing(format!("{certificate} is not for the key {key:?}")));
+    }
+    let chain = std::iter::once(own).chain(issuers).map(|it| it.der).collect();
+    let identity = CertifiedKey::new(chain, Arc::new(key));
+    config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+    Ok(())
 }
 
 /// A client certificate with its key. Unlike rustls, and like kubectl, this takes X.509 version 1.

@@ -86,7 +86,7 @@ pub fn ask_host(session: &Session, function: &str, path: &str) -> Result<Data, E
 }
 
 /// A `salt://` URL is read from the roots, and any other path on the host.
-fn read(
+pub fn read(
     session: &Session,
     place: &str,
     environment: Option<&str>,

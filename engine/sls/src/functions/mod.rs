@@ -7,6 +7,7 @@ mod lookup;
 mod matching;
 mod merging;
 mod object;
+mod transfer;
 mod utilities;
 mod write_back;
 
@@ -29,6 +30,7 @@ const TABLES: [Table; 5] = [
     merging::FUNCTIONS,
     matching::FUNCTIONS,
     files::FUNCTIONS,
+    transfer::FUNCTIONS,
     utilities::FUNCTIONS,
 ];
 

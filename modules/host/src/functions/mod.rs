@@ -10,6 +10,7 @@ mod metadata;
 mod mine;
 mod network;
 mod system;
+mod transfer;
 mod x509;
 
 use saltmarsh_model::execution::Declaration;
@@ -30,7 +31,7 @@ macro_rules! gather {
     };
 }
 
-gather!(accounts, cmd, etcd, file, find, metadata, mine, network, system, x509);
+gather!(accounts, cmd, etcd, file, find, metadata, mine, network, system, transfer, x509);
 
 /// A call that a state makes.
 #[derive(Clone, Debug, Default, serde::Serialize)]

@@ -10,6 +10,8 @@ use crate::files::cannot;
 use crate::{Observer, Result};
 
 functions! {
+    /// The version of nginx, such as `1.22.1`.
+    "nginx.version": nginx_version(&[]), ReadsHost(|_| "1.0.0");
     /// True.
     "test.ping": ping(&[]), ReadsHost(|_| true);
     /// The host's name, as its kernel has it.
@@ -151,4 +153,10 @@ fn some_versions(given: &Map) -> Value {
         [name] if !name.contains('*') => listing.show(None),
         _ => plain.map(|name| (name, listing.show(None))).collect::<Map>().into(),
     }
+}
+
+fn nginx_version(_: super::declare::Nothing, host: &Observer<'_>) -> Result<String> {
+    let command = crate::process::Command::system("nginx").arg("-v");
+    let line = host.probe(&command)?.checked(&command)?.stderr_text();
+    Ok(line.rsplit('/').next().unwrap_or_default().into())
 }

@@ -5,11 +5,9 @@ use std::sync::Arc;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use rustls::ClientConfig;
-use rustls::sign::{CertifiedKey, SingleCertAndKey};
 use saltmarsh_model::Failure;
 
 use super::{Endpoint, EtcdSession};
-use crate::x509::{Certificate, HostKey};
 use crate::{RemoteObserver, Result, ServerError, ServerResult, host, tls};
 
 /// Files of a host.
@@ -29,15 +27,7 @@ impl Credentials {
         let mut config = Arc::unwrap_or_clone(tls::config(Some(roots))?);
         config.alpn_protocols = vec![b"h2".to_vec()];
         if let Some((certificate, key)) = &self.identity {
-            let (own, issuers) = Certificate::read_chain(&**holder, certificate).await?;
-            let key = HostKey::open(Arc::clone(holder), key).await?;
-            if own.public_key != key.public.der {
-                let certificate = certificate.display();
-                return Err(Failure::missing(format!("{certificate} is not for the key {key:?}")));
-            }
-            let chain = std::iter::once(own).chain(issuers).map(|it| it.der).collect();
-            let identity = CertifiedKey::new(chain, Arc::new(key));
-            config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(identity));
+            tls::identify(&mut config, holder, certificate, key).await?;
         }
         Ok(Arc::new(config))
     }

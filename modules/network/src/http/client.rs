@@ -185,7 +185,11 @@ async fn secure(
     url: &Url,
     stream: Box<dyn Stream>,
 ) -> Result<Box<dyn Stream>> {
-    Ok(Box::new(tls::handshake(network.tls().await?, host_name(url), stream).await?))
+    let (config, name) = (network.tls().await?, host_name(url));
+    Ok(match config.client_auth_cert_resolver.has_certs() {
+        true => Box::new(tls::blocking_handshake(config, name, stream).await?),
+        false => Box::new(tls::handshake(config, name, stream).await?),
+    })
 }
 
 async fn tunnel(network: &impl Network, proxy: &Url, url: &Url) -> Result<Box<dyn Stream>> {

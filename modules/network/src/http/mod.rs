@@ -60,9 +60,14 @@ pub fn server_name(url: &Uri) -> &str {
 
 /// Follows the redirects of a GET or HEAD. Headers and credentials stay with the first server.
 pub async fn send(host: &dyn RemoteObserver, request: Request) -> Result<Response> {
+    send_as(host, request, None).await
+}
+
+/// `identity` is a client certificate and its key, both on the host.
+pub async fn send_as(host: &dyn RemoteObserver, request: Request, identity: Option<(PathBuf, PathBuf)>) -> Result<Response> {
     let message = message(&request)?;
     let Request { verify, ca_bundle, .. } = request;
-    read(client::follow(&FromHost { host, verify, ca_bundle }, message).await?).await
+    read(client::follow(&FromHost { host, verify, ca_bundle, identity }, message).await?).await
 }
 
 /// Names and values as a query or a form's body has them.
@@ -97,6 +102,7 @@ struct FromHost<'a> {
     host: &'a dyn RemoteObserver,
     verify: bool,
     ca_bundle: Option<PathBuf>,
+    identity: Option<(PathBuf, PathBuf)>,
 }
 
 impl Network for FromHost<'_> {
@@ -105,10 +111,14 @@ impl Network for FromHost<'_> {
     }
 
     async fn tls(&self) -> Result<Arc<ClientConfig>> {
-        match self.verify {
+        let config = match self.verify {
             true => tls::config(Some(tls::trusted_by(self.host, self.ca_bundle.as_deref()).await?)),
             false => tls::config(None),
-        }
+        }?;
+        let Some((certificate, key)) = &self.identity else { return Ok(config) };
+        let mut config = Arc::unwrap_or_clone(config);
+        tls::identify(&mut config, &self.host.peer(self.host.id()).await?, certificate, key).await?;
+        Ok(Arc::new(config))
     }
 }
 

@@ -29,7 +29,11 @@ pub async fn query(
     let message = message(&request)?;
     let answer = client::follow(&Route { host, request: &request }, message).await?;
     let headers = answer.headers();
-    Ok((read(answer).await?, headers))
+    let response = read(answer).await?;
+    if response.body.len() >= super::MAX_BODY {
+        return Err(Failure::new(format!("the answer is over {} MiB", super::MAX_BODY >> 20)));
+    }
+    Ok((response, headers))
 }
 
 struct Route<'a> {

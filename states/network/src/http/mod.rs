@@ -40,6 +40,9 @@ arguments! {
         verify_ssl: bool = true,
         /// A file on the host to use as that bundle.
         ca_bundle: Option<PathBuf>,
+        /// A client certificate on the host, for a method that only looks: a list of its file and its
+        /// key's. The key stays on the host.
+        cert: Vec<PathBuf>,
     }
 }
 
@@ -64,6 +67,10 @@ impl Check {
             .header_dict
             .iter()
             .map(|(name, value)| Some((name.to_string(), value.to_string())));
+        let is_safe = self.method.to_uppercase().parse().is_ok_and(|it: Method| it.is_safe());
+        if !self.cert.is_empty() && (self.cert.len() != 2 || !is_safe) {
+            return Err(refuse("cert", "expected two files, and a method such as GET"));
+        }
         Ok(Request {
             method: self
                 .method
@@ -107,7 +114,8 @@ impl Check {
         host: &dyn RemoteObserver,
         timeout: Duration,
     ) -> Result<Option<String>> {
-        self.obstacle(http::send(host, self.request()?), timeout).await
+        let identity = self.cert.first().cloned().zip(self.cert.last().cloned());
+        self.obstacle(http::send_as(host, self.request()?, identity), timeout).await
     }
 
     /// The same, with any method.
