@@ -83,7 +83,8 @@ fn a_client_certificate_is_presented_and_templates_fetch_files() {
     let Some(lab) = Lab::up(1) else { return };
     lab.sh("h1", "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout /key.pem -out /cert.pem -subj /CN=localhost");
     let strict = "context.load_verify_locations('/cert.pem'); context.verify_mode = ssl.CERT_REQUIRED\nsecure.socket =";
-    let server = lab.exec("h1", &["python3", "-c", &SERVER.replace("secure.socket =", strict)]).spawn();
+    let server =
+        lab.exec("h1", &["python3", "-c", &SERVER.replace("secure.socket =", strict)]).spawn();
     server.wait_for_output("serving");
     let project = Project::new();
     project.state("greet.sh", "#!/bin/sh\necho \"$2 $1\"; exit 3").state("main.sls", r#"

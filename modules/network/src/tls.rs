@@ -75,7 +75,12 @@ pub fn config(roots: Option<RootCertStore>) -> Result<Arc<ClientConfig>> {
 }
 
 /// Has `config` present a certificate whose key stays on `holder`. See [`blocking_handshake`].
-pub(crate) async fn identify(config: &mut ClientConfig, holder: &Arc<dyn RemoteObserver>, certificate: &Path, key: &Path) -> Result<()> {
+pub(crate) async fn identify(
+    config: &mut ClientConfig,
+    holder: &Arc<dyn RemoteObserver>,
+    certificate: &Path,
+    key: &Path,
+) -> Result<()> {
     let (own, issuers) = Certificate::read_chain(&**holder, certificate).await?;
     let key = HostKey::open(Arc::clone(holder), key).await?;
     if own.public_key != key.public.der {

@@ -24,11 +24,16 @@ fn ask(session: &Session, function: &str, keywords: Map) -> Result<Data, Error> 
     Ok(answer.unwrap_or_else(|| Err(super::unknown(function))).map_err(fail)?.value)
 }
 
-fn fetch(session: &Session, url: &str, environment: Argument<'_>) -> Result<Option<Vec<u8>>, Error> {
+fn fetch(
+    session: &Session,
+    url: &str,
+    environment: Argument<'_>,
+) -> Result<Option<Vec<u8>>, Error> {
     if !url.starts_with("http://") && !url.starts_with("https://") {
         return read(session, url, environment.some().map(Argument::text).transpose()?);
     }
-    let answer = ask(session, "http.query", Map::new().with("url", url).with("decode_body", false))?;
+    let answer =
+        ask(session, "http.query", Map::new().with("url", url).with("decode_body", false))?;
     let field = |name| answer.as_map()?.field(name);
     match (field("error"), field("body")) {
         (Some(error), _) => Err(fail(format!("cannot download the file: {error}"))),
@@ -52,11 +57,17 @@ fn cache_file(session: &Session, call: &Call<'_>) -> Outcome {
 fn get_url(session: &Session, call: &Call<'_>) -> Outcome {
     let [url, destination, environment] = call.bind(["path", "dest?", "saltenv?"])?;
     if destination.given().is_some_and(Value::is_none) {
-        let Some(bytes) = fetch(session, url.text()?, environment)? else { return Ok(false.into()) };
-        return String::from_utf8(bytes).map(Value::from).map_err(|_| url.invalid("is not a UTF-8 file"));
+        let Some(bytes) = fetch(session, url.text()?, environment)? else {
+            return Ok(false.into());
+        };
+        return String::from_utf8(bytes)
+            .map(Value::from)
+            .map_err(|_| url.invalid("is not a UTF-8 file"));
     }
     if !destination.text_or("")?.is_empty() {
-        return Err(destination.invalid("would change the host before any plan; use `file.managed`"));
+        return Err(
+            destination.invalid("would change the host before any plan; use `file.managed`")
+        );
     }
     cached(session, url.text()?, environment)
 }
@@ -64,9 +75,12 @@ fn get_url(session: &Session, call: &Call<'_>) -> Outcome {
 fn script(session: &Session, call: &Call<'_>) -> Outcome {
     let [source, arguments, cwd, stdin, runas, env, environment] =
         call.bind(["source", "args?", "cwd?", "stdin?", "runas?", "env?", "saltenv?"])?;
-    let contents = fetch(session, source.text()?, environment)?.ok_or_else(|| source.invalid("does not exist"))?;
+    let contents = fetch(session, source.text()?, environment)?
+        .ok_or_else(|| source.invalid("does not exist"))?;
     let mut keywords = Map::new().with("contents", Data::Bytes(contents));
-    for (name, given) in [("args", arguments), ("cwd", cwd), ("stdin", stdin), ("runas", runas), ("env", env)] {
+    for (name, given) in
+        [("args", arguments), ("cwd", cwd), ("stdin", stdin), ("runas", runas), ("env", env)]
+    {
         keywords.extend(given.some().map(Argument::data).transpose()?.map(|it| (name.into(), it)));
     }
     Ok(value::from_data(&ask(session, "cmd.run_script", keywords)?))

@@ -66,10 +66,13 @@ fn store(File { name, contents }: File, host: &Observer<'_>) -> Result<String> {
 fn run_script(script: Script, host: &Observer<'_>) -> Result<Map> {
     let words = match &script.args {
         Some(Value::List(words)) => words.iter().map(Value::to_string).collect(),
-        Some(text) => shell_words(&text.to_string()).ok_or_else(|| Failure::new("a quote is not closed"))?,
+        Some(text) => {
+            shell_words(&text.to_string()).ok_or_else(|| Failure::new("a quote is not closed"))?
+        }
         None => Vec::new(),
     };
-    let quoted = shlex::try_join(words.iter().map(String::as_str)).map_err(|it| Failure::new(it.to_string()))?;
+    let quoted = shlex::try_join(words.iter().map(String::as_str))
+        .map_err(|it| Failure::new(it.to_string()))?;
     let command = script.setting.posix_command(&format!("\"$0\" {quoted}"), host)?;
     let output = host.probe_script(&StagedCommand {
         command: Command { whole_output: true, ..command }.stdin(script.stdin.unwrap_or_default()),

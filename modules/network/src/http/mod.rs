@@ -64,7 +64,11 @@ pub async fn send(host: &dyn RemoteObserver, request: Request) -> Result<Respons
 }
 
 /// `identity` is a client certificate and its key, both on the host.
-pub async fn send_as(host: &dyn RemoteObserver, request: Request, identity: Option<(PathBuf, PathBuf)>) -> Result<Response> {
+pub async fn send_as(
+    host: &dyn RemoteObserver,
+    request: Request,
+    identity: Option<(PathBuf, PathBuf)>,
+) -> Result<Response> {
     let message = message(&request)?;
     let Request { verify, ca_bundle, .. } = request;
     read(client::follow(&FromHost { host, verify, ca_bundle, identity }, message).await?).await
@@ -117,7 +121,8 @@ impl Network for FromHost<'_> {
         }?;
         let Some((certificate, key)) = &self.identity else { return Ok(config) };
         let mut config = Arc::unwrap_or_clone(config);
-        tls::identify(&mut config, &self.host.peer(self.host.id()).await?, certificate, key).await?;
+        tls::identify(&mut config, &self.host.peer(self.host.id()).await?, certificate, key)
+            .await?;
         Ok(Arc::new(config))
     }
 }
