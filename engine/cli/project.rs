@@ -169,8 +169,8 @@ impl Project {
         Ok(batch.map(|batch| Batching { batch, max_fail: max_fail.unwrap_or(Share::Hosts(0)) }))
     }
 
-    pub async fn request(&self, selection: Selection) -> Result<Request, Faults> {
-        Ok(Request { selection, batching: self.batching()?, targets: self.targets().await? })
+    pub fn request(&self, selection: Selection, targets: Vec<usize>) -> Result<Request, Faults> {
+        Ok(Request { selection, batching: self.batching()?, targets })
     }
 }
 

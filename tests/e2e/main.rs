@@ -4,9 +4,12 @@
 
 pub mod support;
 
+mod across_hosts;
+mod asking;
 mod check;
 mod cluster;
 mod commands;
+mod controls;
 mod convergence;
 mod downloads;
 mod examples;
@@ -21,10 +24,13 @@ mod kubernetes;
 mod lab;
 mod master_functions;
 mod odd_names;
+mod orchestrate;
 mod output;
+mod partial_runs;
 mod plans;
 mod python;
 mod reference;
+mod review;
 mod shortages;
 mod site;
 mod states;

@@ -1,14 +1,17 @@
 //! The command line, as typed. `Project` turns it into what a command needs.
 
 mod settings;
+mod show;
+mod states;
 
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use saltmarsh_model::duration;
-use saltmarsh_sls::Selection;
 pub use settings::{Format, Settings, UnknownArguments};
+pub use show::{Show, ShowFleet};
+pub use states::States;
 
 const EXIT_CODES: &str = "Exit codes:
     0  done; for plan, nothing to change
@@ -35,7 +38,7 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Make the hosts match their states
-    #[command(mut_arg("names", |names| names.required(false).required_unless_present("plan")))]
+    #[command(mut_args(states::for_apply))]
     Apply {
         #[command(flatten)]
         states: States,
@@ -133,44 +136,4 @@ pub enum Secret {
         /// Files or folders [default: the pillar roots, the inventory and saltmarsh.yaml]
         paths: Vec<PathBuf>,
     },
-}
-
-#[derive(Subcommand)]
-pub enum Show {
-    #[command(flatten)]
-    Fleet(ShowFleet),
-    /// A saved plan, as text, JSON, Markdown or HTML
-    Plan { file: PathBuf },
-}
-
-#[derive(Subcommand)]
-pub enum ShowFleet {
-    /// Each host's compiled states, as Salt's state.show_lowstate
-    Lowstate(States),
-    /// Each host's pillar
-    Pillar,
-    /// Each host's grains
-    Grains,
-    /// The SLS that the top file gives each host
-    Top,
-    /// The hosts of the target
-    Hosts,
-    /// The fleet's graph, as text, DOT or Mermaid
-    Graph(States),
-}
-
-#[derive(Args)]
-pub struct States {
-    /// `highstate`, or the SLS to use
-    #[arg(value_name = "highstate|SLS", required = true, value_delimiter = ',')]
-    pub names: Vec<String>,
-}
-
-impl States {
-    pub fn selection(&self) -> Selection {
-        match self.names.as_slice() {
-            [only] if only == "highstate" => Selection::Highstate,
-            names => Selection::Sls(names.to_vec()),
-        }
-    }
 }

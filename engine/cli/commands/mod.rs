@@ -3,6 +3,7 @@
 mod adhoc;
 mod apply;
 mod check;
+mod compile;
 mod doc;
 mod init;
 mod lock;

@@ -39,14 +39,15 @@ impl Session {
         let (started, holder) = (Instant::now(), origin::holder());
         let mut targets = Vec::new();
         let work = async {
-            let request = project.request(states.selection()).await?;
-            targets.clone_from(&request.targets);
+            targets = project.targets().await?;
             let _status = output.status(&format!(
                 "connecting to {} and compiling",
                 summary::count(targets.len(), "host")
             ));
-            let (job, origin) =
-                tokio::join!(Job::compile(&project.fleet, &request), origin::of(project, states));
+            let (job, origin) = tokio::join!(
+                super::compile::job(project, states, targets.clone()),
+                origin::of(project, states)
+            );
             Ok((job?, origin?))
         };
         let bounded = async {

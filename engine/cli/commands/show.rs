@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use saltmarsh_fleet::Gathered;
 use saltmarsh_fleet::inventory::Host;
-use saltmarsh_fleet::{Gathered, Job};
 use saltmarsh_model::{Map, Value};
 use saltmarsh_secrets::Secrets;
 
@@ -127,8 +127,7 @@ async fn fleet_graph(context: &mut Context<'_>, states: &States) -> Result<Exit,
     let (project, output) = (context.project, context.output);
     let format =
         project.settings.format(&[Format::Text, Format::Dot, Format::Mermaid, Format::Json])?;
-    let compile =
-        async { Job::compile(&project.fleet, &project.request(states.selection()).await?).await };
+    let compile = async { super::compile::job(project, states, project.targets().await?).await };
     let job = context.abandonable(compile).await?;
     let picture = graph::Picture::of(&job.graph, &job.outline(), output.secrets());
     match format {

@@ -1,8 +1,8 @@
 //! Every state function, wherever it runs.
 
 use saltmarsh_host_states::EXTENSION;
-use saltmarsh_model::Map;
 use saltmarsh_model::arguments::{ArgumentError, Parameter};
+use saltmarsh_model::{Chunk, Diagnostic, Map};
 use saltmarsh_sls::Tree;
 
 #[derive(Clone, Copy)]
@@ -66,4 +66,11 @@ impl Function {
     pub fn validate(self, arguments: &Map) -> Result<(), Vec<ArgumentError>> {
         either!(self, function => (function.validate)(arguments))
     }
+}
+
+pub(crate) fn unknown(chunk: &Chunk) -> Diagnostic {
+    let name = chunk.full_function();
+    let fault = Diagnostic::error(format!("there is no state function `{name}`"))
+        .at(chunk.location.clone());
+    fault.suggest(&name, Function::all().map(Function::name))
 }

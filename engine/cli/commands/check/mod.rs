@@ -48,8 +48,9 @@ async fn examine(
 ) -> Result<(Faults, Option<Migration>), Faults> {
     let tree = &project.fleet.tree;
     let whole_tree = names.is_empty();
-    let selection = if whole_tree { Selection::Highstate } else { States { names }.selection() };
-    let request = project.request(selection).await?;
+    let selection =
+        if whole_tree { Selection::Highstate } else { States::named(names).selection() };
+    let request = project.request(selection, project.targets().await?)?;
     let has_top = tree.has_top();
     let mut faults = Faults::from(if whole_tree { tree.unsupported() } else { Vec::new() });
     let mut seen = HashSet::new();

@@ -3,15 +3,19 @@
 mod accumulated;
 mod contents;
 mod declared;
+mod delegates;
 mod doubts;
 mod downloads;
 pub(crate) mod environment;
 mod observed;
+mod once;
 mod outline;
+mod placement;
 mod plugin;
 mod prepare;
 mod programs;
 mod resources;
+pub mod review;
 mod unknown;
 mod work;
 
@@ -22,6 +26,7 @@ pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
 use indexmap::IndexMap;
+pub(crate) use placement::Placement;
 pub(crate) use plugin::Plugin;
 pub(crate) use prepare::{Prepared, prepare};
 pub(crate) use programs::CrossHostWatches;
@@ -53,6 +58,8 @@ pub struct Job {
 #[derive(Default)]
 pub(crate) struct JobHost {
     pub targeted: bool,
+    /// States of other hosts run on it.
+    pub is_delegate: bool,
     pub problem: Option<HostProblem>,
     pub prepared: Option<Arc<Prepared>>,
 }
@@ -87,7 +94,8 @@ impl Job {
             faults.merge(remarks);
             return Err(faults);
         }
-        let matches = match_expressions(fleet, &hosts).await?;
+        let mut matches = match_expressions(fleet, &hosts).await?;
+        once::elect(fleet, &mut hosts, &mut matches)?;
         let mut required =
             observed::compile(fleet, &hosts, &matches, &request.selection, files).await;
         required.faults = Doubts::judge_all(fleet, required.faults);
@@ -103,7 +111,9 @@ impl Job {
             rollouts: host.prepared.as_ref().map_or(&[], |prepared| &prepared.rollouts),
         });
         match Graph::build(&states.collect::<Vec<_>>(), &matches, request.batching) {
-            Ok(graph) => Ok(Self { fleet: Arc::clone(fleet), hosts, graph, remarks }),
+            Ok(graph) => {
+                Self { fleet: Arc::clone(fleet), hosts, graph, remarks }.reach_delegates().await
+            }
             // A state that another host requires may be among those that could not be checked.
             Err(_) if hosts.iter().flat_map(|it| &it.prepared).any(|it| it.is_partial) => {
                 Err(remarks)

@@ -88,6 +88,7 @@ pub fn prepare(
                 works: &works,
                 chunk,
                 turn: None,
+                elsewhere: Default::default(),
                 hashed: Default::default(),
                 expected: Default::default(),
                 fault: Default::default(),

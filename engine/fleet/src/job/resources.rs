@@ -39,6 +39,7 @@ pub struct StateResources<'a> {
     pub chunk: &'a Chunk,
     /// At the state's turn: its step, and the deadline for downloads. Before the run there are none.
     pub turn: Option<(usize, Instant)>,
+    pub elsewhere: (),
     pub expected: RefCell<Vec<Expected>>,
     /// The downloads that the state checks against a hash.
     pub hashed: RefCell<HashSet<String>>,

@@ -76,7 +76,7 @@ impl Work {
         scope: &Scope,
         host: &HostEnvironment,
     ) -> Result<Option<Rollout>, Vec<Diagnostic>> {
-        let mut function = self.function.ok_or_else(|| vec![unknown_function(chunk)])?;
+        let mut function = self.function.ok_or_else(|| vec![crate::functions::unknown(chunk)])?;
         let faults = |errors: Vec<ArgumentError>| -> Vec<Diagnostic> {
             errors.into_iter().map(|error| argument_fault(chunk, error)).collect()
         };
@@ -204,13 +204,6 @@ fn answer_here(
         *guard = Guard::Known(Guard::holds_for(name, &value, get_return.as_deref()));
     }
     Ok(())
-}
-
-fn unknown_function(chunk: &Chunk) -> Diagnostic {
-    let name = chunk.full_function();
-    let fault = Diagnostic::error(format!("there is no state function `{name}`"))
-        .at(chunk.location.clone());
-    fault.suggest(&name, Function::all().map(Function::name))
 }
 
 fn argument_fault(chunk: &Chunk, error: ArgumentError) -> Diagnostic {

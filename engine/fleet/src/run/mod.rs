@@ -20,3 +20,4 @@ mod stops;
 mod supply;
 
 pub use options::{Intent, RunOptions};
+pub(crate) use supply::supply;

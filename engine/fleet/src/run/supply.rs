@@ -44,6 +44,7 @@ pub async fn supply(
             works: &prepared.works,
             chunk,
             turn: Some((state.step, deadline)),
+            elsewhere: Default::default(),
             hashed: Default::default(),
             expected: Default::default(),
             fault: Default::default(),

@@ -1,0 +1,1 @@
+//! What a reviewer can ask of a compiled job.

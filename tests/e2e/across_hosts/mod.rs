@@ -1,0 +1,1 @@
+//! `run_once`, `delegate_to` and `host://`.

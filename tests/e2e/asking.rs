@@ -1,0 +1,1 @@
+//! `show file`, `show pillar --origin` and `doc`.

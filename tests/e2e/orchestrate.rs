@@ -1,0 +1,1 @@
+//! Salt's orchestrate files.
