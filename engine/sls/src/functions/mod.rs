@@ -25,7 +25,7 @@ use crate::jinja::value::{self, Value};
 use crate::render::Session;
 use crate::{Answer, limits};
 
-const TABLES: [Table; 5] = [
+const TABLES: [Table; 6] = [
     lookup::FUNCTIONS,
     merging::FUNCTIONS,
     matching::FUNCTIONS,

@@ -1,13 +1,12 @@
 //! The host's half of the template functions that bring a file from the controller.
 
 use std::fs::{self, DirBuilder};
-use std::io::Write;
 use std::os::unix::fs::DirBuilderExt;
 
 use saltmarsh_model::{Digest, Failure, Map, Value, arguments};
 
 use super::declare::functions;
-use crate::files::{Contents, StagedCommand, cannot};
+use crate::files::{Contents, StagedCommand, TemporaryFile, cannot};
 use crate::process::{Command, Setting, shell_words};
 use crate::{Observer, Result};
 
@@ -52,13 +51,10 @@ fn store(File { name, contents }: File, host: &Observer<'_>) -> Result<String> {
     let folder = host.state_folder()?.join("cache").join(Digest::of(&contents).to_string());
     let path = folder.join(name);
     if fs::read(&path).ok().as_ref() != Some(&contents) {
-        let write = || {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            let mut file = tempfile::NamedTempFile::new_in(&folder)?;
-            file.write_all(&contents)?;
-            Ok::<_, std::io::Error>(file.persist(&path)?)
-        };
-        write().map_err(cannot("write", &path))?;
+        let made = DirBuilder::new().recursive(true).mode(0o700).create(&folder);
+        made.map_err(cannot("create", &folder))?;
+        let draft = TemporaryFile::new(folder, "", 0o600, &Contents::Bytes(contents), host)?;
+        fs::rename(&draft.0, &path).map_err(cannot("write", &path))?;
     }
     Ok(path.display().to_string())
 }

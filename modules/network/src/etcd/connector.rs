@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use rustls::ClientConfig;
-use saltmarsh_model::Failure;
 
 use super::{Endpoint, EtcdSession};
 use crate::{RemoteObserver, Result, ServerError, ServerResult, host, tls};
