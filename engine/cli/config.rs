@@ -38,6 +38,13 @@ struct Config {
     unknown_arguments: Option<UnknownArguments>,
     #[serde(alias = "salt-fallback")]
     salt_fallback: Lenient<bool>,
+    #[serde(alias = "skip-unreachable")]
+    skip_unreachable: Lenient<bool>,
+    #[serde(alias = "repeat-failed")]
+    repeat_failed: Lenient<bool>,
+    #[serde(alias = "wait-lock")]
+    wait_lock: Option<Lenient<Duration>>,
+    follow: Lenient<bool>,
     #[serde(alias = "ssh-config")]
     ssh_config: Option<PathBuf>,
     sudo: Lenient<bool>,
@@ -123,6 +130,8 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("grains", settings.grains.clone())
         .with("unknown_arguments", settings.warns_of_unknown_arguments().then_some("warn"))
         .with("salt_fallback", settings.salt_fallback)
+        .with("skip_unreachable", settings.skip_unreachable)
+        .with("repeat_failed", settings.repeat_failed)
         .with("ssh_config", settings.ssh_config.as_ref().map(text))
         .with("sudo", settings.sudo)
         .with("ask_sudo_password", settings.ask_sudo_password)
@@ -177,6 +186,10 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
         grains: Some(grains),
         unknown_arguments: flags.unknown_arguments.or(config.unknown_arguments),
         salt_fallback: flags.salt_fallback || config.salt_fallback.0,
+        skip_unreachable: flags.skip_unreachable || config.skip_unreachable.0,
+        repeat_failed: flags.repeat_failed || config.repeat_failed.0,
+        wait_lock: flags.wait_lock.or(config.wait_lock.map(|timeout| timeout.0)),
+        follow: flags.follow || config.follow.0,
         ssh_config: flags.ssh_config.or(config.ssh_config.map(locate)),
         sudo: flags.sudo || flags.ask_sudo_password || config.sudo.0 || config.ask_sudo_password.0,
         ask_sudo_password: flags.ask_sudo_password || config.ask_sudo_password.0,

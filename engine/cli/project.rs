@@ -50,7 +50,18 @@ pub struct Project {
 
 impl Project {
     pub fn open(flags: Settings, purpose: Purpose, secrets: &Arc<Secrets>) -> Result<Self, Faults> {
-        let Completed { mut settings, folder, master } = config::complete(flags)?;
+        Self::of(config::complete(flags)?, purpose, secrets)
+    }
+
+    /// The same project with new connections, and nothing remembered of its hosts.
+    pub fn reopen(&self, purpose: Purpose, secrets: &Arc<Secrets>) -> Result<Self, Faults> {
+        let settings = Settings { ask_sudo_password: false, ..self.settings.clone() };
+        let completed = config::complete(self.settings.clone())?;
+        Self::of(Completed { settings, ..completed }, purpose, secrets)
+    }
+
+    fn of(completed: Completed, purpose: Purpose, secrets: &Arc<Secrets>) -> Result<Self, Faults> {
+        let Completed { mut settings, folder, master } = completed;
         let state_folder = places::state_folder()?;
         let earlier = settings
             .failed
@@ -88,10 +99,11 @@ impl Project {
             secrets,
         })?;
         let tree = Tree::of_site(site, embedded::FORMULAS, &keys)?;
+        settings.sudo_password = sudo_password(&settings, purpose)?;
         let transport = System {
             ssh_config: settings.ssh_config.clone(),
             sudo: settings.sudo,
-            sudo_password: sudo_password(&settings, purpose)?,
+            sudo_password: settings.sudo_password.clone(),
             vault: Arc::clone(&vault),
             connect_timeout: settings.connect_timeout.unwrap_or(CONNECT_TIMEOUT),
             state_folder,
@@ -110,6 +122,8 @@ impl Project {
         let mut compatibility = Compatibility::default();
         compatibility.warn_of_unknown_arguments = settings.warns_of_unknown_arguments();
         compatibility.salt_fallback = settings.salt_fallback;
+        compatibility.skip_unreachable = settings.skip_unreachable;
+        compatibility.repeat_failed = settings.repeat_failed;
         Ok(Self {
             fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),
             settings,

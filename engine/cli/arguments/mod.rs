@@ -15,7 +15,7 @@ pub use states::States;
 
 const EXIT_CODES: &str = "Exit codes:
     0  done; for plan, nothing to change
-    1  a state failed or timed out, its outcome is unknown, or output was lost
+    1  a state failed or timed out, its outcome is unknown, output was lost, or --verify found changes
     2  plan only: there are changes
     3  bad usage, or the input did not compile; nothing was changed
     4  a host was unreachable or locked, and no state failed on its own account
@@ -51,6 +51,9 @@ pub enum Command {
         /// Show the plan and ask, then apply that plan
         #[arg(long, conflicts_with = "test")]
         confirm: bool,
+        /// Plan again afterwards, and fail if anything is still to change
+        #[arg(long, conflicts_with = "test")]
+        verify: bool,
     },
     /// Show what apply would change, and change nothing
     Plan {
@@ -69,8 +72,10 @@ pub enum Command {
         #[arg(value_name = "SLS")]
         names: Vec<String>,
     },
-    /// Run a shell command, or a function such as pkg.version, on every host
+    /// Run a shell command, or a function such as pkg.version or service.restart, on every host
     Run(AdHoc),
+    /// Bring a file from every host, to FOLDER/HOST/PATH
+    Fetch(Fetch),
     /// Write a small project to start from
     Init {
         #[arg(default_value = ".")]
@@ -108,6 +113,17 @@ pub struct AdHoc {
     #[arg(long)]
     pub shell: bool,
     /// End it after this long
+    #[arg(long, value_name = "DURATION", value_parser = duration::parse, default_value = "10m")]
+    pub timeout: Duration,
+}
+
+#[derive(Args)]
+pub struct Fetch {
+    /// The file's absolute path on the hosts
+    pub path: PathBuf,
+    /// Where the copies go
+    pub folder: PathBuf,
+    /// Give a host up after this long
     #[arg(long, value_name = "DURATION", value_parser = duration::parse, default_value = "10m")]
     pub timeout: Duration,
 }

@@ -51,6 +51,22 @@ pub struct Settings {
     /// Run the functions that we lack through the host's own salt-call
     #[arg(long, global = true)]
     pub salt_fallback: bool,
+    /// Let mine.get leave out the hosts that cannot be reached, with a warning
+    #[arg(long, global = true)]
+    pub skip_unreachable: bool,
+
+    /// Try an onchanges state that has failed again in later runs, until it succeeds
+    #[arg(long, global = true)]
+    pub repeat_failed: bool,
+
+    /// Wait this long for another run to let go of the hosts [default: not at all]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
+    pub wait_lock: Option<Duration>,
+
+    /// Show what commands print as they run, on standard error
+    #[arg(long, global = true)]
+    pub follow: bool,
+
     /// As ssh -F
     #[arg(long, global = true, value_name = "FILE")]
     pub ssh_config: Option<PathBuf>,

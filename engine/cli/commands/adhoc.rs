@@ -65,9 +65,18 @@ async fn ask(
             return Ok(Replies { cut_short: Some(Exit::Failed), ..replies });
         }
         let status = output.status(&format!("running on {}", count(hosts.len(), "host")));
-        let gathered = tokio::select! {
-            gathered = project.fleet.call(hosts, call, timeout.min(left)) => Some(gathered),
-            Some(_) = context.stops.recv() => None,
+        // It would be drawn over what the commands print.
+        let status = Some(status).filter(|_| !project.settings.follow);
+        let mut answers = std::pin::pin!(project.fleet.call(hosts, call, timeout.min(left)));
+        let gathered = loop {
+            tokio::select! {
+                biased;
+                Some(_) = context.stops.recv() => break None,
+                Some((host, _, lines)) = context.printed.recv() => {
+                    output.follow(&project.fleet.host(host).id, &lines);
+                }
+                gathered = &mut answers => break Some(gathered),
+            }
         };
         drop(status);
         let Some(Gathered { found, problems, faults }) = gathered else {

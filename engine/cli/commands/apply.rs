@@ -12,6 +12,11 @@ pub async fn run(
     states: &States,
     test: bool,
 ) -> Result<Exit, CommandError> {
+    // The states are then compiled for the hosts as the other run has left them.
+    if !test && context.project.settings.wait_lock.is_some() {
+        let targets = context.abandonable(context.project.targets()).await?;
+        super::locks::wait(context, &targets).await?;
+    }
     let session = Session::compile(context, states).await?;
     let report = session.run(context, if test { Intent::DryRun } else { Intent::Apply }).await;
     session.present(context, &report);

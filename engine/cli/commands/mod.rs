@@ -5,14 +5,17 @@ mod apply;
 mod check;
 mod compile;
 mod doc;
+mod fetch;
 mod init;
 mod lock;
+mod locks;
 mod lowstate;
 mod plan;
 mod runs;
 mod secret;
 mod session;
 mod show;
+mod verify;
 
 use clap::CommandFactory;
 use saltmarsh_fleet::Faults;
@@ -44,6 +47,8 @@ pub struct Context<'a> {
     pub project: &'a Project,
     pub output: &'a Output,
     pub stops: mpsc::Receiver<Stop>,
+    /// What commands print as they run, with their hosts and steps.
+    pub printed: mpsc::Receiver<(usize, usize, String)>,
 }
 
 impl Context<'_> {
@@ -69,16 +74,18 @@ async fn dispatch(
 ) -> Result<Exit, CommandError> {
     match command {
         Command::Apply { plan: Some(file), .. } => plan::apply_saved(&file, settings, output).await,
-        Command::Apply { states, confirm: true, .. } => {
+        Command::Apply { states, confirm: true, verify, .. } => {
             in_project(settings, Purpose::Apply, output, async |context| {
-                plan::confirm(context, &states).await
+                let exit = plan::confirm(context, &states).await?;
+                verify::if_asked(verify, exit, context, &states).await
             })
             .await
         }
-        Command::Apply { states, test, .. } => {
+        Command::Apply { states, test, verify, .. } => {
             let purpose = if test { Purpose::DryRun } else { Purpose::Apply };
             in_project(settings, purpose, output, async |context| {
-                apply::run(context, &states, test).await
+                let exit = apply::run(context, &states, test).await?;
+                verify::if_asked(verify, exit, context, &states).await
             })
             .await
         }
@@ -106,6 +113,12 @@ async fn dispatch(
         Command::Run(what) => {
             in_project(settings, Purpose::Show, output, async |context| {
                 adhoc::run(context, what).await
+            })
+            .await
+        }
+        Command::Fetch(what) => {
+            in_project(settings, Purpose::Show, output, async |context| {
+                fetch::run(context, what).await
             })
             .await
         }
@@ -141,7 +154,8 @@ async fn in_project(
     let project = Project::open(settings, purpose, output.secrets())?;
     let stops = signals::listen()
         .map_err(|error| Diagnostic::error(format!("cannot handle signals: {error}")))?;
-    let result = command(&mut Context { project: &project, output, stops }).await;
+    let printed = project.fleet.watch_output(project.settings.follow);
+    let result = command(&mut Context { project: &project, output, stops, printed }).await;
     project.fleet.close().await;
     Ok(result.unwrap_or_else(|error| explain(error, output, Some(&project))))
 }

@@ -4,6 +4,8 @@ use std::cell::RefCell;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use saltmarsh_fleet::event::Stop;
+use saltmarsh_fleet::graph::StateRef;
 use saltmarsh_fleet::record::{Recorder, Records};
 use saltmarsh_fleet::report::Report;
 use saltmarsh_fleet::stored::Origin;
@@ -71,6 +73,11 @@ impl Session {
     /// Shows the run's progress and, if it may change hosts, records it.
     pub async fn run(&self, context: &mut Context<'_>, intent: Intent) -> Report {
         let output = context.output;
+        // If this is interrupted, the run must end as one that was interrupted at its start.
+        let is_interrupted = !matches!(intent, Intent::DryRun)
+            && super::locks::wait(context, &self.job.changed_hosts()).await.is_err();
+        let (stop, mut at_once) = tokio::sync::mpsc::channel(1);
+        let _ = stop.try_send(Stop::Drain);
         let warn =
             |error: String| output.warning(&format!("this run is not being recorded: {error}"));
         let recorder = self.start_record(context, &intent).map_err(warn).ok().flatten();
@@ -83,6 +90,12 @@ impl Session {
             RunOptions { intent, plan: self.plan.clone(), holder: self.holder.clone(), deadline };
 
         let seen = RefCell::new((Report::default(), Progress::new(output), recorder));
+        let (printed, follow) = (RefCell::new(&mut context.printed), context.project.settings.follow);
+        let show_printed = |report: &Report, progress: &mut Progress<'_>| {
+            while let Ok((host, step, text)) = printed.borrow_mut().try_recv() {
+                progress.printed(StateRef { host, step }, &text, follow, report);
+            }
+        };
         let mut emit = |event| {
             let (report, progress, recorder) = &mut *seen.borrow_mut();
             let now = SystemTime::now();
@@ -90,6 +103,7 @@ impl Session {
                 warn(error.to_string());
                 *recorder = None;
             }
+            show_printed(report, progress);
             progress.show(&event, report);
             report.absorb(event, now);
         };
@@ -97,14 +111,19 @@ impl Session {
             loop {
                 tokio::time::sleep(TICK).await;
                 let (report, progress, _) = &mut *seen.borrow_mut();
+                show_printed(report, progress);
                 progress.tick(report);
             }
         };
+        let stops = if is_interrupted { &mut at_once } else { &mut context.stops };
         tokio::select! {
-            () = self.job.run(&options, &mut context.stops, &mut emit) => {}
+            () = self.job.run(&options, stops, &mut emit) => {}
             () = tick => {}
         }
-        let (report, _, recorder) = seen.into_inner();
+        let (report, progress, recorder) = seen.into_inner();
+        drop(progress);
+        let fleet = &context.project.fleet;
+        output.faults(&fleet.take_run_warnings(), Some(&fleet.tree));
         if let Some(Err(error)) = recorder.map(|recorder| recorder.finish(Exit::of(&report) as u8))
         {
             warn(error.to_string());

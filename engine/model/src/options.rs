@@ -41,8 +41,17 @@ arguments! {
 }
 
 arguments! {
-    /// Further arguments that every state takes: what follows it.
+    /// Further arguments that every state takes: where it runs, and what follows it.
     pub struct Sequel {
+        /// Of the targeted hosts that declare the state, the first that can be reached runs it.
+        /// The others wait, and their requisites see its result.
+        run_once: bool = false,
+        /// A host of the inventory, on which the state runs. It is still rendered with its own
+        /// host's grains and pillar, and keeps its place in that host's order.
+        delegate_to: Option<String>,
+        /// If `onchanges` sets the state off and it fails, later runs try it again until it has
+        /// succeeded. The default is the `repeat_failed` setting.
+        repeat_failed: Option<bool>,
         /// `true`, or a tag. The state's result is then also an event: a line in the run's record.
         fire_event: Option<Value>,
         /// Renders the pillar anew after this state, for the templates and contents of later ones.

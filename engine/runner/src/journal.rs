@@ -1,6 +1,7 @@
 //! The reactions that are still due on a host, kept on disk so that no restart is lost.
 //!
-//! A debt is written before the change that causes it, and struck out after the reaction.
+//! A debt is written before the change that causes it, and struck out after the reaction. An
+//! `onchanges` state that fails has paid its debt, and is noted as failed until it succeeds.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -18,23 +19,28 @@ const VERSION: u32 = 1;
 struct Stored<Debts> {
     version: u32,
     debts: Debts,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    failed: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct Journal {
     folder: PathBuf,
     debts: Vec<Debt>,
+    /// The identities of states.
+    failed: Vec<String>,
 }
 
 impl Journal {
     pub fn open(folder: &Path) -> Result<Self, String> {
         let path = folder.join(FILE);
-        let debts = match fs::read(&path) {
+        let stored = match fs::read(&path) {
             Ok(stored) => parse(&stored),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Vec::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Stored { version: VERSION, debts: Vec::new(), failed: Vec::new() }),
             Err(error) => Err(format!("cannot be read: {error}")),
         };
-        let debts = debts.map_err(|cause| format!("the journal {} {cause}", path.display()))?;
-        Ok(Self { folder: folder.to_owned(), debts })
+        let Stored { debts, failed, .. } = stored.map_err(|cause| format!("the journal {} {cause}", path.display()))?;
+        Ok(Self { folder: folder.to_owned(), debts, failed })
     }
 
     pub fn debts(&self) -> &[Debt] {
@@ -60,23 +66,35 @@ impl Journal {
     }
 
     pub fn replace(&mut self, debts: Vec<Debt>) -> io::Result<()> {
-        if debts == self.debts {
+        self.store(debts, self.failed.clone())
+    }
+
+    pub fn failed(&self) -> &[String] {
+        &self.failed
+    }
+
+    pub fn replace_failed(&mut self, failed: Vec<String>) -> io::Result<()> {
+        self.store(self.debts.clone(), failed)
+    }
+
+    fn store(&mut self, debts: Vec<Debt>, failed: Vec<String>) -> io::Result<()> {
+        if debts == self.debts && failed == self.failed {
             return Ok(());
-        } else if debts.is_empty() {
+        } else if debts.is_empty() && failed.is_empty() {
             fs::remove_file(self.folder.join(FILE))?;
         } else {
             store::replace(
                 &self.folder,
                 FILE,
-                &serde_json::to_vec(&Stored { version: VERSION, debts: &debts })?,
+                &serde_json::to_vec(&Stored { version: VERSION, debts: &debts, failed: failed.clone() })?,
             )?;
         }
-        self.debts = debts;
+        (self.debts, self.failed) = (debts, failed);
         Ok(())
     }
 }
 
-fn parse(stored: &[u8]) -> Result<Vec<Debt>, String> {
+fn parse(stored: &[u8]) -> Result<Stored<Vec<Debt>>, String> {
     #[derive(Deserialize)]
     struct Header {
         version: u32,
@@ -84,7 +102,7 @@ fn parse(stored: &[u8]) -> Result<Vec<Debt>, String> {
     let damaged =
         |error| format!("is damaged ({error}); restart the services that it names, then remove it");
     match serde_json::from_slice::<Header>(stored).map_err(damaged)?.version {
-        VERSION => Ok(serde_json::from_slice::<Stored<_>>(stored).map_err(damaged)?.debts),
+        VERSION => serde_json::from_slice(stored).map_err(damaged),
         other => Err(format!("has version {other}, from a newer saltmarsh; upgrade this one")),
     }
 }

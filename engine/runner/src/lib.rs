@@ -5,6 +5,7 @@
 
 mod applied;
 mod bounded;
+mod export;
 mod input;
 mod journal;
 mod link;
@@ -16,6 +17,7 @@ mod startup;
 mod store;
 mod sync;
 mod threads;
+mod visits;
 pub mod walk;
 
 use std::path::Path;

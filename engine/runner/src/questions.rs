@@ -14,9 +14,10 @@ use saltmarsh_model::wire::{FromRunner, HostCall, HostReply};
 use saltmarsh_model::{Failure, Value};
 
 use crate::link::Link;
-use crate::run::{RunContext, StateAttempt};
+use crate::run::{RunContext, StateAttempt, visit};
 use crate::sync::locked;
-use crate::{bounded, threads};
+use crate::visits::Follower;
+use crate::{bounded, export, threads};
 
 const MAX_READ: usize = 256 * 1024;
 const CANCEL_POLL: Duration = Duration::from_millis(200);
@@ -61,17 +62,24 @@ impl QuestionServer {
         timeout: Duration,
         question: HostCall,
         context: Option<Arc<RunContext>>,
+        visit: Option<u64>,
     ) {
-        let attempt = match &context {
-            Some(context) => {
-                let step =
-                    if let HostCall::Nested { step, .. } = question { Some(step) } else { None };
+        let attempt = match (&context, visit) {
+            (Some(context), _) => {
+                let step = match question {
+                    HostCall::Nested { step, .. } => Some(step),
+                    HostCall::Visit(_) => Some(0),
+                    _ => None,
+                };
                 Attempt::new(
                     timeout,
                     context.supervisor(step.filter(|it| *it < context.steps.len())),
                 )
             }
-            None => Attempt::unsupervised(timeout),
+            (None, Some(visit)) => {
+                Attempt::new(timeout, Arc::new(Follower(self.link.for_visit(visit))))
+            }
+            (None, None) => Attempt::unsupervised(timeout),
         };
         locked(&self.open).insert(id, attempt.clone());
         let questions = Arc::clone(self);
@@ -162,7 +170,15 @@ impl QuestionServer {
                 drop(dialogue);
                 Value::Null
             }
-            HostCall::ReleaseLock => Value::Null,
+            HostCall::Visit(visit) => {
+                return Ok(visit::attempt(context.as_ref().ok_or_else(no_run)?, &visit, attempt));
+            }
+            HostCall::DescribeFile(path) => return export::describe(&path).map(HostReply::File),
+            HostCall::ReadPiece { path, offset, length } => {
+                Value::Bytes(export::read(&path, offset, length)?)
+            }
+            // The session answers these.
+            HostCall::ReleaseLock | HostCall::Lock { .. } | HostCall::Guest { .. } => Value::Null,
             HostCall::Start { command } => {
                 let mut words = command.into_iter();
                 let program = words.next().unwrap_or_default().into();

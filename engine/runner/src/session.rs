@@ -7,10 +7,10 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use saltmarsh_host_modules::{Attempt, Host, files, grains, process};
-use saltmarsh_model::Value;
+use saltmarsh_model::{Failure, Value};
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::wire::{
-    self, FromRunner, Greeting, HostCall, HostReply, Notice, Refusal, ToRunner,
+    self, Controls, FromRunner, Greeting, HostCall, HostReply, Notice, Refusal, ToRunner,
 };
 
 use crate::applied;
@@ -19,7 +19,8 @@ use crate::journal::Journal;
 use crate::link::Link;
 use crate::lock::HostLock;
 use crate::questions::QuestionServer;
-use crate::run::Run;
+use crate::run::{Run, failed};
+use crate::visits::Visits;
 
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
 const TICK: Duration = Duration::from_millis(500);
@@ -30,6 +31,11 @@ struct Session {
     inbox: Sender<Input>,
     questions: Arc<QuestionServer>,
     lock: Option<HostLock>,
+    /// The lock is to go as soon as no visit needs it.
+    is_released: bool,
+    /// For the next program.
+    controls: Controls,
+    visits: Visits,
     run: Option<Run>,
     /// Whether the run is still going. A finished one is kept for its journal.
     running: bool,
@@ -50,6 +56,9 @@ pub fn serve(folder: &Path) -> io::Result<()> {
         inbox,
         questions,
         lock: None,
+        is_released: false,
+        controls: Controls::default(),
+        visits: Visits::default(),
         run: None,
         running: false,
         alone: false,
@@ -104,13 +113,30 @@ impl Session {
                 }
             }
             (ToRunner::Ask { id, question: HostCall::ReleaseLock, .. }, _) => {
-                self.lock = None;
+                self.is_released = true;
+                self.release_lock();
                 self.link
                     .send(FromRunner::Answer { id, answer: Ok(HostReply::Value(Value::Null)) });
             }
+            (ToRunner::Ask { id, question: HostCall::Lock { holder }, .. }, _) => {
+                let answer = match self.take_lock(&holder) {
+                    Ok(()) => Ok(HostReply::Locked(Ok(greeting(&self.folder)))),
+                    Err(Refusal::Locked { holder }) => Ok(HostReply::Locked(Err(holder))),
+                    Err(_) => Err(Failure::new("the lock cannot be taken")),
+                };
+                self.link.send(FromRunner::Answer { id, answer });
+            }
+            (ToRunner::Ask { id, timeout, question: HostCall::Guest { visit, call } }, run) => {
+                let (home, is_locked) = (run.as_ref().map(Run::context), self.lock.is_some());
+                match self.visits.context(visit, &call, home.as_deref(), is_locked, &self.link) {
+                    Ok(context) => self.questions.answer(id, timeout, *call, context, Some(visit)),
+                    Err(failure) => self.link.send(FromRunner::Answer { id, answer: Err(failure) }),
+                }
+            }
+            (ToRunner::Controls(controls), _) => self.controls = controls,
             (ToRunner::Ask { id, timeout, question }, run) => {
                 let context = run.as_ref().filter(|_| self.running).map(Run::context);
-                self.questions.answer(id, timeout, question, context);
+                self.questions.answer(id, timeout, question, context, None);
             }
             (ToRunner::Debug, _) => {
                 let link = Arc::clone(&self.link);
@@ -127,17 +153,33 @@ impl Session {
         }
     }
 
-    fn start(&mut self, program: Program) -> Result<(), Refusal> {
-        if let (Some(holder), None) = (&program.holder, &self.lock) {
-            let lock = self.lock.insert(HostLock::take(&self.folder, holder)?);
-            if lock.follows_killed_run {
-                files::remove_leftovers();
-            }
+    fn take_lock(&mut self, holder: &str) -> Result<(), Refusal> {
+        self.is_released = false;
+        if self.lock.is_none()
+            && self.lock.insert(HostLock::take(&self.folder, holder)?).follows_killed_run
+        {
+            files::remove_leftovers();
         }
+        Ok(())
+    }
+
+    /// A visit that was withdrawn may still be finishing a package transaction.
+    fn release_lock(&mut self) {
+        if self.is_released && self.visits.are_over() {
+            self.run.iter().for_each(|run| run.context().host.release());
+            (self.lock, self.is_released) = (None, false);
+        }
+    }
+
+    fn start(&mut self, mut program: Program) -> Result<(), Refusal> {
+        // A refused program must leave no earlier one for visits to go by.
+        self.run.take_if(|_| !self.running);
+        let controls = std::mem::take(&mut self.controls);
+        program.holder.as_ref().map(|holder| self.take_lock(holder)).transpose()?;
         if program.mode == Mode::Apply && self.lock.is_none() {
             return Err(Refusal::Unready("a changing run needs the host's lock".into()));
         }
-        let journal = Journal::open(&self.folder).map_err(Refusal::Unready)?;
+        let mut journal = Journal::open(&self.folder).map_err(Refusal::Unready)?;
         if let Some(plan) = &program.plan {
             if applied::contains(&self.folder, plan).map_err(Refusal::Unready)? {
                 return Err(Refusal::Replay);
@@ -150,12 +192,18 @@ impl Session {
             let recovered = host.observer(&attempt).recover_files();
             recovered.map_err(|failure| Refusal::Unready(failure.message))?;
         }
-        self.run = Some(Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone()));
+        for step in failed::recall(&mut journal, &mut program, &controls.repeated) {
+            self.link.notify(Notice::FailedBefore { step }, false);
+        }
+        let run = Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone());
+        run.context().adopt(&controls);
+        self.run = Some(run);
         self.running = true;
         Ok(())
     }
 
     fn advance(&mut self) {
+        self.release_lock();
         let Some(run) = self.run.as_mut().filter(|_| self.running) else { return };
         if run.advance() {
             self.running = false;

@@ -11,6 +11,7 @@ use saltmarsh_model::promise::Effect;
 use saltmarsh_model::{Blob, Failure};
 
 use crate::Result;
+use crate::process::{Command, Shown};
 
 /// What the engine does for a running state.
 pub trait Supervisor: Send + Sync {
@@ -19,6 +20,13 @@ pub trait Supervisor: Send + Sync {
 
     /// Shows the admin what the state is waiting for.
     fn show_progress(&self, text: &str);
+
+    /// How much of what `command` prints is shown while it runs.
+    fn shown_of(&self, _command: &Command) -> Shown {
+        Shown::Nothing
+    }
+
+    fn show_output(&self, _lines: String) {}
 
     /// Whether the state's actions are checked against a plan.
     fn keeps_promise(&self) -> bool {

@@ -110,6 +110,9 @@ pub fn lines(
                 &if age.is_zero() { String::new() } else { format!(" {}", describe(age)) },
             );
             line.plain("  ").put(Style::Wait, activity.note.as_deref().unwrap_or_default());
+            if let (None, Some(printed)) = (&activity.note, &activity.printed) {
+                line.put(Style::Faint, printed);
+            }
         }
         lines.push(line);
     }

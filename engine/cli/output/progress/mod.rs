@@ -30,6 +30,8 @@ struct Activity {
     since: Instant,
     /// What it waits for.
     note: Option<String>,
+    /// The last line that its command has printed.
+    printed: Option<String>,
     next_mention: Duration,
 }
 
@@ -74,6 +76,17 @@ impl<'a> Progress<'a> {
         }
     }
 
+    /// With `follow` every line is shown, and else the last one beside its state.
+    pub fn printed(&mut self, state: StateRef, text: &str, follow: bool, report: &Report) {
+        if follow {
+            let (host, id) = (&report.hosts[state.host].outline.id, &report.outline(state).id);
+            self.screen.iter_mut().for_each(live::Screen::clear);
+            self.output.follow(&format!("{host}: {id}"), text);
+        } else if let Some(activity) = self.busy.get_mut(&state) {
+            activity.printed = text.lines().next_back().map(|line| line.trim().to_owned());
+        }
+    }
+
     pub fn tick(&mut self, report: &Report) {
         if let Some(screen) = &mut self.screen {
             return screen.draw(&live::lines(self.output, report, &self.finished, &self.busy));
@@ -81,7 +94,9 @@ impl<'a> Progress<'a> {
         let mut slow = Vec::new();
         for (state, activity) in &mut self.busy {
             if activity.since.elapsed() >= activity.next_mention && activity.note.is_none() {
-                slow.push((*state, format!("running for {}", describe(activity.next_mention))));
+                let said = activity.printed.as_ref().map(|line| format!(": {line}"));
+                let age = describe(activity.next_mention);
+                slow.push((*state, format!("running for {age}{}", said.unwrap_or_default())));
                 activity.next_mention *= 2;
             }
         }
@@ -111,9 +126,20 @@ impl<'a> Progress<'a> {
     }
 }
 
+impl Output {
+    /// Lines that `source` has printed, which are redacted already.
+    pub fn follow(&self, source: &str, lines: &str) {
+        let mut text = self.text();
+        for line in lines.lines().filter(|line| !line.is_empty()) {
+            text.put(Style::Faint, &format!("{source} | ")).plain(line).end_line();
+        }
+        self.stderr.offer(text.already_redacted().render(self.colour_messages, &self.secrets));
+    }
+}
+
 impl Activity {
     fn new() -> Self {
-        Self { since: Instant::now(), note: None, next_mention: FIRST_MENTION }
+        Self { since: Instant::now(), note: None, printed: None, next_mention: FIRST_MENTION }
     }
 }
 

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_model::wire::HostCall;
+use saltmarsh_model::wire::{HostCall, Notice};
+use crate::link::{Guest, value_of};
 use saltmarsh_model::{Failure, Map, Value};
 use saltmarsh_sls::{Facts, PluginFolder};
 
@@ -75,7 +76,17 @@ impl Fleet {
         // With its pillar rendered, the host's secrets are known, and are masked in what it answers.
         let _ = self.facts(host).await;
         let Call { function, arguments, keywords } = call;
-        let answer = link.ask_value(HostCall::Call { function, arguments, keywords }, timeout);
-        Ok(answer.await.map_err(|failure| failure.message))
+        let question = HostCall::Call { function, arguments, keywords };
+        let show = |notice| {
+            if let Notice::Output { text, .. } = notice {
+                self.show_output(host, 0, text);
+            }
+            Ok(())
+        };
+        let answer = match self.is_followed() {
+            true => Guest::new(link).ask(question, timeout, show).await,
+            false => link.ask(question, timeout).await,
+        };
+        Ok(value_of(answer, timeout).map_err(|failure| failure.message))
     }
 }

@@ -127,12 +127,16 @@ pub fn gather(
         match answer {
             Ok(value) => found.extend(value.clone().map(|value| (id.into(), value))),
             Err(HostError::Problem(_)) if query.skip_unreachable => {}
+            Err(HostError::Problem(problem)) if fleet.compatibility.skip_unreachable => {
+                let message = format!("mine.get leaves out {id}, which is {}", problem.kind);
+                fleet.warn(Diagnostic::warning(message));
+            }
             // A list of peers that silently lacks one would be written into configuration.
             Err(HostError::Problem(problem)) => {
                 let message =
                     format!("its templates need mine.get from {id}, which is {}", problem.kind);
                 let remedy =
-                    format!("bring {id} back, or pass skip_unreachable=True to do without it");
+                    format!("bring {id} back, or do without it: --skip-unreachable, or skip_unreachable=True in the call");
                 let problem = Some(HostProblem::new(ProblemKind::Unready, &message, &remedy));
                 return Err(Unanswered { message: format!("{message}; {remedy}"), problem });
             }

@@ -2,15 +2,19 @@
 
 mod calls;
 mod environment;
+mod fetch;
+pub(crate) mod files;
 mod grains;
+mod locks;
 pub(crate) mod master;
 mod mine;
 pub(crate) mod outside;
+mod printed;
 mod render;
 mod targeting;
 pub(crate) mod web;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use calls::Call;
@@ -49,7 +53,7 @@ pub struct Settings {
     pub secrets: Arc<Secrets>,
 }
 
-/// How far to go for a tree that was written for Salt.
+/// How far to go for a tree that was written for Salt, and where to do better than Salt.
 #[derive(Clone, Copy, Debug, Default)]
 #[non_exhaustive]
 pub struct Compatibility {
@@ -57,6 +61,10 @@ pub struct Compatibility {
     pub warn_of_unknown_arguments: bool,
     /// A function that we lack runs through the host's `salt-call`.
     pub salt_fallback: bool,
+    /// `mine.get` leaves out the hosts that cannot be reached.
+    pub skip_unreachable: bool,
+    /// An `onchanges` state that fails stays due, unless it says otherwise.
+    pub repeat_failed: bool,
 }
 
 pub struct Fleet {
@@ -64,6 +72,9 @@ pub struct Fleet {
     settings: Settings,
     compatibility: Compatibility,
     entries: Vec<HostEntry>,
+    places: OnceLock<HashMap<String, usize>>,
+    audience: OnceLock<printed::Audience>,
+    run_warnings: Mutex<Faults>,
     connecting: Semaphore,
     pub(crate) workers: Workers,
     budget: Budget,
@@ -82,6 +93,8 @@ struct HostEntry {
     /// It is there before the contact, as Python needs it for grains.
     link: OnceLock<Arc<Link>>,
     python: HostPython,
+    /// It is emptied when the contact is made of it.
+    greeting: OnceCell<Result<Mutex<Greeting>, HostError>>,
     contact: OnceCell<Result<Contact, HostError>>,
     facts: OnceCell<Result<Facts, HostError>>,
     late_renders: Arc<Semaphore>,
@@ -138,6 +151,7 @@ impl Fleet {
             faults: faults.remove(&index).unwrap_or_default(),
             link: OnceLock::new(),
             python: HostPython::default(),
+            greeting: OnceCell::new(),
             contact: OnceCell::new(),
             facts: OnceCell::new(),
             late_renders: Arc::new(Semaphore::new(MAX_LATE_RENDERS_PER_HOST)),
@@ -145,6 +159,9 @@ impl Fleet {
         };
         Arc::new(Self {
             tree,
+            places: OnceLock::new(),
+            audience: OnceLock::new(),
+            run_warnings: Mutex::default(),
             entries: inventory.hosts.into_iter().enumerate().map(entry).collect(),
             connecting: Semaphore::new(settings.connections.clamp(1, Semaphore::MAX_PERMITS)),
             workers: Workers::new(),
@@ -165,6 +182,17 @@ impl Fleet {
 
     pub fn host(&self, host: usize) -> &Host {
         &self.entries[host].host
+    }
+
+    /// The place of the host that a state names. `check` can do without an inventory, and then
+    /// takes any name for its stand-in.
+    pub(crate) fn find(&self, id: &str) -> Result<usize, Diagnostic> {
+        let ids = || self.entries.iter().map(|entry| entry.host.id.as_str());
+        let places = self.places.get_or_init(|| ids().map(str::to_owned).zip(0..).collect());
+        let is_stand_in = !self.touches_hosts() && ids().eq(["local"]);
+        places.get(id).copied().or(is_stand_in.then_some(0)).ok_or_else(|| {
+            Diagnostic::error(format!("`{id}` is not in the inventory")).suggest(id, ids())
+        })
     }
 
     /// What is wrong with these hosts in the inventory.
@@ -207,11 +235,25 @@ impl Fleet {
     }
 
     fn warn(&self, warning: Diagnostic) {
-        locked(&self.warnings).push(warning);
+        let mut warnings = locked(&self.warnings);
+        if !warnings.contains(&warning) {
+            warnings.push(warning);
+        }
     }
 
     pub(crate) fn take_warnings(&self) -> Vec<Diagnostic> {
         std::mem::take(&mut locked(&self.warnings))
+    }
+
+    pub(crate) fn warn_in_run(&self, host: usize, warning: Diagnostic) {
+        locked(&self.run_warnings).add(&self.host(host).id, [warning]);
+    }
+
+    /// What the runs so far have found that is no state's outcome.
+    pub fn take_run_warnings(&self) -> Faults {
+        let mut warnings = std::mem::take(&mut *locked(&self.run_warnings));
+        warnings.merge(self.take_warnings().into());
+        warnings
     }
 
     pub(crate) fn python(&self, host: usize) -> &HostPython {
@@ -270,12 +312,24 @@ impl Fleet {
     }
 
     async fn contact(self: &Arc<Self>, host: usize) -> Result<&Contact, HostError> {
-        // ssh dies with the thread that started it, so that must be one of the runtime's own.
-        let connect = || joined(tokio::spawn(Arc::clone(self).connect(host)));
-        self.entries[host].contact.get_or_init(connect).await.as_ref().map_err(HostError::clone)
+        let meet = || joined(tokio::spawn(Arc::clone(self).meet(host)));
+        self.entries[host].contact.get_or_init(meet).await.as_ref().map_err(HostError::clone)
     }
 
-    async fn connect(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
+    async fn meet(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
+        let greeting = self.greeting(host).await?;
+        let Greeting { grains, custom_grains, debts, .. } = std::mem::take(&mut *locked(greeting));
+        let file = custom_grains.as_ref().map(|it| &it[..]);
+        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts })
+    }
+
+    async fn greeting(self: &Arc<Self>, host: usize) -> Result<&Mutex<Greeting>, HostError> {
+        // ssh dies with the thread that started it, so that must be one of the runtime's own.
+        let connect = || joined(tokio::spawn(Arc::clone(self).connect(host)));
+        self.entries[host].greeting.get_or_init(connect).await.as_ref().map_err(HostError::clone)
+    }
+
+    async fn connect(self: Arc<Self>, host: usize) -> Result<Mutex<Greeting>, HostError> {
         if let Some(fault) = self.entries[host].faults.first() {
             let remedy = "mend its entry in the inventory, or leave it out of the target";
             let problem = HostProblem::new(ProblemKind::Unready, fault.to_string(), remedy);
@@ -297,9 +351,7 @@ impl Fleet {
                 greeting
             }
         };
-        let Greeting { grains, custom_grains, debts, .. } = greeting;
-        let file = custom_grains.as_ref().map(|it| &it[..]);
-        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts })
+        Ok(Mutex::new(greeting))
     }
 
     /// Carries on over a new connection, unless the host is still in `old_boot`.

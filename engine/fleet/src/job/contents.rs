@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::HashSet;
 use std::fs::File;
 use std::hash::Hash;
 use std::io::{self, BufReader, Cursor, Read, Seek};
@@ -13,7 +14,8 @@ use std::time::Instant;
 use saltmarsh_host_modules::archive::{self, Choice, Member};
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::shortage::{self, Shortage};
-use saltmarsh_model::wire::Piece;
+use saltmarsh_model::wire::{FileFacts, Piece};
+use crate::hosts::files::{HostFile, PIECE, Reader};
 use saltmarsh_model::{Blob, Digest, Failure};
 use saltmarsh_sls::{SourceFile, Tree};
 
@@ -25,6 +27,7 @@ enum Origin {
     Disk(Arc<PathBuf>),
     Shipped(&'static [u8]),
     Memory(Arc<Vec<u8>>),
+    Host(Arc<HostFile>),
 }
 
 type Found = Result<Option<(Blob, Origin)>, Failure>;
@@ -65,11 +68,13 @@ pub struct Contents {
     granted: Mutex<HashMap<Digest, (Origin, usize)>>,
     /// By step: what was rendered at its turn.
     late: Mutex<HashMap<usize, Vec<Digest>>>,
+    /// The steps that have read a file which not every user of its host can read.
+    private: Mutex<HashSet<usize>>,
 }
 
 impl Contents {
     pub(super) fn new(files: &Arc<Files>) -> Self {
-        Self { files: Arc::clone(files), granted: Mutex::default(), late: Mutex::default() }
+        Self { files: Arc::clone(files), granted: Mutex::default(), late: Mutex::default(), private: Mutex::default() }
     }
 
     pub fn grant_file(&self, tree: &Tree, url: &str) -> Result<Option<Blob>, Failure> {
@@ -132,6 +137,22 @@ impl Contents {
         blob
     }
 
+    pub fn grant_host_file(&self, file: HostFile, step: usize) -> Blob {
+        let FileFacts { blob, is_public } = file.facts;
+        locked(&self.private).extend((!is_public).then_some(step));
+        locked(&self.late).entry(step).or_default().push(blob.digest);
+        self.grant(blob, Origin::Host(Arc::new(file)))
+    }
+
+    pub fn is_private(&self, step: usize) -> bool {
+        locked(&self.private).contains(&step)
+    }
+
+    /// Its pieces are better asked for without a thread.
+    pub fn host_file(&self, digest: Digest) -> Option<Arc<HostFile>> {
+        if let Ok(Origin::Host(file)) = self.origin(digest) { Some(file) } else { None }
+    }
+
     /// Frees what was rendered at the step's turn.
     pub fn release(&self, step: usize) {
         let digests = locked(&self.late).remove(&step);
@@ -159,6 +180,11 @@ impl Contents {
         match origin {
             Origin::Shipped(bytes) => slice(bytes).ok_or_else(refused),
             Origin::Memory(bytes) => slice(&bytes).ok_or_else(refused),
+            Origin::Host(file) => {
+                let mut bytes = vec![0; length];
+                Reader { file, position: offset }.read_exact(&mut bytes).map_err(unreadable)?;
+                Ok(bytes)
+            }
             Origin::Disk(path) => {
                 let mut bytes = vec![0; length];
                 let read =
@@ -183,6 +209,10 @@ impl Origin {
     fn open(&self) -> Result<Box<dyn Input + '_>, Failure> {
         Ok(match self {
             Self::Disk(path) => Box::new(BufReader::new(File::open(&**path).map_err(unreadable)?)),
+            Self::Host(file) => {
+                let reader = Reader { file: Arc::clone(file), position: 0 };
+                Box::new(BufReader::with_capacity(PIECE as usize, reader))
+            }
             Self::Shipped(bytes) => Box::new(Cursor::new(*bytes)),
             Self::Memory(bytes) => Box::new(Cursor::new(bytes.as_slice())),
         })

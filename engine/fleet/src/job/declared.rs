@@ -83,7 +83,7 @@ impl Declared {
     }
 }
 
-fn each_text(value: &Value, visit: &mut dyn FnMut(&str)) {
+pub fn each_text<'a>(value: &'a Value, visit: &mut dyn FnMut(&'a str)) {
     match value {
         Value::String(text) => visit(text),
         Value::List(items) => items.iter().for_each(|item| each_text(item, visit)),

@@ -21,7 +21,10 @@ use saltmarsh_sls::{Scope, Tree, json, yaml};
 use super::declared::Declared;
 use super::work::Work;
 use super::{Contents, environment};
-use crate::hosts::HostEnvironment;
+use crate::hosts::files::split_url;
+use crate::hosts::{HostEnvironment, Phase};
+use crate::{registry, workers};
+use std::sync::Arc;
 
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
 /// A state reads a source whole only to render or edit it.
@@ -39,7 +42,8 @@ pub struct StateResources<'a> {
     pub chunk: &'a Chunk,
     /// At the state's turn: its step, and the deadline for downloads. Before the run there are none.
     pub turn: Option<(usize, Instant)>,
-    pub elsewhere: (),
+    /// The host that the state runs on, if it is not its own.
+    pub elsewhere: Option<usize>,
     pub expected: RefCell<Vec<Expected>>,
     /// The downloads that the state checks against a hash.
     pub hashed: RefCell<HashSet<String>>,
@@ -73,6 +77,26 @@ impl StateResources<'_> {
             _ => failure,
         })
     }
+
+    fn host_file(&self, id: &str, path: &Path) -> Result<Option<Blob>> {
+        let fleet = Arc::clone(self.environment.fleet());
+        let host = fleet.find(id).map_err(|fault| failure(&fault.message))?;
+        if path.file_name().is_none() {
+            return Err(Failure::new("a source on a host is written host://HOST/PATH"));
+        }
+        let (step, deadline) = self.turn.ok_or_else(|| self.environment.postpone())?;
+        let (path, timeout) = (path.to_owned(), deadline.saturating_duration_since(Instant::now()));
+        let file = workers::wait(async move { fleet.open_file(host, &path, timeout).await });
+        let file = file.unwrap_or_else(|| Err(Failure::stopped("the read was abandoned")));
+        let file = file.map_err(|it| Failure { message: format!("{id}: {it}"), ..it })?;
+        Ok(file.map(|file| self.contents.grant_host_file(file, step)))
+    }
+
+    /// Asks the host that the state runs on.
+    fn ask(&self, question: HostCall) -> Result<Value> {
+        let Some(host) = self.elsewhere else { return self.environment.ask(question, READ_TIMEOUT) };
+        HostEnvironment::new(self.environment.fleet(), host, Phase::States).ask(question, READ_TIMEOUT)
+    }
 }
 
 fn failure(fault: impl ToString) -> Failure {
@@ -81,6 +105,9 @@ fn failure(fault: impl ToString) -> Failure {
 
 impl Controller for StateResources<'_> {
     fn file(&self, url: &str) -> Result<Option<Blob>> {
+        if let Some((id, path)) = split_url(url) {
+            return self.host_file(id, path);
+        }
         match (url::is_web(url), self.turn) {
             (false, _) => {
                 self.contents.grant_file(self.tree, &environment::qualify(url, self.chunk))
@@ -150,6 +177,11 @@ impl Controller for StateResources<'_> {
     }
 
     fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value> {
+        // A state looks at the host that it will change. Its templates do not come through here.
+        let is_fact = function.starts_with("grains.") || function.starts_with("pillar.");
+        if self.elsewhere.is_some() && !is_fact && registry::on_host(function).is_some() {
+            return self.ask(HostCall::Call { function: function.into(), arguments, keywords });
+        }
         self.tree.call(self.scope, function, arguments, keywords).map_err(failure)
     }
 
@@ -181,7 +213,7 @@ impl Controller for StateResources<'_> {
     }
 
     fn read_host_file(&self, path: &Path) -> Result<Option<Vec<u8>>> {
-        match self.environment.ask(HostCall::ReadFile(path.to_owned()), READ_TIMEOUT)? {
+        match self.ask(HostCall::ReadFile(path.to_owned()))? {
             Value::Bytes(contents) => Ok(Some(contents)),
             _ => Ok(None),
         }

@@ -8,7 +8,11 @@ use saltmarsh_model::program::{Expected, Guards, Supply, Task};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Severity, Value};
 use saltmarsh_sls::{PluginFolder, Scope, Tree};
 
-use super::declared::Declared;
+use std::path::Path;
+
+use super::Placement;
+use super::declared::{Declared, each_text};
+use crate::hosts::files::split_url;
 use super::plugin::{Plugin, shared_options};
 use super::unknown;
 use crate::Fleet;
@@ -23,6 +27,11 @@ pub struct Work {
     pub function: Option<Function>,
     /// If Python does its work.
     pub plugin: Option<Box<Plugin>>,
+    pub placement: Placement,
+    pub run_once: bool,
+    pub repeat_failed: bool,
+    /// It has a `host://` source.
+    pub reads_hosts: bool,
     pub parallel: bool,
     pub failhard: bool,
     /// It is one of several that `names` made.
@@ -55,6 +64,10 @@ impl Work {
                 retry: None,
                 guards: None,
             },
+            placement: Placement::Own,
+            run_once: false,
+            repeat_failed: false,
+            reads_hosts: false,
             parallel: false,
             failhard: false,
             shares_id: false,
@@ -88,13 +101,15 @@ impl Work {
 
         let arguments = &mut self.task.arguments;
         self.has_slots = admit_slots(arguments, function).map_err(|error| faults(vec![error]))?;
-        let Sequel { fire_event, reload_pillar } = Sequel::extract(arguments).map_err(faults)?;
-        self.reloads_pillar = reload_pillar;
+        let Sequel { run_once, delegate_to, repeat_failed, fire_event, reload_pillar } = Sequel::extract(arguments).map_err(faults)?;
+        (self.run_once, self.reloads_pillar) = (run_once, reload_pillar);
+        self.repeat_failed = repeat_failed.unwrap_or(fleet.compatibility().repeat_failed);
+        self.reads_hosts = !host_sources(arguments).is_empty();
         self.event = fire_event.filter(Value::is_truthy).map(|tag| match tag {
             Value::Bool(_) => chunk.name.as_str().into(),
             tag => tag.to_string().into(),
         });
-        self.is_sensitive = declared.is_sensitive(arguments);
+        self.is_sensitive = self.reads_hosts || declared.is_sensitive(arguments);
         let shared = self.plugin.as_ref().map(|_| shared_options(arguments));
         let own = declared.take_own(arguments);
         let fails_hard = fleet.tree.site().fails_hard() && arguments.field("failhard").is_none();
@@ -156,8 +171,37 @@ impl Work {
         if matches!(function, Function::Network(_)) || self.plugin.is_some() {
             self.task.supply = Supply::Delegated { reacts: function.reacts() };
         }
+        if let Some(id) = delegate_to {
+            self.placement = Placement::delegated(&id, self, host)
+                .map_err(|fault| vec![fault.at(chunk.location_of("delegate_to").clone())])?;
+        }
         Ok(rollout)
     }
+
+    /// The task as its own host gets it, which is only to ask for it if it is done elsewhere.
+    pub fn stand_in(&self) -> Task {
+        Task {
+            function: self.task.function.clone(),
+            arguments: Map::new(),
+            supply: Supply::Delegated { reacts: self.function.is_some_and(Function::reacts) },
+            timeout: self.task.timeout,
+            retry: self.task.retry.clone(),
+            guards: None,
+        }
+    }
+
+    /// The id and the path of each `host://` source.
+    pub fn host_sources(&self) -> Vec<(&str, &Path)> {
+        if self.reads_hosts { host_sources(&self.task.arguments) } else { Vec::new() }
+    }
+}
+
+fn host_sources(arguments: &Map) -> Vec<(&str, &Path)> {
+    let mut found = Vec::new();
+    for value in arguments.values() {
+        each_text(value, &mut |text| found.extend(split_url(text)));
+    }
+    found
 }
 
 /// Whether there are any. They are filled as a host's built-in function is supplied.

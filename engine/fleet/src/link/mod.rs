@@ -1,6 +1,7 @@
 //! The conversation with one runner: frames, heartbeats, and questions matched to their answers.
 
 mod budget;
+mod guest;
 mod writer;
 
 use std::collections::HashMap;
@@ -21,6 +22,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::budget::HostBudget;
 pub use self::budget::{Budget, Reservation};
+pub use self::guest::Guest;
 use self::writer::{Frame, write_frames};
 use crate::transport::{Connection, LastWords, read_body};
 use crate::{HostProblem, ProblemKind, locked};
@@ -53,6 +55,7 @@ struct State {
     outbox: Option<mpsc::UnboundedSender<Frame>>,
     questions: HashMap<u64, oneshot::Sender<Result<HostReply, Failure>>>,
     listener: Option<Listener>,
+    guests: HashMap<u64, mpsc::Sender<Notice>>,
     lost: Option<HostProblem>,
     task: Option<JoinHandle<()>>,
 }
@@ -163,14 +166,7 @@ impl Link {
         question: HostCall,
         deadline: Duration,
     ) -> Result<Value, Failure> {
-        match self.ask(question, deadline).await {
-            Ok(HostReply::Value(value)) => Ok(value),
-            Ok(_) => Err(wrong_answer()),
-            Err(failure) if failure.kind == FailureKind::Stopped => {
-                Err(Failure::new(format!("timed out after {}: {failure}", describe(deadline))))
-            }
-            Err(failure) => Err(failure),
-        }
+        value_of(self.ask(question, deadline).await, deadline)
     }
 
     /// Ends the connection for good. The runner then stops its work by itself.
@@ -233,6 +229,12 @@ impl Link {
                     let _ = asker.send(answer);
                 }
             }
+            FromRunner::Guest { visit, notice } => {
+                let guest = locked(&self.state).guests.get(&visit).cloned();
+                if let Some(guest) = guest {
+                    let _ = guest.send(notice).await;
+                }
+            }
             FromRunner::Notice(notice) => {
                 let listener = locked(&self.state).listener.clone();
                 if let Some((host, listener)) = listener {
@@ -275,6 +277,17 @@ fn lost(error: &io::Error, last_words: &LastWords) -> HostProblem {
         cause,
         "its runner stops by itself; check the host and run again",
     )
+}
+
+pub fn value_of(answer: Result<HostReply, Failure>, deadline: Duration) -> Result<Value, Failure> {
+    match answer {
+        Ok(HostReply::Value(value)) => Ok(value),
+        Ok(_) => Err(wrong_answer()),
+        Err(failure) if failure.kind == FailureKind::Stopped => {
+            Err(Failure::new(format!("timed out after {}: {failure}", describe(deadline))))
+        }
+        Err(failure) => Err(failure),
+    }
 }
 
 pub fn wrong_answer() -> Failure {

@@ -82,6 +82,8 @@ impl Snapshot {
                 let definition = job.state(StateRef { host, step }).map(|(_, _, work)| {
                     (&work.task, work.parallel, work.failhard, &job.graph.conditions[host][step])
                 });
+                let work = job.state(StateRef { host, step }).map(|(_, _, work)| work);
+                let delegate = work.and_then(|work| work.placement.delegate());
                 let forecast = result
                     .as_ref()
                     .map(|result| (&result.promise.effects, result.outcome.status.is_failure()));
@@ -97,7 +99,10 @@ impl Snapshot {
                 });
                 StateSnapshot {
                     released_forecast: released.is_some().then(|| key.hash(&released)),
-                    definition: key.hash(&definition),
+                    definition: match delegate {
+                        Some(delegate) => key.hash(&(definition, &job.fleet.host(delegate).id)),
+                        None => key.hash(&definition),
+                    },
                     forecast: key.hash(&forecast),
                     latitude,
                 }

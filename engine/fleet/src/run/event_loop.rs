@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::{OptionFuture, join_all};
+use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::HostCall;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep_until};
@@ -73,7 +74,10 @@ impl Job {
             }
         }
         drop(inbox);
-        self.release_locks((0..run.hosts.len()).filter(|&host| run.hosts[host].keeps_lock)).await;
+        let is_applied = options.intent.mode() == Mode::Apply;
+        let is_held =
+            |&host: &usize| run.hosts[host].keeps_lock || is_applied && self.hosts[host].is_delegate;
+        self.release_locks((0..run.hosts.len()).filter(is_held)).await;
     }
 
     pub(crate) async fn release_locks(&self, hosts: impl Iterator<Item = usize>) {

@@ -47,6 +47,15 @@ impl Run<'_> {
                     (self.emit)(Event::Progress { state: StateRef { host, step }, text });
                 }
             }
+            Notice::Output { step, text } => {
+                if *self.hosts[host].steps.get(step)? == Progress::Running {
+                    self.job.fleet.show_output(host, step, text);
+                }
+            }
+            Notice::FailedBefore { step } => {
+                self.hosts[host].steps.get(step)?;
+                self.hosts[host].failed_before.insert(step);
+            }
             Notice::Finished { step, outcome, blocked_by, promise } => {
                 let cause = match blocked_by {
                     None => None,
@@ -98,7 +107,7 @@ fn refused(refusal: Refusal) -> HostProblem {
         Refusal::Locked { holder } => (
             ProblemKind::Locked,
             format!("the lock is held by {holder}"),
-            "wait for that run to end; the lock goes with it",
+            "wait for that run to end, or let --wait-lock do so",
         ),
         Refusal::Replay => (
             ProblemKind::Replay,

@@ -5,6 +5,7 @@
 
 mod debts;
 pub(crate) mod dial;
+mod elsewhere;
 mod event_loop;
 mod gates;
 mod link_events;
@@ -18,6 +19,7 @@ mod start;
 mod state;
 mod stops;
 mod supply;
+mod visit;
 
 pub use options::{Intent, RunOptions};
 pub(crate) use supply::supply;

@@ -3,8 +3,9 @@
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::promise::Promise;
 use saltmarsh_model::wire::ToRunner;
-use saltmarsh_model::{Outcome, Status};
+use saltmarsh_model::{Diagnostic, Outcome, Status};
 
+use super::options::Intent;
 use super::state::{Progress, Run};
 use crate::event::{Cause, Event};
 use crate::graph::StateRef;
@@ -14,8 +15,8 @@ impl Run<'_> {
     pub fn finish(
         &mut self,
         state: StateRef,
-        outcome: Outcome,
-        cause: Option<Cause>,
+        mut outcome: Outcome,
+        mut cause: Option<Cause>,
         promise: Promise,
     ) {
         self.hosts[state.host].standings.push((state.step, outcome.standing()));
@@ -27,8 +28,25 @@ impl Run<'_> {
         }
         self.settle_debts(state, &outcome);
         let opened = self.scheduler.finish(state, outcome.standing());
+        self.warn_of_earlier_failure(state, &mut outcome);
+        self.amend(state, &mut outcome, &mut cause);
         (self.emit)(Event::Finished { state, outcome, cause, promise });
         self.announce(opened);
+    }
+
+    fn warn_of_earlier_failure(&self, state: StateRef, outcome: &mut Outcome) {
+        const SAID: &str = "failed in an earlier run, and has not succeeded since";
+        let is_left = matches!(outcome.status, Status::Skipped | Status::Blocked)
+            && self.hosts[state.host].failed_before.contains(&state.step);
+        let Some((_, chunk, _)) = self.job.state(state).filter(|_| is_left) else { return };
+        outcome.comment += &format!("; it {SAID}");
+        // The apply that follows the check of a plan will warn.
+        if !matches!(self.options.intent, Intent::Verify) {
+            let warning = Diagnostic::warning(format!("{} {SAID}", chunk.id))
+                .at(chunk.location.clone())
+                .help("--repeat-failed, or `repeat_failed: true` on the state, tries it again");
+            self.job.fleet.warn_in_run(state.host, warning);
+        }
     }
 
     /// Ends a state with an outcome of the controller's own.
@@ -60,6 +78,7 @@ impl Run<'_> {
         (self.emit)(Event::HostFailed { host, problem: problem.clone() });
         self.deactivate(host);
         self.hosts[host].keeps_lock = false;
+        self.hosts[host].refusal = Some(problem.clone()).filter(|_| !was_lost);
         let mut steps = std::mem::take(&mut self.hosts[host].steps);
         // Unless it was held at a gate, its next state may have started without our knowing.
         if was_lost

@@ -9,7 +9,7 @@ use saltmarsh_model::action_log::ActionLog;
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
-use saltmarsh_model::{Failure, Map, Outcome, RequisiteKind, Value};
+use saltmarsh_model::{Chunk, Failure, Map, Outcome, RequisiteKind, Value};
 use saltmarsh_network_modules::{
     HostWriter, RemoteActor, RemoteObserver, Result, ServerOverlay, Stream,
 };
@@ -18,6 +18,7 @@ use tokio::sync::mpsc;
 use tokio::time::Instant;
 
 use super::python::PythonState;
+use super::requests::Errand;
 use super::supply::{deadline_after, no_such_step, supply};
 use crate::functions::Function;
 use crate::graph::StateRef;
@@ -25,6 +26,7 @@ use crate::link::{Link, LinkEvent, wrong_answer};
 use crate::{Job, joined, locked};
 
 /// What a state may do, by the controller's own job.
+#[derive(Clone)]
 pub struct Permission {
     pub mode: Mode,
     /// When a plan is applied: all that the state may do.
@@ -36,29 +38,21 @@ pub struct Permission {
 }
 
 /// Makes one attempt at `state`.
-pub async fn attempt(
-    job: Arc<Job>,
-    state: StateRef,
-    Permission { mode, promise, overlay, is_peek }: Permission,
-    react: bool,
-    timeout: Duration,
-    link_events: mpsc::Sender<(usize, LinkEvent)>,
-) -> ControllerReply {
+pub async fn attempt(errand: Errand, react: bool, timeout: Duration) -> ControllerReply {
+    let Errand { job, state, permission, visit, link_events, .. } = errand;
+    let Permission { mode, promise, overlay, is_peek } = permission;
+    let home = visit.map_or(state.host, |(delegate, _)| delegate);
     let found = job.state(state);
     let allowed = found.map_or(Duration::ZERO, |(_, _, work)| work.task.timeout.min(timeout));
-    // A plan assumes that nothing fails.
-    let needs_failure = found.iter().flat_map(|(_, chunk, _)| &chunk.requisites).any(|it| {
-        matches!(
-            it.kind,
-            RequisiteKind::OnFail | RequisiteKind::OnFailAny | RequisiteKind::OnFailAll
-        )
-    });
+    let needs_failure = found.is_some_and(|(_, chunk, _)| needs_failure(chunk));
     let host = Arc::new(RemoteHost {
         state,
-        host: state.host,
+        host: home,
+        home,
+        visit: visit.map(|(_, visit)| visit),
         deadline: deadline_after(allowed),
         carry: mode == Mode::DryRun && !is_peek && !needs_failure,
-        overlay: (mode == Mode::DryRun).then_some(overlay),
+        overlay: (mode == Mode::DryRun).then(|| overlay.of_host(home)),
         link_events,
         waiting_for: Arc::default(),
         job,
@@ -98,12 +92,21 @@ pub async fn attempt(
     }
 }
 
+/// A plan assumes that nothing fails.
+pub fn needs_failure(chunk: &Chunk) -> bool {
+    use RequisiteKind::{OnFail, OnFailAll, OnFailAny};
+    chunk.requisites.iter().any(|it| matches!(it.kind, OnFail | OnFailAny | OnFailAll))
+}
+
 #[derive(Clone)]
 pub struct RemoteHost {
     pub job: Arc<Job>,
     pub state: StateRef,
-    /// The state's own host, or a peer.
+    /// Its home, or a peer.
     host: usize,
+    /// The state's own host, or its delegate.
+    home: usize,
+    visit: Option<u64>,
     deadline: Instant,
     /// Whether the later states of a dry run are to see what this one would do.
     carry: bool,
@@ -130,8 +133,16 @@ impl RemoteHost {
         self.job.fleet.link(self.host).ok_or_else(no_such_step)
     }
 
+    /// On a delegate, the state is the one step of its visit.
+    fn at_step(&self, call: impl FnOnce(usize) -> HostCall) -> HostCall {
+        match self.visit {
+            Some(visit) => HostCall::Guest { visit, call: Box::new(call(0)) },
+            None => call(self.state.step),
+        }
+    }
+
     async fn supply(&self, function: &str, arguments: Map) -> Result<Vec<u8>> {
-        if self.host != self.state.host {
+        if self.host != self.home {
             return Err(Failure::new("a state can only look at other hosts"));
         }
         supply(&self.job, self.state, Function::find(function), arguments).await
@@ -155,7 +166,7 @@ impl RemoteHost {
             retry: None,
             guards: None,
         });
-        let call = HostCall::Nested { step: self.state.step, task, mode, carry };
+        let call = self.at_step(|step| HostCall::Nested { step, task, mode, carry });
         match self.link()?.ask(call, timeout).await? {
             HostReply::Nested { outcome, effects } => Ok((outcome, effects)),
             _ => Err(wrong_answer()),
@@ -207,7 +218,7 @@ impl RemoteObserver for RemoteHost {
 
     async fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value> {
         let (fleet, host, function) = (Arc::clone(&self.job.fleet), self.host, function.to_owned());
-        let facts = fleet.facts(host).await;
+        let facts = fleet.facts(if host == self.home { self.state.host } else { host }).await;
         let facts = facts.map_err(|_| Failure::new(format!("{} has no pillar", self.id())))?;
         fleet.call_late(host, facts, function, arguments, keywords).await
     }
@@ -243,8 +254,8 @@ impl RemoteObserver for RemoteHost {
     }
 
     async fn note_unforeseen(&self) -> Result<()> {
-        if self.carry && self.host == self.state.host {
-            let call = HostCall::Unforeseen { step: self.state.step };
+        if self.carry && self.host == self.home {
+            let call = self.at_step(|step| HostCall::Unforeseen { step });
             self.link()?.ask(call, self.remaining()).await?;
         }
         Ok(())

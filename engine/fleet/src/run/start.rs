@@ -1,7 +1,7 @@
 //! Hands a host its program.
 
 use saltmarsh_model::program::{Mode, Program};
-use saltmarsh_model::wire::ToRunner;
+use saltmarsh_model::wire::{Controls, ToRunner};
 
 use super::options::Intent;
 use super::state::Run;
@@ -15,7 +15,9 @@ const MAX_OTHER_REQUESTS: usize = 512;
 
 impl Run<'_> {
     pub fn start(&mut self, host: usize) {
-        let has_steps = !self.hosts[host].steps.is_empty();
+        // A delegate's program may be empty, and then only takes the lock.
+        let is_visited = self.job.hosts[host].is_delegate && self.job.hosts[host].problem.is_none();
+        let has_steps = is_visited || !self.hosts[host].steps.is_empty();
         let Some(link) = self.job.fleet.link(host).filter(|_| has_steps) else { return };
         if self.stopping {
             return self.skip_unstarted(host);
@@ -33,11 +35,26 @@ impl Run<'_> {
         }
     }
 
+    /// Also tells the runner how the program is to be run.
     pub fn program(&mut self, host: usize) -> Program {
         let (job, options) = (self.job, self.options);
         let intent = self.intent(host);
-        let mode = intent.mode();
         let mut steps = job.steps(host, &self.watches);
+        let is_delegate = job.hosts[host].is_delegate;
+        let mode = if steps.is_empty() { options.intent.mode() } else { intent.mode() };
+        let (mut expected, mut controls) = (Vec::new(), Controls::default());
+        (controls.follow, controls.has_visits) = (job.fleet.is_followed(), is_delegate);
+        for (number, step) in steps.iter_mut().enumerate() {
+            let Some((_, _, work)) = job.state(StateRef { host, step: number }) else { continue };
+            controls.repeated.extend(work.repeat_failed.then_some(number));
+            match work.placement.delegate() {
+                Some(_) => step.task = work.stand_in(),
+                None => expected.extend(work.expected.iter().cloned()),
+            }
+        }
+        if controls != Controls::default() {
+            self.send(host, &ToRunner::Controls(controls));
+        }
         if let Intent::Keep(promises) = intent {
             // A step that the plan does not know may do nothing.
             let mut promises = promises.get(host).into_iter().flatten().cloned();
@@ -51,18 +68,15 @@ impl Run<'_> {
         let is_owed = job.fleet.reached(host).is_some_and(|contact| !contact.debts.is_empty());
         let keep_lock = mode == Mode::Apply && (is_watched || is_owed);
         self.hosts[host].keeps_lock = keep_lock;
-        let works = (0..steps.len()).filter_map(|step| job.state(StateRef { host, step }));
-        let expected: Vec<_> =
-            works.flat_map(|(_, _, work)| work.expected.iter().cloned()).collect();
         let parallel = steps.iter().filter(|step| step.flow.parallel).count();
         self.hosts[host].max_requests =
             MAX_OTHER_REQUESTS + MAX_REQUESTS_PER_PARALLEL_STEP * parallel;
         self.hosts[host].max_pieces = expected.len() + 1;
-        let locks = !matches!(intent, Intent::DryRun);
+        let locks = !matches!(if is_delegate { &options.intent } else { intent }, Intent::DryRun);
         Program {
             mode,
             holder: locks.then(|| options.holder.clone()),
-            keep_lock: keep_lock || matches!(intent, Intent::Verify),
+            keep_lock: keep_lock || is_delegate && locks || matches!(intent, Intent::Verify),
             plan: options.plan.clone().filter(|_| locks),
             steps,
             finished: Vec::new(),

@@ -1,6 +1,6 @@
 //! What the controller knows during a run.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::options::{Intent, RunOptions};
-use crate::Job;
+use crate::{HostProblem, Job};
 use crate::event::Event;
 use crate::graph::Role;
 use crate::job::CrossHostWatches;
@@ -44,7 +44,11 @@ pub struct HostRun {
     /// It has a program, and has neither finished it nor been given up.
     pub active: bool,
     pub keeps_lock: bool,
+    /// Why it did not start its program.
+    pub refusal: Option<HostProblem>,
     pub steps: Vec<Progress>,
+    /// The `onchanges` steps that failed in an earlier run, and are not tried again.
+    pub failed_before: HashSet<usize>,
     /// How its finished steps stand, for a runner that takes over after a reboot.
     pub standings: Vec<(usize, Standing)>,
     pub reboot: Option<Reboot>,

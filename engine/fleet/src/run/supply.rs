@@ -33,7 +33,7 @@ pub async fn supply(
     let (own_job, deadline) = (Arc::clone(job), deadline_after(work.task.timeout).into_std());
     let facts = facts_at(job, state).await?;
     let rendered = job.fleet.render_late(state.host, facts, move |scope, environment| {
-        let (prepared, chunk, _) = own_job.state(state).ok_or_else(no_such_step)?;
+        let (prepared, chunk, work) = own_job.state(state).ok_or_else(no_such_step)?;
         let resources = StateResources {
             tree: &own_job.fleet.tree,
             secrets: own_job.fleet.secrets(),
@@ -44,7 +44,7 @@ pub async fn supply(
             works: &prepared.works,
             chunk,
             turn: Some((state.step, deadline)),
-            elsewhere: Default::default(),
+            elsewhere: work.placement.delegate(),
             hashed: Default::default(),
             expected: Default::default(),
             fault: Default::default(),

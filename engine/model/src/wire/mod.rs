@@ -11,9 +11,10 @@ pub use packing::{PACKED, pack, unpack};
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
+use crate::Blob;
 use crate::action_log::ActionLog;
 pub use crate::compat::wire::*;
-use crate::program::{Debt, Mode, Program, Source, Task, Watcher};
+use crate::program::{Debt, Mode, Program, Source, Task, Watcher, Step};
 use crate::promise::{Effect, Promise};
 use crate::{Digest, Failure, Map, Outcome, Standing, Value};
 
@@ -59,6 +60,8 @@ pub enum ToRunner {
     },
     /// Report each command from now on.
     Debug,
+    /// Comes before the program that it is for.
+    Controls(Controls),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,6 +74,42 @@ pub enum FromRunner {
     },
     /// A line for `--debug`.
     Debug(String),
+    /// It concerns this visit, and not the program.
+    Guest { visit: u64, notice: Notice },
+}
+
+/// How a program is to be run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Controls {
+    /// Report all that commands print, and not only the last line of a long one.
+    pub follow: bool,
+    /// States of other hosts will run beside the program's own.
+    pub has_visits: bool,
+    /// The `onchanges` steps that stay due until they have succeeded.
+    pub repeated: Vec<usize>,
+}
+
+/// One attempt at a state of another host, which has delegated it to this one.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Visit {
+    pub step: Step,
+    /// That of the run. A `peek` changes nothing in either mode.
+    pub mode: Mode,
+    pub peek: bool,
+    pub react: bool,
+    /// Dry run: it runs only after a failure, so later states should not count on it.
+    pub unlikely: bool,
+    /// Dry run: the last state before it, on its own host, that has work to do.
+    pub after: Option<String>,
+}
+
+/// A file that the controller may pass on.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct FileFacts {
+    pub blob: Blob,
+    /// Every user of the host can read it.
+    pub is_public: bool,
 }
 
 /// The runner's first frame.
@@ -118,6 +157,15 @@ pub enum Notice {
     Rebooting {
         step: usize,
         boot: String,
+    },
+    /// Whole lines that a command of the step has printed.
+    Output {
+        step: usize,
+        text: String,
+    },
+    /// The step failed in an earlier run, and has not succeeded since.
+    FailedBefore {
+        step: usize,
     },
     /// The program did not start.
     Refused(Refusal),
@@ -198,6 +246,23 @@ pub enum HostCall {
         /// The step that the program works for. In `Apply` it may change anything.
         step: Option<(usize, Mode)>,
     },
+    /// Takes the lock before there is a program.
+    Lock {
+        holder: String,
+    },
+    /// Only inside `Guest`.
+    Visit(Box<Visit>),
+    /// A call that belongs to a visit. The notices that it causes carry the visit's number.
+    Guest {
+        visit: u64,
+        call: Box<HostCall>,
+    },
+    DescribeFile(PathBuf),
+    ReadPiece {
+        path: PathBuf,
+        offset: u64,
+        length: u64,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -206,6 +271,10 @@ pub enum HostReply {
     Outcome(Outcome),
     Stream(u64),
     Nested { outcome: Outcome, effects: Vec<Effect> },
+    /// The host as it is under the lock, or who has the lock.
+    Locked(Result<Greeting, String>),
+    Visited { result: Result<Outcome, Failure>, promise: Promise, log: ActionLog },
+    File(Option<FileFacts>),
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.
@@ -264,4 +333,6 @@ pub enum ControllerReply {
         log: ActionLog,
     },
     Holds(bool),
+    /// Answers `Supply` in a dry run: this state of another host may yet write the source.
+    KnownAfter(String),
 }

@@ -23,6 +23,12 @@ use crate::sync::locked;
 const CANCEL_POLL: Duration = Duration::from_millis(50);
 
 pub struct Link {
+    shared: Arc<Shared>,
+    /// The visit that its notices belong to.
+    visit: Option<u64>,
+}
+
+struct Shared {
     outbox: Outbox,
     requests: Mutex<HashMap<u64, Sender<Result<ControllerReply>>>>,
     next_request: AtomicU64,
@@ -48,15 +54,16 @@ impl Link {
         wire::encode(greeting, &mut opening)?;
         output.write_all(&opening)?;
 
-        let link = Arc::new(Self {
+        let shared = Arc::new(Shared {
             outbox: Outbox::default(),
             requests: Mutex::default(),
             next_request: AtomicU64::new(0),
             last_heard: Mutex::new(Instant::now()),
         });
+        let link = Arc::new(Self { shared, visit: None });
         let (writer, listener) = (Arc::clone(&link), Arc::clone(&link));
         // The writer ends only when the controller is gone, which the reader reports.
-        std::thread::Builder::new().spawn(move || writer.outbox.write_to(output))?;
+        std::thread::Builder::new().spawn(move || writer.shared.outbox.write_to(output))?;
         std::thread::Builder::new().spawn(move || {
             // However the stream ends, the controller is gone.
             let _ = listener.read_frames(input, &deliver);
@@ -65,27 +72,35 @@ impl Link {
         Ok(link)
     }
 
+    pub fn for_visit(&self, visit: u64) -> Arc<Self> {
+        Arc::new(Self { shared: Arc::clone(&self.shared), visit: Some(visit) })
+    }
+
     pub fn silence(&self) -> Duration {
-        locked(&self.last_heard).elapsed()
+        locked(&self.shared.last_heard).elapsed()
     }
 
     pub fn send(&self, message: FromRunner) {
-        self.outbox.post(message, true);
+        self.shared.outbox.post(message, true);
     }
 
     pub fn notify(&self, notice: Notice, urgent: bool) {
-        self.outbox.post(FromRunner::Notice(notice), urgent);
+        let message = match self.visit {
+            Some(visit) => FromRunner::Guest { visit, notice },
+            None => FromRunner::Notice(notice),
+        };
+        self.shared.outbox.post(message, urgent);
     }
 
     /// Waits briefly for everything so far to be written.
     pub fn flush(&self) {
-        self.outbox.flush();
+        self.shared.outbox.flush();
     }
 
     pub fn request(&self, request: ControllerCall) -> Pending<'_> {
-        let id = self.next_request.fetch_add(1, Ordering::Relaxed);
+        let id = self.shared.next_request.fetch_add(1, Ordering::Relaxed);
         let (sender, reply) = channel();
-        locked(&self.requests).insert(id, sender);
+        locked(&self.shared.requests).insert(id, sender);
         self.notify(Notice::Request { id, request }, true);
         Pending { link: self, id, reply }
     }
@@ -96,7 +111,7 @@ impl Link {
         loop {
             match wire::read(&mut input, &mut buffer)? {
                 ToRunner::Reply { id, reply } => {
-                    if let Some(waiter) = locked(&self.requests).remove(&id) {
+                    if let Some(waiter) = locked(&self.shared.requests).remove(&id) {
                         let _ = waiter.send(reply);
                     }
                 }
@@ -120,7 +135,7 @@ impl Pending<'_> {
 
 impl Drop for Pending<'_> {
     fn drop(&mut self) {
-        if locked(&self.link.requests).remove(&self.id).is_some() {
+        if locked(&self.link.shared.requests).remove(&self.id).is_some() {
             self.link.notify(Notice::Withdraw { id: self.id }, true);
         }
     }
@@ -139,7 +154,7 @@ struct Heard<'a> {
 impl Read for Heard<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.input.read(buffer)?;
-        *locked(&self.link.last_heard) = Instant::now();
+        *locked(&self.link.shared.last_heard) = Instant::now();
         Ok(count)
     }
 }

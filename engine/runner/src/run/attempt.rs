@@ -108,14 +108,14 @@ impl<'a> StateAttempt<'a> {
 
         // Only a diff that was made during the state's turn is sure to overwrite nobody's work.
         let (mut held, mut _turn) = (BTreeSet::new(), None);
-        while let Some(turns) = &self.context.turns {
+        while let Some(turns) = self.context.turns.get() {
             let known = held.len();
             held.extend(diff.actions.iter().flat_map(Action::resources));
             if held.len() == known {
                 break;
             }
             _turn = None;
-            _turn = Some(turns.take(self.step, &held, host.attempt)?);
+            _turn = Some(turns.take(self.context.first_turn + self.step, &held, host.attempt)?);
             diff = plan()?;
         }
         self.apply(&*state, diff, function.reboots, host)
@@ -127,6 +127,10 @@ impl<'a> StateAttempt<'a> {
             (Supply::Late, Some(&StepCall { step, .. })) => {
                 match self.context.link.request(ControllerCall::Supply { step }).wait(attempt)? {
                     ControllerReply::Supplied(supplied) => Ok(Cow::Owned(supplied.into_vec())),
+                    ControllerReply::KnownAfter(earlier) => {
+                        attempt.note_doubt(Some(earlier));
+                        Err(Failure::missing("its source may yet be written"))
+                    }
                     _ => Err(wrong_reply()),
                 }
             }

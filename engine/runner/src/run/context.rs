@@ -9,9 +9,13 @@ use std::time::Duration;
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_host_states::loader;
 use saltmarsh_model::action_log::Completion;
-use saltmarsh_model::program::{Mode, Program, Step};
+use saltmarsh_model::program::{Mode, Program, Step, Task};
 use saltmarsh_model::promise::Effect;
-use saltmarsh_model::wire::Notice;
+use saltmarsh_model::wire::{Controls, Notice};
+use saltmarsh_model::arguments::FromArgument;
+use saltmarsh_host_modules::process::{Command, Shown};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 use saltmarsh_model::{Blob, Failure};
 
 use super::blobs::Blobs;
@@ -32,8 +36,11 @@ pub struct RunContext {
     pub(super) outlook: Mutex<Outlook>,
     /// The steps that failed, or were blocked, with work of the plan's left undone.
     pub(super) unfulfilled: Mutex<Unfulfilled>,
-    /// Only if some step is parallel.
-    pub(super) turns: Option<Turns>,
+    /// Only if some step is parallel, or other hosts' states come to visit.
+    pub(super) turns: OnceLock<Arc<Turns>>,
+    /// Added to a step's number, so that a visit is told from a step when they take turns.
+    pub(super) first_turn: usize,
+    pub(super) follows: AtomicBool,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
@@ -53,11 +60,21 @@ impl RunContext {
         let host = if program.mode == Mode::DryRun { Host::for_dry_run() } else { Host::default() };
         let service = |step: &Step| (loader(&step.task.function).service)(&step.task.arguments);
         host.expect_services(program.steps.iter().filter_map(service).collect());
+        let context = Self::on(Arc::new(host), program, debts, link);
+        if context.steps.iter().any(|step| step.flow.parallel) {
+            context.turns.get_or_init(Arc::default);
+        }
+        context
+    }
+
+    pub(super) fn on(host: Arc<Host>, program: Program, debts: Debts, link: Arc<Link>) -> Self {
         Self {
             mode: program.mode,
-            turns: program.steps.iter().any(|step| step.flow.parallel).then(Turns::default),
+            turns: OnceLock::new(),
+            first_turn: 0,
+            follows: AtomicBool::new(false),
             steps: program.steps,
-            host: Arc::new(host),
+            host,
             link,
             debts: Mutex::new(debts),
             outlook: Mutex::default(),
@@ -69,8 +86,16 @@ impl RunContext {
         }
     }
 
+    /// Call it before the first step starts.
+    pub fn adopt(&self, controls: &Controls) {
+        self.follows.store(controls.follow, Ordering::Relaxed);
+        if controls.has_visits {
+            self.turns.get_or_init(Arc::default);
+        }
+    }
+
     pub fn supervisor(self: &Arc<Self>, step: Option<usize>) -> Arc<dyn Supervisor> {
-        Arc::new(StepSupervisor { context: Arc::clone(self), step })
+        Arc::new(StepSupervisor { context: Arc::clone(self), step, is_acting: false.into() })
     }
 
     /// From now on, `step` may act.
@@ -147,6 +172,8 @@ impl RunContext {
 struct StepSupervisor {
     context: Arc<RunContext>,
     step: Option<usize>,
+    /// In the middle of an action. What guards and observations print is never shown.
+    is_acting: AtomicBool,
 }
 
 impl Supervisor for StepSupervisor {
@@ -160,6 +187,7 @@ impl Supervisor for StepSupervisor {
     }
 
     fn begin_action(&self, effects: &[Effect]) -> Result<Range<usize>> {
+        self.is_acting.store(true, Ordering::Relaxed);
         let mut records = locked(&self.context.records);
         let record = self.step.and_then(|step| records.get_mut(&step));
         record.ok_or_else(|| Failure::stopped("the state is over"))?.begin(effects)
@@ -171,11 +199,33 @@ impl Supervisor for StepSupervisor {
         completion: Completion,
         left: &dyn Fn() -> Vec<Effect>,
     ) {
+        self.is_acting.store(false, Ordering::Relaxed);
         let Some(step) = self.step else { return };
         // Looking again costs time, and only a retry under a plan needs it.
         let is_needed = self.keeps_promise() && self.context.steps[step].task.retry.is_some();
         let left = if is_needed { left() } else { Vec::new() };
         self.context.record(step, |record| record.end(places, completion, left));
+    }
+
+    fn shown_of(&self, command: &Command) -> Shown {
+        let step = self.step.filter(|_| self.is_acting.load(Ordering::Relaxed));
+        let Some(Task { function, arguments, .. }) = step.map(|it| &self.context.steps[it].task)
+        else {
+            return Shown::Nothing;
+        };
+        let is_hidden =
+            arguments.field("hide_output").is_some_and(|it| bool::from_argument(it) != Ok(false));
+        match command.protected || function.starts_with("cmd.") && !is_hidden {
+            true if self.context.follows.load(Ordering::Relaxed) => Shown::Everything,
+            true => Shown::LastLine,
+            false => Shown::Nothing,
+        }
+    }
+
+    fn show_output(&self, text: String) {
+        if let Some(step) = self.step {
+            self.context.link.notify(Notice::Output { step, text }, true);
+        }
     }
 
     fn show_progress(&self, text: &str) {

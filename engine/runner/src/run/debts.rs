@@ -7,8 +7,10 @@ use saltmarsh_model::Status;
 use saltmarsh_model::identity::Identity;
 use saltmarsh_model::program::{Debt, Mode, Step, Watcher};
 
+use super::failed::triggers;
 use crate::journal::Journal;
 
+#[derive(Default)]
 pub struct Debts {
     journal: Journal,
     /// For each debt that this run has added, the steps that have changed something or still may.
@@ -58,6 +60,8 @@ impl Debts {
     /// Strikes out what the step has paid. If it changed nothing after all, its watchers owe it
     /// nothing either, though they may still owe another step.
     pub fn conclude(&mut self, number: usize, step: &Step, status: Status, has_changed: bool) {
+        // If the failure cannot be noted, the debt stays, so that it is not forgotten.
+        let is_noted = self.note_result(step, status).is_ok();
         let mut void = HashSet::new();
         for watcher in step.watchers.iter().filter(|_| !has_changed) {
             let causes = self.causes.get_mut(watcher);
@@ -66,8 +70,20 @@ impl Debts {
             }
         }
         self.journal.strike_out(|watcher| {
-            void.contains(watcher) || is_own(watcher, step) && watcher.is_settled_by(status)
+            void.contains(watcher) || is_own(watcher, step) && watcher.is_settled_by(status) && is_noted
         });
+    }
+
+    fn note_result(&mut self, step: &Step, status: Status) -> io::Result<()> {
+        let mut failed = self.journal.failed().to_vec();
+        match status {
+            Status::Failed | Status::TimedOut if triggers(step).next().is_some() => {
+                failed.extend((!failed.contains(&step.identity)).then(|| step.identity.clone()));
+            }
+            _ if status.is_failure() => {}
+            _ => failed.retain(|identity| *identity != step.identity),
+        }
+        if failed == self.journal.failed() { Ok(()) } else { self.journal.replace_failed(failed) }
     }
 
     /// Strikes out what `step` owes, whatever comes of it.

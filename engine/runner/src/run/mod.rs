@@ -1,11 +1,12 @@
 //! One program in progress. Each file uses only those that are named after it here:
-//! `program`, `retry`, `attempt`, `forecast`, `context`, and the rest.
+//! `program`, `visit`, `retry`, `attempt`, `forecast`, `context`, and the rest.
 
 mod attempt;
 mod blobs;
 mod call;
 mod context;
 mod debts;
+pub mod failed;
 mod forecast;
 mod guards;
 mod outlook;
@@ -14,6 +15,7 @@ mod record;
 mod retry;
 mod turns;
 mod unfulfilled;
+pub mod visit;
 
 pub use attempt::StateAttempt;
 pub use context::RunContext;

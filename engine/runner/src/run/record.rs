@@ -66,6 +66,10 @@ impl StepRecord {
         self.log.append(log);
     }
 
+    pub fn into_log(self) -> ActionLog {
+        self.log
+    }
+
     pub fn may_have_changed(&self) -> bool {
         self.log.may_have_changed()
     }

@@ -14,7 +14,7 @@ const QUIET_POLLS: u32 = 10;
 
 #[derive(Default)]
 pub struct Turns {
-    /// By the step that holds them.
+    /// By the step or the visit that holds them.
     held: Mutex<HashMap<usize, BTreeSet<Resource>>>,
     released: Condvar,
 }

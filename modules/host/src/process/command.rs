@@ -118,6 +118,7 @@ impl Command {
 
     /// Fails if the command is stopped, or as `Missing` if it cannot start.
     pub(crate) fn run(&self, attempt: &Attempt) -> Result<Output> {
+        let shown = attempt.supervisor().shown_of(self);
         attempt.check()?;
         if let Some(report) = REPORT.get() {
             report(self.line());
@@ -125,7 +126,7 @@ impl Command {
         attempt.count_command(|| {
             let logged_in = self.logged_in(attempt)?;
             let command = logged_in.as_ref().unwrap_or(self);
-            keeper::run(command.with_exported().as_ref().unwrap_or(command), attempt)
+            keeper::run(command.with_exported().as_ref().unwrap_or(command), shown, attempt)
         })
     }
 

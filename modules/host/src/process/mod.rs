@@ -16,7 +16,7 @@ mod tree;
 pub use command::{Command, Identity, Output, Status, report_commands};
 pub use exported::export;
 pub(crate) use exported::inherited;
-pub use keeper::{Dialogue, KEEPER_ARGUMENT, become_keeper_if_asked, dismiss_idle_keeper};
+pub use keeper::{Dialogue, KEEPER_ARGUMENT, Shown, become_keeper_if_asked, dismiss_idle_keeper};
 pub(crate) use login::{LOGIN_SHELL, forget_environments};
 pub use setting::{Setting, Variables, guard_command};
 pub use shell::{default_shell, shell_words};

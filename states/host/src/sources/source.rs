@@ -1,4 +1,4 @@
-//! Where a file comes from: the file roots, a web server, or the host itself.
+//! Where a file comes from: the file roots, a web server, another host, or the host itself.
 
 use std::path::Path;
 
@@ -50,10 +50,10 @@ impl Source {
     /// The path on the host, or `None` for what the controller provides.
     pub fn host_path(&self) -> Result<Option<&Path>> {
         match self.url.split_once("://") {
-            Some(("salt" | "http" | "https", _)) => Ok(None),
+            Some(("salt" | "host" | "http" | "https", _)) => Ok(None),
             Some(("file", path)) => Ok(Some(Path::new(path))),
             Some((scheme, _)) if !self.url.starts_with('/') => Err(Failure::new(format!(
-                "{scheme}:// sources are not supported; use salt://, https:// or a path on the host"
+                "{scheme}:// sources are not supported; use salt://, https://, host:// or a path on the host"
             ))),
             _ => Ok(Some(Path::new(&self.url))),
         }
@@ -84,7 +84,7 @@ impl Source {
         let variables = variables.clone().with("source", &self.url);
         let render = |template: Template<'_>| templating.render(template, variables, controller);
         let rendered = match self.host_path()? {
-            None if !self.is_web() => {
+            None if self.url.starts_with("salt://") => {
                 controller.file(&self.url)?.map(|_| render(Template::File(&self.url)))
             }
             _ => self.read(controller)?.map(|bytes| {
@@ -102,6 +102,9 @@ impl Source {
 
     /// The permission bits of a `salt://` file.
     pub fn mode(&self, controller: &dyn Controller) -> Result<Option<u32>> {
+        if self.url.starts_with("host://") {
+            return Err(Failure::new("the mode of a host:// source cannot be kept; give `mode`"));
+        }
         let Some(folder) =
             self.url.rfind('/').filter(|_| !self.is_web()).and_then(|at| self.url.get(..=at))
         else {

@@ -50,6 +50,14 @@ impl HostEnvironment {
         Arc::new(Self::build(fleet, host, phase, false))
     }
 
+    pub fn fleet(&self) -> &Arc<Fleet> {
+        &self.fleet
+    }
+
+    pub fn host(&self) -> usize {
+        self.host
+    }
+
     pub fn for_mine(fleet: &Arc<Fleet>, host: usize, phase: Phase) -> Arc<Self> {
         Arc::new(Self::build(fleet, host, phase, true))
     }

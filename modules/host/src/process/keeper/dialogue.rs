@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use saltmarsh_model::Failure;
 
-use super::{Answer, CANCEL_POLL, Keeper, Order, receive, send, watch};
+use super::{Answer, CANCEL_POLL, Keeper, Order, Shown, receive, send, watch};
 use crate::process::Command;
 use crate::{Attempt, Result};
 
@@ -34,7 +34,7 @@ impl Dialogue {
             line.set_write_timeout(Some(CANCEL_POLL))?;
             let keeper = Keeper::start(OwnedFd::from(theirs).into())?;
             keeper.line.set_read_timeout(None)?;
-            send(&keeper.line, &Order { command, timeout: LIFETIME, is_dialogue: true })?;
+            send(&keeper.line, &Order { command, timeout: LIFETIME, is_dialogue: true, shown: Shown::Nothing })?;
             Ok(Self { keeper, line: BufReader::new(line) })
         };
         start().map_err(|error| Failure::new(format!("cannot start a process: {error}")))

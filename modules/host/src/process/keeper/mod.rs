@@ -1,6 +1,7 @@
 //! The runner's side of the keeper, and the messages between the two.
 
 mod dialogue;
+mod relay;
 mod watch;
 
 use std::io::{self, ErrorKind, Read, Write};
@@ -13,6 +14,7 @@ use std::sync::Mutex;
 use std::time::Duration;
 
 pub use dialogue::Dialogue;
+pub use relay::Shown;
 use saltmarsh_model::{Failure, wire};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -30,6 +32,8 @@ struct Order {
     timeout: Duration,
     /// The keeper's standard output is a socket, which becomes the command's input.
     is_dialogue: bool,
+    /// Unless it is nothing, the answer comes after some `Some(text)` and one `None`.
+    shown: Shown,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -60,16 +64,24 @@ pub fn dismiss_idle_keeper() {
     lock(&IDLE).take();
 }
 
-pub(super) fn run(command: &Command, attempt: &Attempt) -> Result<Output> {
+pub(super) fn run(command: &Command, shown: Shown, attempt: &Attempt) -> Result<Output> {
     let program = command.program.display();
     let idle = lock(&IDLE).take_if(|keeper| matches!(keeper.process.try_wait(), Ok(None)));
     let keeper = idle
         .map_or_else(|| Keeper::start(Stdio::null()), Ok)
         .map_err(|error| Failure::new(format!("cannot run {program}: {error}")))?;
     let order =
-        Order { command: command.clone(), timeout: attempt.remaining(), is_dialogue: false };
+        Order { command: command.clone(), timeout: attempt.remaining(), is_dialogue: false, shown };
     let Answer { result, is_free } = send(&keeper.line, &order)
-        .and_then(|()| receive(Watched { line: &keeper.line, attempt }))
+        .and_then(|()| {
+            let mut line = Watched { line: &keeper.line, attempt };
+            while shown != Shown::Nothing
+                && let Some(text) = receive(&mut line)?
+            {
+                attempt.supervisor().show_output(text);
+            }
+            receive(line)
+        })
         .map_err(|_| Failure::new(format!("the process that watched {program} was killed")))?;
     if is_free && !attempt.is_cancelled() {
         let displaced = lock(&IDLE).replace(keeper);

@@ -13,6 +13,7 @@ use rustix::fs::{Access, Mode};
 use rustix::process::{Gid, Pid, PidfdFlags, Uid, WaitOptions, umask};
 use saltmarsh_model::{Failure, Map};
 
+use super::relay::{Relay, Shown};
 use super::{Answer, Order, receive, send};
 use crate::Result;
 use crate::files::cannot;
@@ -30,8 +31,11 @@ pub(super) fn serve() -> io::Result<()> {
     rustix::process::setsid()?;
     rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
     while let Ok(order) = receive::<Order>(&runner) {
-        let is_dialogue = order.is_dialogue;
+        let (is_dialogue, shown) = (order.is_dialogue, order.shown);
         let result = keep(order, &runner);
+        if shown != Shown::Nothing {
+            send(&runner, &None::<String>)?;
+        }
         let is_free = !is_dialogue && tree::is_childless();
         send(&runner, &Answer { result, is_free })?;
         if !is_free {
@@ -41,7 +45,7 @@ pub(super) fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn keep(Order { command, timeout, is_dialogue }: Order, runner: &UnixStream) -> Result<Output> {
+fn keep(Order { command, timeout, is_dialogue, shown }: Order, runner: &UnixStream) -> Result<Output> {
     let deadline = Instant::now() + timeout;
     let input = match (is_dialogue, command.stdin.is_empty()) {
         (true, _) => io::stdout().into(),
@@ -56,8 +60,8 @@ fn keep(Order { command, timeout, is_dialogue }: Order, runner: &UnixStream) -> 
         std::thread::spawn(move || stdin.write_all(&input));
     }
     let mut streams = [
-        Stream::new(child.stdout.take().map(OwnedFd::from), command.whole_output),
-        Stream::new(child.stderr.take().map(OwnedFd::from), false),
+        Stream::new(child.stdout.take().map(OwnedFd::from), command.whole_output, shown),
+        Stream::new(child.stderr.take().map(OwnedFd::from), false, shown),
     ];
 
     let status = loop {
@@ -69,6 +73,10 @@ fn keep(Order { command, timeout, is_dialogue }: Order, runner: &UnixStream) -> 
             break None;
         }
         pump(&mut streams, exit.as_ref(), TICK);
+        // A runner that does not read must not keep the deadline from being held.
+        for stream in streams.iter_mut().filter(|it| it.relay.is_due() && has_room(runner)) {
+            pass_on(stream.relay.take(), runner);
+        }
     };
     let survivors = match status {
         Some(_) => Vec::new(),
@@ -76,7 +84,7 @@ fn keep(Order { command, timeout, is_dialogue }: Order, runner: &UnixStream) -> 
     };
 
     let overflowed = command.whole_output && streams[0].capture.is_cut();
-    let [stdout, stderr] = streams.map(Stream::finish);
+    let [stdout, stderr] = streams.map(|stream| stream.finish(runner));
     match status {
         Some(_) if overflowed => {
             Err(Failure::new(format!("{} printed more than 64 MiB", command.program.display())))
@@ -163,14 +171,27 @@ fn pump(streams: &mut [Stream; 2], exit: Option<&OwnedFd>, timeout: Duration) {
     }
 }
 
+fn has_room(runner: &UnixStream) -> bool {
+    let mut watched = [PollFd::new(runner, PollFlags::OUT)];
+    poll(&mut watched, Some(&Timespec::default())).is_ok_and(|ready| ready > 0)
+}
+
+/// If the runner is gone, that shows elsewhere.
+fn pass_on(messages: impl IntoIterator<Item = String>, runner: &UnixStream) {
+    for text in messages {
+        let _ = send(runner, &Some(text));
+    }
+}
+
 struct Stream {
     pipe: Option<File>,
     capture: Capture,
+    relay: Relay,
 }
 
 impl Stream {
-    fn new(pipe: Option<OwnedFd>, whole: bool) -> Self {
-        Self { pipe: pipe.map(File::from), capture: Capture::new(whole) }
+    fn new(pipe: Option<OwnedFd>, whole: bool, shown: Shown) -> Self {
+        Self { pipe: pipe.map(File::from), capture: Capture::new(whole), relay: Relay::new(shown) }
     }
 
     /// Never blocks. Returns whether there was anything to read.
@@ -179,12 +200,15 @@ impl Stream {
         let mut buffer = [0; 64 * 1024];
         match pipe.read(&mut buffer) {
             Ok(0) | Err(_) => self.pipe = None,
-            Ok(count) => self.capture.push(&buffer[..count]),
+            Ok(count) => {
+ self.capture.push(&buffer[..count]);
+ self.relay.push(&buffer[..count]);
+ }
         }
         true
     }
 
-    fn finish(mut self) -> Vec<u8> {
+    fn finish(mut self, runner: &UnixStream) -> Vec<u8> {
         for _ in 0..=FINAL_READS {
             if !self.read_some() {
                 break;
@@ -195,6 +219,7 @@ impl Stream {
             let mut drain = std::process::Command::new("cat");
             let _ = drain.current_dir("/").stdin(pipe).stdout(Stdio::null()).spawn();
         }
+        pass_on(self.relay.rest(), runner);
         self.capture.into_bytes()
     }
 }
