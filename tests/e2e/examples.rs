@@ -5,7 +5,7 @@ use crate::support::{Invocation, Lab, Project, repository};
 #[test]
 fn the_load_balancer_example_deploys_without_a_failed_request() {
     let Some(lab) = Lab::with_systemd(3) else { return };
-    lab.stock(&["haproxy", "nginx"]);
+    lab.stock(&["haproxy", "nginx", "socat"]);
     let project = Project::new();
     let example = repository("formulas/examples/load-balancer/.");
     Invocation::new("cp").args(["-r".into(), example, project.path("")]).run().assert_exit(0);
@@ -34,10 +34,13 @@ for _ in range(3000):
     print(web.urlopen('http://localhost/').read().decode().strip(), flush=True); time.sleep(0.05)";
     let mut client = lab.exec("h1", &["python3", "-c", client]).spawn();
     client.wait_for_output("release 1 on web2");
-    deploy("2").assert_exit(0);
+    deploy("2").assert_exit(0).assert_says("on lb1").assert_says("DRAIN, open requests: 0");
     client.wait_for_output("release 2 on web1");
     client.wait_for_output("release 2 on web2");
     assert!(client.is_running(), "{}", client.output());
+    assert_eq!(lab.read("h2", "/srv/site/migrations"), "1\n2\n");
+    assert!(!lab.exists("h3", "/srv/site/migrations"));
+    deploy("2").assert_exit(0).assert_never_says("Apply this plan?");
     lab.assert_clean();
 }
 

@@ -4,12 +4,13 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 use saltmarsh_fleet::graph::Batching;
-use saltmarsh_fleet::{Call, Gathered, HostProblem};
+use saltmarsh_fleet::{Call, Gathered, HostProblem, Job};
 use saltmarsh_model::{Diagnostic, Map, Value};
 
 use super::{CommandError, Context};
 use crate::arguments::{AdHoc, Format};
 use crate::exit::Exit;
+use crate::origin;
 use crate::output::summary::{self, count};
 use crate::output::{Style, Text, heading};
 
@@ -28,7 +29,8 @@ struct Replies {
 pub async fn run(context: &mut Context<'_>, what: AdHoc) -> Result<Exit, CommandError> {
     let project = context.project;
     let format = project.settings.format(Format::DATA)?;
-    let is_shell = what.shell || what.words.first().is_none_or(|first| !project.fleet.knows(first));
+    let is_function = |it: &String| project.fleet.knows(it) || project.fleet.changes_hosts(it);
+    let is_shell = what.shell || !what.words.first().is_some_and(is_function);
     let call = if is_shell { shell_call(&what) } else { function_call(&what)? };
     let replies = ask(context, &call, what.timeout).await?;
     let exit = replies.cut_short.unwrap_or(match (replies.failed, replies.unreached.len()) {
@@ -48,6 +50,10 @@ async fn ask(
 ) -> Result<Replies, CommandError> {
     let (project, output) = (context.project, context.output);
     let targets = context.abandonable(project.targets()).await?;
+    let takes_locks = project.fleet.changes_hosts(&call.function);
+    if takes_locks {
+        super::locks::wait(context, &targets).await?;
+    }
     let (batch, max_fail) =
         project.batching()?.map_or((usize::MAX, usize::MAX), |Batching { batch, max_fail }| {
             (batch.of(targets.len()).max(1), max_fail.of(targets.len()))
@@ -67,7 +73,14 @@ async fn ask(
         let status = output.status(&format!("running on {}", count(hosts.len(), "host")));
         // It would be drawn over what the commands print.
         let status = Some(status).filter(|_| !project.settings.follow);
-        let mut answers = std::pin::pin!(project.fleet.call(hosts, call, timeout.min(left)));
+        let (fleet, timeout) = (&project.fleet, timeout.min(left));
+        let mut answers = std::pin::pin!(async {
+            if takes_locks {
+                Job::call(fleet, hosts, call, timeout, origin::holder()).await
+            } else {
+                fleet.call(hosts, call, timeout).await
+            }
+        });
         let gathered = loop {
             tokio::select! {
                 biased;

@@ -3,3 +3,5 @@ inventory: roster
 states: states
 pillar_root: pillar
 # sudo: true
+# A state that failed to react to a change, such as a migration, stays due until it succeeds.
+repeat_failed: true

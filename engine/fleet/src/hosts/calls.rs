@@ -27,6 +27,11 @@ impl Fleet {
             || self.python_route(PluginFolder::Modules, function) == Some(Route::Plugin)
     }
 
+    /// Whether `function` changes hosts, and so is for [`crate::Job::call`].
+    pub fn changes_hosts(self: &Arc<Self>, function: &str) -> bool {
+        registry::changes_host(function) && !self.knows(function)
+    }
+
     /// A function that runs on the host needs no pillar, so it works even while that is broken.
     pub async fn call(
         self: &Arc<Self>,

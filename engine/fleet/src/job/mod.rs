@@ -16,6 +16,7 @@ mod prepare;
 mod programs;
 mod resources;
 pub mod review;
+mod single;
 mod unknown;
 mod work;
 

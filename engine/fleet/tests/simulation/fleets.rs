@@ -8,6 +8,8 @@ use saltmarsh_fleet::graph::{Batching, Graph, HostStates, Role};
 use saltmarsh_model::options::{Rollout, Share};
 use saltmarsh_model::{Chunk, Need, Reference, RemoteRequisite, Requisite, RequisiteKind as Kind};
 
+use crate::placements::{self, Placement};
+
 pub struct Host {
     pub id: String,
     pub role: Role,
@@ -15,6 +17,10 @@ pub struct Host {
     pub rollouts: Vec<(usize, Rollout)>,
     /// For each chunk that is no listener, the arguments that the oracle does not read.
     pub options: Vec<serde_json::Value>,
+    /// The chunks whose work is done on another host.
+    pub placements: HashMap<usize, Placement>,
+    /// The chunks that are written otherwise than the oracle reads them.
+    pub written: HashMap<usize, Chunk>,
 }
 
 pub struct Fleet {
@@ -71,12 +77,18 @@ impl Fleet {
             };
             let options = ranks.iter().map(options).collect();
             let chunks = chunks(rng, &ranks, is_watchful);
-            let mut host = Host { id: format!("h{number}"), role, chunks, rollouts, options };
+            let (id, placements, written) = (format!("h{number}"), HashMap::new(), HashMap::new());
+            let mut host = Host { id, role, chunks, rollouts, options, placements, written };
             add_listeners(rng, &mut host);
             host
         };
         let hosts = (0..size).map(host).collect();
-        Self { hosts, matches, rollout, batching: (rng.usize(0..8) == 0).then(|| batching(rng)) }
+        let batching = (rng.usize(0..8) == 0).then(|| batching(rng));
+        let mut fleet = Self { hosts, matches, rollout, batching };
+        if rng.bool() {
+            placements::draw(&mut fleet, rng);
+        }
+        fleet
     }
 
     pub fn graph(&self) -> Result<Graph, Faults> {

@@ -7,6 +7,7 @@
 mod debts;
 mod fleets;
 mod machines;
+mod placements;
 mod rules;
 mod sls;
 mod world;
@@ -43,6 +44,8 @@ struct Tally {
     stops: usize,
     late_reactions: [usize; 2],
     recoveries: usize,
+    visits: usize,
+    followers: usize,
 }
 
 /// Two runs with mishaps, and then a calm one that must catch up with all that is due.
@@ -70,6 +73,8 @@ async fn simulate(seed: u64, tally: &mut Tally) {
         real.close().await;
         check_report(fleet, &world.truth, &report);
         tally.add(&job, &world.truth, &report);
+        tally.visits += world.truth.visits;
+        tally.followers += world.truth.followers;
         ledger.next_run();
 
         if is_calm && fleet.hosts.iter().all(|host| host.role != Role::Absent) {
@@ -114,6 +119,10 @@ fn check_report(fleet: &Fleet, truth: &Truth, report: &Report) {
         for (state, result) in seen.outline.states.iter().zip(&seen.results) {
             let told = result.as_ref().expect("a state has no result").outcome.standing();
             let chunk = fleet.hosts[host].chunks.iter().position(|it| it.id == state.id).unwrap();
+            // The controller knows better than the host whether such a state's work was begun.
+            let is_placed = fleet.hosts[host].placements.contains_key(&chunk);
+            let ran = truth.results[host][chunk].filter(|_| is_placed).unwrap_or(told).ran;
+            let told = saltmarsh_model::Standing { ran, ..told };
             if truth.reported[host][chunk] || !told.failed {
                 assert_eq!(Some(told), truth.results[host][chunk], "the report is not true");
             }
@@ -150,7 +159,7 @@ fn every_run_ends_and_honours_requisites_batches_and_debts() {
     println!("{tally:?}");
     let Tally { cycles, starts, gates, listeners, reboots, stops, recoveries, .. } = tally;
     let [local, remote] = tally.late_reactions;
-    let rarest = [cycles, listeners, reboots, stops, recoveries, local, remote].into_iter().min();
+    let rarest = [tally.visits, tally.followers, cycles, listeners, reboots, stops, recoveries, local, remote].into_iter().min();
     assert!(starts > 15 * fleets && gates > 3 * fleets && rarest > Some(fleets / 30), "too tame");
 }
 
@@ -172,6 +181,8 @@ fn many_hosts_that_require_many_cost_their_sum_in_edges() {
         chunks: vec![chunk],
         rollouts: Vec::new(),
         options: Vec::new(),
+        placements: HashMap::new(),
+        written: HashMap::new(),
     };
     let hosts = std::iter::repeat_n(chunk("db"), 200)
         .chain(std::iter::repeat_n(web, 300))

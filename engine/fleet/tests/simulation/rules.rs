@@ -13,6 +13,9 @@ pub struct Truth {
     pub reported: Vec<Vec<bool>>,
     /// The chunks that rebooted their hosts. The controller knows their results without a report.
     pub reboots: Vec<(usize, usize)>,
+    /// How many states a delegate has run, and how many have passed on their leader's change.
+    pub visits: usize,
+    pub followers: usize,
 }
 
 impl Truth {
@@ -23,6 +26,8 @@ impl Truth {
             results: sizes().map(|size| vec![None; size]).collect(),
             reported: sizes().map(|size| vec![false; size]).collect(),
             reboots: Vec::new(),
+ visits: 0,
+ followers: 0,
         }
     }
 }

@@ -54,6 +54,7 @@ pub async fn compile(
 fn states(host: &Host) -> String {
     let declared = host.chunks.iter().enumerate().filter(|(_, chunk)| !chunk.listener);
     let state = |(place, chunk): (usize, &Chunk)| {
+        let chunk = host.written.get(&place).unwrap_or(chunk);
         let listener = host.chunks.iter().filter(|it| it.id == format!("listener_{}", chunk.id));
         let local = chunk.requisites.iter().chain(listener.flat_map(|it| &it.requisites));
         let local = local.filter(|it| it.kind != Kind::Prerequired);

@@ -14,6 +14,11 @@ use crate::fleets::Fleet;
 use crate::machines::Machines;
 use crate::rules::{self, Truth};
 
+use crate::placements::Placement;
+use saltmarsh_model::Failure;
+use saltmarsh_model::wire::{ControllerCall, ControllerReply, HostCall, Visit};
+use std::time::Duration;
+
 /// The controller waits for no clock here, so it acts within a few turns or never.
 const MAX_IDLE_TURNS: usize = 1000;
 
@@ -34,6 +39,8 @@ pub struct Runner {
     chunks: Vec<usize>,
     walker: Walker,
     running: Vec<Attempt>,
+    /// What it has asked the controller to do for it. A request's id is its place here.
+    requests: Vec<Attempt>,
     is_done: bool,
 }
 
@@ -107,6 +114,19 @@ impl World<'_> {
         let Some(message) = self.machines.get(host).inbound.pop_front() else { return };
         match (message, &mut self.runners[host]) {
             (ToRunner::Run(program), _) => self.start(host, program),
+            (ToRunner::Ask { id, call: HostCall::Guest { call, .. }, .. }, _) => {
+                let HostCall::Visit(visit) = *call else { panic!("it is no visit") };
+                let answer = Ok(self.visit(host, &visit));
+                self.machines.get(host).outbound.push_back(FromRunner::Answer { id, answer });
+            }
+            (ToRunner::Reply { id, reply }, Some(runner)) => {
+                let attempt = runner.requests[id as usize];
+                let result = reply.and_then(|reply| match reply {
+                    ControllerReply::Delegated { result, .. } => result,
+                    other => panic!("{other:?} is no outcome"),
+                });
+                self.end(host, attempt, result.unwrap_or(outcome(Status::Failed, false)));
+            }
             (ToRunner::Ask { id, .. }, _) => {
                 let answer = Ok(HostReply::Value(Value::Null));
                 self.machines.get(host).outbound.push_back(FromRunner::Answer { id, answer });
@@ -142,7 +162,7 @@ impl World<'_> {
             self.truth.results[host][chunks[step]].get_or_insert(standing);
         }
         self.runners[host] =
-            Some(Runner { program, chunks, walker, running: Vec::new(), is_done: false });
+            Some(Runner { program, chunks, walker, running: Vec::new(), requests: Vec::new(), is_done: false });
     }
 
     fn advance(&mut self, host: usize) {
@@ -150,7 +170,7 @@ impl World<'_> {
             match runner.walker.advance() {
                 Next::Start { step, verdict } => self.start_step(host, step, verdict),
                 Next::Peek { step, .. } => {
-                    runner.running.push(Attempt { step, peek: true, react: false });
+                    self.begin(host, Attempt { step, peek: true, react: false });
                 }
                 Next::Wait { .. } => return,
                 Next::Done => {
@@ -172,8 +192,8 @@ impl World<'_> {
                 rules::check_start(self.fleet, &self.truth, host, chunk);
                 let again = std::mem::replace(&mut self.truth.started[host][chunk], true);
                 assert!(!again, "it started twice");
-                self.runner(host).running.push(Attempt { step, peek: false, react });
-                return self.notify(host, Notice::Started { step });
+                self.notify(host, Notice::Started { step });
+                return self.begin(host, Attempt { step, peek: false, react });
             }
             Verdict::Skip { kind: RequisiteKind::Listen, .. } => (Status::Dormant, None),
             Verdict::Skip { .. } => (Status::Skipped, None),
@@ -185,21 +205,59 @@ impl World<'_> {
         self.finish(host, attempt, outcome(status, false), blocked_by);
     }
 
+    /// The controller does the work of a state that is placed on another host.
+    fn begin(&mut self, host: usize, attempt: Attempt) {
+        let Attempt { step, peek, react } = attempt;
+        let chunk = self.runner(host).chunks[step];
+        let Some(placement) = self.fleet.hosts[host].placements.get(&chunk) else {
+            return self.runner(host).running.push(attempt);
+        };
+        self.truth.followers += usize::from(matches!(placement, Placement::Follows(_)));
+        let requests = &mut self.runner(host).requests;
+        let id = requests.len() as u64;
+        requests.push(attempt);
+        let request = ControllerCall::Attempt { step, peek, react, timeout: Duration::from_secs(600) };
+        self.notify(host, Notice::Request { id, request });
+    }
+
+    fn visit(&mut self, host: usize, visit: &Visit) -> HostReply {
+        let real = visit.mode == Mode::Apply && !visit.peek;
+        let result = match &self.runners[host] {
+            Some(Runner { program, .. }) => {
+                assert!(!real || program.keep_lock, "a visit changes a host without its lock");
+                self.truth.visits += 1;
+                Ok(self.draw(real, visit.react))
+            }
+            None => Err(Failure::new("no run is in progress")),
+        };
+        HostReply::Visited { result, promise: Default::default(), log: Default::default() }
+    }
+
     fn end_a_step(&mut self, host: usize) {
         let Some(runner) = &mut self.runners[host] else { return };
         let Some(place) = self.rng.choice(0..runner.running.len()) else { return };
         let attempt = runner.running.swap_remove(place);
         let real = runner.program.mode == Mode::Apply && !attempt.peek;
-        let outcome = match if self.is_calm { usize::MAX } else { self.rng.usize(0..32) } {
-            0 if real => return self.reboot(host, attempt),
+        if real && self.mishap(32) {
+            return self.reboot(host, attempt);
+        }
+        let outcome = self.draw(real, attempt.react);
+        self.end(host, attempt, outcome);
+    }
+
+    fn draw(&mut self, real: bool, react: bool) -> Outcome {
+        match if self.is_calm { usize::MAX } else { self.rng.usize(1..32) } {
             1..4 => outcome(Status::Failed, real),
             4 => outcome(Status::Failed, false),
             5 => outcome(Status::TimedOut, false),
-            draw if draw < 18 || attempt.react => {
+            draw if draw < 18 || react => {
                 outcome(if real { Status::Changed } else { Status::WouldChange }, true)
             }
             _ => outcome(Status::Unchanged, false),
-        };
+        }
+    }
+
+    fn end(&mut self, host: usize, attempt: Attempt, outcome: Outcome) {
         if attempt.peek {
             return self.runner(host).walker.peeked(attempt.step, outcome.standing());
         }
@@ -249,11 +307,15 @@ impl World<'_> {
         self.notify(host, Notice::Rebooting { step: attempt.step, boot });
         while self.transmit(host).is_some() {}
         self.machines.get(host).disconnect();
-        let Runner { chunks, running, .. } = self.runners[host].take().unwrap();
+        let Runner { chunks, running, requests, .. } = self.runners[host].take().unwrap();
         self.truth.results[host][chunks[attempt.step]] = Some(rebooted.standing());
         for Attempt { step, .. } in running.into_iter().filter(|it| !it.peek) {
             self.truth.results[host][chunks[step]] =
                 Some(outcome(Status::Unknown, false).standing());
+        }
+        for Attempt { step, .. } in requests.into_iter().filter(|it| !it.peek) {
+            let unknown = outcome(Status::Unknown, false).standing();
+            self.truth.results[host][chunks[step]].get_or_insert(unknown);
         }
         self.truth.reboots.push((host, chunks[attempt.step]));
     }

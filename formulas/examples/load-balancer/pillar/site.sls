@@ -1,4 +1,5 @@
 release: '1'
+balancer: lb1
 
 admins:
   deploy:

@@ -2,6 +2,14 @@
 {{ raise('there is no stats_password in pillar/secrets.sls; README.md says how to make it') }}
 {% endif %}
 
+balancer-command:
+  pkg.installed:
+    - name: socat
+  file.managed:
+    - name: /usr/local/sbin/balancer
+    - source: salt://balancer/files/balancer
+    - mode: '0755'
+
 haproxy:
   pkg.installed: []
   file.managed:
@@ -12,12 +20,10 @@ haproxy:
     - check_cmd: haproxy -c -f
     - require:
       - pkg: haproxy
-      - http: serving
-        hosts: web
-        need: any
   service.running:
     - enable: true
     - reload: true
+    - require: [balancer-command]
     - watch:
       - file: haproxy
 
@@ -28,3 +34,6 @@ balanced:
     - timeout: 30s
     - require:
       - service: haproxy
+      - cmd: rejoin-balancer
+        hosts: web
+        need: any

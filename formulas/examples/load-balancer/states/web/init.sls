@@ -9,11 +9,24 @@ release:
     - makedirs: true
     - mode: '0644'
 
-# From here on, one host at a time. The balancer's check fails while this file exists.
+# One web server runs it, and the others wait. Put your application's own command here.
+migrate:
+  cmd.run:
+    - name: echo {{ pillar.release | quote }} >>/srv/site/migrations
+    - run_once: true
+    - repeat_failed: true
+    - onchanges: [release]
+
+# From here on, one host at a time. The command fails until the server's last request is answered.
 leave-balancer:
   cmd.run:
-    - name: touch /run/site-draining && sleep 1
+    - name: balancer drain {{ grains.id | quote }}
+    - delegate_to: {{ pillar.balancer }}
+    - retry: {attempts: 60, interval: 1}
     - rollout: {group: deploy, batch: 1}
+    - require:
+      - service: haproxy
+        hosts: {{ pillar.balancer }}
     - prereq:
       - file: site
 
@@ -23,7 +36,7 @@ site:
     - source: salt://web/files/site.conf.jinja
     - template: jinja
     - rollout: {group: deploy}
-    - require: [nginx-package, release]
+    - require: [nginx-package, migrate]
 
 nginx:
   service.running:
@@ -43,7 +56,10 @@ serving:
 
 rejoin-balancer:
   cmd.run:
-    - name: rm /run/site-draining && sleep 1
-    - onlyif: test -e /run/site-draining
+    - name: balancer ready {{ grains.id | quote }}
+    - delegate_to: {{ pillar.balancer }}
+    - retry: {attempts: 30, interval: 1}
+    - repeat_failed: true
+    - onchanges: [leave-balancer]
     - rollout: {group: deploy}
     - require: [serving]
