@@ -1,1 +1,5 @@
 //! `run_once`, `delegate_to` and `host://`.
+
+mod delegates;
+mod once;
+mod sources;
