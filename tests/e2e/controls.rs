@@ -8,13 +8,13 @@ fn follow_shows_output_by_host_while_the_command_runs() {
     let project = Project::new();
     let waits = "echo step $((20 + 1)); until test -e /root/go; do sleep 0.1; done; rm /root/go; printf end$((1 + 1)) >&2";
     project.state("main.sls", &format!("long:\n  cmd.run:\n    - name: {waits}\n"));
-    for command in [["apply", "main", "--follow"], ["run", "--follow", waits]] {
+    for (command, state) in [(["apply", "main", "--follow"], ": long"), (["run", "--follow", waits], "")] {
         let run = project.on(&lab, &command).spawn();
         for host in ["h1", "h2"] {
-            run.wait_for_output(&format!("{host} | step 21"));
+            run.wait_for_output(&format!("{host}{state} | step 21"));
             lab.sh(host, "touch /root/go");
         }
-        run.wait().assert_exit(0).assert_says("h2 | end2");
+        run.wait().assert_exit(0).assert_says(&format!("h2{state} | end2"));
     }
     lab.assert_clean();
 }
@@ -62,7 +62,7 @@ fn verify_names_what_has_not_settled() {
     let run = project.on(&lab, &["apply", "bad", "--verify"]).run();
     run.assert_exit(1).assert_says("not settled after the apply: 1 state").assert_says("h1: restless");
 
-    project.on(&lab, &["plan", "bad", "--save", "plan.json"]).run().assert_exit(2);
+    project.on(&lab, &["plan", "bad", "-o", "plan.json"]).run().assert_exit(2);
     let saved = project.saltmarsh(&["apply", "--plan", "plan.json", "--verify"]);
     lab.on_controller(saved).run().assert_exit(1).assert_says("h1: restless");
     lab.assert_clean();

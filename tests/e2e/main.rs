@@ -11,6 +11,7 @@ mod cluster;
 mod commands;
 mod controls;
 mod convergence;
+mod cookbook;
 mod downloads;
 mod examples;
 mod execution_functions;

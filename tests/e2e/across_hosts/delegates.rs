@@ -31,7 +31,7 @@ fn it_runs_on_a_host_outside_the_target_in_this_hosts_order_and_rollout() {
             - delegate_to: h1
         ",
     );
-    let plan = project.on(&lab, &["plan", "main", "--target", "L@h2,h3", "--save", "plan.json"]);
+    let plan = project.on(&lab, &["plan", "main", "--target", "L@h2,h3", "-o", "plan.json"]);
     plan.run().assert_exit(2).assert_says("on h1");
     assert!(!lab.exists("h1", "/root/log") && !lab.exists("h1", "/root/h2.card"));
     lab.on_controller(project.saltmarsh(&["apply", "--plan", "plan.json"])).run().assert_exit(0);

@@ -21,7 +21,7 @@ const DEPLOY: &str = "
 fn the_first_target_runs_it_and_the_others_wait_and_react() {
     let project = local_hosts(&["a", "b", "c"]);
     project.state("main.sls", DEPLOY);
-    let plan = project.with_roots(&["plan", "main", "--save", "plan.json"]).run();
+    let plan = project.with_roots(&["plan", "main", "-o", "plan.json"]).run();
     plan.assert_exit(2).assert_says("run once, by a");
     let run = project.saltmarsh(&["apply", "--plan", "plan.json"]).json().run();
     run.assert_exit(0).assert_changed("c", &["release", "migrate", "restart"]);

@@ -23,7 +23,7 @@ fn a_private_file_made_in_this_run_reaches_another_host_unseen() {
         {% endif %}
         ",
     );
-    let plan = project.on(&lab, &["plan", "main", "--save", "plan.json"]).run();
+    let plan = project.on(&lab, &["plan", "main", "-o", "plan.json"]).run();
     plan.assert_exit(2).assert_says("known after");
     lab.on_controller(project.saltmarsh(&["apply", "--plan", "plan.json"])).run().assert_exit(0);
     assert_eq!(lab.sh("h1", "sha256sum </root/token"), lab.sh("h2", "sha256sum </root/copy"));
@@ -31,7 +31,7 @@ fn a_private_file_made_in_this_run_reaches_another_host_unseen() {
 
     lab.sh("h1", "echo swordfish >/root/token; echo old >/root/old");
     lab.sh("h2", "echo marlin >/root/copy");
-    for command in [&["plan", "main", "--save", "plan.json"][..], &["apply", "main"]] {
+    for command in [&["plan", "main", "-o", "plan.json"][..], &["apply", "main"]] {
         let run = project.on(&lab, command).run();
         run.assert_says("hidden").assert_never_says("swordfish").assert_never_says("marlin");
     }
@@ -48,7 +48,7 @@ fn a_public_file_is_shown_and_a_changed_one_makes_its_plan_stale() {
     project.state("main.sls", "/root/copy:\n  file.managed: [{source: 'host://h1/etc/notice'}]\n");
     lab.sh("h1", "echo public >/etc/notice; chmod 644 /etc/notice");
     lab.sh("h2", "echo old >/root/copy");
-    let plan = project.on(&lab, &["plan", "main", "--target", "h2", "--save", "plan.json"]).run();
+    let plan = project.on(&lab, &["plan", "main", "--target", "h2", "-o", "plan.json"]).run();
     plan.assert_exit(2).assert_says("+public");
     lab.sh("h1", "echo unreviewed >/etc/notice");
     lab.on_controller(project.saltmarsh(&["apply", "--plan", "plan.json"])).run().assert_exit(5);
