@@ -8,7 +8,9 @@ fn follow_shows_output_by_host_while_the_command_runs() {
     let project = Project::new();
     let waits = "echo step $((20 + 1)); until test -e /root/go; do sleep 0.1; done; rm /root/go; printf end$((1 + 1)) >&2";
     project.state("main.sls", &format!("long:\n  cmd.run:\n    - name: {waits}\n"));
-    for (command, state) in [(["apply", "main", "--follow"], ": long"), (["run", "--follow", waits], "")] {
+    for (command, state) in
+        [(["apply", "main", "--follow"], ": long"), (["run", "--follow", waits], "")]
+    {
         let run = project.on(&lab, &command).spawn();
         for host in ["h1", "h2"] {
             run.wait_for_output(&format!("{host}{state} | step 21"));
@@ -60,7 +62,9 @@ fn verify_names_what_has_not_settled() {
     project.state("bad.sls", "include: [good]\nrestless:\n  cmd.run: [{name: 'true'}]\n");
     project.on(&lab, &["apply", "good", "--verify"]).run().assert_exit(0).assert_says("verified");
     let run = project.on(&lab, &["apply", "bad", "--verify"]).run();
-    run.assert_exit(1).assert_says("not settled after the apply: 1 state").assert_says("h1: restless");
+    run.assert_exit(1)
+        .assert_says("not settled after the apply: 1 state")
+        .assert_says("h1: restless");
 
     project.on(&lab, &["plan", "bad", "-o", "plan.json"]).run().assert_exit(2);
     let saved = project.saltmarsh(&["apply", "--plan", "plan.json", "--verify"]);
@@ -79,8 +83,15 @@ fn run_calls_the_functions_that_change_hosts() {
     project.on(&lab, &["run", "service.restart", "app"]).run().assert_exit(0);
     assert_ne!(pid(), before);
     let missing = project.on(&lab, &["run", "service.restart", "name=nothing"]).json().run();
-    assert!(missing.assert_exit(1).json()["h1"]["error"].to_string().contains("nothing"), "{missing}");
-    project.on(&lab, &["run", "service.restart", "app", "now=1"]).run().assert_exit(3).assert_says("now");
+    assert!(
+        missing.assert_exit(1).json()["h1"]["error"].to_string().contains("nothing"),
+        "{missing}"
+    );
+    project
+        .on(&lab, &["run", "service.restart", "app", "now=1"])
+        .run()
+        .assert_exit(3)
+        .assert_says("now");
     lab.assert_clean();
 }
 
@@ -104,12 +115,17 @@ fn fetch_brings_a_file_from_each_host() {
 fn wait_lock_waits_for_the_other_run_but_not_for_ever() {
     let Some(lab) = Lab::up(1) else { return };
     let project = Project::new();
-    let hold = "touch /root/held; until test -e /root/go; do sleep 0.1; done; echo first >>/root/log";
+    let hold =
+        "touch /root/held; until test -e /root/go; do sleep 0.1; done; echo first >>/root/log";
     project.state("hold.sls", &format!("hold:\n  cmd.run:\n    - name: {hold}\n"));
     project.state("main.sls", "next:\n  cmd.run: [{name: echo second >>/root/log}]\n");
     let holder = project.on(&lab, &["apply", "hold"]).spawn();
     wait_until("the lock is taken", || lab.exists("h1", "/root/held"));
-    project.on(&lab, &["apply", "main", "--wait-lock", "1s"]).run().assert_exit(4).assert_says("locked");
+    project
+        .on(&lab, &["apply", "main", "--wait-lock", "1s"])
+        .run()
+        .assert_exit(4)
+        .assert_says("locked");
     let waiter = project.on(&lab, &["apply", "main", "--wait-lock", "2m"]).spawn();
     waiter.wait_for_output("h1: waiting up to");
     lab.sh("h1", "touch /root/go");
@@ -126,7 +142,8 @@ fn skip_unreachable_lets_mine_get_do_without_a_host_and_says_so() {
     let peers = "{{ salt['mine.get']('*', 'network.ip_addrs') | list | join(',') }}";
     project.state("main.sls", &format!("/root/peers:\n  file.managed:\n    - contents: {peers}\n"));
     lab.cut("h2");
-    let apply = || project.on(&lab, &["apply", "main", "--target", "h1", "--connect-timeout", "3s"]);
+    let apply =
+        || project.on(&lab, &["apply", "main", "--target", "h1", "--connect-timeout", "3s"]);
     apply().run().assert_exit(4).assert_says("--skip-unreachable");
     apply().args(["--skip-unreachable"]).run().assert_exit(0).assert_says("mine.get leaves out h2");
     lab.heal("h2");
@@ -180,6 +197,11 @@ fn a_journal_of_version_1_with_a_failed_state_opens() {
     let migrate = "[{name: 'true'}, {onchanges: [release]}, {repeat_failed: true}]";
     project.state("main.sls", &format!("release: test.nop\nmigrate:\n  cmd.run: {migrate}\n"));
     for changed in [&["migrate"][..], &[]] {
-        project.on(&lab, &["apply", "main"]).json().run().assert_exit(0).assert_changed("h1", changed);
+        project
+            .on(&lab, &["apply", "main"])
+            .json()
+            .run()
+            .assert_exit(0)
+            .assert_changed("h1", changed);
     }
 }

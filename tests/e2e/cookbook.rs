@@ -5,7 +5,10 @@ use crate::support::{Invocation, Project, repository};
 fn blocks(language: &str) -> Vec<String> {
     let page = std::fs::read_to_string(repository("docs/cookbook.md")).unwrap();
     let fenced = page.split("```").skip(1).step_by(2);
-    fenced.filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n')).map(Into::into).collect()
+    fenced
+        .filter_map(|block| block.strip_prefix(language)?.strip_prefix('\n'))
+        .map(Into::into)
+        .collect()
 }
 
 fn project() -> (Project, Vec<String>) {

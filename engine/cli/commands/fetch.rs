@@ -22,14 +22,16 @@ pub async fn run(context: &mut Context<'_>, what: Fetch) -> Result<Exit, Command
     let timeout = project.settings.deadline.map_or(timeout, |deadline| deadline.min(timeout));
     let fetch = async {
         let targets = project.targets().await?;
-        let _status = output.status(&format!("fetching from {}", summary::count(targets.len(), "host")));
+        let _status =
+            output.status(&format!("fetching from {}", summary::count(targets.len(), "host")));
         Ok(project.fleet.fetch(&targets, &path, &folder, timeout).await)
     };
     let Gathered { found, problems, faults } = context.abandonable(fetch).await?;
     faults.or_else(())?;
 
     let id = |host: usize| project.fleet.host(host).id.as_str();
-    let error = |message: &str| Value::from(Map::new().with("error", &*output.secrets().text(message)));
+    let error =
+        |message: &str| Value::from(Map::new().with("error", &*output.secrets().text(message)));
     let (mut results, mut lines) = (Map::new(), output.text());
     for (host, copy) in &found {
         match copy {

@@ -27,5 +27,10 @@ pub async fn wait(context: &mut Context<'_>, hosts: &[usize]) -> Result<(), Comm
     };
     let holder = origin::holder();
     let wait = project.fleet.wait_for_locks(hosts, &holder, left, report);
-    context.abandonable(async { wait.await; Ok(()) }).await
+    context
+        .abandonable(async {
+            wait.await;
+            Ok(())
+        })
+        .await
 }

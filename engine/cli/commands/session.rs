@@ -90,7 +90,8 @@ impl Session {
             RunOptions { intent, plan: self.plan.clone(), holder: self.holder.clone(), deadline };
 
         let seen = RefCell::new((Report::default(), Progress::new(output), recorder));
-        let (printed, follow) = (RefCell::new(&mut context.printed), context.project.settings.follow);
+        let (printed, follow) =
+            (RefCell::new(&mut context.printed), context.project.settings.follow);
         let show_printed = |report: &Report, progress: &mut Progress<'_>| {
             while let Ok((host, step, text)) = printed.borrow_mut().try_recv() {
                 progress.printed(StateRef { host, step }, &text, follow, report);

@@ -64,7 +64,8 @@ fn judge(report: &Report, context: &Context<'_>) -> Exit {
             let Some(outcome) = result.as_ref().map(|result| &result.outcome) else { continue };
             if outcome.status.result().is_none() || outcome.status.is_root_failure() {
                 unsettled += 1;
-                let (id, said) = (&host.outline.id, outcome.comment.lines().next().unwrap_or_default());
+                let (id, said) =
+                    (&host.outline.id, outcome.comment.lines().next().unwrap_or_default());
                 lines.plain(&format!("  {id}: {}: {}: {said}", outline.id, outcome.status.word()));
                 lines.end_line();
             }

@@ -28,11 +28,6 @@ pub fn for_templates(name: &str) -> Option<&'static Declaration> {
     named(name).find(|function| !matches!(function.kind, Kind::ChangesHost))
 }
 
-/// Whether `name` is a function that only `module.run` can call.
-pub(crate) fn changes_host(name: &str) -> bool {
-    named(name).next().is_some() && for_templates(name).is_none()
-}
-
 /// The function that a runner answers by this name: for a guard, or for `saltmarsh run`.
 pub fn on_host(name: &str) -> Option<&'static Declaration> {
     named(name).find(|function| matches!(function.kind, Kind::ReadsHost(_) | Kind::RunsCommand(_)))

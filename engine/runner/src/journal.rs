@@ -36,10 +36,13 @@ impl Journal {
         let path = folder.join(FILE);
         let stored = match fs::read(&path) {
             Ok(stored) => parse(&stored),
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Stored { version: VERSION, debts: Vec::new(), failed: Vec::new() }),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                Ok(Stored { version: VERSION, debts: Vec::new(), failed: Vec::new() })
+            }
             Err(error) => Err(format!("cannot be read: {error}")),
         };
-        let Stored { debts, failed, .. } = stored.map_err(|cause| format!("the journal {} {cause}", path.display()))?;
+        let Stored { debts, failed, .. } =
+            stored.map_err(|cause| format!("the journal {} {cause}", path.display()))?;
         Ok(Self { folder: folder.to_owned(), debts, failed })
     }
 
@@ -86,7 +89,11 @@ impl Journal {
             store::replace(
                 &self.folder,
                 FILE,
-                &serde_json::to_vec(&Stored { version: VERSION, debts: &debts, failed: failed.clone() })?,
+                &serde_json::to_vec(&Stored {
+                    version: VERSION,
+                    debts: &debts,
+                    failed: failed.clone(),
+                })?,
             )?;
         }
         (self.debts, self.failed) = (debts, failed);

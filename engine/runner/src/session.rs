@@ -7,11 +7,11 @@ use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
 use saltmarsh_host_modules::{Attempt, Host, files, grains, process};
-use saltmarsh_model::{Failure, Value};
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::wire::{
     self, Controls, FromRunner, Greeting, HostCall, HostReply, Notice, Refusal, ToRunner,
 };
+use saltmarsh_model::{Failure, Value};
 
 use crate::applied;
 use crate::input::Input;

@@ -56,7 +56,10 @@ fn a_delegate_that_is_down_blocks_the_state_and_what_needs_it() {
         ",
     );
     lab.cut("h1");
-    let run = project.on(&lab, &["apply", "main", "--target", "h2", "--connect-timeout", "3s"]).json().run();
+    let run = project
+        .on(&lab, &["apply", "main", "--target", "h2", "--connect-timeout", "3s"])
+        .json()
+        .run();
     lab.heal("h1");
     run.assert_exit(4).assert_comment("h2", "drain", "on h1");
     assert!(!lab.exists("h2", "/root/deployed"));
@@ -67,13 +70,19 @@ fn it_needs_the_delegates_lock() {
     let project = local_hosts(&["lb", "web"]);
     let hold = "hold:\n  cmd.run: [{name: 'touch $ROOT/held; until test -e $ROOT/go; do sleep 0.1; done'}]\n";
     project.state("hold.sls", hold);
-    project.state("main.sls", "visit:\n  cmd.run: [{name: touch $ROOT/visited}, {delegate_to: lb}]\n");
+    project
+        .state("main.sls", "visit:\n  cmd.run: [{name: touch $ROOT/visited}, {delegate_to: lb}]\n");
     let holder = project.with_roots(&["apply", "hold", "--target", "lb"]).spawn();
     wait_until("the lock is taken", || project.path("root/held").exists());
-    project.with_roots(&["apply", "main", "--target", "web"]).run().assert_exit(4).assert_says("locked");
+    project
+        .with_roots(&["apply", "main", "--target", "web"])
+        .run()
+        .assert_exit(4)
+        .assert_says("locked");
     assert!(!project.path("root/visited").exists());
 
-    let waiter = project.with_roots(&["apply", "main", "--target", "web", "--wait-lock", "1m"]).spawn();
+    let waiter =
+        project.with_roots(&["apply", "main", "--target", "web", "--wait-lock", "1m"]).spawn();
     waiter.wait_for_output("lb: waiting up to");
     project.write("root/go", "");
     holder.wait().assert_exit(0);
@@ -88,7 +97,11 @@ fn many_hosts_edit_one_file_of_a_target_and_keep_to_their_plan() {
         "main.sls",
         "member:\n  file.append: [{name: $ROOT/members}, {text: '{{ grains.id }}'}, {delegate_to: a}]\n",
     );
-    project.with_roots(&["apply", "main", "--confirm", "--target", "not a"]).stdin("y\n").run().assert_exit(0);
+    project
+        .with_roots(&["apply", "main", "--confirm", "--target", "not a"])
+        .stdin("y\n")
+        .run()
+        .assert_exit(0);
     assert_eq!(project.read("root/members"), "b\nc\nd\n");
     project.with_roots(&["apply", "main", "--verify"]).run().assert_exit(0);
     assert_eq!(project.read("root/members"), "b\nc\nd\na\n");
@@ -123,7 +136,15 @@ fn guards_retries_timeouts_and_watches_hold_on_the_delegate() {
 #[test]
 fn a_delegate_that_is_not_in_the_inventory_is_an_error_with_its_line() {
     let project = local_hosts(&["lb", "web"]);
-    project.state("main.sls", "visit:\n  cmd.run:\n    - name: touch $ROOT/ran\n    - delegate_to: lbb\n");
-    project.with_roots(&["apply", "main"]).run().assert_exit(3).assert_says("main.sls:4").assert_says("lbb");
+    project.state(
+        "main.sls",
+        "visit:\n  cmd.run:\n    - name: touch $ROOT/ran\n    - delegate_to: lbb\n",
+    );
+    project
+        .with_roots(&["apply", "main"])
+        .run()
+        .assert_exit(3)
+        .assert_says("main.sls:4")
+        .assert_says("lbb");
     assert!(!project.path("root/ran").exists());
 }

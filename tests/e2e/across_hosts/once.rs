@@ -53,7 +53,10 @@ fn each_of_its_names_runs_once_and_a_prereq_on_it_is_refused() {
     let once = "seed:\n  cmd.run:\n    - names: [echo 1 >>$ROOT/log, echo 2 >>$ROOT/log]\n    - run_once: true\n";
     project.state("main.sls", once).with_roots(&["apply", "main"]).run().assert_exit(0);
     assert_eq!(project.read("root/log"), "1\n2\n");
-    project.state("main.sls", &format!("{once}stop:\n  cmd.run: [{{name: 'true'}}, {{prereq: [seed]}}]\n"));
+    project.state(
+        "main.sls",
+        &format!("{once}stop:\n  cmd.run: [{{name: 'true'}}, {{prereq: [seed]}}]\n"),
+    );
     project.with_roots(&["apply", "main"]).run().assert_exit(3).assert_says("which runs once");
 }
 
@@ -66,6 +69,9 @@ fn the_next_host_stands_in_for_one_that_is_down() {
     let run = project.on(&lab, &["apply", "main", "--connect-timeout", "3s"]).json().run();
     run.assert_exit(4).assert_comment("h3", "seed", "run once, by h2");
     lab.heal("h1");
-    assert_eq!(["h1", "h2", "h3"].map(|host| lab.exists(host, "/root/seeded")), [false, true, false]);
+    assert_eq!(
+        ["h1", "h2", "h3"].map(|host| lab.exists(host, "/root/seeded")),
+        [false, true, false]
+    );
     lab.assert_clean();
 }

@@ -36,7 +36,8 @@ fn a_private_file_made_in_this_run_reaches_another_host_unseen() {
         run.assert_says("hidden").assert_never_says("swordfish").assert_never_says("marlin");
     }
     assert_eq!(lab.read("h2", "/root/copy"), "swordfish\n");
-    let stored = Invocation::new("grep").args(["-rl", "swordfish", "."]).in_folder(&project.path(""));
+    let stored =
+        Invocation::new("grep").args(["-rl", "swordfish", "."]).in_folder(&project.path(""));
     stored.run().assert_exit(1);
     lab.assert_clean();
 }
@@ -58,8 +59,15 @@ fn a_public_file_is_shown_and_a_changed_one_makes_its_plan_stale() {
 #[test]
 fn a_missing_file_a_folder_and_an_unknown_host_fail_by_name() {
     let project = local_hosts(&["a", "b"]);
-    for (source, said) in [("a$ROOT/nothing", "nothing"), ("a$ROOT", "file"), ("aa/etc/hostname", "aa")] {
-        project.state("main.sls", &format!("copy:\n  file.managed: [{{name: $ROOT/copy}}, {{source: 'host://{source}'}}]\n"));
+    for (source, said) in
+        [("a$ROOT/nothing", "nothing"), ("a$ROOT", "file"), ("aa/etc/hostname", "aa")]
+    {
+        project.state(
+            "main.sls",
+            &format!(
+                "copy:\n  file.managed: [{{name: $ROOT/copy}}, {{source: 'host://{source}'}}]\n"
+            ),
+        );
         for command in ["plan", "apply"] {
             let run = project.with_roots(&[command, "main", "--target", "b"]).json().run();
             run.assert_exit(1).assert_comment("b", "copy", said);

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_model::wire::{HostCall, Notice};
 use crate::link::{Guest, value_of};
+use saltmarsh_model::wire::{HostCall, Notice};
 use saltmarsh_model::{Failure, Map, Value};
 use saltmarsh_sls::{Facts, PluginFolder};
 

@@ -51,7 +51,8 @@ impl Fleet {
         timeout: Duration,
     ) -> Result<(), Failure> {
         let file = self.open_file(host, path, timeout).await?;
-        let file = file.ok_or_else(|| Failure::new(format!("{} does not exist", path.display())))?;
+        let file =
+            file.ok_or_else(|| Failure::new(format!("{} does not exist", path.display())))?;
         let unwritable = |error: io::Error| {
             let cause = shortage::explain(&error);
             Failure::new(format!("cannot write {}: {cause}", destination.display()))
@@ -66,7 +67,10 @@ impl Fleet {
         let written = draft.as_file().try_clone().map_err(unwritable)?;
         let hashed = tokio::task::spawn_blocking(move || hash(written));
         if crate::joined(hashed).await.map_err(unwritable)? != file.facts.blob {
-            return Err(Failure::new(format!("{} changed while it was being read", path.display())));
+            return Err(Failure::new(format!(
+                "{} changed while it was being read",
+                path.display()
+            )));
         }
         if file.facts.is_public {
             draft.as_file().set_permissions(Permissions::from_mode(0o644)).map_err(unwritable)?;

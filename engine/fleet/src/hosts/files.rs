@@ -78,7 +78,8 @@ pub struct Reader {
 impl Read for Reader {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let (file, offset) = (Arc::clone(&self.file), self.position);
-        let length = file.facts.blob.size.saturating_sub(offset).min(PIECE).min(buffer.len() as u64);
+        let length =
+            file.facts.blob.size.saturating_sub(offset).min(PIECE).min(buffer.len() as u64);
         let piece = workers::wait(async move { file.piece(offset, length).await });
         let piece = piece.ok_or_else(|| io::Error::other("the read was abandoned"))?;
         let piece = piece.map_err(|failure| io::Error::other(failure.message))?;

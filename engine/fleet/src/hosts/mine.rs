@@ -135,8 +135,9 @@ pub fn gather(
             Err(HostError::Problem(problem)) => {
                 let message =
                     format!("its templates need mine.get from {id}, which is {}", problem.kind);
-                let remedy =
-                    format!("bring {id} back, or do without it: --skip-unreachable, or skip_unreachable=True in the call");
+                let remedy = format!(
+                    "bring {id} back, or do without it: --skip-unreachable, or skip_unreachable=True in the call"
+                );
                 let problem = Some(HostProblem::new(ProblemKind::Unready, &message, &remedy));
                 return Err(Unanswered { message: format!("{message}; {remedy}"), problem });
             }

@@ -1,8 +1,8 @@
 //! The file contents that a host may ask for: those of its own states, and no others.
 
 use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::collections::HashSet;
+use std::collections::hash_map::Entry;
 use std::fs::File;
 use std::hash::Hash;
 use std::io::{self, BufReader, Cursor, Read, Seek};
@@ -11,11 +11,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Instant;
 
+use crate::hosts::files::{HostFile, PIECE, Reader};
 use saltmarsh_host_modules::archive::{self, Choice, Member};
 use saltmarsh_host_modules::files::Algorithm;
 use saltmarsh_model::shortage::{self, Shortage};
 use saltmarsh_model::wire::{FileFacts, Piece};
-use crate::hosts::files::{HostFile, PIECE, Reader};
 use saltmarsh_model::{Blob, Digest, Failure};
 use saltmarsh_sls::{SourceFile, Tree};
 
@@ -74,7 +74,12 @@ pub struct Contents {
 
 impl Contents {
     pub(super) fn new(files: &Arc<Files>) -> Self {
-        Self { files: Arc::clone(files), granted: Mutex::default(), late: Mutex::default(), private: Mutex::default() }
+        Self {
+            files: Arc::clone(files),
+            granted: Mutex::default(),
+            late: Mutex::default(),
+            private: Mutex::default(),
+        }
     }
 
     pub fn grant_file(&self, tree: &Tree, url: &str) -> Result<Option<Blob>, Failure> {

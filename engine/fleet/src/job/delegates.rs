@@ -61,7 +61,11 @@ impl Job {
             gates.push(Gate {
                 rule: Rule::Turn { rollout: label.clone(), max_fail: usize::MAX, previous: None },
                 label,
-                members: vec![Member { host: before.host, role: Role::Target, steps: vec![before.step] }],
+                members: vec![Member {
+                    host: before.host,
+                    role: Role::Target,
+                    steps: vec![before.step],
+                }],
                 waiters: vec![state],
                 location: location.unwrap_or_default(),
             });

@@ -45,13 +45,16 @@ pub fn elect(
 
 fn follow(chunk: &mut Chunk, work: &mut Work, leader: usize, expression: &str) {
     // Whether it is set off is the leader's to decide. A failure here still holds this host back.
-    let as_requirement = |kind: &mut RequisiteKind| match *kind {
-        Require | Watch => Some(*kind = Require),
-        RequireAny | WatchAny => Some(*kind = RequireAny),
-        _ => None,
+    let still_waits = |kind: &mut RequisiteKind| {
+        *kind = match *kind {
+            Watch => Require,
+            WatchAny => RequireAny,
+            other => other,
+        };
+        matches!(kind, Require | RequireAny)
     };
-    chunk.requisites.retain_mut(|it| as_requirement(&mut it.kind).is_some());
-    chunk.remote_requisites.retain_mut(|it| it.inverted || as_requirement(&mut it.kind).is_some());
+    chunk.requisites.retain_mut(|it| still_waits(&mut it.kind));
+    chunk.remote_requisites.retain_mut(|it| it.inverted || still_waits(&mut it.kind));
     let pattern = if work.shares_id { &chunk.name } else { &chunk.id };
     let requisite = |kind| RemoteRequisite {
         kind,
@@ -65,14 +68,16 @@ fn follow(chunk: &mut Chunk, work: &mut Work, leader: usize, expression: &str) {
     chunk.remote_requisites.extend(requisites);
     work.task = work.stand_in();
     (work.task.retry, work.plugin, work.expected) = Default::default();
-    (work.placement, work.parallel, work.repeat_failed) = (Placement::Follows(leader), false, false);
+    (work.placement, work.parallel, work.repeat_failed) =
+        (Placement::Follows(leader), false, false);
 }
 
 /// Such a state would have to run on every host before the leader's, and nothing makes it.
 fn refuse_prereqs(chunks: &[Chunk], works: &[Work]) -> Vec<Diagnostic> {
     let requisites = chunks.iter().flat_map(|chunk| &chunk.requisites);
     let on_follower = requisites.filter(|requisite| {
-        requisite.kind == Prereq && matches!(works[requisite.target].placement, Placement::Follows(_))
+        requisite.kind == Prereq
+            && matches!(works[requisite.target].placement, Placement::Follows(_))
     });
     let refuse = |requisite: &saltmarsh_model::Requisite| {
         let id = &chunks[requisite.target].id;

@@ -16,7 +16,11 @@ pub enum Placement {
 }
 
 impl Placement {
-    pub(super) fn delegated(id: &str, work: &Work, own: &HostEnvironment) -> Result<Self, Diagnostic> {
+    pub(super) fn delegated(
+        id: &str,
+        work: &Work,
+        own: &HostEnvironment,
+    ) -> Result<Self, Diagnostic> {
         let delegate = own.fleet().find(id)?;
         let refusal = match work.function {
             _ if delegate == own.host() => return Ok(Self::Own),

@@ -94,8 +94,11 @@ impl StateResources<'_> {
 
     /// Asks the host that the state runs on.
     fn ask(&self, question: HostCall) -> Result<Value> {
-        let Some(host) = self.elsewhere else { return self.environment.ask(question, READ_TIMEOUT) };
-        HostEnvironment::new(self.environment.fleet(), host, Phase::States).ask(question, READ_TIMEOUT)
+        let Some(host) = self.elsewhere else {
+            return self.environment.ask(question, READ_TIMEOUT);
+        };
+        HostEnvironment::new(self.environment.fleet(), host, Phase::States)
+            .ask(question, READ_TIMEOUT)
     }
 }
 

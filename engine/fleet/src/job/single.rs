@@ -9,8 +9,8 @@ use saltmarsh_model::{Chunk, Map, Outcome, Status, Value};
 use saltmarsh_sls::Compiled;
 
 use super::doubts::Doubts;
-use super::{Job, JobHost, admit, host_states, prepare};
-use crate::graph::Graph;
+use super::{Job, JobHost, admit, prepare};
+use crate::graph::{Graph, HostStates};
 use crate::report::Report;
 use crate::{Call, Faults, Fleet, Gathered, Intent, RunOptions};
 
@@ -59,6 +59,16 @@ impl Job {
         let graph = Graph::build(&host_states(fleet, &hosts), &HashMap::new(), None)?;
         Ok(Self { fleet: Arc::clone(fleet), hosts, graph, remarks })
     }
+}
+
+fn host_states<'a>(fleet: &'a Fleet, hosts: &'a [JobHost]) -> Vec<HostStates<'a>> {
+    let states = hosts.iter().enumerate().map(|(index, host)| HostStates {
+        id: &fleet.host(index).id,
+        role: host.role(),
+        chunks: host.prepared.as_ref().map_or(&[], |prepared| &prepared.chunks),
+        rollouts: &[],
+    });
+    states.collect()
 }
 
 fn chunk(Call { function, arguments, keywords }: &Call, timeout: Duration) -> Chunk {

@@ -12,12 +12,12 @@ use std::path::Path;
 
 use super::Placement;
 use super::declared::{Declared, each_text};
-use crate::hosts::files::split_url;
 use super::plugin::{Plugin, shared_options};
 use super::unknown;
 use crate::Fleet;
 use crate::functions::Function;
 use crate::hosts::HostEnvironment;
+use crate::hosts::files::split_url;
 
 /// As with an extension, only the code itself knows its arguments.
 const IN_PYTHON: Function = Function::Host(&EXTENSION);
@@ -101,7 +101,8 @@ impl Work {
 
         let arguments = &mut self.task.arguments;
         self.has_slots = admit_slots(arguments, function).map_err(|error| faults(vec![error]))?;
-        let Sequel { run_once, delegate_to, repeat_failed, fire_event, reload_pillar } = Sequel::extract(arguments).map_err(faults)?;
+        let Sequel { run_once, delegate_to, repeat_failed, fire_event, reload_pillar } =
+            Sequel::extract(arguments).map_err(faults)?;
         (self.run_once, self.reloads_pillar) = (run_once, reload_pillar);
         self.repeat_failed = repeat_failed.unwrap_or(fleet.compatibility().repeat_failed);
         self.reads_hosts = !host_sources(arguments).is_empty();

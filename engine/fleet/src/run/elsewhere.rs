@@ -29,7 +29,8 @@ impl Run<'_> {
         let Some((prepared, chunk, work)) = self.job.state(state) else { return };
         if work.reads_hosts && chunk.module == "file" && prepared.contents.is_private(state.step) {
             let count = outcome.changes.len();
-            let is_harmless = |key: &Value| HARMLESS_CHANGES.iter().any(|it| key.as_str() == Some(it));
+            let is_harmless =
+                |key: &Value| HARMLESS_CHANGES.iter().any(|it| key.as_str() == Some(it));
             outcome.changes.retain(|key, _| is_harmless(key));
             if outcome.changes.len() < count {
                 outcome.changes.set("diff", HIDDEN);
@@ -84,7 +85,9 @@ impl Run<'_> {
         let writer = |(id, path): (&str, &Path)| {
             let host = self.job.fleet.find(id).ok()?;
             let may_write = |chunk: &Chunk| {
-                chunk.module != "file" || chunk.function == "symlink" || path.starts_with(&chunk.name)
+                chunk.module != "file"
+                    || chunk.function == "symlink"
+                    || path.starts_with(&chunk.name)
             };
             let writer = self.last_pending(host, self.last_awaited(state, host)?, may_write)?;
             Some(format!("{writer} on {id}"))

@@ -75,8 +75,9 @@ impl Job {
         }
         drop(inbox);
         let is_applied = options.intent.mode() == Mode::Apply;
-        let is_held =
-            |&host: &usize| run.hosts[host].keeps_lock || is_applied && self.hosts[host].is_delegate;
+        let is_held = |&host: &usize| {
+            run.hosts[host].keeps_lock || is_applied && self.hosts[host].is_delegate
+        };
         self.release_locks((0..run.hosts.len()).filter(is_held)).await;
     }
 

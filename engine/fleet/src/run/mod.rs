@@ -22,4 +22,3 @@ mod supply;
 mod visit;
 
 pub use options::{Intent, RunOptions};
-pub(crate) use supply::supply;

@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{ControllerCall, ControllerReply, MAX_PIECE, Notice, Piece, ToRunner};
 use saltmarsh_model::{Failure, shortage};
-use futures_util::future::BoxFuture;
 use tokio::sync::mpsc;
 
 use super::options::Intent;
@@ -14,8 +14,8 @@ use super::state::{Run, Task};
 use super::supply::{guard_holds, no_such_step, supply};
 use super::{elsewhere, visit};
 use crate::Job;
-use crate::job::Placement;
 use crate::graph::StateRef;
+use crate::job::Placement;
 use crate::link::{Link, LinkEvent};
 use crate::workers::Lane;
 
@@ -97,7 +97,12 @@ pub struct Errand {
 
 impl Errand {
     /// Replies over `link`. It is boxed, as a visit serves requests in its turn.
-    pub fn serve(self, link: Arc<Link>, id: u64, request: ControllerCall) -> BoxFuture<'static, ()> {
+    pub fn serve(
+        self,
+        link: Arc<Link>,
+        id: u64,
+        request: ControllerCall,
+    ) -> BoxFuture<'static, ()> {
         Box::pin(async move {
             let reply = match request {
                 ControllerCall::Pieces(pieces) => match self.send_pieces(id, pieces, &link).await {
@@ -117,10 +122,17 @@ impl Errand {
     }
 
     /// Nothing is read until there is room for it in the budget.
-    async fn send_pieces(&self, id: u64, pieces: Vec<Piece>, link: &Arc<Link>) -> Result<(), Failure> {
+    async fn send_pieces(
+        &self,
+        id: u64,
+        pieces: Vec<Piece>,
+        link: &Arc<Link>,
+    ) -> Result<(), Failure> {
         let total = pieces.iter().fold(0, |total: u64, piece| total.saturating_add(piece.length));
-        let prepared = self.job.hosts[self.state.host].prepared.clone().filter(|_| total <= MAX_PIECE);
-        let prepared = prepared.ok_or_else(|| Failure::new("the runner asked for too much at once"))?;
+        let prepared =
+            self.job.hosts[self.state.host].prepared.clone().filter(|_| total <= MAX_PIECE);
+        let prepared =
+            prepared.ok_or_else(|| Failure::new("the runner asked for too much at once"))?;
         if let [Piece { digest, offset, length }] = pieces[..]
             && let Some(file) = prepared.contents.host_file(digest)
         {
@@ -132,7 +144,8 @@ impl Errand {
         }
         let (reservation, own_link) = (link.reserve(total as usize).await, Arc::clone(link));
         let read = self.job.fleet.workers.run(Lane::Disk, move || {
-            let contents = pieces.iter().map(|piece| prepared.contents.read(*piece).map(Into::into));
+            let contents =
+                pieces.iter().map(|piece| prepared.contents.read(*piece).map(Into::into));
             let reply = Ok(ControllerReply::Pieces(contents.collect::<Result<_, _>>()?));
             Ok::<_, Failure>((own_link.encode(&ToRunner::Reply { id, reply }), reservation))
         });
@@ -160,7 +173,9 @@ impl Errand {
             (ControllerCall::Delegate { react, timeout, .. }, _) => {
                 (work.placement == Placement::Own).then_some(()).ok_or_else(no_such_step)?;
                 match attempt(self, react, timeout).await {
-                    ControllerReply::Delegated { result, .. } => result.map(ControllerReply::Outcome),
+                    ControllerReply::Delegated { result, .. } => {
+                        result.map(ControllerReply::Outcome)
+                    }
                     other => Ok(other),
                 }
             }

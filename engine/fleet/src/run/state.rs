@@ -12,12 +12,12 @@ use tokio::task::AbortHandle;
 use tokio::time::Instant;
 
 use super::options::{Intent, RunOptions};
-use crate::{HostProblem, Job};
 use crate::event::Event;
 use crate::graph::Role;
 use crate::job::CrossHostWatches;
 use crate::link::LinkEvent;
 use crate::schedule::Scheduler;
+use crate::{HostProblem, Job};
 
 pub struct Run<'a> {
     pub job: &'a Arc<Job>,

@@ -159,7 +159,19 @@ fn every_run_ends_and_honours_requisites_batches_and_debts() {
     println!("{tally:?}");
     let Tally { cycles, starts, gates, listeners, reboots, stops, recoveries, .. } = tally;
     let [local, remote] = tally.late_reactions;
-    let rarest = [tally.visits, tally.followers, cycles, listeners, reboots, stops, recoveries, local, remote].into_iter().min();
+    let rarest = [
+        tally.visits,
+        tally.followers,
+        cycles,
+        listeners,
+        reboots,
+        stops,
+        recoveries,
+        local,
+        remote,
+    ]
+    .into_iter()
+    .min();
     assert!(starts > 15 * fleets && gates > 3 * fleets && rarest > Some(fleets / 30), "too tame");
 }
 

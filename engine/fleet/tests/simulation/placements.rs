@@ -50,9 +50,12 @@ pub fn draw(fleet: &mut Fleet, rng: &mut Rng) {
 fn can_run_once(fleet: &Fleet, id: &str) -> bool {
     fleet.hosts.iter().flat_map(|host| &host.chunks).all(|chunk| {
         let mut kinds = chunk.requisites.iter().map(|it| it.kind);
-        let is_peeked = chunk.id == id && kinds.any(|it| matches!(it, Kind::Prereq | Kind::Prerequired));
+        let is_peeked =
+            chunk.id == id && kinds.any(|it| matches!(it, Kind::Prereq | Kind::Prerequired));
         let sets_off = |it: &RemoteRequisite| it.inverted && it.reference.pattern == id;
-        !is_peeked && chunk.id != format!("listener_{id}") && !chunk.remote_requisites.iter().any(sets_off)
+        !is_peeked
+            && chunk.id != format!("listener_{id}")
+            && !chunk.remote_requisites.iter().any(sets_off)
     })
 }
 

@@ -26,8 +26,8 @@ impl Truth {
             results: sizes().map(|size| vec![None; size]).collect(),
             reported: sizes().map(|size| vec![false; size]).collect(),
             reboots: Vec::new(),
- visits: 0,
- followers: 0,
+            visits: 0,
+            followers: 0,
         }
     }
 }

@@ -114,7 +114,7 @@ impl World<'_> {
         let Some(message) = self.machines.get(host).inbound.pop_front() else { return };
         match (message, &mut self.runners[host]) {
             (ToRunner::Run(program), _) => self.start(host, program),
-            (ToRunner::Ask { id, call: HostCall::Guest { call, .. }, .. }, _) => {
+            (ToRunner::Ask { id, question: HostCall::Guest { call, .. }, .. }, _) => {
                 let HostCall::Visit(visit) = *call else { panic!("it is no visit") };
                 let answer = Ok(self.visit(host, &visit));
                 self.machines.get(host).outbound.push_back(FromRunner::Answer { id, answer });
@@ -161,8 +161,14 @@ impl World<'_> {
             walker.inherit(step, standing);
             self.truth.results[host][chunks[step]].get_or_insert(standing);
         }
-        self.runners[host] =
-            Some(Runner { program, chunks, walker, running: Vec::new(), requests: Vec::new(), is_done: false });
+        self.runners[host] = Some(Runner {
+            program,
+            chunks,
+            walker,
+            running: Vec::new(),
+            requests: Vec::new(),
+            is_done: false,
+        });
     }
 
     fn advance(&mut self, host: usize) {
@@ -216,7 +222,8 @@ impl World<'_> {
         let requests = &mut self.runner(host).requests;
         let id = requests.len() as u64;
         requests.push(attempt);
-        let request = ControllerCall::Attempt { step, peek, react, timeout: Duration::from_secs(600) };
+        let request =
+            ControllerCall::Attempt { step, peek, react, timeout: Duration::from_secs(600) };
         self.notify(host, Notice::Request { id, request });
     }
 

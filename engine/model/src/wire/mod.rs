@@ -14,7 +14,7 @@ pub use serde_bytes::ByteBuf;
 use crate::Blob;
 use crate::action_log::ActionLog;
 pub use crate::compat::wire::*;
-use crate::program::{Debt, Mode, Program, Source, Task, Watcher, Step};
+use crate::program::{Debt, Mode, Program, Source, Step, Task, Watcher};
 use crate::promise::{Effect, Promise};
 use crate::{Digest, Failure, Map, Outcome, Standing, Value};
 
@@ -75,7 +75,10 @@ pub enum FromRunner {
     /// A line for `--debug`.
     Debug(String),
     /// It concerns this visit, and not the program.
-    Guest { visit: u64, notice: Notice },
+    Guest {
+        visit: u64,
+        notice: Notice,
+    },
 }
 
 /// How a program is to be run.
@@ -270,10 +273,17 @@ pub enum HostReply {
     Value(Value),
     Outcome(Outcome),
     Stream(u64),
-    Nested { outcome: Outcome, effects: Vec<Effect> },
+    Nested {
+        outcome: Outcome,
+        effects: Vec<Effect>,
+    },
     /// The host as it is under the lock, or who has the lock.
     Locked(Result<Greeting, String>),
-    Visited { result: Result<Outcome, Failure>, promise: Promise, log: ActionLog },
+    Visited {
+        result: Result<Outcome, Failure>,
+        promise: Promise,
+        log: ActionLog,
+    },
     File(Option<FileFacts>),
 }
 

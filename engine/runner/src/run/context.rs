@@ -6,17 +6,17 @@ use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
+use saltmarsh_host_modules::process::{Command, Shown};
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_host_states::loader;
 use saltmarsh_model::action_log::Completion;
+use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::program::{Mode, Program, Step, Task};
 use saltmarsh_model::promise::Effect;
 use saltmarsh_model::wire::{Controls, Notice};
-use saltmarsh_model::arguments::FromArgument;
-use saltmarsh_host_modules::process::{Command, Shown};
+use saltmarsh_model::{Blob, Failure};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
-use saltmarsh_model::{Blob, Failure};
 
 use super::blobs::Blobs;
 use super::debts::Debts;

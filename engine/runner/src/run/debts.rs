@@ -70,7 +70,8 @@ impl Debts {
             }
         }
         self.journal.strike_out(|watcher| {
-            void.contains(watcher) || is_own(watcher, step) && watcher.is_settled_by(status) && is_noted
+            void.contains(watcher)
+                || is_own(watcher, step) && watcher.is_settled_by(status) && is_noted
         });
     }
 

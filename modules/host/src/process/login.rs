@@ -72,7 +72,8 @@ impl Command {
     fn read_profile(&self, shell: &str, attempt: &Attempt) -> Result<Environment> {
         // A state may be nearly out of time, and its command needs some too.
         let timeout = PROFILE_TIMEOUT.min(attempt.remaining() / 2);
-        let output = keeper::run(&self.login_shell(shell), keeper::Shown::Nothing, &attempt.part(timeout));
+        let output =
+            keeper::run(&self.login_shell(shell), keeper::Shown::Nothing, &attempt.part(timeout));
         attempt.check()?;
         Ok(output.ok().and_then(|output| parse(&output.stdout)).unwrap_or_else(|| {
             let (user, limit) = (self.account("USER"), duration::describe(PROFILE_TIMEOUT));

@@ -34,7 +34,10 @@ impl Dialogue {
             line.set_write_timeout(Some(CANCEL_POLL))?;
             let keeper = Keeper::start(OwnedFd::from(theirs).into())?;
             keeper.line.set_read_timeout(None)?;
-            send(&keeper.line, &Order { command, timeout: LIFETIME, is_dialogue: true, shown: Shown::Nothing })?;
+            send(
+                &keeper.line,
+                &Order { command, timeout: LIFETIME, is_dialogue: true, shown: Shown::Nothing },
+            )?;
             Ok(Self { keeper, line: BufReader::new(line) })
         };
         start().map_err(|error| Failure::new(format!("cannot start a process: {error}")))

@@ -45,7 +45,10 @@ pub(super) fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn keep(Order { command, timeout, is_dialogue, shown }: Order, runner: &UnixStream) -> Result<Output> {
+fn keep(
+    Order { command, timeout, is_dialogue, shown }: Order,
+    runner: &UnixStream,
+) -> Result<Output> {
     let deadline = Instant::now() + timeout;
     let input = match (is_dialogue, command.stdin.is_empty()) {
         (true, _) => io::stdout().into(),
@@ -201,9 +204,9 @@ impl Stream {
         match pipe.read(&mut buffer) {
             Ok(0) | Err(_) => self.pipe = None,
             Ok(count) => {
- self.capture.push(&buffer[..count]);
- self.relay.push(&buffer[..count]);
- }
+                self.capture.push(&buffer[..count]);
+                self.relay.push(&buffer[..count]);
+            }
         }
         true
     }
