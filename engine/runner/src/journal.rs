@@ -15,7 +15,7 @@ use crate::store;
 const FILE: &str = "journal";
 const VERSION: u32 = 1;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 struct Stored<Debts> {
     version: u32,
     debts: Debts,
