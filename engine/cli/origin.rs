@@ -43,8 +43,8 @@ pub async fn of(project: &Project, states: &States) -> Result<Origin, Diagnostic
         folder: std::env::current_dir().unwrap_or_default(),
         commit,
         dirty,
-        states: states.names.clone(),
-        settings: config::to_map(&project.settings),
+        states: states.sls_names(),
+        settings: states.add_to(config::to_map(&project.settings)),
     })
 }
 

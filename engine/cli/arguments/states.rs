@@ -1,32 +1,117 @@
 //! Which states a command is about.
 
-use clap::{Arg, Args};
+use clap::{Arg, Args, Command};
+use saltmarsh_fleet::Filter;
+use saltmarsh_fleet::stored::Origin;
+use saltmarsh_model::{Diagnostic, Map, Value};
 use saltmarsh_sls::Selection;
 
-#[derive(Args)]
+#[derive(Args, Default)]
+#[command(defer = for_lowstate)]
 pub struct States {
     /// `highstate`, or the SLS to use
-    #[arg(value_name = "highstate|SLS", required = true, value_delimiter = ',')]
+    #[arg(
+        value_name = "highstate|SLS",
+        required_unless_present = "orchestrate",
+        value_delimiter = ','
+    )]
     pub names: Vec<String>,
+    /// Run the stages of this orchestrate file instead
+    #[arg(long, value_name = "SLS", value_delimiter = ',', conflicts_with = "names")]
+    pub orchestrate: Vec<String>,
+    /// Only the states with such an ID, their requisites, and what reacts to them (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub only: Vec<String>,
+    /// Leave out the states with such an ID (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub skip: Vec<String>,
 }
+
+const ORCHESTRATE: &str = "orchestrate";
+const ONLY: &str = "only";
+const SKIP: &str = "skip";
 
 impl States {
     pub fn named(names: Vec<String>) -> Self {
-        Self { names }
+        Self { names, ..Self::default() }
     }
 
     pub fn selection(&self) -> Selection {
         match self.names.as_slice() {
             [only] if only == "highstate" => Selection::Highstate,
-            names => Selection::Sls(names.to_vec()),
+            _ => Selection::Sls(self.sls_names()),
         }
+    }
+
+    pub fn sls_names(&self) -> Vec<String> {
+        [self.names.clone(), self.orchestrate.clone()].concat()
+    }
+
+    pub fn filter(&self) -> Filter {
+        Filter::new(self.only.clone(), self.skip.clone())
+    }
+
+    /// Adds to the settings of a plan or a run record.
+    pub fn add_to(&self, mut settings: Map) -> Map {
+        if !self.orchestrate.is_empty() {
+            settings.set(ORCHESTRATE, true);
+        }
+        for (key, globs) in [(ONLY, &self.only), (SKIP, &self.skip)] {
+            if !globs.is_empty() {
+                settings.set(key, globs.clone());
+            }
+        }
+        settings
+    }
+
+    /// Takes out what `add_to` has added.
+    pub fn without_own(mut settings: Map) -> Map {
+        settings.retain(|key, _| !matches!(key.as_str(), Some(ORCHESTRATE | ONLY | SKIP)));
+        settings
+    }
+
+    /// Those that a plan was made of. `self` may repeat its globs, but not differ from them.
+    pub fn of_plan(&self, origin: &Origin) -> Result<Self, Diagnostic> {
+        let globs = |key: &str, given: &[String]| {
+            let kept = origin.settings.field(key).and_then(Value::as_list).unwrap_or_default();
+            let kept = Vec::from_iter(kept.iter().map(Value::to_string));
+            let covers = |one: &[String], other: &[String]| other.iter().all(|it| one.contains(it));
+            if given.is_empty() || covers(&kept, given) && covers(given, &kept) {
+                return Ok(kept);
+            }
+            let made = match kept.is_empty() {
+                true => format!("without --{key}"),
+                false => format!("with --{key} {}", kept.join(&format!(" --{key} "))),
+            };
+            Err(Diagnostic::error(format!("--{key} differs from the plan, which was made {made}"))
+                .help(format!("leave --{key} out, or make a new plan")))
+        };
+        let (only, skip) = (globs(ONLY, &self.only)?, globs(SKIP, &self.skip)?);
+        let names = origin.states.clone();
+        Ok(match origin.settings.field(ORCHESTRATE).is_some_and(Value::is_truthy) {
+            true => Self { names: Vec::new(), orchestrate: names, only, skip },
+            false => Self { names, orchestrate: Vec::new(), only, skip },
+        })
     }
 }
 
 /// `apply --plan` takes its states from the plan.
 pub fn for_apply(argument: Arg) -> Arg {
     match argument.get_id().as_str() {
-        "names" => argument.required(false).required_unless_present("plan"),
+        "names" => argument.required_unless_present("plan"),
+        ORCHESTRATE => argument.conflicts_with("plan"),
         _ => argument,
     }
+}
+
+/// `show lowstate` makes no graph, so it could only ignore these flags.
+fn for_lowstate(command: Command) -> Command {
+    if command.get_name() != "lowstate" {
+        return command;
+    }
+    let refuse = |_: &str| Err::<String, _>("`show graph` takes this flag; `show lowstate` cannot");
+    command.mut_args(|argument| match argument.get_id().as_str() {
+        ORCHESTRATE | ONLY | SKIP => argument.hide(true).value_parser(refuse),
+        _ => argument,
+    })
 }

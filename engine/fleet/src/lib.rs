@@ -27,7 +27,7 @@ pub mod transport;
 mod workers;
 
 pub use hosts::{Call, Compatibility, Fleet, Gathered, Settings};
-pub use job::{Job, Request, is_unchecked, review};
+pub use job::{Filter, Job, Request, is_unchecked, review};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};
 use tasks::{joined, locked};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use indexmap::IndexMap;
-use saltmarsh_model::{Chunk, Diagnostic, Map, Value};
+use saltmarsh_model::{Chunk, Diagnostic, Map, Reference, Value};
 
 use crate::compile::{self, Compiled, Selection};
 use crate::extensions::{self, Extensions};
@@ -80,6 +80,11 @@ impl Tree {
         Target::parse(text).map(|target| self.site().options.nodegroups.resolve(target))
     }
 
+    /// The same for [`Target::parse_as`].
+    pub fn target_as(&self, matcher: &str, text: &str) -> Result<Target, String> {
+        Target::parse_as(matcher, text).map(|target| self.site().options.nodegroups.resolve(target))
+    }
+
     /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.
     pub fn pillar(&self, scope: &Scope, overrides: &Map) -> Result<Map, Vec<Diagnostic>> {
         self.if_complete(self.pillar.compile(scope, overrides))
@@ -111,7 +116,20 @@ impl Tree {
         scope: &Scope,
         selection: &Selection,
     ) -> Result<Compiled, Vec<Diagnostic>> {
-        self.if_complete(compile::chunks(&self.session(scope), selection))
+        self.compile_in(scope, selection, None, &[])
+    }
+
+    /// As `compile`, with the environment in which named SLS are looked for, and without the
+    /// states that `excluded` names by `sls` or by `id`.
+    pub fn compile_in(
+        &self,
+        scope: &Scope,
+        selection: &Selection,
+        environment: Option<&str>,
+        excluded: &[Reference],
+    ) -> Result<Compiled, Vec<Diagnostic>> {
+        let session = self.session(scope).enter(environment.unwrap_or(self.environment()));
+        self.if_complete(compile::chunks(&session.map_err(|fault| vec![fault])?, selection, excluded))
     }
 
     /// As `compile`, but it goes on past errors.
@@ -120,7 +138,7 @@ impl Tree {
         scope: &Scope,
         selection: &Selection,
     ) -> Result<compile::Survey, Vec<Diagnostic>> {
-        self.if_complete(Ok(compile::survey(&self.session(scope), selection)))
+        self.if_complete(Ok(compile::survey(&self.session(scope), selection, &[])))
     }
 
     /// In the shape and order of Salt's `state.show_lowstate`.

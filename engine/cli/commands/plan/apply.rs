@@ -4,11 +4,12 @@ use std::io::BufRead;
 use std::path::Path;
 use std::time::Instant;
 
+use clap::Parser;
 use saltmarsh_fleet::Intent;
 use saltmarsh_fleet::plan::{Approved, NotApplied, Plan};
 use saltmarsh_model::Diagnostic;
 
-use crate::arguments::{Format, Settings, States};
+use crate::arguments::{Cli, Command, Format, Settings, States};
 use crate::commands::session::Session;
 use crate::commands::{CommandError, Context, in_project};
 use crate::exit::Exit;
@@ -22,6 +23,7 @@ pub async fn apply_saved(
     output: &Output,
 ) -> Result<Exit, CommandError> {
     let plan = Plan::open(file).map_err(Diagnostic::error)?;
+    let states = typed_states().of_plan(&plan.origin)?;
     let state_folder = places::state_folder()?;
     if let Err(refusal) = plan.refuse_replay(&state_folder) {
         return explain(refusal, output);
@@ -36,20 +38,27 @@ pub async fn apply_saved(
             Diagnostic::error(format!("cannot enter {}: {error}", plan.origin.folder.display()))
         })?;
     }
-    let settings = config::restore(flags.clone(), &plan.masked_settings())?;
+    let settings = config::restore(flags.clone(), &States::without_own(plan.masked_settings()))?;
     let vault = project::vault(&settings, Purpose::Apply, output.secrets())?;
     let approved = match plan.approve(&vault, &state_folder) {
         Ok(approved) => approved,
         Err(refusal) => return explain(refusal, output),
     };
     let kept = plan.settings(&vault, &state_folder).map_err(Diagnostic::error)?;
-    let settings = config::restore(flags, &kept)?;
+    let settings = config::restore(flags, &States::without_own(kept))?;
     let apply = async |context: &mut Context<'_>| {
-        let states = States { names: plan.origin.states.clone() };
         let session = Session::compile(context, &states).await?;
         apply(approved, session, context).await
     };
     in_project(settings, Purpose::Apply, output, apply).await
+}
+
+/// The `--only` and `--skip` that stand beside `--plan`.
+fn typed_states() -> States {
+    match Cli::try_parse().map(|cli| cli.command) {
+        Ok(Command::Apply { states, .. }) => states,
+        _ => States::default(),
+    }
 }
 
 pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit, CommandError> {

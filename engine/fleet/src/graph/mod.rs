@@ -4,6 +4,7 @@
 
 mod draft;
 mod order;
+mod rebuild;
 mod requisites;
 mod rollouts;
 mod types;

@@ -16,6 +16,16 @@ impl Fleet {
         self.matching_during(Phase::States, target).await
     }
 
+    /// What `--grains` gives every host, and so every target and template.
+    pub(crate) fn given_grains(&self) -> &Map {
+        &self.settings.grains
+    }
+
+    /// The same for `--pillar`.
+    pub(crate) fn given_pillar(&self) -> &Map {
+        &self.settings.pillar
+    }
+
     pub(super) async fn matching_during(
         self: &Arc<Self>,
         phase: Phase,

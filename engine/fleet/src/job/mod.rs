@@ -9,7 +9,9 @@ mod downloads;
 pub(crate) mod environment;
 mod observed;
 mod once;
+mod orchestration;
 mod outline;
+mod partial;
 mod placement;
 mod plugin;
 mod prepare;
@@ -26,6 +28,7 @@ pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
 use indexmap::IndexMap;
+pub use partial::Filter;
 pub(crate) use placement::Placement;
 pub(crate) use plugin::Plugin;
 pub(crate) use prepare::{Prepared, prepare};
@@ -35,6 +38,7 @@ use saltmarsh_model::{Diagnostic, Location, Severity};
 use saltmarsh_sls::{Scope, Selection};
 
 use crate::graph::{Batching, Graph, HostStates, Role, StateRef};
+use crate::schedule::stages::Stage;
 use crate::stopwatch::Stopwatch;
 use crate::{Faults, Fleet, HostProblem};
 
@@ -53,6 +57,11 @@ pub struct Job {
     pub graph: Graph,
     /// What does not stop the run: warnings, and errors that will fail only their own state.
     pub remarks: Faults,
+    left_out_watchers: partial::LeftOutWatchers,
+    /// Those of an orchestration.
+    pub(crate) stages: Vec<Stage>,
+    /// By host and chunk.
+    repeats: HashMap<(usize, usize), orchestration::Repeat>,
 }
 
 #[derive(Default)]
@@ -77,9 +86,18 @@ impl JobHost {
 impl Job {
     /// Changes nothing on any host. If it fails, nothing may run.
     pub async fn compile(fleet: &Arc<Fleet>, request: &Request) -> Result<Self, Faults> {
+        Self::compile_part(fleet, request, &Filter::default()).await
+    }
+
+    /// As [`Self::compile`], with only the states that `filter` keeps.
+    pub async fn compile_part(
+        fleet: &Arc<Fleet>,
+        request: &Request,
+        filter: &Filter,
+    ) -> Result<Self, Faults> {
         let _timer = Stopwatch::start("compile");
-        let files = Arc::new(contents::Files::default());
-        let (selection, own_files) = (request.selection.clone(), Arc::clone(&files));
+        let contents = Arc::new(prepare::ContentsByHost::default());
+        let (selection, own_files) = (request.selection.clone(), Arc::clone(&contents.files));
         let mut compiled = fleet
             .render(&request.targets, move |fleet, host, scope| {
                 compile_host(fleet, host, scope, &selection, &own_files)
@@ -96,23 +114,17 @@ impl Job {
         }
         let mut matches = match_expressions(fleet, &hosts).await?;
         once::elect(fleet, &mut hosts, &mut matches)?;
-        let mut required =
-            observed::compile(fleet, &hosts, &matches, &request.selection, files).await;
+        let wanted = observed::wanted(&hosts, &matches);
+        let mut required = observed::compile(fleet, wanted, &request.selection, contents).await;
         required.faults = Doubts::judge_all(fleet, required.faults);
         if let Err(mut faults) = admit(fleet, &mut hosts, required, &mut remarks) {
             faults.merge(remarks);
             return Err(faults);
         }
 
-        let states = hosts.iter().enumerate().map(|(index, host)| HostStates {
-            id: &fleet.host(index).id,
-            role: host.role(),
-            chunks: host.prepared.as_ref().map_or(&[], |prepared| &prepared.chunks),
-            rollouts: host.prepared.as_ref().map_or(&[], |prepared| &prepared.rollouts),
-        });
-        match Graph::build(&states.collect::<Vec<_>>(), &matches, request.batching) {
+        match Graph::build(&host_states(fleet, &hosts), &matches, request.batching) {
             Ok(graph) => {
-                Self { fleet: Arc::clone(fleet), hosts, graph, remarks }.reach_delegates().await
+                Self::new(fleet, hosts, graph, remarks).narrow(filter)?.reach_delegates().await
             }
             // A state that another host requires may be among those that could not be checked.
             Err(_) if hosts.iter().flat_map(|it| &it.prepared).any(|it| it.is_partial) => {
@@ -123,6 +135,10 @@ impl Job {
                 Err(faults)
             }
         }
+    }
+
+    fn new(fleet: &Arc<Fleet>, hosts: Vec<JobHost>, graph: Graph, remarks: Faults) -> Self {
+        Self { fleet: Arc::clone(fleet), hosts, graph, remarks, left_out_watchers: HashMap::new(), stages: Vec::new(), repeats: HashMap::new() }
     }
 
     /// Whether any state has a secret argument, or hides its diff and so has secret contents.
@@ -151,6 +167,16 @@ impl Job {
             .enumerate()
             .filter_map(|(index, host)| Some((index, host.problem.as_ref()?)))
     }
+}
+
+fn host_states<'a>(fleet: &'a Fleet, hosts: &'a [JobHost]) -> Vec<HostStates<'a>> {
+    let states = hosts.iter().enumerate().map(|(index, host)| HostStates {
+        id: &fleet.host(index).id,
+        role: host.role(),
+        chunks: host.prepared.as_ref().map_or(&[], |prepared| &prepared.chunks),
+        rollouts: host.prepared.as_ref().map_or(&[], |prepared| &prepared.rollouts),
+    });
+    states.collect()
 }
 
 /// Without a host to run on, it goes on past errors, to find all that would stop the host.

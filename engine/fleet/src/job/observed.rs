@@ -6,17 +6,15 @@ use std::sync::Arc;
 use saltmarsh_model::{Chunk, Reference};
 use saltmarsh_sls::{Compiled, Index, Selection};
 
-use super::contents::Files;
-use super::{Doubts, JobHost, Prepared, prepare};
+use super::prepare::{ContentsByHost, prepare_with};
+use super::{Doubts, JobHost, Prepared};
 use crate::{Fleet, Gathered};
 
-pub async fn compile(
-    fleet: &Arc<Fleet>,
+/// What the targets require of each host that is not one of them.
+pub fn wanted(
     hosts: &[JobHost],
     matches: &HashMap<String, Vec<usize>>,
-    selection: &Selection,
-    files: Arc<Files>,
-) -> Gathered<Prepared> {
+) -> BTreeMap<usize, Vec<Reference>> {
     let chunks = hosts.iter().flat_map(|host| &host.prepared).flat_map(|prepared| &prepared.chunks);
     let requisites = chunks.flat_map(|chunk| &chunk.remote_requisites).filter(|r| !r.inverted);
     let distinct: HashSet<(&String, &Reference)> =
@@ -27,7 +25,15 @@ pub async fn compile(
             wanted.entry(host).or_default().push(reference.clone());
         }
     }
+    wanted
+}
 
+pub async fn compile(
+    fleet: &Arc<Fleet>,
+    wanted: BTreeMap<usize, Vec<Reference>>,
+    selection: &Selection,
+    contents: Arc<ContentsByHost>,
+) -> Gathered<Prepared> {
     let outside: Vec<usize> = wanted.keys().copied().collect();
     let (wanted, selection) = (Arc::new(wanted), selection.clone());
     fleet
@@ -48,7 +54,7 @@ pub async fn compile(
             };
             let chunks = keep_required(compiled.map_err(judge)?.chunks, references);
             let compiled = Compiled { chunks, warnings: Vec::new() };
-            Ok(prepare(fleet, host, scope, compiled, &files, &doubts))
+            Ok(prepare_with(fleet, host, scope, compiled, contents.of(host), &doubts))
         })
         .await
 }

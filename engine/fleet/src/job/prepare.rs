@@ -1,7 +1,7 @@
 //! Makes each of a host's chunks ready to send, with its templates rendered where they can be.
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use saltmarsh_model::options::Rollout;
 use saltmarsh_model::program::Supply;
@@ -25,12 +25,41 @@ pub struct Prepared {
     pub chunks: Vec<Chunk>,
     pub works: Vec<Work>,
     pub rollouts: Vec<(usize, Rollout)>,
-    pub contents: Contents,
+    pub contents: Arc<Contents>,
     pub remarks: Vec<Diagnostic>,
     /// For each state with `reload_pillar`, the facts after it, once a later state needs them.
     pub reloads: Vec<OnceCell<Result<Facts, Failure>>>,
     /// In `check`: some of its states could not be compiled.
     pub is_partial: bool,
+}
+
+impl Prepared {
+    pub(super) fn empty(facts: Facts, contents: Arc<Contents>) -> Self {
+        Self {
+            facts,
+            chunks: Vec::new(),
+            works: Vec::new(),
+            rollouts: Vec::new(),
+            contents,
+            remarks: Vec::new(),
+            reloads: Vec::new(),
+            is_partial: false,
+        }
+    }
+}
+
+/// For a job whose hosts are prepared several times, once for each of their stages.
+#[derive(Default)]
+pub struct ContentsByHost {
+    pub files: Arc<Files>,
+    hosts: Mutex<HashMap<usize, Arc<Contents>>>,
+}
+
+impl ContentsByHost {
+    pub fn of(&self, host: usize) -> Arc<Contents> {
+        let new = || Arc::new(Contents::new(&self.files));
+        Arc::clone(crate::locked(&self.hosts).entry(host).or_insert_with(new))
+    }
 }
 
 pub fn prepare(
@@ -41,12 +70,22 @@ pub fn prepare(
     files: &Arc<Files>,
     doubts: &Doubts,
 ) -> Prepared {
+    prepare_with(fleet, host, scope, compiled, Arc::new(Contents::new(files)), doubts)
+}
+
+pub fn prepare_with(
+    fleet: &Arc<Fleet>,
+    host: usize,
+    scope: &Scope,
+    compiled: Compiled,
+    contents: Arc<Contents>,
+    doubts: &Doubts,
+) -> Prepared {
     let Compiled { mut chunks, warnings: mut remarks } = compiled;
     let environment = HostEnvironment::new(fleet, host, Phase::Early);
     let early = fleet.scope(scope.facts.clone(), Arc::clone(&environment));
     let present = HostEnvironment::new(fleet, host, Phase::States);
     fleet.scope(scope.facts.clone(), Arc::clone(&present));
-    let contents = Contents::new(files);
     let (mut works, mut rollouts) = (Vec::with_capacity(chunks.len()), Vec::new());
     let (mut accumulators, mut reloads) = (Accumulators::default(), Vec::new());
 

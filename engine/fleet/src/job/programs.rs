@@ -31,6 +31,13 @@ impl Job {
     /// command loses no debt.
     pub(crate) fn identity(&self, state: StateRef) -> String {
         let Some((_, chunk, work)) = self.state(state) else { return String::new() };
+        // Each stage that has the state owes its own reactions. A plain run inherits them all.
+        if let Some(repeat) = self.repeats.get(&(state.host, self.graph.orders[state.host][state.step])) {
+            let is_secret = self.fleet.secrets().text(&repeat.id) != repeat.id;
+            let name = if work.shares_id { chunk.name.as_str() } else { "" };
+            let name = format!("{name} in {}", repeat.stage);
+            return Identity::write(&chunk.module, &repeat.id, is_secret, Some(&name));
+        }
         let is_secret = self.fleet.secrets().text(&chunk.id) != chunk.id;
         Identity::write(&chunk.module, &chunk.id, is_secret, work.shares_id.then_some(&chunk.name))
     }
@@ -118,7 +125,10 @@ impl Job {
                 listener: chunk.listener,
             },
             task,
-            watchers: beyond.into_iter().flatten().map(|(_, watcher)| watcher.clone()).collect(),
+            watchers: (beyond.into_iter().flatten().map(|(_, watcher)| watcher))
+                .chain(self.left_out_watchers.get(&state).into_iter().flatten())
+                .cloned()
+                .collect(),
             owed: debts.and_then(|debts| debts.first()).map(|(_, debt)| debt.cause.clone()),
             awaited: beyond.is_some(),
             promise: None,
@@ -126,7 +136,7 @@ impl Job {
     }
 
     /// `state` as a watcher, if a requisite of this kind makes it react.
-    fn watcher(&self, state: StateRef, kind: RequisiteKind) -> Option<Watcher> {
+    pub(super) fn watcher(&self, state: StateRef, kind: RequisiteKind) -> Option<Watcher> {
         use RequisiteKind::{Listen, OnChanges, OnChangesAny, Watch, WatchAny};
         let onchanges = matches!(kind, OnChanges | OnChangesAny);
         let reacts =

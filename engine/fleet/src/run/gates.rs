@@ -14,7 +14,10 @@ use crate::schedule::Opened;
 
 impl Run<'_> {
     pub fn announce(&mut self, opened: Vec<Opened>) {
+        self.scheduler.decide_stages(&self.job.stages);
         for opened in opened {
+            // A stage's verdict has replaced what its gates said.
+            let opened = self.scheduler.opened(opened.gate).unwrap_or(opened);
             let (gate, message) = (opened.gate, self.gate_message(&opened));
             let mut hosts: Vec<usize> =
                 self.job.graph.gates[gate].waiters.iter().map(|state| state.host).collect();
@@ -27,7 +30,8 @@ impl Run<'_> {
     }
 
     /// Tells a runner of the gates that opened before it got its program.
-    pub fn repeat_gates(&self, host: usize) {
+    pub fn repeat_gates(&mut self, host: usize) {
+        self.scheduler.decide_stages(&self.job.stages);
         let conditions = self.job.graph.conditions[host].iter().flatten();
         let gates = conditions.filter_map(|condition| match condition.source() {
             Source::Gate(gate) => Some(gate),
@@ -58,6 +62,13 @@ impl Run<'_> {
     fn reason(&self, opened: &Opened) -> String {
         let gate = &self.job.graph.gates[opened.gate];
         let blame = opened.culprit.map(|culprit| self.blame(culprit)).unwrap_or_default();
+        if let Some((stage, ground)) = self.scheduler.stage_at(opened.gate) {
+            let [stage, ground] = [stage, ground.unwrap_or(stage)].map(|it| &self.job.stages[it].id);
+            return match opened.culprit {
+                Some(_) => format!("stage {stage} cannot run, as stage {ground} failed: {blame}"),
+                None => format!("stage {ground}"),
+            };
+        }
         match &gate.rule {
             _ if !opened.standing.failed => gate.label.clone(),
             Rule::Requisite { kind: RequisiteKind::OnFail, .. } => gate.label.clone(),

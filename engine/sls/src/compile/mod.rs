@@ -19,7 +19,7 @@ mod requisite;
 
 use std::sync::Arc;
 
-use saltmarsh_model::{Chunk, Diagnostic, Map};
+use saltmarsh_model::{Chunk, Diagnostic, Map, Reference};
 
 pub use index::Index;
 
@@ -79,13 +79,13 @@ pub fn highstate(session: &Arc<Session>) -> Result<Vec<Assignment>, Vec<Diagnost
     })
 }
 
-pub fn chunks(session: &Arc<Session>, selection: &Selection) -> Result<Compiled, Vec<Diagnostic>> {
-    let Survey { compiled, errors, .. } = survey(session, selection);
+pub fn chunks(session: &Arc<Session>, selection: &Selection, excluded: &[Reference]) -> Result<Compiled, Vec<Diagnostic>> {
+    let Survey { compiled, errors, .. } = survey(session, selection, excluded);
     if errors.is_empty() { Ok(compiled) } else { Err(errors) }
 }
 
-pub fn survey(session: &Arc<Session>, selection: &Selection) -> Survey {
-    let (states, steps, problems) = compile(session, selection);
+pub fn survey(session: &Arc<Session>, selection: &Selection, excluded: &[Reference]) -> Survey {
+    let (states, steps, problems) = compile(session, selection, excluded);
     let mut chunks = order::arrange(states.chunks, &steps);
     listen::add_listeners(&mut chunks);
     Survey {
@@ -100,11 +100,11 @@ pub fn lowstate(
     session: &Arc<Session>,
     selection: &Selection,
 ) -> Result<Vec<Map>, Vec<Diagnostic>> {
-    let (states, steps, Problems { errors, .. }) = compile(session, selection);
+    let (states, steps, Problems { errors, .. }) = compile(session, selection, &[]);
     if errors.is_empty() { Ok(lowstate::describe(states, &steps)) } else { Err(unique(errors)) }
 }
 
-fn compile(session: &Arc<Session>, selection: &Selection) -> (States, Vec<Step>, Problems) {
+fn compile(session: &Arc<Session>, selection: &Selection, excluded: &[Reference]) -> (States, Vec<Step>, Problems) {
     let mut problems = Problems::default();
     let stand_ins = session.scope.environment.stand_ins();
     let wanted: Vec<_> = match selection {
@@ -125,6 +125,10 @@ fn compile(session: &Arc<Session>, selection: &Selection) -> (States, Vec<Step>,
         problems.warnings.push(Diagnostic::warning("no entry of top.sls matches this host"));
     }
     let mut high = gather::gather(session, &wanted, &mut problems);
+    for Reference { module, pattern } in excluded {
+        let list = if module == "sls" { &mut high.excluded_files } else { &mut high.excluded_ids };
+        list.push(pattern.clone());
+    }
     problems.warnings.extend(session.take_warnings());
     // The states of a file that did not load would all be reported as missing.
     let complete = high.complete;

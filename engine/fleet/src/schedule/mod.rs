@@ -1,6 +1,8 @@
 //! Opens the gates between hosts as states finish. No I/O happens here.
 
-use std::collections::HashMap;
+pub(crate) mod stages;
+
+use std::collections::{HashMap, HashSet};
 
 use saltmarsh_model::{RequisiteKind, Standing};
 
@@ -24,6 +26,7 @@ pub struct Scheduler<'a> {
     memberships: HashMap<StateRef, Vec<(usize, usize)>>,
     /// For a rollout's gate, the one that follows it.
     successors: HashMap<usize, usize>,
+    decisions: stages::Decisions,
 }
 
 #[derive(Default)]
@@ -34,6 +37,10 @@ struct Tally {
     met: usize,
     failed: usize,
     culprit: Option<Cause>,
+    /// By member: the first of its states that failed.
+    first_failures: HashMap<usize, StateRef>,
+    /// In a dry run: the members with a state that may change after all.
+    in_doubt: HashSet<usize>,
     opened: Option<Opened>,
 }
 
@@ -56,6 +63,8 @@ impl<'a> Scheduler<'a> {
                 if failed {
                     tally.failed += 1;
                     tally.culprit.get_or_insert(Cause::Host(member.host));
+                } else if member.steps.is_empty() {
+                    tally.met += 1;
                 } else {
                     tally.open_members += 1;
                 }
@@ -65,7 +74,7 @@ impl<'a> Scheduler<'a> {
             }
             tallies.push(tally);
         }
-        Self { gates, tallies, memberships, successors }
+        Self { gates, tallies, memberships, successors, decisions: Default::default() }
     }
 
     /// The gates that are decided before anything has run.
@@ -159,7 +168,9 @@ impl Tally {
         if standing.failed && !joint.failed {
             self.failed += 1;
             self.culprit.get_or_insert(Cause::State(state));
+            self.first_failures.insert(place, state);
         }
+        self.in_doubt.extend(standing.doubtful.then_some(place));
         joint.failed |= standing.failed;
         joint.pending |= standing.pending;
         if standing.changed {

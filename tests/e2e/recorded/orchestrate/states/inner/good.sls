@@ -1,0 +1,2 @@
+{% from 'stages.jinja' import stage, command with context %}
+{{ stage('inner', pillar.get('host', 'web1')) }}

@@ -1,0 +1,1 @@
+quiet: test.succeed_without_changes

@@ -1,0 +1,3 @@
+base:
+  'web*': [work, more]
+  db1: [more]
