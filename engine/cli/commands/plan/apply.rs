@@ -4,12 +4,11 @@ use std::io::BufRead;
 use std::path::Path;
 use std::time::Instant;
 
-use clap::Parser;
 use saltmarsh_fleet::Intent;
 use saltmarsh_fleet::plan::{Approved, NotApplied, Plan};
 use saltmarsh_model::Diagnostic;
 
-use crate::arguments::{Cli, Command, Format, Settings, States};
+use crate::arguments::{Format, Settings, States};
 use crate::commands::session::Session;
 use crate::commands::{CommandError, Context, in_project};
 use crate::exit::Exit;
@@ -19,11 +18,12 @@ use crate::{config, places};
 
 pub async fn apply_saved(
     file: &Path,
+    typed: &States,
     mut flags: Settings,
     output: &Output,
 ) -> Result<Exit, CommandError> {
     let plan = Plan::open(file).map_err(Diagnostic::error)?;
-    let states = typed_states().of_plan(&plan.origin)?;
+    let states = typed.of_plan(&plan.origin)?;
     let state_folder = places::state_folder()?;
     if let Err(refusal) = plan.refuse_replay(&state_folder) {
         return explain(refusal, output);
@@ -51,14 +51,6 @@ pub async fn apply_saved(
         apply(approved, session, context).await
     };
     in_project(settings, Purpose::Apply, output, apply).await
-}
-
-/// The `--only` and `--skip` that stand beside `--plan`.
-fn typed_states() -> States {
-    match Cli::try_parse().map(|cli| cli.command) {
-        Ok(Command::Apply { states, .. }) => states,
-        _ => States::default(),
-    }
 }
 
 pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit, CommandError> {
