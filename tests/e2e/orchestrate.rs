@@ -9,19 +9,28 @@ const RECORDED: &str = "tests/e2e/recorded/orchestrate";
 /// The fleet of the `record` script. Its host that is down has an ssh that fails at once.
 fn recorded_fleet() -> Project {
     let project = Project::new();
-    let host = |id: &str, access: &str| {
-        format!("{id} {access} log=$ROOT/log role={}\n", &id[..id.len() - 1])
-    };
-    let up = ["web1", "web2", "db1"].map(|id| host(id, "ansible_connection=local")).concat();
-    let down = host("gone1", "ansible_ssh_common_args='-o ProxyCommand=false'");
-    project.write("roster", &format!("[all]\n{up}{down}")).write("root/log", "");
+    project.write("root/log", "").write(
+        "roster",
+        "
+        [all]
+        web1 ansible_connection=local
+        web2 ansible_connection=local
+        db1 ansible_connection=local
+        gone1 ansible_ssh_common_args='-o ProxyCommand=false'
+    ",
+    );
     let at = repository(RECORDED).display().to_string();
-    project.write("saltmarsh.yaml", &format!("
+    project.write(
+        "saltmarsh.yaml",
+        &format!(
+            "
         inventory: roster
         master:
           file_roots: {{base: [{at}/states], dev: [{at}/dev]}}
           pillar_roots: {{base: [{at}/pillar]}}
-    "));
+    "
+        ),
+    );
     project
 }
 
@@ -103,10 +112,13 @@ const DEPLOY: &str = "
 
 fn site(orchestration: &str) -> Project {
     let project = local_hosts(&["db", "web1", "web2"]);
-    project.state("deploy.sls", orchestration).state("config.sls", "
+    project.state("deploy.sls", orchestration).state(
+        "config.sls",
+        "
         config:
           file.managed: [{name: $ROOT/{{ grains.id }} }, {contents: v{{ pillar.get('v', 1) }} }]
-    ");
+    ",
+    );
     project
 }
 
@@ -153,12 +165,14 @@ fn globs_choose_stages_and_the_target_bounds_them() {
 
 #[test]
 fn a_state_that_two_stages_run_has_two_results() {
-    let project = site("
+    let project = site(
+        "
         first:
           salt.state: [{tgt: db}, {sls: config}]
         second:
           salt.state: [{tgt: db}, {sls: config}, {pillar: {v: 2}}]
-    ");
+    ",
+    );
     orchestrate(&project, "plan").args(["-o", "plan"]).run().assert_exit(2);
     let run = project.saltmarsh(&["apply", "--plan", "plan"]).json().run();
     run.assert_exit(0).assert_changed("db", &["config", "config (second)"]);
@@ -167,12 +181,14 @@ fn a_state_that_two_stages_run_has_two_results() {
 
 #[test]
 fn a_deadline_ends_a_stage_and_blocks_what_requires_it() {
-    let project = site("
+    let project = site(
+        "
         hangs:
           salt.function: [{name: cmd.run}, {tgt: db}, {arg: [sleep 600]}, {kwarg: {timeout: 1}}]
         servers:
           salt.state: [{tgt: web1}, {sls: config}, {require: [hangs]}]
-    ");
+    ",
+    );
     let run = orchestrate(&project, "apply").json().run();
     run.assert_exit(1).assert_comment("db", "hangs", "timed out");
     run.assert_comment("web1", "config", "stage servers cannot run, as stage hangs failed");
@@ -229,7 +245,9 @@ fn a_stage_waits_for_a_host_to_return() {
     let Some(lab) = Lab::up(2) else { return };
     lab.write("h1", "/srv/reboot", REBOOT);
     let project = Project::new();
-    project.state("deploy.sls", "
+    project.state(
+        "deploy.sls",
+        "
         restart:
           salt.function: [{name: cmd.run}, {tgt: h1}, {arg: [sh /srv/reboot]}]
         back:
@@ -244,7 +262,8 @@ fn a_stage_waits_for_a_host_to_return() {
             - tgt: '*'
             - arg: [echo after >>/log]
             - require: [back]
-    ");
+    ",
+    );
     let apply = project.on(&lab, &["apply", "--orchestrate", "deploy"]).json();
     apply.run().assert_exit(0).assert_changed("h2", &["after"]);
     assert_eq!(lab.read("h1", "/log"), "rebooted\nafter\n");

@@ -51,7 +51,10 @@ fn only_brings_requisites_and_reactions_and_nothing_else() {
 fn globs_repeat_and_skip_outweighs_only() {
     let run = apply(&site(), &["--only", "app-*", "--only", "reader", "--skip", "ann*"]);
     run.assert_exit(0);
-    assert_eq!(ids(&run, "local"), ["folder", "app-config", "app-key", "binary", "restart", "reader"]);
+    assert_eq!(
+        ids(&run, "local"),
+        ["folder", "app-config", "app-key", "binary", "restart", "reader"]
+    );
 }
 
 #[test]
@@ -60,7 +63,9 @@ fn skip_names_what_depended_on_a_state_and_sets_nothing_off() {
     apply(&project, &["--skip", "app-*"])
         .assert_exit(0)
         .assert_changed("local", &["folder", "binary", "reader"])
-        .assert_says("`app-config` is skipped, and these depend on it: restart (watch), reader (require)");
+        .assert_says(
+            "`app-config` is skipped, and these depend on it: restart (watch), reader (require)",
+        );
     apply(&project, &["--skip", "restart", "--skip", "reader"])
         .assert_exit(0)
         .assert_changed("local", &["app-config", "app-key"]);
@@ -93,7 +98,9 @@ fn a_glob_that_matches_nothing_stops_the_run() {
 #[test]
 fn listeners_prereqs_and_rescues_come_along() {
     let project = Project::new();
-    project.state("main.sls", "
+    project.state(
+        "main.sls",
+        "
         drain:
           cmd.run: [{name: 'true'}, {prereq: [code]}]
         code:
@@ -103,7 +110,8 @@ fn listeners_prereqs_and_rescues_come_along() {
         rescue:
           cmd.run: [{name: 'true'}, {onfail: [code]}]
         other: test.succeed_with_changes
-    ");
+    ",
+    );
     apply(&project, &["--skip", "code"]).assert_exit(0).assert_changed("local", &["other"]);
     let run = apply(&project, &["--only", "code"]);
     run.assert_exit(0).assert_changed("local", &["drain", "code", "listener_reload"]);
@@ -113,12 +121,15 @@ fn listeners_prereqs_and_rescues_come_along() {
 #[test]
 fn clean_spares_the_file_of_a_state_that_is_skipped() {
     let project = Project::new();
-    project.write("root/etc/managed", "old").write("root/etc/stray", "old").state("main.sls", "
+    project.write("root/etc/managed", "old").write("root/etc/stray", "old").state(
+        "main.sls",
+        "
         managed:
           file.managed: [{name: $ROOT/etc/managed}, {contents: new}]
         folder:
           file.directory: [{name: $ROOT/etc}, {clean: true}, {require: [{file: managed}]}]
-    ");
+    ",
+    );
     apply(&project, &["--skip", "managed"]).assert_exit(0).assert_changed("local", &["folder"]);
     assert_eq!(project.read("root/etc/managed"), "old");
     assert!(!project.path("root/etc/stray").exists());
@@ -168,7 +179,11 @@ fn a_reaction_on_another_host_stays_due() {
     let apply = || project.with_roots(&["apply", "main", "--inventory", "roster"]).json();
     let run = apply().args(["--only", "app", "--skip", "flush"]).run();
     run.assert_exit(0).assert_changed("h1", &["schema"]).assert_changed("h2", &["app"]);
-    apply().run().assert_exit(0).assert_changed("h1", &["backup"]).assert_changed("h2", &["app", "flush"]);
+    apply()
+        .run()
+        .assert_exit(0)
+        .assert_changed("h1", &["backup"])
+        .assert_changed("h2", &["app", "flush"]);
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub enum Show {
 #[derive(Subcommand)]
 pub enum ShowFleet {
     /// Each host's compiled states, as Salt's state.show_lowstate
+    #[command(mut_args(super::states::for_lowstate))]
     Lowstate(States),
     /// Each host's pillar
     Pillar,

@@ -1,13 +1,12 @@
 //! Which states a command is about.
 
-use clap::{Arg, Args, Command};
+use clap::{Arg, Args};
 use saltmarsh_fleet::Filter;
 use saltmarsh_fleet::stored::Origin;
 use saltmarsh_model::{Diagnostic, Map, Value};
 use saltmarsh_sls::Selection;
 
 #[derive(Args, Default)]
-#[command(defer = for_lowstate)]
 pub struct States {
     /// `highstate`, or the SLS to use
     #[arg(
@@ -105,13 +104,10 @@ pub fn for_apply(argument: Arg) -> Arg {
 }
 
 /// `show lowstate` makes no graph, so it could only ignore these flags.
-fn for_lowstate(command: Command) -> Command {
-    if command.get_name() != "lowstate" {
-        return command;
-    }
+pub fn for_lowstate(argument: Arg) -> Arg {
     let refuse = |_: &str| Err::<String, _>("`show graph` takes this flag; `show lowstate` cannot");
-    command.mut_args(|argument| match argument.get_id().as_str() {
+    match argument.get_id().as_str() {
         ORCHESTRATE | ONLY | SKIP => argument.hide(true).value_parser(refuse),
         _ => argument,
-    })
+    }
 }

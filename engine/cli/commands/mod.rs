@@ -68,7 +68,9 @@ async fn dispatch(
     output: &Output,
 ) -> Result<Exit, CommandError> {
     match command {
-        Command::Apply { plan: Some(file), states, .. } => { plan::apply_saved(&file, &states, settings, output).await }
+        Command::Apply { plan: Some(file), states, .. } => {
+            plan::apply_saved(&file, &states, settings, output).await
+        }
         Command::Apply { states, confirm: true, .. } => {
             in_project(settings, Purpose::Apply, output, async |context| {
                 plan::confirm(context, &states).await

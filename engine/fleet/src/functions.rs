@@ -72,5 +72,8 @@ pub(crate) fn unknown(chunk: &Chunk) -> Diagnostic {
     let name = chunk.full_function();
     let fault = Diagnostic::error(format!("there is no state function `{name}`"))
         .at(chunk.location.clone());
+    if chunk.module == "salt" {
+        return fault.help("an orchestrate file is run with `--orchestrate`");
+    }
     fault.suggest(&name, Function::all().map(Function::name))
 }

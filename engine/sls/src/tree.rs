@@ -129,7 +129,11 @@ impl Tree {
         excluded: &[Reference],
     ) -> Result<Compiled, Vec<Diagnostic>> {
         let session = self.session(scope).enter(environment.unwrap_or(self.environment()));
-        self.if_complete(compile::chunks(&session.map_err(|fault| vec![fault])?, selection, excluded))
+        self.if_complete(compile::chunks(
+            &session.map_err(|fault| vec![fault])?,
+            selection,
+            excluded,
+        ))
     }
 
     /// As `compile`, but it goes on past errors.

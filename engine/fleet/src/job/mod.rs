@@ -138,7 +138,15 @@ impl Job {
     }
 
     fn new(fleet: &Arc<Fleet>, hosts: Vec<JobHost>, graph: Graph, remarks: Faults) -> Self {
-        Self { fleet: Arc::clone(fleet), hosts, graph, remarks, left_out_watchers: HashMap::new(), stages: Vec::new(), repeats: HashMap::new() }
+        Self {
+            fleet: Arc::clone(fleet),
+            hosts,
+            graph,
+            remarks,
+            left_out_watchers: HashMap::new(),
+            stages: Vec::new(),
+            repeats: HashMap::new(),
+        }
     }
 
     /// Whether any state has a secret argument, or hides its diff and so has secret contents.

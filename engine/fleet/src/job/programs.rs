@@ -32,7 +32,9 @@ impl Job {
     pub(crate) fn identity(&self, state: StateRef) -> String {
         let Some((_, chunk, work)) = self.state(state) else { return String::new() };
         // Each stage that has the state owes its own reactions. A plain run inherits them all.
-        if let Some(repeat) = self.repeats.get(&(state.host, self.graph.orders[state.host][state.step])) {
+        if let Some(repeat) =
+            self.repeats.get(&(state.host, self.graph.orders[state.host][state.step]))
+        {
             let is_secret = self.fleet.secrets().text(&repeat.id) != repeat.id;
             let name = if work.shares_id { chunk.name.as_str() } else { "" };
             let name = format!("{name} in {}", repeat.stage);

@@ -63,7 +63,8 @@ impl Run<'_> {
         let gate = &self.job.graph.gates[opened.gate];
         let blame = opened.culprit.map(|culprit| self.blame(culprit)).unwrap_or_default();
         if let Some((stage, ground)) = self.scheduler.stage_at(opened.gate) {
-            let [stage, ground] = [stage, ground.unwrap_or(stage)].map(|it| &self.job.stages[it].id);
+            let [stage, ground] =
+                [stage, ground.unwrap_or(stage)].map(|it| &self.job.stages[it].id);
             return match opened.culprit {
                 Some(_) => format!("stage {stage} cannot run, as stage {ground} failed: {blame}"),
                 None => format!("stage {ground}"),

@@ -79,7 +79,11 @@ pub fn highstate(session: &Arc<Session>) -> Result<Vec<Assignment>, Vec<Diagnost
     })
 }
 
-pub fn chunks(session: &Arc<Session>, selection: &Selection, excluded: &[Reference]) -> Result<Compiled, Vec<Diagnostic>> {
+pub fn chunks(
+    session: &Arc<Session>,
+    selection: &Selection,
+    excluded: &[Reference],
+) -> Result<Compiled, Vec<Diagnostic>> {
     let Survey { compiled, errors, .. } = survey(session, selection, excluded);
     if errors.is_empty() { Ok(compiled) } else { Err(errors) }
 }
@@ -104,7 +108,11 @@ pub fn lowstate(
     if errors.is_empty() { Ok(lowstate::describe(states, &steps)) } else { Err(unique(errors)) }
 }
 
-fn compile(session: &Arc<Session>, selection: &Selection, excluded: &[Reference]) -> (States, Vec<Step>, Problems) {
+fn compile(
+    session: &Arc<Session>,
+    selection: &Selection,
+    excluded: &[Reference],
+) -> (States, Vec<Step>, Problems) {
     let mut problems = Problems::default();
     let stand_ins = session.scope.environment.stand_ins();
     let wanted: Vec<_> = match selection {

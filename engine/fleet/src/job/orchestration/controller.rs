@@ -96,7 +96,8 @@ impl Environment for Hostless {
         if self.phase == Phase::Pillar {
             return self.inner.render(rendering);
         }
-        let message = format!("{}: its renderer `{}` needs a host", rendering.file, rendering.renderer);
+        let message =
+            format!("{}: its renderer `{}` needs a host", rendering.file, rendering.renderer);
         Some(Err(Diagnostic::error(message).help(ADD_CONTROLLER)))
     }
 }

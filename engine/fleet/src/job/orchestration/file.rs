@@ -56,7 +56,13 @@ struct List<'a> {
 
 impl List<'_> {
     /// Returns false if a limit was met, which ends the reading.
-    fn add_file(&mut self, run: &Run, filter: &Filter, parent: Option<usize>, depth: usize) -> bool {
+    fn add_file(
+        &mut self,
+        run: &Run,
+        filter: &Filter,
+        parent: Option<usize>,
+        depth: usize,
+    ) -> bool {
         let at = parent.map(|parent| self.stages[parent].location.clone());
         let (chunks, facts, kept) = match self.render(run, filter) {
             Ok(rendered) => rendered,
@@ -78,7 +84,8 @@ impl List<'_> {
             }
             let mut stage = Stage::left_out(chunk, parent);
             if is_kept {
-                Reader { fleet: self.fleet, chunk, found: &mut self.found }.fill(&mut stage, &facts);
+                Reader { fleet: self.fleet, chunk, found: &mut self.found }
+                    .fill(&mut stage, &facts);
                 // One that comes later is a `prereq`, which has been refused.
                 let earlier = chunk.requisites.iter();
                 stage.requisites =
@@ -91,7 +98,8 @@ impl List<'_> {
                 if !self.add_file(&nested, &Filter::default(), Some(start), depth + 1) {
                     return false;
                 }
-                stage = Stage { task: Task::End(start), failhard, ..Stage::left_out(chunk, parent) };
+                stage =
+                    Stage { task: Task::End(start), failhard, ..Stage::left_out(chunk, parent) };
             } else if let (Task::Wait(_), Some(before)) = (&stage.task, self.stages.last_mut()) {
                 super::function::expect_reboot(&mut before.task);
             }

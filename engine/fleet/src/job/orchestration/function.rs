@@ -72,9 +72,14 @@ impl Reader<'_> {
     fn lower(&mut self, call: Call) -> Option<Function> {
         let name = call.function.as_str();
         if COMMANDS.contains(&name) {
-            let mut given = self.bind(&["cmd", "cwd", "stdin", "runas", "group", "shell"], &call)?;
+            let mut given =
+                self.bind(&["cmd", "cwd", "stdin", "runas", "group", "shell"], &call)?;
             let Some(command) = given.take("cmd") else {
-                return self.refuse("name", &format!("`{name}` needs a command"), "give it in `arg`");
+                return self.refuse(
+                    "name",
+                    &format!("`{name}` needs a command"),
+                    "give it in `arg`",
+                );
             };
             // A command that a master sends is read by a shell anyway.
             given.retain(|key, it| key.as_str() != Some("python_shell") || !it.is_truthy());
@@ -93,12 +98,17 @@ impl Reader<'_> {
                 match delay.map(|it| it.to_string().parse::<u32>()) {
                     None | Some(Ok(0)) => {}
                     Some(Ok(minutes)) => {
-                        let timeout = Duration::from_secs(u64::from(minutes) * 60) + DEFAULT_TIMEOUT;
+                        let timeout =
+                            Duration::from_secs(u64::from(minutes) * 60) + DEFAULT_TIMEOUT;
                         given.set("command", format!("shutdown -r +{minutes}"));
                         given.set("timeout", format!("{}s", timeout.as_secs()));
                     }
                     Some(Err(_)) => {
-                        return self.refuse("arg", "`at_time` is not a number", "give it in minutes");
+                        return self.refuse(
+                            "arg",
+                            "`at_time` is not a number",
+                            "give it in minutes",
+                        );
                     }
                 }
                 Function::State("system.reboot", given.with("name", name))

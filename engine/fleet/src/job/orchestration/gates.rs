@@ -80,7 +80,8 @@ impl Gates {
         let Triggers { onchanges, onfail } = self.triggers.last().copied().unwrap_or_default();
         let mut signals = vec![Signal::Turn];
         // A `prereq` follows its target, which is skipped with the stage.
-        let looks_ahead = own.iter().any(|it| matches!(it, Condition::Requisite(RequisiteKind::Prereq, _)));
+        let looks_ahead =
+            own.iter().any(|it| matches!(it, Condition::Requisite(RequisiteKind::Prereq, _)));
         if (onchanges || onfail) && !looks_ahead {
             // One change is enough for `onchanges`, so the stage's cannot be added to a step's own.
             let (has_onchanges, has_onfail) = (has("onchanges", false), has("onfail", false));
@@ -92,7 +93,8 @@ impl Gates {
                 signals.push(Signal::Changes);
             }
         }
-        if matches!(stage.task, Task::Own(..)) && stage.requisites.iter().any(|it| is(it.0, "watch"))
+        if matches!(stage.task, Task::Own(..))
+            && stage.requisites.iter().any(|it| is(it.0, "watch"))
         {
             signals.push(Signal::Watch);
         }
@@ -105,7 +107,9 @@ impl Gates {
         let summary = match &stage.task {
             Task::States(hosts, _) => Summary::Hosts(tolerance(fleet, hosts, &members, false)),
             Task::Function(hosts, _) => Summary::Hosts(tolerance(fleet, hosts, &members, true)),
-            Task::Wait(_) => Summary::Hosts(Tolerance { always_changes: true, ..Default::default() }),
+            Task::Wait(_) => {
+                Summary::Hosts(Tolerance { always_changes: true, ..Default::default() })
+            }
             Task::Own(..) => Summary::Hosts(Tolerance::default()),
             Task::Needless | Task::Start(_) => Summary::Fixed(changed),
             Task::End(start) => Summary::End(*start),

@@ -98,7 +98,12 @@ impl Joined {
         self.gates.leave(fleet, stage, members);
     }
 
-    fn add_part(&mut self, stage: &Stage, part: Part, is_last: impl Fn(usize) -> bool) -> Vec<Member> {
+    fn add_part(
+        &mut self,
+        stage: &Stage,
+        part: Part,
+        is_last: impl Fn(usize) -> bool,
+    ) -> Vec<Member> {
         let Part { hosts, graph, earlier, .. } = part;
         let first_gate = self.gates.gates.len();
         for gate in graph.gates {
@@ -124,7 +129,11 @@ impl Joined {
                 host.adapt(stage, first, own.targeted && !is_last(index));
             }
             if own.targeted {
-                members.push(Member { host: index, role, steps: (first..host.order.len()).collect() });
+                members.push(Member {
+                    host: index,
+                    role,
+                    steps: (first..host.order.len()).collect(),
+                });
             }
         }
         members
@@ -252,7 +261,8 @@ impl Host {
         for (index, (chunk, &number)) in chunks.zip(&self.stages).enumerate() {
             let (id, stage) = (chunk.id.clone(), id_of(number));
             if *first_stages.entry((chunk.module.clone(), id.clone())).or_insert(number) != number {
-                for other in [format!("{id} ({stage})"), format!("{id} ({stage}, {})", number + 1)] {
+                for other in [format!("{id} ({stage})"), format!("{id} ({stage}, {})", number + 1)]
+                {
                     if keys.contains(&chunk.key()) {
                         chunk.id = other;
                     }

@@ -14,7 +14,9 @@ use super::stage::{Stage, Task};
 use crate::graph::{Batching, Graph, Role};
 use crate::hosts::{HostEnvironment, Phase};
 use crate::job::prepare::{ContentsByHost, prepare_with};
-use crate::job::{Doubts, JobHost, Prepared, admit, host_states, match_expressions, observed, once};
+use crate::job::{
+    Doubts, JobHost, Prepared, admit, host_states, match_expressions, observed, once,
+};
 use crate::{Faults, Fleet, list_hosts};
 
 pub struct Part {

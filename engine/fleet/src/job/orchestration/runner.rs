@@ -36,12 +36,18 @@ impl Reader<'_> {
         match call.function.as_str() {
             name if NESTED.contains(&name) => {
                 if std::mem::take(&mut stage.parallel) {
-                    self.warn("parallel", "later stages wait for a nested orchestration all the same");
+                    self.warn(
+                        "parallel",
+                        "later stages wait for a nested orchestration all the same",
+                    );
                 }
-                let mut given = self.bind(&["mods", "saltenv", "test", "exclude", "pillar"], &call)?;
+                let mut given =
+                    self.bind(&["mods", "saltenv", "test", "exclude", "pillar"], &call)?;
                 let selection = match given.take("mods").filter(Value::is_truthy) {
                     Some(names) => Some(sls_names(&names)),
-                    None => self.refuse("name", "argument `mods` is required", "name the SLS in it"),
+                    None => {
+                        self.refuse("name", "argument `mods` is required", "name the SLS in it")
+                    }
                 };
                 self.run(selection, given).map(Task::Start)
             }

@@ -268,7 +268,9 @@ impl Reader<'_> {
         };
         if wait.id_list.is_empty() {
             self.refuse("id_list", "`id_list` names no host", "list the hosts to wait for")
-        } else if !wait.id_list.iter().all(is_start) || wait.event_id != "id" || wait.node != "master"
+        } else if !wait.id_list.iter().all(is_start)
+            || wait.event_id != "id"
+            || wait.node != "master"
         {
             let cause = "there is no event bus, so only a host's return can be waited for";
             self.refuse("name", cause, "that is `salt/minion/*/start`, with hosts in `id_list`")
@@ -357,7 +359,9 @@ fn exclusions(entries: &[Value]) -> Option<Vec<Reference>> {
             }
             _ => return None,
         };
-        found.extend(patterns.into_iter().map(|it| Reference { module: module.into(), pattern: it }));
+        found.extend(
+            patterns.into_iter().map(|it| Reference { module: module.into(), pattern: it }),
+        );
     }
     Some(found)
 }

@@ -97,7 +97,11 @@ impl<'a> Finder<'a> {
         }
     }
 
-    async fn named_by(&mut self, stage: &Stage, local: Option<usize>) -> Result<Vec<usize>, Faults> {
+    async fn named_by(
+        &mut self,
+        stage: &Stage,
+        local: Option<usize>,
+    ) -> Result<Vec<usize>, Faults> {
         match &stage.task {
             Task::States(hosts, _) | Task::Function(hosts, _) => {
                 let found = self.matching(stage, hosts).await?;

@@ -68,7 +68,7 @@ pub fn on_dependents(
     skipped: &HashSet<StateRef>,
 ) -> Faults {
     let is_kept = |state: &StateRef| kept[state.host][state.step];
-    let mut found: IndexMap<&str, (&Location, IndexSet<(&str, &str)>)> = IndexMap::new();
+    let mut found = IndexMap::<&str, (&Location, IndexSet<_>)>::new();
     let mut note = |state: StateRef, dependent| {
         let chunk = states.chunk(state);
         found.entry(&chunk.id).or_insert((&chunk.location, IndexSet::new())).1.insert(dependent);

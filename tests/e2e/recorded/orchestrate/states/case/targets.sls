@@ -3,11 +3,11 @@
     - tgt_type: list
 {{ stage('commas', 'web2,db1') }}
     - tgt_type: list
-{{ stage('grain', 'role:web') }}
+{{ stage('grain', 'id:web*') }}
     - tgt_type: grain
 {{ stage('pcre', 'web[2-9]') }}
     - tgt_type: pcre
-{{ stage('compound', 'G@role:web and not web1') }}
+{{ stage('compound', 'G@id:web* and not web1') }}
     - tgt_type: compound
 {{ stage('pillar', 'tier:data') }}
     - tgt_type: pillar
