@@ -129,12 +129,14 @@ fn orchestrate(project: &Project, verb: &str) -> Invocation {
 #[test]
 fn an_orchestration_is_planned_applied_recorded_and_settles() {
     let project = site(DEPLOY);
-    orchestrate(&project, "plan").args(["-o", "plan"]).run().assert_exit(2).assert_says("announce");
+    let plan = orchestrate(&project, "plan").args(["-o", "plan"]).run();
+    plan.assert_exit(2).assert_says("announce on db waits for stage servers");
+    plan.assert_never_says("batch");
     assert!(!project.path("root/db").exists());
     let run = project.saltmarsh(&["apply", "--plan", "plan"]).json().run();
     run.assert_exit(0).assert_changed("db", &["config", "announce"]);
     run.assert_changed("web1", &["config"]).assert_changed("web2", &["config"]);
-    project.saltmarsh(&["runs"]).run().assert_exit(0).assert_says("deploy");
+    project.saltmarsh(&["runs", "list"]).run().assert_exit(0).assert_says("deploy");
     orchestrate(&project, "plan").run().assert_exit(0);
     orchestrate(&project, "apply").json().run().assert_exit(0).assert_changed("db", &[]);
     assert_eq!(project.read("root/log"), "announce\n");
@@ -161,6 +163,55 @@ fn globs_choose_stages_and_the_target_bounds_them() {
     run.assert_exit(0).assert_changed("web2", &["config"]);
     run.assert_says("`database` has no host in the run's target");
     assert!(!project.path("root/web1").exists() && !project.path("root/log").exists());
+}
+
+#[test]
+fn a_reaction_that_is_skipped_is_named() {
+    let project = site(DEPLOY);
+    let run = orchestrate(&project, "apply").args(["--skip", "announce"]).run();
+    run.assert_exit(0).assert_says("`announce` is left out, but reacts to `servers`");
+    assert!(!project.path("root/log").exists());
+}
+
+#[test]
+fn a_parallel_stage_holds_back_only_what_requires_it() {
+    let project = site("
+        slow:
+          salt.function:
+            - name: cmd.run
+            - tgt: db
+            - arg: ['until test -e $ROOT/log; do sleep 0.05; done; sleep 0.2; echo slow >>$ROOT/log']
+            - kwarg: {timeout: 30}
+            - parallel: true
+        quick:
+          salt.function: [{name: cmd.run}, {tgt: web1}, {arg: [echo quick >>$ROOT/log]}]
+        last:
+          salt.function: [{name: cmd.run}, {tgt: web1}, {arg: [echo last >>$ROOT/log]}, {require: [slow]}]
+    ");
+    orchestrate(&project, "apply").run().assert_exit(0);
+    assert_eq!(project.read("root/log"), "quick\nslow\nlast\n");
+}
+
+#[test]
+fn a_stage_can_require_a_state_of_an_earlier_stage() {
+    let project = site(
+        "
+        database:
+          salt.state: [{tgt: db}, {sls: config}]
+        servers:
+          salt.state: [{tgt: web1}, {sls: reload}]
+    ",
+    );
+    project.state(
+        "reload.sls",
+        "
+        reload:
+          test.succeed_with_changes: [{onchanges: [{file: config, hosts: db}]}]
+    ",
+    );
+    let apply = orchestrate(&project, "apply").json();
+    apply.run().assert_exit(0).assert_changed("web1", &["reload"]);
+    apply.run().assert_exit(0).assert_changed("web1", &[]);
 }
 
 #[test]

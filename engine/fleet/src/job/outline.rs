@@ -1,5 +1,6 @@
 //! A job as its events and reports describe it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use saltmarsh_model::program::Source;
@@ -21,6 +22,8 @@ impl Job {
     }
 
     pub(crate) fn gate_outlines(&self) -> Vec<GateOutline> {
+        let stage_gates: HashSet<usize> =
+            self.stages.iter().flat_map(|stage| &stage.gates).map(|(gate, _)| *gate).collect();
         let states = |member: &Member| {
             member
                 .steps
@@ -28,9 +31,13 @@ impl Job {
                 .map(|&step| StateRef { host: member.host, step })
                 .collect::<Vec<_>>()
         };
-        let outline = |gate: &Gate| GateOutline {
+        // The gates between an orchestration's stages are not batches of a rollout.
+        let is_batch = |number| !stage_gates.contains(&number);
+        let outline = |(number, gate): (usize, &Gate)| GateOutline {
             label: gate.label.clone(),
-            rollout: if let Rule::Turn { rollout, .. } = &gate.rule {
+            rollout: if let Rule::Turn { rollout, .. } = &gate.rule
+                && is_batch(number)
+            {
                 Some(rollout.clone())
             } else {
                 None
@@ -38,7 +45,7 @@ impl Job {
             members: gate.members.iter().flat_map(states).collect(),
             waiters: gate.waiters.clone(),
         };
-        self.graph.gates.iter().map(outline).collect()
+        self.graph.gates.iter().enumerate().map(outline).collect()
     }
 
     fn state_outline(&self, state: StateRef) -> Option<StateOutline> {

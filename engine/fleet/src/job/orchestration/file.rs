@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use saltmarsh_model::{Chunk, Diagnostic, Location, Map, Severity, shortage};
+use saltmarsh_model::{Chunk, Diagnostic, Location, Map, RequisiteKind, Severity, shortage};
 use saltmarsh_sls::{Facts, Selection};
 
 use super::controller;
@@ -134,8 +134,25 @@ impl List<'_> {
         self.found.extend(unpack(choice.remarks));
         let mut kept = vec![false; chunks.len()];
         graph.orders[0].iter().zip(&choice.kept[0]).for_each(|(&chunk, &it)| kept[chunk] = it);
+        self.found.extend(lost_reactions(&chunks, &kept));
         Ok((chunks, scope.facts, kept))
     }
+}
+
+/// No journal keeps a reaction between stages, as one does between states.
+fn lost_reactions(chunks: &[Chunk], kept: &[bool]) -> Vec<Diagnostic> {
+    let left_out = chunks.iter().zip(kept).filter(|(_, is_kept)| !**is_kept);
+    let warn = |chunk: &Chunk| {
+        let requisite = chunk.requisites.iter().find(|it| {
+            kept[it.target]
+                && matches!(it.kind, RequisiteKind::OnChanges | RequisiteKind::OnChangesAny)
+        })?;
+        let message =
+            format!("`{}` is left out, but reacts to `{}`", chunk.id, chunks[requisite.target].id);
+        let note = "no later run makes up for a stage's reaction";
+        Some(Diagnostic::warning(message).at(chunk.location.clone()).note(note))
+    };
+    left_out.filter_map(|(chunk, _)| warn(chunk)).collect()
 }
 
 /// A fault such as a missing SLS has no place but that of the stage that asks for it.

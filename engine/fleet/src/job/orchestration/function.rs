@@ -83,6 +83,10 @@ impl Reader<'_> {
             };
             // A command that a master sends is read by a shell anyway.
             given.retain(|key, it| key.as_str() != Some("python_shell") || !it.is_truthy());
+            // Unlike a state, a function heeds this. Any output holds the empty text.
+            if given.field("ignore_retcode").is_some_and(Value::is_truthy) {
+                given.set("success_stdout", vec![String::new()]);
+            }
             given.extend((name == "cmd.run_bg").then(|| ("bg".into(), true.into())));
             return Some(Function::State("cmd.run", given.with("name", command)));
         }

@@ -57,6 +57,10 @@ impl Gates {
             }
         }
         let gate = self.add_gate(stage, members);
+        if !awaits.is_empty() {
+            let names = awaits.iter().map(|(other, _)| format!("stage {}", self.stages[*other].id));
+            self.gates[gate].label = Vec::from_iter(names).join(" and ");
+        }
         self.stages.push(stages::Stage {
             id: stage.id.clone(),
             requisites: stage.requisites.clone(),

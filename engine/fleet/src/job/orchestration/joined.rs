@@ -261,11 +261,9 @@ impl Host {
         for (index, (chunk, &number)) in chunks.zip(&self.stages).enumerate() {
             let (id, stage) = (chunk.id.clone(), id_of(number));
             if *first_stages.entry((chunk.module.clone(), id.clone())).or_insert(number) != number {
-                for other in [format!("{id} ({stage})"), format!("{id} ({stage}, {})", number + 1)]
-                {
-                    if keys.contains(&chunk.key()) {
-                        chunk.id = other;
-                    }
+                chunk.id = format!("{id} ({stage})");
+                if keys.contains(&chunk.key()) {
+                    chunk.id = format!("{id} ({stage}, {})", number + 1);
                 }
                 repeats.push((index, Repeat { id, stage: stage.to_owned() }));
             }
