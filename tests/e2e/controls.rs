@@ -90,8 +90,8 @@ fn run_calls_the_functions_that_change_hosts() {
     project
         .on(&lab, &["run", "service.restart", "app", "now=1"])
         .run()
-        .assert_exit(3)
-        .assert_says("now");
+        .assert_exit(1)
+        .assert_says("argument `now` is not supported");
     lab.assert_clean();
 }
 

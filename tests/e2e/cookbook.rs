@@ -42,11 +42,6 @@ fn every_command_is_understood() {
         let command = line.split(" || ").next().unwrap();
         let shell = Invocation::new("sh").args(["-c", command]).in_folder(&project.path(""));
         let run = shell.env("PATH", &path).env("HOME", project.path("home")).run();
-        match command {
-            _ if command.contains(" check ") => run.assert_exit(0),
-            // No plan is saved for hosts that are down.
-            _ if command.contains(" --plan ") => run.assert_exit(3).assert_says("production.plan"),
-            _ => run.assert_exit(4),
-        };
+        run.assert_exit(if command.contains(" check ") { 0 } else { 4 });
     }
 }

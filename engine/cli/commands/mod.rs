@@ -73,7 +73,9 @@ async fn dispatch(
     output: &Output,
 ) -> Result<Exit, CommandError> {
     match command {
-        Command::Apply { plan: Some(file), .. } => plan::apply_saved(&file, settings, output).await,
+        Command::Apply { plan: Some(file), states, verify, .. } => {
+            plan::apply_saved(&file, &states, verify, settings, output).await
+        }
         Command::Apply { states, confirm: true, verify, .. } => {
             in_project(settings, Purpose::Apply, output, async |context| {
                 let exit = plan::confirm(context, &states).await?;

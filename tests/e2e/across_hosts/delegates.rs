@@ -143,8 +143,48 @@ fn a_delegate_that_is_not_in_the_inventory_is_an_error_with_its_line() {
     project
         .with_roots(&["apply", "main"])
         .run()
-        .assert_exit(3)
+        .assert_exit(1)
         .assert_says("main.sls:4")
         .assert_says("lbb");
     assert!(!project.path("root/ran").exists());
+}
+
+#[test]
+fn both_keywords_hold_in_a_partial_run_and_in_the_stages_of_an_orchestration() {
+    let project = local_hosts(&["lb", "web1", "web2"]);
+    project.state(
+        "main.sls",
+        "
+        other:
+          cmd.run: [{name: echo other >>$ROOT/log}]
+        seed:
+          cmd.run: [{name: 'echo seed {{ grains.id }} >>$ROOT/log'}, {run_once: true}]
+        join:
+          file.append:
+            - name: $ROOT/log
+            - text: join {{ grains.id }}
+            - delegate_to: lb
+            - require: [seed]
+        ",
+    );
+    project.with_roots(&["apply", "main", "--target", "web*", "--only", "join"]).run().assert_exit(0);
+    assert_eq!(project.read("root/log"), "seed web1\njoin web1\njoin web2\n");
+
+    project.write("root/log", "").state(
+        "stages.sls",
+        "
+        second:
+          salt.state: [{tgt: web2}, {sls: main}]
+        both:
+          salt.state: [{tgt: 'web*'}, {sls: main}, {require: [second]}]
+        ",
+    );
+    project.with_roots(&["apply", "--orchestrate", "stages"]).run().assert_exit(0);
+    let both = "other\nother\nseed web1\njoin web1\n";
+    let sorted = |log: &str| {
+        let mut lines = Vec::from_iter(log.lines().map(str::to_owned));
+        lines.sort();
+        lines
+    };
+    assert_eq!(sorted(&project.read("root/log")), sorted(&format!("other\nseed web2\njoin web2\n{both}")));
 }

@@ -29,7 +29,7 @@ fn the_first_target_runs_it_and_the_others_wait_and_react() {
     project.with_roots(&["plan", "main"]).run().assert_exit(0);
 
     project.write("root/log", "");
-    let others = ["apply", "main", "--target", "L@b,c", "--pillar", "{release: 2}"];
+    let others = ["apply", "main", "--target", "L@b,c", "--pillar", r#"{"release": 2}"#];
     project.with_roots(&others).run().assert_exit(0);
     assert_eq!(project.read("root/log"), "migrate b\nrestart\nrestart\n");
 }

@@ -18,10 +18,13 @@ use crate::{config, places};
 
 pub async fn apply_saved(
     file: &Path,
+    typed: &States,
+    verify: bool,
     mut flags: Settings,
     output: &Output,
 ) -> Result<Exit, CommandError> {
     let plan = Plan::open(file).map_err(Diagnostic::error)?;
+    let states = typed.of_plan(&plan.origin)?;
     let state_folder = places::state_folder()?;
     if let Err(refusal) = plan.refuse_replay(&state_folder) {
         return explain(refusal, output);
@@ -36,18 +39,18 @@ pub async fn apply_saved(
             Diagnostic::error(format!("cannot enter {}: {error}", plan.origin.folder.display()))
         })?;
     }
-    let settings = config::restore(flags.clone(), &plan.masked_settings())?;
+    let settings = config::restore(flags.clone(), &States::without_own(plan.masked_settings()))?;
     let vault = project::vault(&settings, Purpose::Apply, output.secrets())?;
     let approved = match plan.approve(&vault, &state_folder) {
         Ok(approved) => approved,
         Err(refusal) => return explain(refusal, output),
     };
     let kept = plan.settings(&vault, &state_folder).map_err(Diagnostic::error)?;
-    let settings = config::restore(flags, &kept)?;
+    let settings = config::restore(flags, &States::without_own(kept))?;
     let apply = async |context: &mut Context<'_>| {
-        let states = States { names: plan.origin.states.clone() };
         let session = Session::compile(context, &states).await?;
-        apply(approved, session, context).await
+        let exit = apply(approved, session, context).await?;
+        crate::commands::verify::if_asked(verify, exit, context, &states).await
     };
     in_project(settings, Purpose::Apply, output, apply).await
 }

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use saltmarsh_model::{Chunk, Map, Outcome, Status, Value};
+use saltmarsh_model::{Chunk, Location, Map, Outcome, Status, Value};
 use saltmarsh_sls::Compiled;
 
 use super::doubts::Doubts;
-use super::{Job, JobHost, admit, prepare};
-use crate::graph::{Graph, HostStates};
+use super::{Job, JobHost, admit, host_states, prepare};
+use crate::graph::Graph;
 use crate::report::Report;
 use crate::{Call, Faults, Fleet, Gathered, Intent, RunOptions};
 
@@ -57,18 +57,8 @@ impl Job {
         let mut remarks = Faults::default();
         admit(fleet, &mut hosts, prepared, &mut remarks)?;
         let graph = Graph::build(&host_states(fleet, &hosts), &HashMap::new(), None)?;
-        Ok(Self { fleet: Arc::clone(fleet), hosts, graph, remarks })
+        Ok(Self::new(fleet, hosts, graph, remarks))
     }
-}
-
-fn host_states<'a>(fleet: &'a Fleet, hosts: &'a [JobHost]) -> Vec<HostStates<'a>> {
-    let states = hosts.iter().enumerate().map(|(index, host)| HostStates {
-        id: &fleet.host(index).id,
-        role: host.role(),
-        chunks: host.prepared.as_ref().map_or(&[], |prepared| &prepared.chunks),
-        rollouts: &[],
-    });
-    states.collect()
 }
 
 fn chunk(Call { function, arguments, keywords }: &Call, timeout: Duration) -> Chunk {
@@ -83,6 +73,7 @@ fn chunk(Call { function, arguments, keywords }: &Call, timeout: Duration) -> Ch
         function: "run".into(),
         name: function.clone(),
         arguments,
+        location: Location { file: "the command line".into(), line: 0, column: 0 },
         ..Chunk::default()
     }
 }
