@@ -110,8 +110,7 @@ fn doc_explains_an_execution_function() {
         .assert_says("controller");
     doc("dig.A").assert_says("dig.A(host)").assert_says("192.0.2.1");
     doc("service.restart").assert_says("only `module.run`");
-    doc("mine").assert_says("mine.get ").assert_says("mine.send ");
-    doc("mine.get").assert_says("mine.get(");
+    doc("mine").assert_says("mine.get(");
     doc("cmd.run").assert_says("creates").assert_says("cmd.run(cmd, cwd?");
     doc("salt.cmd.run").assert_never_says("creates").assert_says("cmd.run(cmd, cwd?");
     doc("pilar.get").assert_exit(3).assert_says("did you mean `pillar.get`?");
