@@ -48,6 +48,7 @@ pub enum Event {
 impl Event {
     pub(crate) fn redact(&mut self, secrets: &Secrets) {
         let texts: Vec<&mut String> = match self {
+            Self::Finished { outcome, .. } => return secrets.outcome(outcome),
             _ if secrets.is_empty() => return,
             Self::Began { hosts, gates, .. } => {
                 let states = hosts.iter_mut().flat_map(|host| &mut host.states);
@@ -57,7 +58,6 @@ impl Event {
                 names.chain(labels).collect()
             }
             Self::Waiting { what: text, .. } | Self::Progress { text, .. } => vec![text],
-            Self::Finished { outcome, .. } => return secrets.outcome(outcome),
             Self::HostFailed { problem, .. } => vec![&mut problem.cause, &mut problem.remedy],
             Self::Started(_) | Self::Stopping(_) => return,
         };

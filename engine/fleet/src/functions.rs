@@ -1,9 +1,12 @@
 //! Every state function, wherever it runs.
 
+mod substitutes;
+
 use saltmarsh_host_states::EXTENSION;
 use saltmarsh_model::arguments::{ArgumentError, Parameter};
 use saltmarsh_model::{Chunk, Diagnostic, Map};
 use saltmarsh_sls::Tree;
+pub use substitutes::advice;
 
 #[derive(Clone, Copy)]
 pub enum Function {
@@ -72,5 +75,5 @@ pub(crate) fn unknown(chunk: &Chunk) -> Diagnostic {
     let name = chunk.full_function();
     let fault = Diagnostic::error(format!("there is no state function `{name}`"))
         .at(chunk.location.clone());
-    fault.suggest(&name, Function::all().map(Function::name))
+    fault.help(advice(&name))
 }

@@ -7,8 +7,8 @@
 const STATUSES: [&str; 2] = ["pid", "retcode"];
 
 const NAMES: &str = "address,backup,boot,branch,certificate,chain,claims,cluster,cmd,comment,\
-    cordoned,date,deleted keys,diff,directory,enable,enabled,error,evicted,expire,extracted_files,\
-    forced update,founder,fullname,gid,group,groups,hold,home,homeDoesNotExist,host,inactdays,key,\
+    contents,cordoned,date,deleted keys,diff,directory,enable,enabled,error,evicted,expire,extracted_files,\
+    forced update,founder,fullname,gid,group,groups,hidden,hold,home,homeDoesNotExist,host,inactdays,key,\
     known after,learner,link,local branch,locale,maxdays,member,members,mindays,mode,mount,name,new,\
     old,overwritten,passwd,path,priority,promoted,reboot,record,recursion,remount,removed,repo,result,ret,\
     revision,root,routes,saved,service,set aside,shell,size,snapshot,source,stderr,stdout,stopped,\

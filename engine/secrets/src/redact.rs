@@ -11,13 +11,14 @@ use std::sync::Mutex;
 use saltmarsh_model::{Diagnostic, Map, Outcome, Value};
 
 use crate::finder::Finder;
+use crate::pillar_values::PillarValues;
 use crate::{diff, fields, locked};
 
 pub const MASK: &str = "********";
 
 /// Every value that has been decrypted so far.
 #[derive(Default)]
-pub struct Secrets(Mutex<Known>);
+pub struct Secrets(Mutex<Known>, PillarValues);
 
 #[derive(Default)]
 struct Known {
@@ -42,6 +43,11 @@ impl Secrets {
         if !secret.trim().is_empty() && known.secrets.insert(secret.to_owned()) {
             known.new.push(secret.to_owned());
         }
+    }
+
+    /// From now on, an outcome does not show a new file that is one of these values, whole.
+    pub fn note_pillar(&self, pillar: &Map) {
+        self.1.add(pillar);
     }
 
     pub fn is_empty(&self) -> bool {
@@ -98,6 +104,7 @@ impl Secrets {
     }
 
     pub fn outcome(&self, outcome: &mut Outcome) {
+        self.1.hide_in(&mut outcome.changes);
         self.string(&mut outcome.comment);
         outcome.caveat.iter_mut().for_each(|caveat| self.string(caveat));
         self.changes(&mut outcome.changes);

@@ -47,7 +47,7 @@ impl DataFile {
     }
 
     fn new(root: Node, document: &Document) -> Self {
-        let outline = Outline::of(&root, document.source().whole(), document);
+        let outline = Outline::of_root(&root, document);
         Self { value: root.into_value(), outline }
     }
 }
@@ -56,6 +56,11 @@ impl Outline {
     /// For data that came without positions.
     pub fn whole(file: &str) -> Self {
         Self { location: Location::new(file, 0, 0), below: HashMap::new() }
+    }
+
+    /// For a whole document.
+    pub(crate) fn of_root(root: &Node, document: &Document) -> Self {
+        Self::of(root, document.source().whole(), document)
     }
 
     fn of(node: &Node, location: Location, document: &Document) -> Self {

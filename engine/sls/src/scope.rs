@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use saltmarsh_model::{Diagnostic, Map, Value};
 
+use crate::PillarTrace;
+
 /// What targets match against.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
@@ -41,6 +43,12 @@ pub trait Environment: Send + Sync {
 
     /// Runs `py`, or one of the tree's own renderers. `None` if it has no such renderer.
     fn render(&self, _rendering: Rendering<'_>) -> Option<Result<Value, Diagnostic>> {
+        None
+    }
+
+    /// Set while [`crate::PillarOrigins`] compiles a pillar.
+    #[doc(hidden)]
+    fn pillar_trace(&self) -> Option<&PillarTrace> {
         None
     }
 }

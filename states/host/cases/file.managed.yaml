@@ -7,7 +7,7 @@ a new file is written with its mode:
   arguments: {name: /etc/a}
   observed: {wanted_text: "a\n", wanted_mode: "600"}
   expected:
-    changes: {diff: New file, mode: "0600"}
+    changes: {diff: New file, contents: "a\n", mode: "0600"}
     actions: ['write a\n to /etc/a with mode 600']
 
 only the mode differs, so the contents are left alone:
@@ -28,7 +28,7 @@ folders can be entered by whoever may read the file:
   arguments: {name: /a/b/c, makedirs: true}
   observed: {missing_folders: [/a, /a/b], wanted_text: c, wanted_mode: "640"}
   expected:
-    changes: {diff: New file, mode: "0640"}
+    changes: {diff: New file, contents: c, mode: "0640"}
     actions: [make /a with mode 750, make /a/b with mode 750, write c to /a/b/c with mode 640]
 
 a missing folder is not made unasked:

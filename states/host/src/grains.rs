@@ -8,7 +8,7 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 use serde::{Deserialize, Serialize};
 
 use crate::changes::old_and_new;
-use crate::editing::{Steps, Update};
+use crate::editing::{Showing, Steps, Update};
 use crate::sources::look_up;
 use crate::{Controller, Diff, Format, State};
 
@@ -149,7 +149,7 @@ impl Edit {
         let Some((text, changes)) = self.0.clone() else { return Ok(None) };
         let target = host.locate(Path::new(FILE), LastLink::Follow)?;
         let contents = Some(Contents::Bytes(text.into()));
-        Ok(Some((Update::observe(target, contents, Access::default(), false, host)?, changes)))
+        Ok(Some((Update::observe(target, contents, Access::default(), Showing::Nothing, host)?, changes)))
     }
 }
 

@@ -57,6 +57,7 @@ use saltmarsh_model::lossless;
 pub use contract::{Diff, State};
 pub use controller::{Controller, Format, Template, TreeEntry};
 pub use extension::EXTENSION;
+pub use file::WrittenFile;
 pub use function::{Function, Loaded, Loader};
 pub use module::calls::module_calls;
 pub use module::changing::changing_declarations;

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use saltmarsh_model::{Diagnostic, Failure, shortage};
-use saltmarsh_sls::{Facts, Scope};
+use saltmarsh_sls::{Facts, PillarOrigins, Scope};
 
 use super::{Fleet, Gathered, HostEnvironment, HostError, Phase};
 use crate::stopwatch::Stopwatch;
@@ -22,6 +22,18 @@ impl Fleet {
                 let facts = fleet.facts(host).await?;
                 fleet.render_one(host, facts, Lane::Compile, Phase::States, work).await
             }
+        })
+        .await
+    }
+
+    /// Each host's pillar, with the places that its values come from.
+    pub async fn pillar_origins(self: &Arc<Self>, hosts: &[usize]) -> Gathered<PillarOrigins> {
+        self.gather(hosts, |fleet, host| async move {
+            let facts = fleet.contact(host).await?.facts.clone();
+            let trace = |fleet: &Arc<Self>, _, scope: &Scope| {
+                PillarOrigins::trace(&fleet.tree, scope, &fleet.settings.pillar)
+            };
+            fleet.render_one(host, facts, Lane::Pillar, Phase::Pillar, trace).await
         })
         .await
     }
@@ -112,7 +124,9 @@ impl Fleet {
     ) -> Result<Facts, HostError> {
         let work = |fleet: &Arc<Self>, host, scope: &Scope| {
             let _timer = Stopwatch::for_host(&fleet.host(host).id, "pillar");
-            fleet.tree.pillar(scope, &fleet.settings.pillar)
+            let pillar = fleet.tree.pillar(scope, &fleet.settings.pillar)?;
+            fleet.secrets().note_pillar(&pillar);
+            Ok(pillar)
         };
         let pillar =
             self.render_one(host, facts.clone(), Lane::Pillar, Phase::Pillar, work).await?;

@@ -1,1 +1,6 @@
-//! What a reviewer can ask of a compiled job.
+//! What can be learnt from a compiled job without running it.
+
+mod conflicts;
+mod files;
+
+pub use files::{FileSearch, RenderedFile};

@@ -16,9 +16,25 @@ pub fn look_alike(
         serde_json::to_value(changes).ok()
     };
     let both = shown(planned).zip(shown(now));
-    both.is_some_and(|(planned, now)| {
+    both.is_some_and(|(planned, mut now)| {
+        forget_additions(&planned, &mut now);
         planned == now || !same_masking && equal_but_for_masks(&planned, &now)
     })
+}
+
+/// An earlier release showed no contents of new files, and might name another state in "known
+/// after". The hashes cover what is done in both cases.
+fn forget_additions(planned: &Json, now: &mut Json) {
+    let (Json::Object(planned), Json::Object(now)) = (planned, now) else { return };
+    if planned.contains_key("diff") && !planned.contains_key("contents") {
+        now.retain(|key, _| key != "contents");
+    }
+    if let Some((before, after)) = planned.get("known after").zip(now.get_mut("known after")) {
+        after.clone_from(before);
+    }
+    for (key, inner) in now {
+        planned.get(key).into_iter().for_each(|before| forget_additions(before, inner));
+    }
 }
 
 /// Text with a mask in it is left to the hashes.
@@ -58,5 +74,18 @@ mod tests {
         assert!(look_alike(&released, &now, false));
         assert!(!look_alike(&released, &now, true));
         assert!(!look_alike(&released, &result("+********", 600), false));
+    }
+
+    #[test]
+    fn a_plan_from_before_new_files_were_shown_still_holds() {
+        let result = |contents: Option<&str>| {
+            let mut file = Map::new().with("diff", "New file");
+            contents.into_iter().for_each(|text| file.set("contents", text));
+            let outcome = Outcome::applied("", Map::new().with("/srv/site/index", file));
+            let finished = std::time::SystemTime::UNIX_EPOCH;
+            Some(StateResult { outcome, cause: None, finished, promise: Promise::default() })
+        };
+        assert!(look_alike(&result(None), &result(Some("new")), true));
+        assert!(!look_alike(&result(Some("read")), &result(Some("unread")), true));
     }
 }

@@ -1,5 +1,8 @@
 //! The dry run's part of an attempt: what the state would do, and how sure that is.
 
+mod bringers;
+mod reason;
+
 use std::collections::HashSet;
 use std::path::Path;
 
@@ -9,6 +12,8 @@ use saltmarsh_model::program::{Condition, Mode, Source, Supply, Task};
 use saltmarsh_model::promise::{Effect, FILE, Latitude, Promise};
 use saltmarsh_model::{FailureKind, Map, Outcome, Status, Value};
 
+pub use self::bringers::Bringers;
+pub use self::reason::reason;
 use super::call::StepCall;
 use super::context::RunContext;
 use super::guards;
@@ -90,6 +95,9 @@ impl<'a> Forecast<'a> {
         if self.carries {
             self.carry(&diff.actions);
         }
+        if self.call.is_some_and(|call| call.react) && reason::is_unprompted(&diff.actions) {
+            locked(&self.context.outlook).unprompted.insert(self.step);
+        }
         let status = Status::forecast(diff.undecided, !diff.is_empty());
         let Diff { comment, changes, destructive, .. } = diff;
         Ok(Outcome { changes, destructive, ..Outcome::new(status, comment) })
@@ -112,10 +120,9 @@ impl<'a> Forecast<'a> {
             Ok(outcome) => outcome,
             Err(failure) => {
                 let sparer = self.may_be_spared_by();
+                let bringer = self.bringer(&failure.message);
                 let earlier = match failure.kind {
-                    FailureKind::Missing => {
-                        doubt.as_ref().or(self.unknown_after.as_ref()).or(sparer.as_ref())
-                    }
+                    FailureKind::Missing => doubt.as_ref().or(bringer.as_ref()).or(sparer.as_ref()),
                     FailureKind::Other => doubt.as_ref().or(sparer.as_ref()),
                     FailureKind::Stopped | FailureKind::Drifted => None,
                 };
@@ -170,6 +177,7 @@ impl<'a> Forecast<'a> {
     fn carry(&self, actions: &[Action]) {
         self.context.host.forecast(actions, &self.context.steps[self.step].id);
         let mut outlook = locked(&self.context.outlook);
+        outlook.bringers.note_actions(self.step, actions);
         outlook
             .planned_by
             .extend(self.promise.effects.iter().map(|it| (it.subject.clone(), self.step)));
@@ -207,14 +215,20 @@ impl<'a> Forecast<'a> {
         let outlook = locked(&self.context.outlook);
         let maker = self.requisite_among(&outlook.may_make_files);
         let alterer = self.requisite_among(&outlook.may_alter_folders);
+        let (steps, step) = (&self.context.steps, self.step);
+        let installer = |path: &Path| outlook.bringers.package_for(steps, step, path);
         for effect in self.promise.effects.iter_mut().filter(|_| self.call.is_some()) {
             let Some(path) = effect.subject.strip_prefix(FILE).map(Path::new) else { continue };
             let earlier = if effect.replaces_nothing() && !effect.is_harmless() {
-                maker.clone().or_else(|| self.context.host.package_that_may_bring(path))
+                maker.clone().or_else(|| {
+                    let latest = self.context.host.package_that_may_bring(path)?;
+                    Some(installer(path).unwrap_or(latest))
+                })
             } else if effect.verb == "remove" && path.is_dir() {
-                alterer
-                    .clone()
-                    .or_else(|| outlook.last_transaction.clone().filter(|_| is_for_packages(path)))
+                alterer.clone().or_else(|| {
+                    let latest = outlook.last_transaction.clone()?;
+                    is_for_packages(path).then(|| installer(path).unwrap_or(latest))
+                })
             } else {
                 None
             };
@@ -222,6 +236,13 @@ impl<'a> Forecast<'a> {
                 (self.forerunner, *effect) = (earlier, effect.clone().replacing_anything());
             }
         }
+    }
+
+    /// The earlier states that may bring what this one lacks. `lack` says what that is, if known.
+    fn bringer(&self, lack: &str) -> Option<String> {
+        let latest = self.unknown_after.clone()?;
+        let bringers = &locked(&self.context.outlook).bringers;
+        Some(bringers.likeliest(&self.context.steps, self.step, lack).unwrap_or(latest))
     }
 
     /// The earlier state that may change what this one has looked at, or is about.
@@ -248,7 +269,7 @@ impl<'a> Forecast<'a> {
         let before_guard =
             self.pending_before_guard().or(self.unknown_after.clone().filter(|_| is_held_back));
         let rests_on_absence =
-            self.unknown_after.as_ref().filter(|_| !pending && attempt.saw_absence());
+            (!pending && attempt.saw_absence()).then(|| self.bringer("")).flatten();
         let before_render = self.pending_before_render();
         requisite
             .or(before_guard.map(|earlier| format!("its guard is checked again after {earlier}")))
@@ -288,6 +309,12 @@ impl<'a> Forecast<'a> {
 pub fn conclude(context: &RunContext, step: usize, outcome: &Outcome) -> Promise {
     let mut promise = locked(&context.outlook).promises.remove(&step).unwrap_or_default();
     let is_undecided = outcome.status == Status::Undecided;
+    if context.mode == Mode::DryRun && outcome.status.result().is_none() {
+        let is_latest = context.host.unknown_after().as_ref() == Some(&context.steps[step].id);
+        if is_undecided || is_latest {
+            locked(&context.outlook).bringers.admit(step);
+        }
+    }
     if context.mode != Mode::DryRun || !is_undecided && outcome.caveat.is_none() {
         return promise;
     }

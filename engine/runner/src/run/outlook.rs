@@ -4,6 +4,8 @@ use std::collections::{HashMap, HashSet};
 
 use saltmarsh_model::promise::Promise;
 
+use super::forecast::Bringers;
+
 #[derive(Default)]
 pub struct Outlook {
     /// The latest state that has work to do. A guard cannot see that work.
@@ -16,6 +18,9 @@ pub struct Outlook {
     pub may_alter_folders: HashSet<usize>,
     /// The latest state that would act on a package.
     pub last_transaction: Option<String>,
+    pub bringers: Bringers,
+    /// The steps that do just what they would do if nothing that they watch had changed.
+    pub unprompted: HashSet<usize>,
     /// What each running step would do.
     pub promises: HashMap<usize, Promise>,
     /// For a step in the controller, the earlier state that one of its nested states depends on.

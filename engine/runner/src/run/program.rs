@@ -110,6 +110,9 @@ impl Run {
     }
 
     pub fn finished(&mut self, step: usize, mut outcome: Outcome, blocked_by: Option<Source>) {
+        if outcome.status == Status::WouldChange {
+            self.say_why(step, &mut outcome);
+        }
         if let Some(cause) = self.owed[step].as_ref().filter(|_| !outcome.changes.is_empty()) {
             outcome.comment += &format!(" (still due from an earlier run's change to {cause})");
         }
@@ -182,6 +185,17 @@ impl Run {
             Source::Gate(_) => self.describe(source).to_owned(),
         };
         (Outcome::new(Status::Blocked, comment), Some(source))
+    }
+
+    fn say_why(&self, step: usize, outcome: &mut Outcome) {
+        let triggers = self.walker.triggers(step).into_iter();
+        let triggers = Vec::from_iter(triggers.map(|(kind, source)| (kind, self.describe(source))));
+        let is_owed = self.owed[step].is_some();
+        if let Some(reason) = forecast::reason(&self.context, step, &triggers, is_owed) {
+            // After a script of several lines it would read as a part of the last.
+            let separator = if outcome.comment.contains('\n') { "\n" } else { ", " };
+            outcome.comment += &format!("{separator}as {reason}");
+        }
     }
 
     fn caveat(&self, doubt: Doubt) -> String {

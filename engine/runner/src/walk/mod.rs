@@ -111,6 +111,11 @@ impl Walker {
         (0..self.runs.len()).filter(|&step| matches!(self.runs[step], Progress::Ahead))
     }
 
+    /// The requisites that called for a step that has started.
+    pub(crate) fn triggers(&self, step: usize) -> Vec<(RequisiteKind, Source)> {
+        self.targets(step, step).map(|targets| verdict::triggers(&targets)).unwrap_or_default()
+    }
+
     fn idle(&self) -> Next {
         if self.busy == 0 { Next::Done } else { Next::Wait { on: None } }
     }
@@ -157,6 +162,12 @@ impl Walker {
     /// The verdict on `step` at the turn of `asker`, or what must happen before there is one.
     /// They differ when `asker` looks ahead at the target of its `prereq`.
     fn judge(&self, step: usize, asker: usize) -> Result<Verdict, Next> {
+        let targets = self.targets(step, asker)?;
+        Ok(verdict::decide(&targets, self.flows[step].listener, self.owed[step]))
+    }
+
+    /// How each of the step's requisites stands.
+    fn targets(&self, step: usize, asker: usize) -> Result<Vec<(Condition, Standing)>, Next> {
         let flow = &self.flows[step];
         let mut targets = Vec::with_capacity(flow.conditions.len());
         let is_prereq =
@@ -186,6 +197,6 @@ impl Walker {
             let Progress::Over(standing) = progress else { return Err(Next::Wait { on: None }) };
             targets.push((condition, standing));
         }
-        Ok(verdict::decide(&targets, flow.listener, self.owed[step]))
+        Ok(targets)
     }
 }

@@ -86,6 +86,20 @@ fn is_change(standing: Standing) -> bool {
     standing.changed && !standing.failed
 }
 
+/// The requisites that are sure to call for the step.
+pub(crate) fn triggers(targets: &[(Condition, Standing)]) -> Vec<(Kind, Source)> {
+    let trigger = |&(condition, standing): &(Condition, Standing)| {
+        let Condition::Requisite(kind, source) = condition else { return None };
+        let calls = match kind {
+            Kind::Prereq => standing.pending,
+            _ if ONFAIL.contains(&kind) => standing.failed,
+            _ => (WATCH.contains(&kind) || ONCHANGES.contains(&kind)) && is_change(standing),
+        };
+        (calls && !standing.doubtful).then_some((kind, source))
+    };
+    targets.iter().filter_map(trigger).collect()
+}
+
 /// `owed` says that an earlier run changed a watched state and never got to this one.
 pub fn decide(targets: &[(Condition, Standing)], listener: bool, owed: bool) -> Verdict {
     let targets = Targets(targets);

@@ -7,6 +7,7 @@ mod lookup;
 mod matching;
 mod merging;
 mod object;
+mod substitutes;
 mod transfer;
 mod utilities;
 mod write_back;
@@ -17,6 +18,7 @@ use saltmarsh_model::execution::{Declaration, Kind};
 use saltmarsh_model::{Map, Value as Data, near_name};
 
 pub use object::salt_object;
+pub use substitutes::substitute;
 
 use self::declare::{Function, Table};
 use self::write_back::write_back;
@@ -65,7 +67,8 @@ fn exists(session: &Session, name: &str) -> bool {
 
 pub fn unknown(name: &str) -> String {
     let near = near_name(name, all().map(|function| function.name));
-    let hint = near.map(|near| format!("; did you mean `{near}`?")).unwrap_or_default();
+    let near = near.map(|near| format!("did you mean `{near}`?"));
+    let hint = substitute(name).or(near.as_deref()).map(|it| format!("; {it}")).unwrap_or_default();
     format!("there is no function `{name}`{hint}")
 }
 

@@ -213,3 +213,8 @@ mod tests {
         assert_eq!(accepting.map(|(name, _)| name).collect::<Vec<_>>(), take_any);
     }
 }
+
+/// The filters that templates have.
+pub fn filter_names() -> impl Iterator<Item = &'static str> {
+    filters::names()
+}

@@ -6,6 +6,7 @@ use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
 use super::file_tree::FileTree;
 use super::files;
+use super::origins::{self, Layer, PillarSource};
 use super::stack::Stack;
 use crate::render::Session;
 use crate::site::{Environments, ExternalPillar, Site};
@@ -62,6 +63,10 @@ impl External {
             }
             Kind::Outside(name, settings) => ask(name, settings, session),
         };
+        if let (Kind::NodeGroups | Kind::Outside(..), Ok(data)) = (&self.kind, &data) {
+            let source = || PillarSource::File(self.location.clone());
+            origins::note(&session.scope, || [Layer::whole(data, source())]);
+        }
         let decrypted = data.and_then(|mut data| {
             decrypt::map(&mut data, &*session.templates.decrypter).map(|()| data)
         });

@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_model::{Diagnostic, Map, Value, arguments, wildcard};
+use saltmarsh_model::{Diagnostic, Location, Map, Value, arguments, wildcard};
 
 use super::merge;
+use super::origins::{self, Layer, PillarSource};
 use crate::files::Source;
 use crate::render::{DEFAULT_PIPELINE, Session, variables};
 use crate::site::{BASE, Environments, Layout, Site};
@@ -83,16 +84,19 @@ impl FileTree {
             if entry.is_folder && entry.link.is_some() && !self.settings.follow_dir_links {
                 unfollowed.push(format!("{}/", entry.path));
             }
-            let value = match session.roots().find(&format!("{folder}/{}", entry.path))? {
-                _ if entry.is_folder => Map::new().into(),
+            let path = format!("{folder}/{}", entry.path);
+            let (value, shown) = match session.roots().find(&path)? {
+                _ if entry.is_folder => (Map::new().into(), path.as_str().into()),
                 Some((shown, file)) => {
-                    self.value(&entry.path, &shown, file.read(&shown)?, session)?
+                    (self.value(&entry.path, &shown, file.read(&shown)?, session)?, shown)
                 }
                 None => continue,
             };
             let nest = |inner: Value, key: &str| Map::new().with(key, inner).into();
             if let Value::Map(nested) = entry.path.rsplit('/').fold(value, nest) {
                 merge(pillar, &nested);
+                let source = || PillarSource::File(Location::new(shown, 0, 0));
+                origins::note(&session.scope, || [Layer::whole(&nested, source())]);
             }
         }
         Ok(())

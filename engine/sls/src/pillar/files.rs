@@ -6,11 +6,12 @@ use std::sync::Arc;
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 
 use super::combine;
+use super::origins::{self, Layer};
 use crate::files::{Source, path};
 use crate::render::{Document, Session};
 use crate::site::Options;
 use crate::yaml::{Kind, Node};
-use crate::{Cipher, decrypt, limits, top};
+use crate::{Cipher, Outline, decrypt, limits, top};
 
 pub fn compile(session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
     let options = &session.environments.site.options;
@@ -23,8 +24,9 @@ pub fn compile(session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
         for assignment in alike {
             for name in session.roots().expand(&assignment.sls) {
                 if !assignment.ignore_missing || !matches!(session.roots().sls(&name), Ok(None)) {
-                    let data = files.load(&name, &Map::new(), &assignment.location);
-                    combine(&mut pillar, Map::clone(&data), options);
+                    let loaded = files.load(&name, &Map::new(), &assignment.location);
+                    combine(&mut pillar, loaded.data.clone(), options);
+                    origins::note(&session.scope, || loaded.layers.clone());
                 }
             }
         }
@@ -33,17 +35,37 @@ pub fn compile(session: &Arc<Session>) -> Result<Map, Vec<Diagnostic>> {
     if errors.is_empty() { Ok(pillar) } else { Err(errors) }
 }
 
+/// A file with all that it includes.
+#[derive(Clone, Default)]
+struct Loaded {
+    data: Map,
+    /// Only while origins are traced.
+    layers: Vec<Layer>,
+}
+
+impl Loaded {
+    fn combine(&mut self, over: Self, options: &Options) {
+        combine(&mut self.data, over.data, options);
+        self.layers.extend(over.layers);
+    }
+
+    fn under(self, key: &str) -> Self {
+        let layers = self.layers.into_iter().map(|layer| layer.under(key)).collect();
+        Self { data: Map::new().with(key, self.data), layers }
+    }
+}
+
 struct Files<'a> {
     session: &'a Arc<Session>,
     options: &'a Options,
     /// By name and `defaults`. A file that is still loading is empty here, which ends a circle.
-    loaded: HashMap<(String, Value), Arc<Map>>,
+    loaded: HashMap<(String, Value), Arc<Loaded>>,
     depth: usize,
     errors: Vec<Diagnostic>,
 }
 
 impl Files<'_> {
-    fn load(&mut self, name: &str, defaults: &Map, wanted_at: &Location) -> Arc<Map> {
+    fn load(&mut self, name: &str, defaults: &Map, wanted_at: &Location) -> Arc<Loaded> {
         let key = (name.to_owned(), defaults.clone().into());
         if let Some(known) = self.loaded.get(&key) {
             return known.clone();
@@ -62,11 +84,13 @@ impl Files<'_> {
         name: &str,
         defaults: &Map,
         wanted_at: &Location,
-    ) -> Result<Map, Diagnostic> {
+    ) -> Result<Loaded, Diagnostic> {
         let source = self.session.find_sls(name, self.depth, Some(wanted_at))?;
         let (mut root, document) = self.session.load_sls(&source, name, defaults)?;
         decrypt::node(&mut root, Cipher::Age, &*self.session.templates.decrypter, &document)?;
-        let (mut included, mut own) = (Map::new(), Map::new());
+        let trace = self.session.scope.environment.pillar_trace();
+        let outline = trace.map(|_| Outline::of_root(&root, &document));
+        let (mut included, mut own) = (Loaded::default(), Map::new());
         for (key, value) in document.top_level(root, "pillar keys")? {
             if key.as_str() != Some("include") {
                 own.set(key.into_value(), value.into_value());
@@ -76,7 +100,9 @@ impl Files<'_> {
                 self.include(Include::read(item, &document)?, &source, &mut included);
             }
         }
-        if included.is_empty() {
+        let layers = Vec::from_iter(outline.map(|outline| Layer::outlined(&own, outline)));
+        let own = Loaded { data: own, layers };
+        if included.data.is_empty() {
             return Ok(own);
         }
         let (mut data, over) = if self.options.pillar_includes_override_sls {
@@ -84,25 +110,23 @@ impl Files<'_> {
         } else {
             (included, own)
         };
-        combine(&mut data, over, self.options);
+        data.combine(over, self.options);
         Ok(data)
     }
 
-    fn include(&mut self, include: Include, from: &Source, into: &mut Map) {
+    fn include(&mut self, include: Include, from: &Source, into: &mut Loaded) {
         let pattern = match include.name.strip_prefix('.') {
             Some(relative) => format!("{}/{relative}", path::folder_of(&from.path)),
             None => include.name,
         };
         let pattern = pattern.trim_start_matches('/').replace('/', ".");
         for name in self.session.roots().expand(&pattern) {
-            let data = self.load(&name, &include.defaults, &include.location);
-            match &include.key {
-                Some(key) if !data.is_empty() => {
-                    let nest = |inner, part: &str| Map::new().with(part, inner);
-                    combine(into, key.rsplit(':').fold(Map::clone(&data), nest), self.options);
-                }
-                _ => combine(into, Map::clone(&data), self.options),
-            }
+            let loaded = Loaded::clone(&self.load(&name, &include.defaults, &include.location));
+            let loaded = match &include.key {
+                Some(key) if !loaded.data.is_empty() => key.rsplit(':').fold(loaded, Loaded::under),
+                _ => loaded,
+            };
+            into.combine(loaded, self.options);
         }
     }
 }

@@ -3,6 +3,7 @@
 mod external;
 mod file_tree;
 mod files;
+mod origins;
 mod stack;
 
 use std::sync::Arc;
@@ -10,6 +11,8 @@ use std::sync::Arc;
 use saltmarsh_model::{Diagnostic, Map, Value};
 
 use self::external::External;
+use self::origins::Layer;
+pub use self::origins::{PillarOrigins, PillarSetting, PillarSource, PillarTrace};
 use crate::render::Session;
 use crate::site::{Environments, ExternalPillar, Options, PillarMerging, Site};
 use crate::{Decrypter, Scope, decrypt};
@@ -44,6 +47,7 @@ impl Pillar {
         for given in [&mut pillar, &mut overrides] {
             decrypt::map(given, decrypter).map_err(|fault| vec![fault])?;
         }
+        origins::note(scope, || [Layer::whole(&pillar, PillarSource::Inventory)]);
         let options = &self.environments.site.options;
         let mut sources = Vec::from_iter(self.externals.iter().map(Some));
         sources.insert(if options.ext_pillar_first { sources.len() } else { 0 }, None);
@@ -57,6 +61,8 @@ impl Pillar {
             combine(&mut pillar, more, options);
         }
         merge(&mut pillar, &overrides);
+        origins::note(scope, || [Layer::whole(&overrides, PillarSource::Overrides)]);
+        scope.environment.pillar_trace().inspect(|trace| trace.decrypt(decrypter));
         Ok(pillar)
     }
 }

@@ -6,11 +6,12 @@ use std::sync::Arc;
 
 use saltmarsh_model::{Diagnostic, Map, Value, wildcard};
 
+use super::origins::{self, Layer};
 use crate::files::path;
 use crate::jinja::Variables;
 use crate::render::Session;
 use crate::site::{BASE, Environments, Layout, Site};
-use crate::{Decrypter, functions, yaml};
+use crate::{Decrypter, Outline, functions, yaml};
 
 /// The key, or in a list the key of the first item, that says how to merge.
 const STRATEGY: &str = "__";
@@ -96,8 +97,11 @@ impl Stack {
                 for path in matching(&path::normalize(pattern)?, &session) {
                     let Some(source) = session.roots().source(&path)? else { continue };
                     let variables = variables(&session, file, &path, &stack);
-                    let (root, _) = session.load(&source, "jinja|yaml", &variables)?;
+                    let (root, document) = session.load(&source, "jinja|yaml", &variables)?;
+                    let trace = session.scope.environment.pillar_trace();
+                    let outline = trace.map(|_| Outline::of_root(&root, &document));
                     if let Value::Map(data) = root.into_value() {
+                        origins::note(&session.scope, || outline.map(|it| Layer::outlined(&data, it)));
                         merge_mappings(&mut stack, data).map_err(|it| it.at(source.whole()))?;
                     }
                 }

@@ -12,7 +12,7 @@ use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::Digest;
 
 use crate::changes::shown;
-use crate::editing::Update;
+use crate::editing::{Showing, Update};
 
 /// The record as it is to be. Its contents change unless it lists `archive` already.
 pub fn observe(
@@ -28,7 +28,7 @@ pub fn observe(
     host.declare(declared(&hash));
     let new = updated(&old, &hash, members, |other| host.is_declared(&declared(other)));
     let contents = Some(Contents::Bytes(new.into()));
-    Update::observe(host.locate(&path, LastLink::Keep)?, contents, Access::default(), false, host)
+    Update::observe(host.locate(&path, LastLink::Keep)?, contents, Access::default(), Showing::Nothing, host)
 }
 
 fn updated(

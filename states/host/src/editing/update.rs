@@ -8,11 +8,14 @@ use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, Own, ShowChanges, expected};
 use saltmarsh_model::{Map, Value, arguments};
 
+use super::preview::{self, CONTENTS, Showing};
 use super::steps::access_changes;
 use super::{Backup, Steps};
 use crate::Diff;
 use crate::arguments::{Mode, Ownership, Validation, ensure};
 use crate::changes::{HIDDEN, MAX_DIFFED_FILE, TOO_LARGE, unified_diff};
+
+const NEW_FILE: &str = "New file";
 
 /// A file as it is, and what it lacks.
 pub struct Update {
@@ -25,6 +28,8 @@ pub struct Update {
 
 enum Comparison {
     Words(&'static str),
+    /// No file was there: what happens, and the contents as they may be shown.
+    New(&'static str, Value),
     OldAndNew(Vec<u8>, Vec<u8>),
 }
 
@@ -35,7 +40,7 @@ impl Update {
         target: Located,
         contents: Option<Contents>,
         access: Access,
-        show_changes: bool,
+        showing: Showing,
         host: &Observer<'_>,
     ) -> Result<Self> {
         let is_link = target.kind().is_some_and(Kind::is_link);
@@ -46,9 +51,13 @@ impl Update {
             other => other,
         };
         let comparison = match (&contents, &target.entry) {
-            (None, _) | (_, None) => Comparison::Words("New file"),
-            _ if is_link => Comparison::Words("Replace symbolic link with regular file"),
-            _ if !show_changes => Comparison::Words(HIDDEN),
+            (None, _) => Comparison::Words(""),
+            (Some(new), None) => Comparison::New(NEW_FILE, preview::observe(new, showing, host)?),
+            (Some(new), _) if is_link => Comparison::New(
+                "Replace symbolic link with regular file",
+                preview::observe(new, showing, host)?,
+            ),
+            _ if showing == Showing::Nothing => Comparison::Words(HIDDEN),
             (Some(new), Some(old)) if new.size().max(old.size) > MAX_DIFFED_FILE => {
                 Comparison::Words(TOO_LARGE)
             }
@@ -68,7 +77,9 @@ impl Update {
     ) -> Self {
         let comparison = match (old, new.clone()) {
             (Some(old), Some(new)) => Comparison::OldAndNew(old.into(), new.into()),
-            _ => Comparison::Words("New file"),
+            (_, new) => {
+                Comparison::New(NEW_FILE, preview::of_bytes(new.unwrap_or_default().as_bytes()))
+            }
         };
         Self { target, access, contents: new.map(|new| Contents::Bytes(new.into())), comparison }
     }
@@ -77,17 +88,22 @@ impl Update {
         self.contents.is_some()
     }
 
+    /// How many bytes of a new file's contents it shows.
+    pub fn shown_size(&self) -> usize {
+        if let Comparison::New(_, Value::String(text)) = &self.comparison { text.len() } else { 0 }
+    }
+
     /// Adds the actions, and returns what they change. The folders above must be seen to first.
     pub fn make(self, steps: &mut Steps) -> Map {
         let Self { target: Located { path, entry, .. }, access, contents, comparison } = self;
         let Some(contents) = contents else {
             return entry.map(|entry| steps.set_access(&path, &entry, &access)).unwrap_or_default();
         };
-        let diff = match comparison {
-            Comparison::Words(words) => words.to_owned(),
-            Comparison::OldAndNew(old, new) => unified_diff(&old, &new),
+        let mut changes = match comparison {
+            Comparison::Words(words) => Map::new().with("diff", words),
+            Comparison::New(words, shown) => Map::new().with("diff", words).with(CONTENTS, shown),
+            Comparison::OldAndNew(old, new) => Map::new().with("diff", unified_diff(&old, &new)),
         };
-        let mut changes = Map::new().with("diff", diff);
         changes.extend(access_changes(entry.filter(|it| it.kind == Kind::File).as_ref(), &access));
         steps.push(FileAction::Write { path, contents, access, like: None });
         changes
@@ -104,7 +120,7 @@ arguments! {
         dir_mode: Option<Mode>,
         /// If false, a file that does not exist is not created.
         create: bool = true,
-        /// If false, the diff is not shown.
+        /// If false, neither the diff nor a new file's contents are shown.
         show_changes | show_diff: ShowChanges = ShowChanges(true),
         /// `minion` keeps the old contents in /var/lib/saltmarsh/file_backup on the host.
         backup: Keep = Keep(false),
@@ -143,6 +159,7 @@ impl WholeFile {
     pub fn observe(
         &self,
         target: Located,
+        showing: Showing,
         host: &Observer<'_>,
         wanted: impl FnOnce() -> Result<(Option<Contents>, Option<u32>)>,
     ) -> Result<Option<(Update, Option<Backup>)>> {
@@ -151,7 +168,8 @@ impl WholeFile {
         }
         let (contents, mode) = wanted()?;
         let access = self.owner.access(mode, host)?;
-        let update = Update::observe(target, contents, access, *self.show_changes, host)?;
+        let showing = showing.if_allowed(*self.show_changes);
+        let update = Update::observe(target, contents, access, showing, host)?;
         let loses_contents = update.changes_contents() && update.target.kind() == Some(&Kind::File);
         let backup = (self.backup.0 && loses_contents)
             .then(|| Backup::in_store(&update.target.path, host))

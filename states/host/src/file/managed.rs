@@ -4,10 +4,11 @@ use saltmarsh_host_modules::files::LastLink;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
+use super::WrittenFile;
 use super::attributes::{Attributes, Change};
 use crate::arguments::{FileMode, Validation, at_most_one};
 use crate::changes::shown;
-use crate::editing::{Backup, Update, WholeFile};
+use crate::editing::{Backup, Showing, Update, WholeFile};
 use crate::sources::{Encoding, InlineContents, Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, State};
 
@@ -61,6 +62,26 @@ impl Managed {
     fn sources(&self) -> Vec<Source> {
         self.source.iter().filter(|source| !source.url.is_empty()).cloned().collect()
     }
+
+    fn is_from_pillar(&self) -> bool {
+        self.inline.given().contains(&("contents_pillar", true))
+    }
+
+    /// Nothing, if it sets only the owner and mode.
+    pub(super) fn written(&self, supplied: Sources) -> Vec<WrittenFile> {
+        let sources = self.sources();
+        if sources.is_empty() && supplied.is_empty() {
+            return Vec::new();
+        }
+        let earlier = sources.iter().take(supplied.held.map_or(usize::MAX, |(place, _)| place));
+        let on_host = earlier.filter_map(|source| match source.host_path() {
+            Ok(Some(path)) => Some(path.to_owned()),
+            // A download is left out if the file has its hash already.
+            _ => (source.is_web() && supplied.held.is_none()).then(|| self.name.clone()),
+        });
+        let (path, held) = (self.name.clone(), supplied.held.map(|(_, blob)| blob));
+        vec![WrittenFile { path, on_host: on_host.collect(), held }]
+    }
 }
 
 impl State for Managed {
@@ -112,7 +133,8 @@ impl State for Managed {
         let target = host.locate(&self.name, last)?;
         let keeps_contents = sources.is_empty() || (!self.replace && target.entry.is_some());
         let attributes = self.attrs.as_ref().map(|it| it.observe(&target, host)).transpose()?;
-        let file = self.file.observe(target, host, || {
+        let showing = if self.is_from_pillar() { Showing::FROM_PILLAR } else { Showing::All };
+        let file = self.file.observe(target, showing, host, || {
             let found = (!keeps_contents).then(|| sources.find(host)).transpose()?;
             let mode = FileMode::bits(self.mode, found.as_ref().and_then(|found| found.mode));
             Ok((found.map(|found| found.contents), mode))

@@ -24,3 +24,6 @@ pub mod uncomment;
 
 mod attributes;
 mod toml;
+mod written;
+
+pub use written::WrittenFile;

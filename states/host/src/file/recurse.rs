@@ -7,12 +7,16 @@ use saltmarsh_model::arguments::ShowChanges;
 use saltmarsh_model::{Blob, Failure, Map, arguments};
 use serde::{Deserialize, Serialize};
 
+use super::WrittenFile;
 use crate::arguments::{FileMode, Mode, Ownership, PathPattern, Validation, ensure};
 use crate::changes::shown;
-use crate::editing::{Clean, Steps, Update};
+use crate::editing::{Showing, Clean, Steps, Update};
 use crate::lossless::text_to_path;
 use crate::sources::{Source, Sources, Templating};
 use crate::{Controller, Diff, State, TreeEntry};
+
+/// The first copy of a large folder must not travel back whole in its result.
+const SHOWN_CONTENTS: usize = 1 << 20;
 
 arguments! {
     /// Copies a folder from the file roots.
@@ -109,6 +113,14 @@ impl Recurse {
             && !PathPattern::any_matches(&self.exclude_pat, path)?)
     }
 
+    pub(super) fn written(&self, supplied: Supplied) -> Vec<WrittenFile> {
+        let file = |(path, item): (PathBuf, Item)| {
+            let Item::File { blob, .. } = item else { return None };
+            Some(WrittenFile { path: self.name.join(path), on_host: Vec::new(), held: Some(blob) })
+        };
+        supplied.items.into_iter().filter_map(file).collect()
+    }
+
     fn is_kept_link(&self, entry: &TreeEntry) -> bool {
         self.keep_symlinks && entry.link.is_some()
     }
@@ -168,6 +180,7 @@ impl Recurse {
         path: &Path,
         item: &Item,
         owner: &Access,
+        room: &mut usize,
         host: &Observer<'_>,
     ) -> Result<Found> {
         let target = host.locate(path, LastLink::Keep)?;
@@ -188,7 +201,14 @@ impl Recurse {
                 let contents =
                     (self.replace || target.entry.is_none()).then_some(Contents::Blob(*blob));
                 let access = owner.with_mode(FileMode::bits(self.file_mode, Some(*mode)));
-                Found::File(Update::observe(target, contents, access, *self.show_changes, host)?)
+                let showing = match room {
+                    0 => Showing::OnlyDiffs("this state's new files are over 1 MiB together"),
+                    _ => Showing::All,
+                };
+                let showing = showing.if_allowed(*self.show_changes);
+                let update = Update::observe(target, contents, access, showing, host)?;
+                *room = room.saturating_sub(update.shown_size());
+                Found::File(update)
             }
         })
     }
@@ -267,7 +287,8 @@ impl State for Recurse {
                 .iter()
                 .map(|(path, item)| (top.path.join(text_to_path(&shown(path))), item))
         };
-        let found = items().map(|(path, item)| self.look_at(&path, item, &owner, host));
+        let mut room = SHOWN_CONTENTS;
+        let found = items().map(|(path, item)| self.look_at(&path, item, &owner, &mut room, host));
         let found: Vec<Found> = found.collect::<Result<_>>()?;
         let mut clean = None;
         if self.clean {

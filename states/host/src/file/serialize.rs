@@ -4,8 +4,9 @@ use saltmarsh_host_modules::files::{Contents, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Blob, Failure, Map, Value, arguments};
 
+use super::WrittenFile;
 use crate::arguments::{Mode, Validation, at_most_one, choice, ensure};
-use crate::editing::{BOM, Backup, Update, WholeFile};
+use crate::editing::{BOM, Backup, Showing, Update, WholeFile};
 use crate::sources::look_up;
 use crate::{Controller, Diff, Format, State};
 
@@ -47,6 +48,11 @@ impl Serialize {
         let Some(key) = &self.dataset_pillar else { return Ok(self.dataset.clone().into()) };
         look_up("pillar", key, ":", controller)?
             .ok_or_else(|| Failure::new(format!("there is no `{key}` in pillar")))
+    }
+
+    pub(super) fn written(&self, held: Option<Blob>) -> Vec<WrittenFile> {
+        let on_host = Vec::from_iter(held.is_none().then(|| self.name.clone()));
+        vec![WrittenFile { path: self.name.clone(), on_host, held }]
     }
 
     /// The text to write, or `None` if the file has the data already.
@@ -104,7 +110,8 @@ impl State for Serialize {
 
     fn observe(&self, blob: &Option<Blob>, host: &Observer<'_>) -> Result<Self::Observed> {
         let target = host.locate(&self.name, LastLink::Follow)?;
-        self.file.observe(target, host, || Ok((blob.map(Contents::Blob), Mode::bits(self.mode))))
+        let showing = if self.dataset_pillar.is_some() { Showing::FROM_PILLAR } else { Showing::All };
+        self.file.observe(target, showing, host, || Ok((blob.map(Contents::Blob), Mode::bits(self.mode))))
     }
 
     fn diff(&self, observed: Self::Observed) -> Result<Diff> {

@@ -5,7 +5,7 @@ use saltmarsh_host_modules::functions::Call;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Failure, Map};
 
-use crate::editing::{Steps, Update};
+use crate::editing::{Showing, Steps, Update};
 use crate::{Controller, Diff, Format};
 
 /// A call whose result is to be offered under `name`.
@@ -46,7 +46,7 @@ impl Send {
             host.locate(&path, LastLink::Keep)?,
             contents,
             private(0o600),
-            false,
+            Showing::Nothing,
             host,
         )?;
         let mut steps = Steps::default();

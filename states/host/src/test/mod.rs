@@ -38,7 +38,7 @@ impl Pretence {
 }
 
 fn reaction() -> Diff {
-    Diff::change("a watched state has changed", Map::new().with("watch", "fired"), Vec::new())
+    Diff::change("react", Map::new().with("watch", "fired"), Vec::new())
 }
 
 /// Text, or a list of its lines.

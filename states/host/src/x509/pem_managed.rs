@@ -6,7 +6,7 @@ use saltmarsh_model::arguments::Secret;
 use saltmarsh_model::{Failure, arguments};
 
 use crate::arguments::{Mode, Validation};
-use crate::editing::{Backup, Update, WholeFile};
+use crate::editing::{Backup, Showing, Update, WholeFile};
 use crate::{Diff, State};
 
 const DASHES: &str = "-----";
@@ -67,7 +67,7 @@ impl State for PemManaged {
         let mut file = self.file.clone();
         file.show_changes.0 &= !pem.contains("PRIVATE KEY");
         let target = host.locate(&self.name, LastLink::Follow)?;
-        file.observe(target, host, || {
+        file.observe(target, Showing::All, host, || {
             Ok((Some(Contents::Bytes(pem.into())), Mode::bits(self.mode)))
         })
     }

@@ -7,7 +7,7 @@ use saltmarsh_model::arguments::{ArgumentError, Secret};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use crate::arguments::{Mode, Ownership, Validation, choice, ensure};
-use crate::editing::{Backup, Keep, Steps, Update};
+use crate::editing::{CONTENTS, Showing, Backup, Keep, Steps, Update};
 use crate::{Diff, Report, State};
 
 choice!(Algorithm { Rsa = "rsa", Ec = "ec" });
@@ -114,7 +114,7 @@ impl State for PrivateKeyManaged {
         let backs_up = self.backup.0 && contents.is_some() && !file.is_empty();
         Ok(Observed {
             backup: backs_up.then(|| Backup::in_store(&target.path, host)).transpose()?,
-            update: Update::observe(target, contents, access, false, host)?,
+            update: Update::observe(target, contents, access, Showing::Nothing, host)?,
             folders,
             old,
         })
@@ -129,6 +129,7 @@ impl State for PrivateKeyManaged {
         if is_new {
             let (old, new) = (old.map(|kind| kind.to_string()), self.wanted()?.to_string());
             steps.changes.take("diff");
+            steps.changes.take(CONTENTS);
             steps.changes.set("key", Map::new().with("old", old).with("new", new));
         }
         let diff = steps.finish(if exists { "update" } else { "create" }, &self.name);
