@@ -18,8 +18,23 @@ pub enum Show {
 pub enum ShowFleet {
     /// Each host's compiled states, as Salt's state.show_lowstate
     Lowstate(States),
-    /// Each host's pillar
-    Pillar,
+    /// A file as a state would render it for each host
+    File {
+        /// The ID of the state that writes it, or its path on the host
+        #[arg(value_name = "ID|PATH")]
+        file: String,
+        /// The SLS to look in
+        #[arg(value_name = "SLS", value_delimiter = ',', default_value = "highstate")]
+        names: Vec<String>,
+    },
+    /// Each host's pillar, or one key of it
+    Pillar {
+        /// Such as database:port
+        key: Option<String>,
+        /// Name the file and line that set each value, and those that it overrode
+        #[arg(long)]
+        origin: bool,
+    },
     /// Each host's grains
     Grains,
     /// The SLS that the top file gives each host

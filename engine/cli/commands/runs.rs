@@ -69,8 +69,9 @@ fn write_row(record: &Record, output: &Output) {
     let (hosts, took) = (count(report.targets().count(), "host"), describe(report.duration()));
     let mut row = output.text();
     row.put(Style::Strong, &origin.id).plain("  ").put(style, &format!("{ending:10}"));
+    let target = origin.settings.field("target").map(|it| format!(" ({it})")).unwrap_or_default();
     row.plain(&format!(
-        "  {}  {hosts}, {} changed, {took}",
+        "  {}  {hosts}{target}, {} changed, {took}",
         origin.states.join(","),
         changed(record)
     ));

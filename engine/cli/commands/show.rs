@@ -1,5 +1,8 @@
 //! `show`: what saltmarsh knows of hosts, or has compiled for them.
 
+mod file;
+mod pillar;
+
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -27,7 +30,10 @@ pub async fn run(context: &mut Context<'_>, what: ShowFleet) -> Result<Exit, Com
             };
             per_host(context, gather, redacted).await
         }
-        ShowFleet::Pillar => {
+        ShowFleet::File { file, names } => file::run(context, &file, &States::named(names)).await,
+        ShowFleet::Pillar { key, origin: true } => pillar::origins(context, key.as_deref()).await,
+        ShowFleet::Pillar { key: Some(key), .. } => pillar::value(context, &key).await,
+        ShowFleet::Pillar { .. } => {
             let gather = async |hosts: &[usize]| {
                 fleet.render(hosts, |_, _, scope| Ok(scope.facts.pillar.clone())).await
             };
@@ -71,6 +77,21 @@ async fn per_host<T>(
 ) -> Result<Exit, CommandError> {
     let (project, output) = (context.project, context.output);
     let format = project.settings.format(Format::DATA)?;
+    let (found, exit) = gathered(context, format, gather).await?;
+    let entry = |(id, data)| (id, redacted(data, output.secrets()));
+    let found = Value::Map(found.into_iter().map(entry).collect());
+    output.value(format, &found);
+    super::leave_to_exit(found);
+    Ok(exit)
+}
+
+/// What each host has, by its id. Those that cannot be reached are reported, and set the exit code.
+async fn gathered<'a, T>(
+    context: &mut Context<'a>,
+    format: Format,
+    gather: impl AsyncFnOnce(&[usize]) -> Gathered<T>,
+) -> Result<(Vec<(&'a str, T)>, Exit), CommandError> {
+    let (project, output) = (context.project, context.output);
     let targets = context.abandonable(project.targets()).await?;
     let Gathered { found, problems, faults } =
         context.abandonable(async { Ok(gather(&targets).await) }).await?;
@@ -88,11 +109,8 @@ async fn per_host<T>(
         }
         return Err(faults.into());
     }
-    let entry = |(host, data)| (id(host), redacted(data, output.secrets()));
-    let found = Value::Map(found.into_iter().map(entry).collect());
-    output.value(format, &found);
-    super::leave_to_exit(found);
-    Ok(if problems.is_empty() { Exit::Done } else { Exit::Unreachable })
+    let found = found.into_iter().map(|(host, data)| (id(host), data)).collect();
+    Ok((found, if problems.is_empty() { Exit::Done } else { Exit::Unreachable }))
 }
 
 async fn hosts(context: &mut Context<'_>) -> Result<Exit, CommandError> {

@@ -1,19 +1,40 @@
 //! A state's `changes`, for people.
 
-use saltmarsh_model::{Map, Value};
+use saltmarsh_model::program::Mode;
+use saltmarsh_model::{Map, Outcome, Value};
 
-use super::{Style, Text};
+use super::{Style, Text, as_left};
 
 /// A longer output is cut in the middle. JSON has all that the host kept.
 const OUTPUT_LINES: usize = 40;
 
+const NEW_FILE: &str = "New file";
+
+/// Whether they show lines of a file.
+pub fn has_diff(changes: &Map) -> bool {
+    let text = |key| changes.field(key).and_then(Value::as_str);
+    text("diff").is_some_and(|diff| diff.contains("@@") || text("contents").is_some())
+        || changes.values().filter_map(Value::as_map).any(has_diff)
+}
+
+/// The changes, without those of a plan that only repeat its comment.
+pub fn news(outcome: &Outcome, mode: Mode) -> Map {
+    outcome.changes.clone()
+}
+
 pub fn write(text: &mut Text, changes: &Map, indent: usize) {
     let margin = " ".repeat(indent);
+    let has_contents = changes.field("diff").and(changes.field("contents")).is_some();
     for (key, value) in changes {
         let key = key.to_string();
         match (key.as_str(), value) {
             ("pid", _) | ("retcode", Value::Int(0)) => {}
             ("stdout" | "stderr", _) if !value.is_truthy() => {}
+            ("stdout" | "stderr", Value::String(output)) => {
+                write_text(text, &key, &as_left(output), indent);
+            }
+            ("diff", _) if value.as_str() == Some(NEW_FILE) && has_contents => {}
+            ("contents", _) if has_contents => write_contents(text, value, &margin),
             ("diff", Value::String(diff)) => write_diff(text, diff, &margin),
             (_, Value::Map(pair)) if is_transition(pair) => {
                 let side =
@@ -28,22 +49,34 @@ pub fn write(text: &mut Text, changes: &Map, indent: usize) {
                 text.plain(&margin).plain(&key).plain(":").end_line();
                 write(text, inner, indent + 2);
             }
-            (_, Value::String(lines)) if lines.contains('\n') => {
-                text.plain(&margin).plain(&key).plain(":").end_line();
-                text.block(indent + 2, Style::Plain, &shorten(lines));
-            }
             (_, Value::List(items)) => {
                 let items: Vec<String> = items.iter().map(Value::to_string).collect();
                 text.plain(&margin).plain(&key).plain(": ").plain(&items.join(", ")).end_line();
             }
-            _ => drop(
-                text.plain(&margin)
-                    .plain(&key)
-                    .plain(": ")
-                    .plain(&shorten(&value.to_string()))
-                    .end_line(),
-            ),
+            _ => write_text(text, &key, &value.to_string(), indent),
         }
+    }
+}
+
+fn write_text(text: &mut Text, key: &str, value: &str, indent: usize) {
+    text.plain(&" ".repeat(indent)).plain(key);
+    match value.contains('\n') {
+        true => text.plain(":").end_line().block(indent + 2, Style::Plain, &shorten(value)),
+        false => text.plain(": ").plain(&shorten(value)).end_line(),
+    };
+}
+
+/// A new file, as a diff against nothing.
+fn write_contents(text: &mut Text, contents: &Value, margin: &str) {
+    let hidden = contents.as_map().and_then(|it| it.field("hidden"));
+    let (style, heading) = match (hidden, contents.as_str()) {
+        (Some(why), _) => (Style::Wait, format!("{NEW_FILE}; its contents are hidden, as {why}")),
+        (_, Some("")) => (Style::Plain, format!("{NEW_FILE}, empty")),
+        _ => (Style::Plain, format!("{NEW_FILE}:")),
+    };
+    text.plain(margin).put(style, &heading).end_line();
+    for line in contents.as_str().unwrap_or_default().split_terminator('\n') {
+        text.plain(margin).put(Style::Added, &format!("+{line}")).end_line();
     }
 }
 

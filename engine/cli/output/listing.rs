@@ -1,46 +1,106 @@
 //! What a report has to tell, in the sections that text, Markdown and HTML all show.
 
-use indexmap::IndexMap;
+use std::collections::HashSet;
+
+use indexmap::{IndexMap, IndexSet};
 use saltmarsh_fleet::event::{GateOutline, StateOutline};
-use saltmarsh_fleet::graph::StateRef;
+use saltmarsh_fleet::graph::{Role, StateRef};
 use saltmarsh_fleet::list_hosts;
 use saltmarsh_fleet::report::{HostReport, Report};
-use saltmarsh_fleet::stored::Origin;
 use saltmarsh_model::duration::describe;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::{Outcome, Status};
 
 use super::summary::count;
-use super::{Style, Text, changes};
+use super::{Style, Text, changes, sequence};
 
 /// A long row of blocked states says no more than its first few.
 const BLOCKED_SHOWN: usize = 5;
 const BATCHES_SHOWN: usize = 12;
 
-/// The results that just these hosts have in common.
-pub struct Section<'a> {
-    pub hosts: Vec<&'a str>,
+/// One state's result, as it is shown.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct Entry {
+    pub kind: Kind,
+    pub style: Style,
+    /// Its mark and its ID.
+    pub label: String,
+    /// The rest of its first line.
+    pub remarks: Text,
     pub body: Text,
 }
 
-/// Each result is shown once, under the hosts that have it.
-pub fn sections(report: &Report, verbose: bool) -> Vec<Section<'_>> {
-    let mut entries: IndexMap<Text, Vec<&str>> = IndexMap::new();
-    for host in report.targets() {
-        for entry in host_entries(host, verbose) {
-            let hosts = entries.entry(entry).or_default();
-            if hosts.last() != Some(&host.outline.id.as_str()) {
-                hosts.push(&host.outline.id);
+/// In the order of their claim on a reviewer.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Failure,
+    Destructive,
+    Diff,
+    Other,
+    Blocked,
+}
+
+/// Results that follow each other on just these hosts.
+pub struct Section<'a> {
+    pub hosts: Vec<&'a str>,
+    pub entries: Vec<Entry>,
+}
+
+impl Entry {
+    pub fn headline(&self) -> Text {
+        Text::default().put(self.style, &self.label).append(&self.remarks).clone()
+    }
+}
+
+impl Section<'_> {
+    /// With at most `lines` under each entry.
+    pub fn text(&self, lines: usize) -> Text {
+        let mut text = Text::default();
+        for entry in &self.entries {
+            text.plain("  ").append(&entry.headline()).end_line();
+            text.append(&entry.body.first_lines(lines));
+            if let Some(more @ 1..) = entry.body.lines().count().checked_sub(lines) {
+                let more = count(more, "more line");
+                text.block(6, Style::Wait, &format!("[{more}: see `saltmarsh show plan`]"));
             }
         }
+        text
     }
-    let mut sections: IndexMap<Vec<&str>, Text> = IndexMap::new();
-    for (entry, hosts) in entries {
-        sections.entry(hosts).or_default().append(&entry);
+}
+
+/// A state that holds now, but may not at its turn, is not known to be unchanged.
+pub fn status(outcome: &Outcome) -> Status {
+    match outcome.status {
+        Status::Unchanged | Status::Skipped | Status::Dormant if outcome.caveat.is_some() => {
+            Status::Undecided
+        }
+        status => status,
     }
-    let mut sections: Vec<Section> =
-        sections.into_iter().map(|(hosts, body)| Section { hosts, body }).collect();
-    sections.sort_by_key(|section| std::cmp::Reverse(section.hosts.len()));
+}
+
+/// Each result once, under the hosts that have it, in the order in which they happen.
+pub fn sections(report: &Report, verbose: bool) -> Vec<Section<'_>> {
+    // A host may have the same result twice, as from `names`. The number tells those apart.
+    let mut entries: IndexSet<(Entry, usize)> = IndexSet::new();
+    let mut numbered = |host: &HostReport| {
+        let mut own = HashSet::new();
+        let mut number = |entry: Entry| {
+            let mut numbers = (0..).map(|repeat| entries.insert_full((entry.clone(), repeat)).0);
+            numbers.find(|number| own.insert(*number))
+        };
+        let found = host_entries(host, report.mode, verbose).into_iter();
+        Vec::from_iter(found.map(|entry| number(entry?)))
+    };
+    let steps = Vec::from_iter(report.hosts.iter().map(&mut numbered));
+    let mut sections: Vec<Section> = Vec::new();
+    for (number, hosts) in sequence::merge(&steps, &report.gates) {
+        let hosts = Vec::from_iter(hosts.iter().map(|&it| report.hosts[it].outline.id.as_str()));
+        let entry = entries[number].0.clone();
+        match sections.last_mut().filter(|last| last.hosts == hosts) {
+            Some(last) => last.entries.push(entry),
+            None => sections.push(Section { hosts, entries: vec![entry] }),
+        }
+    }
     sections
 }
 
@@ -52,9 +112,13 @@ pub fn heading(hosts: &[&str]) -> String {
     }
 }
 
-fn host_entries(host: &HostReport, verbose: bool) -> Vec<Text> {
-    let (mut entries, mut blocked) = (Vec::new(), 0);
-    for (state, result) in host.outline.states.iter().zip(&host.results) {
+/// One for each step, and perhaps one more that stands for the rest of the blocked.
+fn host_entries(host: &HostReport, mode: Mode, verbose: bool) -> Vec<Option<Entry>> {
+    let (mut entries, mut blocked) = (vec![None; host.results.len()], 0);
+    if host.outline.role != Role::Target {
+        return entries;
+    }
+    for (step, (state, result)) in host.outline.states.iter().zip(&host.results).enumerate() {
         let Some(outcome) = result.as_ref().map(|result| &result.outcome) else { continue };
         blocked += usize::from(outcome.status == Status::Blocked);
         let shown = match outcome.status {
@@ -64,51 +128,47 @@ fn host_entries(host: &HostReport, verbose: bool) -> Vec<Text> {
             Status::Blocked => verbose || blocked <= BLOCKED_SHOWN,
             _ => true,
         };
-        entries.extend(shown.then(|| entry(state, outcome, verbose)));
+        entries[step] = shown.then(|| entry(state, outcome, mode, verbose));
     }
     if blocked > BLOCKED_SHOWN && !verbose {
-        entries.push(
-            Text::default()
-                .block(2, Style::Wait, &format!("… {} more blocked", blocked - BLOCKED_SHOWN))
-                .clone(),
-        );
+        let label = format!("… {} more blocked", blocked - BLOCKED_SHOWN);
+        let (remarks, body) = Default::default();
+        entries.push(Some(Entry { kind: Kind::Blocked, style: Style::Wait, label, remarks, body }));
     }
     entries
 }
 
-fn entry(state: &StateOutline, outcome: &Outcome, timed: bool) -> Text {
-    let status = outcome.status;
+fn entry(state: &StateOutline, outcome: &Outcome, mode: Mode, timed: bool) -> Entry {
+    let status = status(outcome);
     let destroys = outcome.destructive && !status.is_failure();
-    let (mark, style) = match status {
-        _ if destroys => ("-", Style::Bad),
-        Status::Changed | Status::WouldChange => ("~", Style::Change),
-        _ if status.is_root_failure() => ("✗", Style::Bad),
-        _ if status.is_failure() => ("·", Style::Wait),
-        _ if status == Status::Undecided || outcome.caveat.is_some() => ("?", Style::Wait),
-        _ => ("=", Style::Faint),
+    let plain = if changes::has_diff(&outcome.changes) { Kind::Diff } else { Kind::Other };
+    let (mark, style, kind) = match status {
+        _ if destroys => ("-", Style::Bad, Kind::Destructive),
+        Status::Changed | Status::WouldChange => ("~", Style::Change, plain),
+        _ if status.is_root_failure() => ("✗", Style::Bad, Kind::Failure),
+        _ if status.is_failure() => ("·", Style::Wait, Kind::Blocked),
+        Status::Undecided => ("?", Style::Wait, plain),
+        _ => ("=", Style::Faint, plain),
     };
-    let mut text = Text::default();
-    text.plain("  ")
-        .put(style, &format!("{mark} {}", state.id))
-        .plain("  ")
-        .put(Style::Faint, &state.function);
+    let mut remarks = Text::default();
+    remarks.plain("  ").put(Style::Faint, &state.function);
     if destroys {
-        text.plain("  ").put(Style::Bad, "destructive");
+        remarks.plain("  ").put(Style::Bad, "destructive");
     } else if status.is_failure() {
-        text.plain("  ")
-            .put(style, status.word())
-            .plain("  ")
-            .put(Style::Faint, &state.location.to_string());
+        remarks.plain("  ").put(style, status.word());
+        remarks.plain("  ").put(Style::Faint, &state.location.to_string());
     }
     if timed {
-        text.plain("  ").put(Style::Faint, &describe(outcome.duration));
+        remarks.plain("  ").put(Style::Faint, &describe(outcome.duration));
     }
-    text.end_line().block(6, Style::Plain, &outcome.comment);
-    text.block(6, Style::Wait, outcome.caveat.as_deref().unwrap_or_default());
+    let mut body = Text::default();
+    body.block(6, Style::Plain, &outcome.comment);
+    let caveat = outcome.caveat.as_deref().filter(|caveat| !outcome.comment.ends_with(caveat));
+    body.block(6, Style::Wait, caveat.unwrap_or_default());
     if outcome.changes.field("known after").is_none() {
-        changes::write(&mut text, &outcome.changes, 6);
+        changes::write(&mut body, &changes::news(outcome, mode), 6);
     }
-    text
+    Entry { kind, style, label: format!("{mark} {}", state.id), remarks, body }
 }
 
 /// For a plan: who waits for whom, and the batches of each rollout.
@@ -125,7 +185,7 @@ pub fn order(report: &Report) -> Text {
             Some(rollout) => rollouts.entry(rollout).or_default().push(gate),
             None if gate.members.is_empty() => {}
             None => {
-                let ids: indexmap::IndexSet<&str> =
+                let ids: IndexSet<&str> =
                     gate.waiters.iter().map(|state| report.outline(*state).id.as_str()).collect();
                 let waits = format!(
                     "{} on {} waits for {}",
@@ -152,19 +212,4 @@ pub fn order(report: &Report) -> Text {
         }
     }
     text
-}
-
-pub fn title(report: &Report, origin: &Origin) -> String {
-    let kind = if report.mode == Mode::DryRun { "Plan" } else { "Run" };
-    format!("{kind} of {} on {}", origin.states.join(", "), count(report.targets().count(), "host"))
-}
-
-pub fn byline(origin: &Origin) -> String {
-    let dirty = if origin.dirty { " with uncommitted changes" } else { "" };
-    let commit = origin
-        .commit
-        .as_ref()
-        .map(|commit| format!(", commit {commit:.12}{dirty}"))
-        .unwrap_or_default();
-    format!("{}, by {} at {}{commit}", origin.id, origin.who, origin.time)
 }

@@ -5,14 +5,17 @@ mod changes;
 mod debug;
 mod diagnostics;
 pub mod graph;
+mod header;
 mod html;
 pub mod json;
 mod listing;
 mod markdown;
 mod progress;
 mod report;
+mod sequence;
 mod stream;
 pub mod summary;
+mod terminal;
 mod text;
 
 use std::io::IsTerminal;
@@ -28,6 +31,7 @@ use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::Tree;
 use serde::{Deserialize, Serialize};
 use stream::{Stream, Target};
+pub use terminal::as_left;
 pub use text::{Style, Text};
 
 use crate::arguments::Format;
@@ -131,6 +135,14 @@ impl Output {
         match format {
             Format::Json => self.data(format, data),
             _ => self.write_stdout(saltmarsh_sls::yaml::display(data)),
+        }
+    }
+
+    /// A file's text, which must be redacted. Only for a terminal are control characters escaped.
+    pub fn file(&self, contents: &str) {
+        match std::io::stdout().is_terminal() {
+            true => self.result(self.text().block(0, Style::Plain, contents).already_redacted()),
+            false => self.write_stdout(contents.to_owned()),
         }
     }
 

@@ -4,8 +4,9 @@ use std::time::Duration;
 
 use saltmarsh_fleet::report::Report;
 use saltmarsh_fleet::stored::Origin;
+use saltmarsh_model::program::Mode;
 
-use super::{Output, Style, Text, html, json, listing, markdown, summary};
+use super::{Output, Style, Text, header, html, json, listing, markdown, summary};
 use crate::arguments::Format;
 
 impl Output {
@@ -18,6 +19,9 @@ impl Output {
         took: Duration,
         verbose: bool,
     ) {
+        if report.mode == Mode::DryRun {
+            self.write_header(format, &header::text(report, origin, false));
+        }
         self.write_report(format, report, origin, took, verbose);
         if format != Format::Text {
             self.message(&summary::write(self, report, took));
@@ -25,20 +29,30 @@ impl Output {
     }
 
     pub fn stored_report(&self, format: Format, report: &Report, origin: &Origin, verbose: bool) {
-        if format == Format::Text {
-            let mut heading = self.text();
-            heading.put(Style::Strong, &listing::title(report, origin)).end_line();
-            self.result(heading.put(Style::Faint, &listing::byline(origin)).end_line().end_line());
-        }
+        self.write_header(format, &header::text(report, origin, true));
         self.write_report(format, report, origin, report.duration(), verbose);
     }
 
-    pub fn report_text(&self, report: &Report, took: Duration, verbose: bool) -> Text {
+    /// For `--confirm` to ask about.
+    pub fn plan_text(&self, report: &Report, origin: &Origin, took: Duration, verbose: bool) -> Text {
+        header::text(report, origin, false).append(&self.report_text(report, took, verbose)).clone()
+    }
+
+    /// Pages have their own. In Salt's JSON every top-level key is a host, so it has no room for one.
+    fn write_header(&self, format: Format, header: &Text) {
+        match format {
+            Format::Text => self.result(header),
+            Format::Json | Format::Yaml => self.message(header),
+            _ => {}
+        }
+    }
+
+    fn report_text(&self, report: &Report, took: Duration, verbose: bool) -> Text {
         let mut text = self.text();
         for section in listing::sections(report, verbose) {
             text.put(Style::Strong, &listing::heading(&section.hosts))
                 .end_line()
-                .append(&section.body)
+                .append(&section.text(usize::MAX))
                 .end_line();
         }
         let order = listing::order(report);
@@ -63,7 +77,7 @@ impl Output {
             Format::Markdown => {
                 self.write_stdout(markdown::write(report, origin, &summary(), verbose))
             }
-            Format::Html => self.write_stdout(html::write(report, origin, &summary(), verbose)),
+            Format::Html => self.write_stdout(html::write(self, report, origin, took, verbose)),
             _ => self.result(&self.report_text(report, took, verbose)),
         }
     }

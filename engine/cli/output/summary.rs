@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use saltmarsh_fleet::event::{Cause, Stop};
 use saltmarsh_fleet::graph::StateRef;
 use saltmarsh_fleet::plan::Movement;
@@ -13,9 +13,10 @@ use saltmarsh_model::duration::describe;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::{Outcome, Status};
 
-use super::{Output, Style, Text};
+use super::{Output, Style, Text, as_left, listing};
 
 const CHAIN_SHOWN: usize = 8;
+const DESTRUCTIVE_SHOWN: usize = 10;
 const COUNTED: [&[Status]; 11] = [
     &[Status::Failed],
     &[Status::TimedOut],
@@ -63,8 +64,35 @@ pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
     let mut text = output.text();
     let title = if report.mode == Mode::DryRun { "Summary of the dry run" } else { "Summary" };
     text.put(Style::Strong, title).end_line();
-    write_root_causes(&mut text, output, report);
+    text.append(&root_causes(output, report));
+    if report.mode == Mode::DryRun {
+        write_destructive(&mut text, report);
+    }
+    text.append(&counts(output, report, elapsed)).already_redacted();
+    text
+}
 
+/// In a long plan, they are easy to scroll past.
+fn write_destructive(text: &mut Text, report: &Report) {
+    let mut found: IndexMap<(&str, &str), IndexSet<&str>> = IndexMap::new();
+    for host in report.targets() {
+        for (state, result) in host.states().filter(|(_, result)| result.outcome.destructive) {
+            let what = result.outcome.comment.lines().next().unwrap_or_default();
+            found.entry((&state.id, what)).or_default().insert(&host.outline.id);
+        }
+    }
+    for ((id, what), hosts) in found.iter().take(DESTRUCTIVE_SHOWN) {
+        let hosts = list_hosts(hosts.iter().copied());
+        text.plain("  ").put(Style::Bad, &format!("{hosts}: {id} is destructive")).plain("  ");
+        text.plain(&console::truncate_str(what, 200, "…")).end_line();
+    }
+    if let Some(more @ 1..) = found.len().checked_sub(DESTRUCTIVE_SHOWN) {
+        text.block(2, Style::Bad, &format!("and {}", count(more, "more destructive change")));
+    }
+}
+
+pub(super) fn counts(output: &Output, report: &Report, elapsed: Duration) -> Text {
+    let mut text = output.text();
     let mut tallies: IndexMap<Text, Vec<&str>> = IndexMap::new();
     for host in report.targets() {
         tallies.entry(tally(output, host)).or_default().push(&host.outline.id);
@@ -77,7 +105,7 @@ pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
         text.plain(&format!("  {hosts:width$}  ")).append(&tally).end_line();
     }
 
-    let states = report.targets().map(|host| host.states().count()).sum();
+    let states = report.targets().map(|host| statuses(host).count()).sum();
     let (states, hosts) = (count(states, "state"), count(report.targets().count(), "host"));
     text.put(Style::Faint, &format!("  {states} on {hosts} in {}", describe(elapsed)));
     match report.stop {
@@ -91,7 +119,8 @@ pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
     text
 }
 
-fn write_root_causes(text: &mut Text, output: &Output, report: &Report) {
+pub(super) fn root_causes(output: &Output, report: &Report) -> Text {
+    let mut text = output.text();
     // The same failure on many hosts is one entry.
     let mut groups: IndexMap<Text, (Vec<&str>, RootCause)> = IndexMap::new();
     for cause in report.root_causes() {
@@ -108,8 +137,9 @@ fn write_root_causes(text: &mut Text, output: &Output, report: &Report) {
     }
     for (hosts, cause) in groups.into_values() {
         text.plain("  ").append(&describe_root(output, report, cause.root, &list_hosts(hosts)));
-        write_blocked(text, report, &cause);
+        write_blocked(&mut text, report, &cause);
     }
+    text
 }
 
 fn describe_root(output: &Output, report: &Report, root: Cause, hosts: &str) -> Text {
@@ -135,11 +165,12 @@ fn describe_root(output: &Output, report: &Report, root: Cause, hosts: &str) -> 
 /// The start of the comment, and a command's last complaint.
 fn gist(outcome: &Outcome) -> String {
     let stderr = outcome.changes.field("stderr").and_then(|stderr| stderr.as_str()?.lines().last());
+    let stderr = stderr.map(as_left);
     let lines = outcome
         .comment
         .lines()
         .take(3)
-        .chain(stderr.filter(|line| !outcome.comment.contains(line)));
+        .chain(stderr.as_deref().filter(|line| !outcome.comment.contains(line)));
     lines.map(|line| console::truncate_str(line, 400, "…")).collect::<Vec<_>>().join("\n")
 }
 
@@ -165,12 +196,17 @@ fn write_blocked(text: &mut Text, report: &Report, cause: &RootCause) {
     text.plain("    ").put(Style::Wait, &blocked).plain(&chain.join(" → ")).end_line();
 }
 
+/// Without the listeners that are sure to hear nothing.
+fn statuses(host: &HostReport) -> impl Iterator<Item = Status> {
+    let all = host.results.iter().flatten().map(|result| listing::status(&result.outcome));
+    all.filter(|status| *status != Status::Dormant)
+}
+
 fn tally(output: &Output, host: &HostReport) -> Text {
     let problem = host.problem.iter().map(|problem| (Style::Bad, problem.kind.to_string()));
-    let counts = COUNTED.iter().filter_map(|statuses| {
-        let number =
-            host.states().filter(|(_, result)| statuses.contains(&result.outcome.status)).count();
-        (number > 0).then(|| (Style::of(statuses[0]), format!("{number} {}", statuses[0].word())))
+    let counts = COUNTED.iter().filter_map(|alike| {
+        let number = statuses(host).filter(|status| alike.contains(status)).count();
+        (number > 0).then(|| (Style::of(alike[0]), format!("{number} {}", alike[0].word())))
     });
     let destructive = host.states().filter(|(_, result)| result.outcome.destructive).count();
     let destructive = (destructive > 0).then(|| (Style::Bad, format!("{destructive} destructive")));

@@ -101,6 +101,11 @@ impl Text {
         })
     }
 
+    pub(super) fn first_lines(&self, lines: usize) -> Self {
+        let kept = self.pieces.split_inclusive(|(_, piece)| piece == "\n").take(lines);
+        Self { pieces: kept.flatten().cloned().collect(), ..*self }
+    }
+
     pub(super) fn render(&self, colour: bool, secrets: &Secrets) -> String {
         self.pieces.iter().fold(String::new(), |mut rendered, (style, text)| {
             let ansi = if colour { style.ansi() } else { anstyle::Style::new() };

@@ -108,7 +108,9 @@ async fn compile(project: &Project, request: &Request, seen: &mut HashSet<String
                     .flat_map(|host| &host.states)
                     .map(|state| state.sls.to_string()),
             );
-            job.remarks
+            let (conflicts, mut faults) = (job.conflicts(), job.remarks);
+            faults.merge(conflicts);
+            faults
         }
         Err(faults) => faults,
     }

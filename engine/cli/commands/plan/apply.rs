@@ -61,15 +61,19 @@ pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit,
         return Ok(Exit::of(&planned));
     }
     // Standard output is kept for the results of the apply, unless they are text too.
-    let review =
-        output.report_text(&planned, session.started.elapsed(), context.project.settings.verbose);
+    let verbose = context.project.settings.verbose;
+    let review = output.plan_text(&planned, &session.origin, session.started.elapsed(), verbose);
     if session.format == Format::Text {
         output.result(&review)
     } else {
         output.message(&review)
     }
 
-    output.message(output.text().put(Style::Strong, "Apply this plan? [y/N] "));
+    let question = match Exit::of(&planned) {
+        Exit::Done => "Apply this plan? [y/N] ",
+        _ => "This plan fails. Apply the rest in spite of that? [y/N] ",
+    };
+    output.message(output.text().put(Style::Strong, question));
     let read = tokio::task::spawn_blocking(|| std::io::stdin().lock().lines().next()?.ok());
     let answer = context.abandonable(async { Ok(read.await.ok().flatten()) }).await?;
     if !answer.is_some_and(|answer| matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")) {

@@ -35,8 +35,13 @@ pub async fn make(
         assemble(context.project, &session, report)?.save(file).map_err(|error| {
             Diagnostic::error(format!("cannot save the plan to {}: {error}", file.display()))
         })?;
-        let hint =
-            format!("saved; apply exactly this with: saltmarsh apply --plan {}", file.display());
+        let file = file.display();
+        let hint = match exit {
+            Exit::Done | Exit::Changes => {
+                format!("saved; apply exactly this with: saltmarsh apply --plan {file}")
+            }
+            _ => format!("saved to {file}, but this plan fails: mend that, and plan again"),
+        };
         context
             .output
             .message(context.output.text().put(Style::Faint, &hint).end_line().already_redacted());

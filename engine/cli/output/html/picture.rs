@@ -8,9 +8,10 @@ use petgraph::graphmap::DiGraphMap;
 use saltmarsh_fleet::graph::StateRef;
 use saltmarsh_fleet::list_hosts;
 use saltmarsh_fleet::report::Report;
+use saltmarsh_model::Status;
 
 use super::{class, escape, hosts_attribute};
-use crate::output::Style;
+use crate::output::{Style, listing};
 
 const MAX_BOXES: usize = 3000;
 const WIDTH: usize = 190;
@@ -19,6 +20,8 @@ const COLUMN: usize = WIDTH + 44;
 const ROW: usize = HEIGHT + 5;
 const MARGIN: usize = 10;
 const HEADING: usize = 26;
+/// States without ties fill this many columns, where they would make one long one.
+const LOOSE_COLUMNS: usize = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 enum Node {
@@ -30,14 +33,42 @@ enum Node {
 struct Layout {
     graph: DiGraphMap<Node, ()>,
     columns: HashMap<Node, usize>,
+    /// In columns.
+    width: usize,
     places: HashMap<Node, (usize, usize)>,
 }
 
+/// Folded, and twice: the page shows only what changes, or all.
 pub fn write(report: &Report) -> String {
+    let whole = draw(report, &|_| true);
+    if whole.is_empty() {
+        return whole;
+    }
+    let changes = |state| status(report, state).is_some_and(|it| Style::of(it) != Style::Faint);
+    let changing = Some(draw(report, &changes)).filter(|drawn| !drawn.is_empty());
+    format!(
+        "<details id=\"graph\"><summary>Graph</summary><p>\
+         <label><input id=\"only-changes\" type=\"checkbox\" checked> Only what changes</label>\
+         <label><input id=\"fit\" type=\"checkbox\" checked> Fit to the page</label></p>\
+         <div class=\"changing\">{}</div><div class=\"whole\">{whole}</div></details>",
+        changing.as_deref().unwrap_or("Nothing changes.")
+    )
+}
+
+fn status(report: &Report, state: StateRef) -> Option<Status> {
+    report.result(state).map(|result| listing::status(&result.outcome))
+}
+
+fn draw(report: &Report, is_drawn: &dyn Fn(StateRef) -> bool) -> String {
+    let states = |host: usize| {
+        let all = (0..report.hosts[host].results.len()).map(move |step| StateRef { host, step });
+        all.filter(|state| is_drawn(*state))
+    };
     let mut lanes = lanes(report);
+    lanes.retain(|hosts| states(hosts[0]).next().is_some());
     let (all, mut room) = (lanes.len(), MAX_BOXES);
     lanes.retain(|hosts| {
-        room.checked_sub(report.hosts[hosts[0]].results.len()).map(|left| room = left).is_some()
+        room.checked_sub(states(hosts[0]).count()).map(|left| room = left).is_some()
     });
     let note = match all - lanes.len() {
         0 => String::new(),
@@ -45,8 +76,8 @@ pub fn write(report: &Report) -> String {
             "<p class=\"faint\">{left_out} of {all} groups of hosts are too many to draw; <code>saltmarsh show graph</code> has them.</p>"
         ),
     };
-    let mut layout = Layout::new(report, &lanes);
-    let width = (layout.columns.values().max().unwrap_or(&0) + 1) * COLUMN + MARGIN;
+    let mut layout = Layout::new(report, &lanes, is_drawn);
+    let width = layout.width * COLUMN + MARGIN;
     let gates: Vec<Node> =
         layout.graph.nodes().filter(|node| matches!(node, Node::Gate(_))).collect();
     let mut top = layout.stack(&gates, 0);
@@ -54,9 +85,7 @@ pub fn write(report: &Report) -> String {
 
     for hosts in &lanes {
         let ids = hosts.iter().map(|&host| report.hosts[host].outline.id.as_str());
-        let states: Vec<Node> = (0..report.hosts[hosts[0]].results.len())
-            .map(|step| Node::State(StateRef { host: hosts[0], step }))
-            .collect();
+        let states = Vec::from_iter(states(hosts[0]).map(Node::State));
         let bottom = layout.stack(&states, top + HEADING);
         let (attribute, heading, height) =
             (hosts_attribute(ids.clone()), escape(&list_hosts(ids)), bottom - top);
@@ -79,7 +108,7 @@ pub fn write(report: &Report) -> String {
         return note;
     }
     format!(
-        "<div class=\"panel\"><svg width=\"{width}\" height=\"{top}\" role=\"img\" aria-label=\"The fleet graph\">{drawn}</svg></div>{note}"
+        "<div class=\"panel\"><svg width=\"{width}\" height=\"{top}\" viewBox=\"0 0 {width} {top}\" role=\"img\" aria-label=\"The fleet graph\">{drawn}</svg></div>{note}"
     )
 }
 
@@ -108,7 +137,7 @@ fn lanes(report: &Report) -> Vec<Vec<usize>> {
         let states = host.outline.states.iter().zip(&host.results);
         let shape: Vec<_> = states
             .map(|(state, result)| {
-                (&state.id, &state.requisites, result.as_ref().map(|r| r.outcome.status))
+                (&state.id, &state.requisites, result.as_ref().map(|it| listing::status(&it.outcome)))
             })
             .collect();
         lanes.entry((shape, ties)).or_default().push(number);
@@ -117,17 +146,25 @@ fn lanes(report: &Report) -> Vec<Vec<usize>> {
 }
 
 impl Layout {
-    fn new(report: &Report, lanes: &[Vec<usize>]) -> Self {
+    fn new(report: &Report, lanes: &[Vec<usize>], is_drawn: &dyn Fn(StateRef) -> bool) -> Self {
         let firsts: IndexSet<usize> = lanes.iter().map(|hosts| hosts[0]).collect();
         let mut graph = DiGraphMap::new();
+        // A state that is not drawn hands its own requisites on to those that require it.
+        let mut stand_ins: HashMap<StateRef, IndexSet<StateRef>> = HashMap::new();
         for state in report.state_refs().filter(|state| firsts.contains(&state.host)) {
-            graph.add_node(Node::State(state));
-            for &step in &report.outline(state).requisites {
-                graph.add_edge(Node::State(StateRef { step, ..state }), Node::State(state), ());
+            let requisites = report.outline(state).requisites.iter();
+            let earlier = requisites.filter_map(|&step| stand_ins.get(&StateRef { step, ..state }));
+            let mut earlier: IndexSet<StateRef> = earlier.flatten().copied().collect();
+            if is_drawn(state) {
+                graph.add_node(Node::State(state));
+                for from in std::mem::replace(&mut earlier, IndexSet::from([state])) {
+                    graph.add_edge(Node::State(from), Node::State(state), ());
+                }
             }
+            stand_ins.insert(state, earlier);
         }
         for (gate, state, waits) in
-            ties(report).filter(|(_, state, _)| firsts.contains(&state.host))
+            ties(report).filter(|(_, state, _)| firsts.contains(&state.host) && is_drawn(*state))
         {
             let (gate, state) = (Node::Gate(gate), Node::State(state));
             if waits {
@@ -145,19 +182,29 @@ impl Layout {
                 .max();
             columns.insert(node, before.unwrap_or(0));
         }
-        Self { graph, columns, places: HashMap::new() }
+        let width = columns.values().max().map_or(0, |last| last + 1).max(LOOSE_COLUMNS);
+        Self { graph, columns, width, places: HashMap::new() }
     }
 
     /// Places `nodes` below `top`, and returns where they end.
     fn stack(&mut self, nodes: &[Node], top: usize) -> usize {
-        let mut heights: HashMap<usize, usize> = HashMap::new();
-        for node in nodes {
-            let (column, height) =
-                (self.columns[node], heights.entry(self.columns[node]).or_default());
-            self.places.insert(*node, (MARGIN + column * COLUMN, top + 2 + *height));
-            *height += ROW;
+        let is_tied = |node: &Node| {
+            let ways = [petgraph::Incoming, petgraph::Outgoing];
+            ways.iter().any(|way| self.graph.neighbors_directed(*node, *way).next().is_some())
+        };
+        let (tied, loose): (Vec<Node>, Vec<Node>) = nodes.iter().copied().partition(is_tied);
+        let place = |column, row| (MARGIN + column * COLUMN, top + 2 + row * ROW);
+        let mut rows = vec![0; self.width];
+        for node in tied {
+            let column = self.columns[&node];
+            self.places.insert(node, place(column, rows[column]));
+            rows[column] += 1;
         }
-        top + heights.into_values().max().unwrap_or_default() + 4
+        let below = rows.into_iter().max().unwrap_or_default();
+        for (number, node) in loose.iter().enumerate() {
+            self.places.insert(*node, place(number % self.width, below + number / self.width));
+        }
+        top + (below + loose.len().div_ceil(self.width)) * ROW + 4
     }
 
     /// Those that end at `state`, and those from it to a gate.
@@ -191,10 +238,7 @@ impl Layout {
                 (Style::Wait, &report.gates[gate].label, "between hosts".to_owned(), HEIGHT / 2)
             }
             Node::State(state) => {
-                let (outline, status) = (
-                    report.outline(state),
-                    report.result(state).map(|result| result.outcome.status),
-                );
+                let (outline, status) = (report.outline(state), status(report, state));
                 let detail = format!(
                     "{}, {}",
                     outline.function,
