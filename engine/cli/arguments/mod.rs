@@ -81,9 +81,9 @@ pub enum Command {
     },
     /// Pin the gitfs remotes to what they have now, in saltmarsh.lock
     Lock,
-    /// Explain a state function or a template function, or list them
+    /// Explain a state function, a keyword, a requisite or a template function, or list them
     Doc {
-        /// A function such as file.managed, a module such as file, `common` or `functions`
+        /// Such as file.managed, file or onchanges; or common, functions, requisites, keywords, templates or filters
         topic: Option<String>,
     },
     /// Print a shell's completion script

@@ -173,7 +173,8 @@ fn describe(answer: &Result<Value, String>, is_shell: bool) -> Text {
             let status = exit_status(result)
                 .filter(|status| *status != 0)
                 .map(|status| format!("exit status {status}"));
-            text.block(2, Style::Plain, stream("stdout")).block(2, Style::Change, stream("stderr"));
+            let shown = |name| crate::output::as_left(stream(name));
+            text.block(2, Style::Plain, &shown("stdout")).block(2, Style::Change, &shown("stderr"));
             text.block(2, Style::Bad, &status.unwrap_or_default())
         }
         Ok(data @ (Value::Map(_) | Value::List(_))) => {

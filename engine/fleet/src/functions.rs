@@ -6,7 +6,7 @@ use saltmarsh_host_states::EXTENSION;
 use saltmarsh_model::arguments::{ArgumentError, Parameter};
 use saltmarsh_model::{Chunk, Diagnostic, Map};
 use saltmarsh_sls::Tree;
-pub use substitutes::advice;
+pub use substitutes::{advice, substitute};
 
 #[derive(Clone, Copy)]
 pub enum Function {

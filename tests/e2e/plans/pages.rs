@@ -56,7 +56,8 @@ fn a_plan_for_500_hosts_fits_a_comment_and_its_page_filters_by_host() {
     let shown = |dom: &str| {
         dom.split("<details")
             .skip(1)
-            .filter(|rest| !rest.split('>').next().unwrap().contains("filtered"))
+            .map(|rest| rest.split('>').next().unwrap())
+            .filter(|tag| tag.contains("data-hosts") && !tag.contains("filtered"))
             .count()
     };
     let whole = browse(&project, &page, "");
@@ -64,6 +65,8 @@ fn a_plan_for_500_hosts_fits_a_comment_and_its_page_filters_by_host() {
     assert_eq!((whole.matches("<script").count(), shown(&whole)), (1, 501));
     assert_eq!(shown(&browse(&project, &page, "host=web42")), 2);
     assert_eq!(shown(&browse(&project, &page, "host=web49*")), 12);
+    assert_eq!(shown(&browse(&project, &page, "search=i+AM+web49")), 11);
+    assert_eq!(shown(&browse(&project, &page, "search=web49&host=web491")), 2);
 }
 
 #[test]

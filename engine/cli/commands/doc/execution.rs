@@ -3,12 +3,12 @@
 use saltmarsh_fleet::registry::{self, Declaration, Kind};
 use saltmarsh_model::Map;
 
+use super::WIDTH;
 use crate::arguments::Format;
 use crate::output::{Output, Style, Text};
 
 /// The topic for all of them.
 pub const TOPIC: &str = "functions";
-const WIDTH: usize = 94;
 const PREFACE: &str = "# Execution functions
 
 `saltmarsh doc functions --out markdown` writes this page, and `saltmarsh doc NAME` shows one entry.

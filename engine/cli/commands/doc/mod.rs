@@ -2,11 +2,12 @@
 //! functions.
 
 mod execution;
+mod language;
 
-use saltmarsh_fleet::functions::Function;
+use saltmarsh_fleet::functions::{Function, advice, substitute};
 use saltmarsh_model::arguments::{Arguments, Parameter};
-use saltmarsh_model::options::Options;
-use saltmarsh_model::{Diagnostic, Map, Value};
+use saltmarsh_model::options::{Options, Sequel};
+use saltmarsh_model::{Diagnostic, Map, Value, near_name};
 
 use super::CommandError;
 use crate::arguments::{Format, Settings};
@@ -36,9 +37,15 @@ pub fn run(
 ) -> Result<Exit, CommandError> {
     let format = settings.format(&[Format::Text, Format::Markdown, Format::Json, Format::Yaml])?;
     let functions = topic.map(execution::matching).unwrap_or_default();
+    let terms = topic.map(language::matching).unwrap_or_default();
     let entries = match entries(topic) {
         Err(_) if !functions.is_empty() => {
             execution::show(&functions, topic == Some(execution::TOPIC), format, output);
+            also_explain(&terms, format, output);
+            return Ok(Exit::Done);
+        }
+        Err(_) if !terms.is_empty() => {
+            language::show(&terms, format, output);
             return Ok(Exit::Done);
         }
         entries => entries?,
@@ -72,7 +79,25 @@ pub fn run(
             .result(output.text().end_line().put(Style::Faint, "Execution functions:").end_line());
         execution::show(&functions, false, format, output);
     }
+    also_explain(&terms, format, output);
+    if format == Format::Text && topic.is_none() {
+        let topics = language::TOPICS.map(|(name, _)| name).join(", ");
+        let more = format!("More topics: {}, {topics}.", execution::TOPIC);
+        output.message(output.text().end_line().put(Style::Faint, &more).end_line());
+    }
     Ok(Exit::Done)
+}
+
+/// A word such as `pillar` names both a module and a part of the language.
+fn also_explain(terms: &[language::Term], format: Format, output: &Output) {
+    if format == Format::Text && !terms.is_empty() {
+        output.result(output.text().end_line());
+        language::show(terms, format, output);
+    }
+}
+
+fn common_parameters() -> Vec<Parameter> {
+    [Options::parameters(), Sequel::parameters()].concat()
 }
 
 /// `topic` is a function, or a module such as `file`.
@@ -85,17 +110,39 @@ fn entries(topic: Option<&str>) -> Result<Vec<Entry>, Diagnostic> {
     let mut entries: Vec<Entry> =
         Function::all().map(|f| entry(f.name(), f.doc(), f.reacts(), f.parameters())).collect();
     entries.sort_by_key(|entry| entry.name);
-    entries.insert(0, entry(COMMON, Options::DOC, false, Options::parameters()));
+    entries.insert(0, entry(COMMON, Options::DOC, false, common_parameters()));
     let Some(topic) = topic else { return Ok(entries) };
     let names: Vec<&str> = entries.iter().map(|entry| entry.name).collect();
     entries.retain(|entry| entry.name == topic || entry.name.split('.').next() == Some(topic));
     if entries.is_empty() {
-        let fault = Diagnostic::error(format!("there is no state function `{topic}`"));
-        let help = "`saltmarsh doc` lists them, and `saltmarsh doc functions` those for templates";
-        let functions = saltmarsh_fleet::registry::all().map(|function| function.name);
-        return Err(fault.help(help).suggest(topic, names.into_iter().chain(functions)));
+        return Err(unknown(topic, &names));
     }
     Ok(entries)
+}
+
+fn unknown(topic: &str, states: &[&str]) -> Diagnostic {
+    let functions = || saltmarsh_fleet::registry::all().map(|function| function.name);
+    if !topic.contains('.') {
+        let help = substitute(&format!("{topic}.*")).unwrap_or(
+            "try `saltmarsh doc`, alone or with functions, requisites, keywords, templates or filters",
+        );
+        let modules = states.iter().copied().chain(functions()).filter_map(|it| it.split('.').next());
+        let terms = language::all().into_iter().flat_map(|term| term.names);
+        let topics = language::TOPICS.map(|(name, _)| name).into_iter().chain([execution::TOPIC]);
+        let fault = Diagnostic::error(format!("there is no module or keyword `{topic}`")).help(help);
+        return match substitute(&format!("{topic}.*")) {
+            Some(_) => fault,
+            None => fault.suggest(topic, modules.chain(terms).chain(topics)),
+        };
+    }
+    let name = topic.strip_prefix("salt.").filter(|name| name.contains('.')).unwrap_or(topic);
+    let near = near_name(name, states.iter().copied().chain(functions()));
+    let help = match (substitute(name), saltmarsh_sls::substitute(name), near) {
+        (None, Some(other), _) => format!("in a template, {other}"),
+        (None, None, Some(near)) => format!("did you mean `{near}`?"),
+        _ => advice(name),
+    };
+    Diagnostic::error(format!("there is no state function `{topic}`")).help(help)
 }
 
 fn one_line(text: &str) -> String {

@@ -70,12 +70,19 @@ const MODULES: &[(&str, &str)] = &[
     ("tls.* acme.*", "use `x509.certificate_managed` or `x509.valid`"),
 ];
 
+/// What does the work of a function of Salt's that we lack, if we know of something.
+pub fn substitute(name: &str) -> Option<&'static str> {
+    look_up(FUNCTIONS, name).or_else(|| look_up(MODULES, name))
+}
+
+fn look_up(table: &[(&str, &'static str)], name: &str) -> Option<&'static str> {
+    let fits = |names: &str| names.split(' ').any(|it| wildcard::matches(it, name));
+    table.iter().find(|(names, _)| fits(names)).map(|(_, advice)| *advice)
+}
+
 /// The help for a state function that does not exist.
 pub fn advice(name: &str) -> String {
-    let find = |table: &[(&str, &'static str)]| {
-        let fits = |names: &str| names.split(' ').any(|it| wildcard::matches(it, name));
-        table.iter().find(|(names, _)| fits(names)).map(|(_, advice)| (*advice).to_owned())
-    };
+    let find = |table| look_up(table, name).map(String::from);
     let near = near_name(name, Function::all().map(Function::name));
     // A slip of one letter is likelier than a module that we lack, and than a function's name.
     let slip = near.filter(|near| near.len().abs_diff(name.len()) <= 1 && is_slip(near, name));

@@ -187,6 +187,11 @@ fn environment(templates: Weak<Templates>, whitespace: Whitespace) -> Environmen
     environment
 }
 
+/// The filters that templates have.
+pub fn filter_names() -> impl Iterator<Item = &'static str> {
+    filters::names()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -212,9 +217,4 @@ mod tests {
         let accepting = filters.chain(globals).filter(|(_, form)| accepts_bogus(form));
         assert_eq!(accepting.map(|(name, _)| name).collect::<Vec<_>>(), take_any);
     }
-}
-
-/// The filters that templates have.
-pub fn filter_names() -> impl Iterator<Item = &'static str> {
-    filters::names()
 }
