@@ -134,7 +134,8 @@ web
     let words = ["pillar", "db", "--origin", "--pillar", r#"{"db": {"name": "x"}}"#, "--out=json"];
     let data = show(&project, &words).json();
     assert_eq!(data["web"][0]["set_by"][0]["source"], "override");
-    let overridden = json!([{"source": "file", "file": "pillar/common.sls", "line": 2, "value": "shop"}]);
+    let overridden =
+        json!([{"source": "file", "file": "pillar/common.sls", "line": 2, "value": "shop"}]);
     assert_eq!(data["web"][0]["overrides"], overridden);
     assert_eq!(data["web"][1]["key"], "db:port");
 }

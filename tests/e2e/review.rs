@@ -141,7 +141,10 @@ fn a_plan_that_fails_does_not_invite_an_apply() {
 #[test]
 fn carriage_returns_overwrite_output_but_hide_nothing_in_a_file() {
     let project = Project::new();
-    project.write_executable("root/meter", "#!/bin/sh\nprintf '10%%\\r99%%\\rdone\\n' | tee /dev/stderr; false");
+    project.write_executable(
+        "root/meter",
+        "#!/bin/sh\nprintf '10%%\\r99%%\\rdone\\n' | tee /dev/stderr; false",
+    );
     project.state(
         "main.sls",
         r#"

@@ -1,7 +1,6 @@
 //! A state's `changes`, for people.
 
-use saltmarsh_model::program::Mode;
-use saltmarsh_model::{Map, Outcome, Value};
+use saltmarsh_model::{Map, Value};
 
 use super::{Style, Text, as_left};
 
@@ -15,11 +14,6 @@ pub fn has_diff(changes: &Map) -> bool {
     let text = |key| changes.field(key).and_then(Value::as_str);
     text("diff").is_some_and(|diff| diff.contains("@@") || text("contents").is_some())
         || changes.values().filter_map(Value::as_map).any(has_diff)
-}
-
-/// The changes, without those of a plan that only repeat its comment.
-pub fn news(outcome: &Outcome, mode: Mode) -> Map {
-    outcome.changes.clone()
 }
 
 pub fn write(text: &mut Text, changes: &Map, indent: usize) {

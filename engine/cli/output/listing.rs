@@ -12,7 +12,7 @@ use saltmarsh_model::program::Mode;
 use saltmarsh_model::{Outcome, Status};
 
 use super::summary::count;
-use super::{Style, Text, changes, sequence};
+use super::{Style, Text, as_left, changes, sequence, tense};
 
 /// A long row of blocked states says no more than its first few.
 const BLOCKED_SHOWN: usize = 5;
@@ -162,11 +162,19 @@ fn entry(state: &StateOutline, outcome: &Outcome, mode: Mode, timed: bool) -> En
         remarks.plain("  ").put(Style::Faint, &describe(outcome.duration));
     }
     let mut body = Text::default();
-    body.block(6, Style::Plain, &outcome.comment);
+    // A failure quotes what a program printed. Other comments may quote a command line.
+    let comment = outcome.comment.as_str();
+    body.block(
+        6,
+        Style::Plain,
+        &if status.is_failure() { as_left(comment) } else { comment.into() },
+    );
     let caveat = outcome.caveat.as_deref().filter(|caveat| !outcome.comment.ends_with(caveat));
     body.block(6, Style::Wait, caveat.unwrap_or_default());
-    if outcome.changes.field("known after").is_none() {
-        changes::write(&mut body, &changes::news(outcome, mode), 6);
+    if mode == Mode::Apply {
+        changes::write(&mut body, &outcome.changes, 6);
+    } else if outcome.changes.field("known after").is_none() {
+        changes::write(&mut body, &tense::planned(&outcome.changes, &outcome.comment), 6);
     }
     Entry { kind, style, label: format!("{mark} {}", state.id), remarks, body }
 }

@@ -6,8 +6,8 @@ use saltmarsh_fleet::report::Report;
 use saltmarsh_fleet::stored::Origin;
 
 use super::html::escape;
-use super::summary::count;
 use super::listing::Section;
+use super::summary::count;
 use super::{Style, Text, header, listing};
 
 /// GitHub takes 65,536 characters.

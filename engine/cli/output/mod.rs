@@ -15,6 +15,7 @@ mod report;
 mod sequence;
 mod stream;
 pub mod summary;
+mod tense;
 mod terminal;
 mod text;
 

@@ -34,7 +34,13 @@ impl Output {
     }
 
     /// For `--confirm` to ask about.
-    pub fn plan_text(&self, report: &Report, origin: &Origin, took: Duration, verbose: bool) -> Text {
+    pub fn plan_text(
+        &self,
+        report: &Report,
+        origin: &Origin,
+        took: Duration,
+        verbose: bool,
+    ) -> Text {
         header::text(report, origin, false).append(&self.report_text(report, took, verbose)).clone()
     }
 

@@ -166,11 +166,9 @@ fn describe_root(output: &Output, report: &Report, root: Cause, hosts: &str) -> 
 fn gist(outcome: &Outcome) -> String {
     let stderr = outcome.changes.field("stderr").and_then(|stderr| stderr.as_str()?.lines().last());
     let stderr = stderr.map(as_left);
-    let lines = outcome
-        .comment
-        .lines()
-        .take(3)
-        .chain(stderr.as_deref().filter(|line| !outcome.comment.contains(line)));
+    let comment = as_left(&outcome.comment);
+    let lines =
+        comment.lines().take(3).chain(stderr.as_deref().filter(|line| !comment.contains(line)));
     lines.map(|line| console::truncate_str(line, 400, "…")).collect::<Vec<_>>().join("\n")
 }
 

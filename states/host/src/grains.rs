@@ -149,7 +149,10 @@ impl Edit {
         let Some((text, changes)) = self.0.clone() else { return Ok(None) };
         let target = host.locate(Path::new(FILE), LastLink::Follow)?;
         let contents = Some(Contents::Bytes(text.into()));
-        Ok(Some((Update::observe(target, contents, Access::default(), Showing::Nothing, host)?, changes)))
+        Ok(Some((
+            Update::observe(target, contents, Access::default(), Showing::Nothing, host)?,
+            changes,
+        )))
     }
 }
 

@@ -15,7 +15,8 @@ pub const TOPICS: [(&str, &[&str]); 4] = [
     ("templates", &["variable", "tag", "template function"]),
     ("filters", &["filter"]),
 ];
-const INVERSE: &str = " The form with `_in` is written on the target instead, and names this state.";
+const INVERSE: &str =
+    " The form with `_in` is written on the target instead, and names this state.";
 
 pub struct Term {
     pub names: Vec<&'static str>,
@@ -39,7 +40,11 @@ pub fn all() -> Vec<Term> {
     terms.extend(common_parameters().iter().map(|parameter| Term {
         names: spellings(parameter),
         kind: "keyword",
-        meaning: format!("{} Every state takes it, as {}.", one_line(parameter.doc), parameter.kind),
+        meaning: format!(
+            "{} Every state takes it, as {}.",
+            one_line(parameter.doc),
+            parameter.kind
+        ),
         example: String::new(),
     }));
     terms

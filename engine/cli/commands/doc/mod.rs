@@ -126,10 +126,12 @@ fn unknown(topic: &str, states: &[&str]) -> Diagnostic {
         let help = substitute(&format!("{topic}.*")).unwrap_or(
             "try `saltmarsh doc`, alone or with functions, requisites, keywords, templates or filters",
         );
-        let modules = states.iter().copied().chain(functions()).filter_map(|it| it.split('.').next());
+        let modules =
+            states.iter().copied().chain(functions()).filter_map(|it| it.split('.').next());
         let terms = language::all().into_iter().flat_map(|term| term.names);
         let topics = language::TOPICS.map(|(name, _)| name).into_iter().chain([execution::TOPIC]);
-        let fault = Diagnostic::error(format!("there is no module or keyword `{topic}`")).help(help);
+        let fault =
+            Diagnostic::error(format!("there is no module or keyword `{topic}`")).help(help);
         return match substitute(&format!("{topic}.*")) {
             Some(_) => fault,
             None => fault.suggest(topic, modules.chain(terms).chain(topics)),

@@ -39,7 +39,8 @@ pub async fn run(
     };
     let (job, found, exit) = context.abandonable(search).await?;
 
-    let (found, without): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| !it.1.files.is_empty());
+    let (found, without): (Vec<_>, Vec<_>) =
+        found.into_iter().partition(|it| !it.1.files.is_empty());
     if found.is_empty() && exit == Exit::Done {
         return Err(not_found(&job, wanted, &without).into());
     } else if !without.is_empty() {

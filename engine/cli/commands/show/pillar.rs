@@ -20,9 +20,8 @@ pub async fn value(context: &mut Context<'_>, key: &str) -> Result<Exit, Command
     };
     let (pillars, exit) = gathered(context, format, gather).await?;
     let found = find_all(pillars.iter().map(|(host, it)| (*host, &**it)), key, exit, output)?;
-    let entry = |(host, found): (&str, Found)| {
-        (host.to_owned(), redacted(found.value, output.secrets()))
-    };
+    let entry =
+        |(host, found): (&str, Found)| (host.to_owned(), redacted(found.value, output.secrets()));
     output.value(format, &Value::Map(found.into_iter().map(entry).collect()));
     Ok(exit)
 }
@@ -181,8 +180,11 @@ impl<'a> Listing<'a> {
                     }
                     _ => "--pillar, or `pillar` in the settings".into(),
                 };
-                let (style, verb) =
-                    if setting.holds { (Style::Added, "set by") } else { (Style::Faint, "overrides") };
+                let (style, verb) = if setting.holds {
+                    (Style::Added, "set by")
+                } else {
+                    (Style::Faint, "overrides")
+                };
                 text.plain("      ").put(style, &format!("{verb:9} {place}"));
                 if !setting.holds || setting.value != **value {
                     text.plain(&format!("  {}", shown(&setting.value)));
@@ -196,7 +198,9 @@ impl<'a> Listing<'a> {
     fn data(&self) -> Value {
         let place = |setting: &PillarSetting| {
             let (source, file, line) = match &setting.source {
-                PillarSource::File(at) => ("file", Some(&*at.file), Some(at.line).filter(|it| *it > 0)),
+                PillarSource::File(at) => {
+                    ("file", Some(&*at.file), Some(at.line).filter(|it| *it > 0))
+                }
                 PillarSource::Inventory => ("inventory", self.inventory, None),
                 _ => ("override", None, None),
             };
@@ -204,8 +208,9 @@ impl<'a> Listing<'a> {
             place.with("value", self.redacted(&setting.value))
         };
         let leaf = |(key, value, settings): &(String, &Value, Vec<PillarSetting>)| {
-            let places =
-                |holds| settings.iter().filter(|it| it.holds == holds).map(place).collect::<Value>();
+            let places = |holds| {
+                settings.iter().filter(|it| it.holds == holds).map(place).collect::<Value>()
+            };
             let leaf = Map::new().with("key", key).with("value", self.redacted(value));
             leaf.with("set_by", places(true)).with("overrides", places(false))
         };

@@ -11,7 +11,12 @@ pub struct Entries<'a>(Vec<(&'a Section<'a>, &'a Entry)>);
 
 impl<'a> Entries<'a> {
     pub fn of(sections: &'a [Section<'a>]) -> Self {
-        Self(sections.iter().flat_map(|it| it.entries.iter().map(move |entry| (it, entry))).collect())
+        Self(
+            sections
+                .iter()
+                .flat_map(|it| it.entries.iter().map(move |entry| (it, entry)))
+                .collect(),
+        )
     }
 
     pub fn of_kind(&self, kind: Kind) -> String {

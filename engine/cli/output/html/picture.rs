@@ -137,7 +137,11 @@ fn lanes(report: &Report) -> Vec<Vec<usize>> {
         let states = host.outline.states.iter().zip(&host.results);
         let shape: Vec<_> = states
             .map(|(state, result)| {
-                (&state.id, &state.requisites, result.as_ref().map(|it| listing::status(&it.outcome)))
+                (
+                    &state.id,
+                    &state.requisites,
+                    result.as_ref().map(|it| listing::status(&it.outcome)),
+                )
             })
             .collect();
         lanes.entry((shape, ties)).or_default().push(number);

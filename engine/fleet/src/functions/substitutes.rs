@@ -98,7 +98,9 @@ pub fn advice(name: &str) -> String {
         .or_else(|| near.map(did_you_mean))
         .unwrap_or_else(|| match of_module.is_empty() {
             false => format!("`{module}` has {}", of_module.join(", ")),
-            true => "use `cmd.run` with unless, a custom state in _states, or --salt-fallback".into(),
+            true => {
+                "use `cmd.run` with unless, a custom state in _states, or --salt-fallback".into()
+            }
         })
 }
 

@@ -101,7 +101,9 @@ impl Stack {
                     let trace = session.scope.environment.pillar_trace();
                     let outline = trace.map(|_| Outline::of_root(&root, &document));
                     if let Value::Map(data) = root.into_value() {
-                        origins::note(&session.scope, || outline.map(|it| Layer::outlined(&data, it)));
+                        origins::note(&session.scope, || {
+                            outline.map(|it| Layer::outlined(&data, it))
+                        });
                         merge_mappings(&mut stack, data).map_err(|it| it.at(source.whole()))?;
                     }
                 }

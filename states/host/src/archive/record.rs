@@ -28,7 +28,13 @@ pub fn observe(
     host.declare(declared(&hash));
     let new = updated(&old, &hash, members, |other| host.is_declared(&declared(other)));
     let contents = Some(Contents::Bytes(new.into()));
-    Update::observe(host.locate(&path, LastLink::Keep)?, contents, Access::default(), Showing::Nothing, host)
+    Update::observe(
+        host.locate(&path, LastLink::Keep)?,
+        contents,
+        Access::default(),
+        Showing::Nothing,
+        host,
+    )
 }
 
 fn updated(

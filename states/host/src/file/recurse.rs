@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::WrittenFile;
 use crate::arguments::{FileMode, Mode, Ownership, PathPattern, Validation, ensure};
 use crate::changes::shown;
-use crate::editing::{Showing, Clean, Steps, Update};
+use crate::editing::{Clean, Showing, Steps, Update};
 use crate::lossless::text_to_path;
 use crate::sources::{Source, Sources, Templating};
 use crate::{Controller, Diff, State, TreeEntry};

@@ -110,8 +110,11 @@ impl State for Serialize {
 
     fn observe(&self, blob: &Option<Blob>, host: &Observer<'_>) -> Result<Self::Observed> {
         let target = host.locate(&self.name, LastLink::Follow)?;
-        let showing = if self.dataset_pillar.is_some() { Showing::FROM_PILLAR } else { Showing::All };
-        self.file.observe(target, showing, host, || Ok((blob.map(Contents::Blob), Mode::bits(self.mode))))
+        let showing =
+            if self.dataset_pillar.is_some() { Showing::FROM_PILLAR } else { Showing::All };
+        self.file.observe(target, showing, host, || {
+            Ok((blob.map(Contents::Blob), Mode::bits(self.mode)))
+        })
     }
 
     fn diff(&self, observed: Self::Observed) -> Result<Diff> {

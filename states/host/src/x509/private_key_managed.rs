@@ -7,7 +7,7 @@ use saltmarsh_model::arguments::{ArgumentError, Secret};
 use saltmarsh_model::{Failure, Map, arguments};
 
 use crate::arguments::{Mode, Ownership, Validation, choice, ensure};
-use crate::editing::{CONTENTS, Showing, Backup, Keep, Steps, Update};
+use crate::editing::{Backup, CONTENTS, Keep, Showing, Steps, Update};
 use crate::{Diff, Report, State};
 
 choice!(Algorithm { Rsa = "rsa", Ec = "ec" });
