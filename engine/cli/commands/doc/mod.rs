@@ -140,6 +140,7 @@ fn unknown(topic: &str, states: &[&str]) -> Diagnostic {
     let name = topic.strip_prefix("salt.").filter(|name| name.contains('.')).unwrap_or(topic);
     let near = near_name(name, states.iter().copied().chain(functions()));
     let help = match (substitute(name), saltmarsh_sls::substitute(name), near) {
+        (Some(state), Some(other), _) => format!("in a template, {other}; as a state, {state}"),
         (None, Some(other), _) => format!("in a template, {other}"),
         (None, None, Some(near)) => format!("did you mean `{near}`?"),
         _ => advice(name),
