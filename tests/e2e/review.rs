@@ -42,6 +42,28 @@ fn a_new_file_is_shown_in_every_format_unless_it_must_stay_hidden() {
 }
 
 #[test]
+fn a_file_is_shown_even_if_its_folder_is_yet_to_come() {
+    let project = Project::new();
+    project.common_pillar("token: unseen-1").state("tree/a", "in a tree");
+    project.state("tree/b", "unseen-1").state(
+        "main.sls",
+        "
+        install: {cmd.run: [name: mkdir -p $ROOT/etc/app]}
+        $ROOT/etc/app/rules: {file.managed: [contents: allow 22]}
+        $ROOT/etc/app/data: {file.serialize: [dataset: {port: 81}]}
+        $ROOT/etc/app/quiet: {file.managed: [contents: unseen-0, show_changes: false]}
+        $ROOT/etc/app/token: {file.managed: [contents: {{ pillar.token }}]}
+        $ROOT/etc/app/tree: {file.recurse: [source: salt://tree, makedirs: false]}
+        ",
+    );
+    let plan = project.local(&["plan", "main", "-o", "plan"]).run();
+    let parts = ["known after install", "The file to write:", "+allow 22", "81", "+in a tree"];
+    assert_in_order(&plan.assert_exit(2).stdout, &parts);
+    assert!(!project.read("plan").contains("unseen"));
+    project.saltmarsh(&["apply", "--plan", "plan"]).run().assert_exit(0);
+}
+
+#[test]
 fn the_header_names_the_inventory_the_target_and_the_overrides() {
     let project = local_hosts(&["db", "web"]);
     project.state("main.sls", "a: test.succeed_with_changes");

@@ -12,7 +12,8 @@ const NEW_FILE: &str = "New file";
 /// Whether they show lines of a file.
 pub fn has_diff(changes: &Map) -> bool {
     let text = |key| changes.field(key).and_then(Value::as_str);
-    text("diff").is_some_and(|diff| diff.contains("@@") || text("contents").is_some())
+    text("diff").is_some_and(|diff| diff.contains("@@"))
+        || text("contents").is_some()
         || changes.values().filter_map(Value::as_map).any(has_diff)
 }
 
@@ -28,7 +29,7 @@ pub fn write(text: &mut Text, changes: &Map, indent: usize) {
                 write_text(text, &key, &as_left(output), indent);
             }
             ("diff", _) if value.as_str() == Some(NEW_FILE) && has_contents => {}
-            ("contents", _) if has_contents => write_contents(text, value, &margin),
+            ("contents", _) if has_contents => write_contents(text, NEW_FILE, value, &margin),
             ("diff", Value::String(diff)) => write_diff(text, diff, &margin),
             (_, Value::Map(pair)) if is_transition(pair) => {
                 let side =
@@ -60,13 +61,25 @@ fn write_text(text: &mut Text, key: &str, value: &str, indent: usize) {
     };
 }
 
-/// A new file, as a diff against nothing.
-fn write_contents(text: &mut Text, contents: &Value, margin: &str) {
+/// What a state is to write, where its changes are known only after another.
+pub fn write_intent(text: &mut Text, changes: &Map, indent: usize) {
+    let margin = " ".repeat(indent);
+    for (key, value) in changes {
+        if key.as_str() == Some("contents") {
+            write_contents(text, "The file to write", value, &margin);
+        } else if let Some(contents) = value.as_map().and_then(|file| file.field("contents")) {
+            write_contents(text, &key.to_string(), contents, &margin);
+        }
+    }
+}
+
+/// A whole file, as a diff against nothing.
+fn write_contents(text: &mut Text, name: &str, contents: &Value, margin: &str) {
     let hidden = contents.as_map().and_then(|it| it.field("hidden"));
     let (style, heading) = match (hidden, contents.as_str()) {
-        (Some(why), _) => (Style::Wait, format!("{NEW_FILE}; its contents are hidden, as {why}")),
-        (_, Some("")) => (Style::Plain, format!("{NEW_FILE}, empty")),
-        _ => (Style::Plain, format!("{NEW_FILE}:")),
+        (Some(why), _) => (Style::Wait, format!("{name}; its contents are hidden, as {why}")),
+        (_, Some("")) => (Style::Plain, format!("{name}, empty")),
+        _ => (Style::Plain, format!("{name}:")),
     };
     text.plain(margin).put(style, &heading).end_line();
     for line in contents.as_str().unwrap_or_default().split_terminator('\n') {

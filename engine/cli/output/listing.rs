@@ -175,6 +175,8 @@ fn entry(state: &StateOutline, outcome: &Outcome, mode: Mode, timed: bool) -> En
         changes::write(&mut body, &outcome.changes, 6);
     } else if outcome.changes.field("known after").is_none() {
         changes::write(&mut body, &tense::planned(&outcome.changes, &outcome.comment), 6);
+    } else {
+        changes::write_intent(&mut body, &outcome.changes, 6);
     }
     Entry { kind, style, label: format!("{mark} {}", state.id), remarks, body }
 }

@@ -28,6 +28,7 @@ pub fn planned(changes: &Map, comment: &str) -> Map {
             comment.ends_with(it) && it.contains('\n') || spaced.contains(&format!(" {it} "))
         })
     };
+    let new_folder = Map::new().with("directory", "new");
     let told = |verb: &str, subject| names(&verb.into()) && names(subject);
     let reworded = |(key, value)| -> Option<(Value, Value)> {
         let (key, value): (&Value, &Value) = (key, value);
@@ -35,6 +36,7 @@ pub fn planned(changes: &Map, comment: &str) -> Map {
             (Some("diff" | "contents" | "old" | "new"), _) => Some((key.clone(), value.clone())),
             (Some("cmd"), _) if names(value) => None,
             (Some("watch"), _) if value.as_str() == Some("fired") => None,
+            (_, Value::Map(inner)) if *inner == new_folder && told("create", key) => None,
             (_, Value::Map(inner)) => Some((key.clone(), planned(inner, "").into())),
             // PostgreSQL's states say so of a grant too.
             _ if matches!(value.as_str(), Some("Present" | "Absent")) && names(key) => None,

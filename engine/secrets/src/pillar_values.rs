@@ -26,7 +26,8 @@ impl PillarValues {
     }
 
     pub fn hide_in(&self, changes: &mut Map) {
-        let is_file = changes.field("diff").is_some();
+        let is_file =
+            changes.len() == 1 || changes.field("diff").or(changes.field("known after")).is_some();
         for (key, value) in changes.iter_mut() {
             match value {
                 Value::Map(inner) => self.hide_in(inner),

@@ -44,6 +44,12 @@ pub trait State: Arguments + Send + Sync + 'static {
 
     fn observe(&self, supplied: &Self::Supplied, host: &Observer<'_>) -> Result<Self::Observed>;
 
+    /// The contents that it is to write, for a plan in which `observe` or `diff` cannot succeed
+    /// yet, as when a package is still to bring the file's folder.
+    fn intent(&self, _supplied: &Self::Supplied, _host: &Observer<'_>) -> Result<Map> {
+        Ok(Map::new())
+    }
+
     /// Pure: it neither looks nor acts.
     fn diff(&self, observed: Self::Observed) -> Result<Diff>;
 

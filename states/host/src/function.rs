@@ -39,6 +39,11 @@ pub trait Loaded: Send + Sync {
     fn plan(&self, host: &Observer<'_>) -> Result<Diff>;
     fn plan_reaction(&self, host: &Observer<'_>) -> Result<Diff>;
     fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report>;
+
+    /// See [`State::intent`].
+    fn intent(&self, _host: &Observer<'_>) -> Result<Map> {
+        Ok(Map::new())
+    }
 }
 
 impl Function {
@@ -105,5 +110,9 @@ impl<S: State> Loaded for Typed<S> {
 
     fn apply(&self, diff: Diff, host: &Actor<'_>) -> Result<Report> {
         self.state.apply(diff, host)
+    }
+
+    fn intent(&self, host: &Observer<'_>) -> Result<Map> {
+        self.state.intent(&self.supplied, host)
     }
 }

@@ -248,7 +248,10 @@ impl Layout {
                     outline.function,
                     status.map_or("no result", |status| status.word())
                 );
-                (status.map_or(Style::Faint, Style::of), &outline.id, detail, 3)
+                let destroys = report.result(state).is_some_and(|it| it.outcome.destructive);
+                let style =
+                    if destroys { Style::Bad } else { status.map_or(Style::Faint, Style::of) };
+                (style, &outline.id, detail, 3)
             }
         };
         let (x, y) = self.places[&node];

@@ -29,6 +29,9 @@ fn forget_additions(planned: &Json, now: &mut Json) {
     if planned.contains_key("diff") && !planned.contains_key("contents") {
         now.retain(|key, _| key != "contents");
     }
+    if planned.contains_key("known after") && planned.len() == 1 {
+        now.retain(|key, _| key == "known after");
+    }
     if let Some((before, after)) = planned.get("known after").zip(now.get_mut("known after")) {
         after.clone_from(before);
     }

@@ -98,7 +98,7 @@ impl<'a> StateAttempt<'a> {
         let state = (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?;
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let plan = || if react { state.plan_reaction(host) } else { state.plan(host) };
-        let mut diff = plan()?;
+        let mut diff = plan().inspect_err(|_| self.forecast.note_intent(&*state, host))?;
         if self.mode == Mode::DryRun {
             let may_react =
                 function.reacts && !react && self.call.is_some_and(|it| it.caveat.is_some());

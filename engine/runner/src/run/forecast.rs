@@ -7,7 +7,7 @@ use std::collections::HashSet;
 use std::path::Path;
 
 use saltmarsh_host_modules::{Action, Attempt, Observer, Result, is_for_packages};
-use saltmarsh_host_states::{Diff, loader};
+use saltmarsh_host_states::{Diff, Loaded, loader};
 use saltmarsh_model::program::{Condition, Mode, Source, Supply, Task};
 use saltmarsh_model::promise::{Effect, FILE, Latitude, Promise};
 use saltmarsh_model::{FailureKind, Map, Outcome, Status, Value};
@@ -33,6 +33,8 @@ pub struct Forecast<'a> {
     /// The earlier state that may make or alter what this one is to create or remove.
     forerunner: Option<String>,
     only_runs_commands: bool,
+    /// What the state is to write, if it could not be forecast.
+    intent: Map,
 }
 
 impl<'a> Forecast<'a> {
@@ -53,6 +55,7 @@ impl<'a> Forecast<'a> {
             promise: Promise::default(),
             forerunner: None,
             only_runs_commands: false,
+            intent: Map::new(),
         }
     }
 
@@ -63,6 +66,14 @@ impl<'a> Forecast<'a> {
     /// Takes the promise of a state that ran in the controller.
     pub fn adopt(&mut self, promise: Promise) {
         self.promise = promise;
+    }
+
+    /// The state has failed to make its diff. If that may be for now only, the plan shows what it
+    /// is to write.
+    pub fn note_intent(&mut self, state: &dyn Loaded, host: &Observer<'_>) {
+        if self.context.mode == Mode::DryRun && self.call.is_some_and(|call| !call.peek) {
+            self.intent = state.intent(host).unwrap_or_default();
+        }
     }
 
     /// Stands in for applying `diff`: later states will see its effects. `reaction` is what the
@@ -133,9 +144,11 @@ impl<'a> Forecast<'a> {
                 let Some(earlier) = earlier.map(String::as_str).or(check) else {
                     return Err(failure);
                 };
+                let mut changes = Map::new().with("known after", earlier);
+                changes.extend(std::mem::take(&mut self.intent));
                 Outcome {
                     caveat: Some(format!("known after {earlier}")),
-                    changes: Map::new().with("known after", earlier),
+                    changes,
                     ..Outcome::new(Status::Undecided, failure.message)
                 }
             }

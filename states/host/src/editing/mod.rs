@@ -16,7 +16,7 @@ pub use clean::{Clean, holds_anything};
 pub use document::{BOM, BackupSuffix, Document, appended, with_line};
 pub use line_pattern::LinePattern;
 pub use lines::Lines;
-pub use preview::{CONTENTS, Showing};
+pub use preview::{CONTENTS, Showing, intent};
 pub use snippets::{SnippetSources, as_lines, holds_snippet};
 pub use steps::Steps;
 pub use update::{Keep, Update, WholeFile};

@@ -2,7 +2,7 @@
 
 use saltmarsh_host_modules::files::{Contents, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::{Map, Value};
+use saltmarsh_model::{Blob, Map, Value};
 
 use crate::changes::{MAX_DIFFED_FILE, bounded};
 
@@ -53,6 +53,12 @@ pub fn observe(contents: &Contents, showing: Showing, host: &Observer<'_>) -> Re
         }
         Showing::All => of_bytes(&host.read(contents)?),
     })
+}
+
+/// For [`crate::State::intent`]: what the controller holds, if anything.
+pub fn intent(held: Option<Blob>, showing: Showing, host: &Observer<'_>) -> Result<Map> {
+    let shown = held.map(|blob| observe(&Contents::Blob(blob), showing, host)).transpose()?;
+    Ok(shown.into_iter().map(|shown| (CONTENTS, shown)).collect())
 }
 
 pub fn of_bytes(bytes: &[u8]) -> Value {

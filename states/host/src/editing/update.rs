@@ -6,7 +6,7 @@ use saltmarsh_host_modules::files::{Access, Contents, FileAction, Kind, Located,
 use saltmarsh_host_modules::process::{Command, default_shell};
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, Own, ShowChanges, expected};
-use saltmarsh_model::{Map, Value, arguments};
+use saltmarsh_model::{Blob, Map, Value, arguments};
 
 use super::preview::{self, CONTENTS, Showing};
 use super::steps::access_changes;
@@ -151,6 +151,10 @@ impl FromArgument for Keep {
 }
 
 impl WholeFile {
+    pub fn intent(&self, held: Option<Blob>, showing: Showing, host: &Observer<'_>) -> Result<Map> {
+        preview::intent(held, showing.if_allowed(*self.show_changes), host)
+    }
+
     pub fn validate(&self) -> Validation {
         ensure(!self.tmp_ext.contains('/'), "tmp_ext", "`tmp_ext` cannot hold a slash")
     }

@@ -63,8 +63,9 @@ impl Managed {
         self.source.iter().filter(|source| !source.url.is_empty()).cloned().collect()
     }
 
-    fn is_from_pillar(&self) -> bool {
-        self.inline.given().contains(&("contents_pillar", true))
+    fn showing(&self) -> Showing {
+        let is_from_pillar = self.inline.given().contains(&("contents_pillar", true));
+        if is_from_pillar { Showing::FROM_PILLAR } else { Showing::All }
     }
 
     /// Nothing, if it sets only the owner and mode.
@@ -133,14 +134,19 @@ impl State for Managed {
         let target = host.locate(&self.name, last)?;
         let keeps_contents = sources.is_empty() || (!self.replace && target.entry.is_some());
         let attributes = self.attrs.as_ref().map(|it| it.observe(&target, host)).transpose()?;
-        let showing = if self.is_from_pillar() { Showing::FROM_PILLAR } else { Showing::All };
-        let file = self.file.observe(target, showing, host, || {
+        let file = self.file.observe(target, self.showing(), host, || {
             let found = (!keeps_contents).then(|| sources.find(host)).transpose()?;
             let mode = FileMode::bits(self.mode, found.as_ref().and_then(|found| found.mode));
             Ok((found.map(|found| found.contents), mode))
         })?;
         let attributes = attributes.filter(|_| file.is_some());
         Ok((file, attributes))
+    }
+
+    fn intent(&self, sources: &Sources, host: &Observer<'_>) -> Result<Map> {
+        // A source on the host comes first, and may yet appear.
+        let held = sources.held.filter(|_| sources.on_host.is_empty());
+        self.file.intent(held.map(|(_, blob)| blob), self.showing(), host)
     }
 
     fn diff(&self, (file, attributes): Self::Observed) -> Result<Diff> {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::WrittenFile;
 use crate::arguments::{FileMode, Mode, Ownership, PathPattern, Validation, ensure};
 use crate::changes::shown;
-use crate::editing::{Clean, Showing, Steps, Update};
+use crate::editing::{Clean, Showing, Steps, Update, intent};
 use crate::lossless::text_to_path;
 use crate::sources::{Source, Sources, Templating};
 use crate::{Controller, Diff, State, TreeEntry};
@@ -121,6 +121,14 @@ impl Recurse {
         supplied.items.into_iter().filter_map(file).collect()
     }
 
+    fn showing(&self, room: usize) -> Showing {
+        let showing = match room {
+            0 => Showing::OnlyDiffs("this state's new files are over 1 MiB together"),
+            _ => Showing::All,
+        };
+        showing.if_allowed(*self.show_changes)
+    }
+
     fn is_kept_link(&self, entry: &TreeEntry) -> bool {
         self.keep_symlinks && entry.link.is_some()
     }
@@ -201,12 +209,7 @@ impl Recurse {
                 let contents =
                     (self.replace || target.entry.is_none()).then_some(Contents::Blob(*blob));
                 let access = owner.with_mode(FileMode::bits(self.file_mode, Some(*mode)));
-                let showing = match room {
-                    0 => Showing::OnlyDiffs("this state's new files are over 1 MiB together"),
-                    _ => Showing::All,
-                };
-                let showing = showing.if_allowed(*self.show_changes);
-                let update = Update::observe(target, contents, access, showing, host)?;
+                let update = Update::observe(target, contents, access, self.showing(*room), host)?;
                 *room = room.saturating_sub(update.shown_size());
                 Found::File(update)
             }
@@ -299,6 +302,16 @@ impl State for Recurse {
             clean = Some((kept, host.walk(&top.path, None)?));
         }
         Ok(Observed { top, owner, found, clean })
+    }
+
+    fn intent(&self, supplied: &Supplied, host: &Observer<'_>) -> Result<Map> {
+        let (mut files, mut room) = (Map::new(), SHOWN_CONTENTS);
+        for (path, item) in &supplied.items {
+            let Item::File { blob, .. } = item else { continue };
+            files.set(shown(&self.name.join(path)), intent(Some(*blob), self.showing(room), host)?);
+            room = room.saturating_sub(usize::try_from(blob.size).unwrap_or(room));
+        }
+        Ok(files)
     }
 
     fn diff(&self, Observed { top, owner, found, clean }: Observed) -> Result<Diff> {

@@ -50,6 +50,10 @@ impl Serialize {
             .ok_or_else(|| Failure::new(format!("there is no `{key}` in pillar")))
     }
 
+    fn showing(&self) -> Showing {
+        if self.dataset_pillar.is_some() { Showing::FROM_PILLAR } else { Showing::All }
+    }
+
     pub(super) fn written(&self, held: Option<Blob>) -> Vec<WrittenFile> {
         let on_host = Vec::from_iter(held.is_none().then(|| self.name.clone()));
         vec![WrittenFile { path: self.name.clone(), on_host, held }]
@@ -110,11 +114,13 @@ impl State for Serialize {
 
     fn observe(&self, blob: &Option<Blob>, host: &Observer<'_>) -> Result<Self::Observed> {
         let target = host.locate(&self.name, LastLink::Follow)?;
-        let showing =
-            if self.dataset_pillar.is_some() { Showing::FROM_PILLAR } else { Showing::All };
-        self.file.observe(target, showing, host, || {
+        self.file.observe(target, self.showing(), host, || {
             Ok((blob.map(Contents::Blob), Mode::bits(self.mode)))
         })
+    }
+
+    fn intent(&self, blob: &Option<Blob>, host: &Observer<'_>) -> Result<Map> {
+        self.file.intent(*blob, self.showing(), host)
     }
 
     fn diff(&self, observed: Self::Observed) -> Result<Diff> {

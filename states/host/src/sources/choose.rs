@@ -14,7 +14,7 @@ use crate::Controller;
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Sources {
     /// Those that only the host can look for, up to the first that the controller holds.
-    on_host: Vec<(PathBuf, Option<Checksum>)>,
+    pub(crate) on_host: Vec<(PathBuf, Option<Checksum>)>,
     /// That one, with its place in the list.
     pub held: Option<(usize, Blob)>,
     /// Its mode, for a state that asks for it.
