@@ -66,7 +66,7 @@ fn a_plan_for_500_hosts_fits_a_comment_and_its_page_filters_by_host() {
     assert_eq!(shown(&browse(&project, &page, "host=web42")), 2);
     assert_eq!(shown(&browse(&project, &page, "host=web49*")), 12);
     assert_eq!(shown(&browse(&project, &page, "search=i+AM+web49")), 11);
-    assert_eq!(shown(&browse(&project, &page, "search=web49&host=web491")), 2);
+    assert_eq!(shown(&browse(&project, &page, "search=web49&host=web491")), 1);
 }
 
 #[test]
