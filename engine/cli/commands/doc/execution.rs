@@ -9,6 +9,8 @@ use crate::output::{Output, Style, Text};
 
 /// The topic for all of them.
 pub const TOPIC: &str = "functions";
+/// A module with more functions than this is only listed.
+const EXPLAINED: usize = 5;
 const PREFACE: &str = "# Execution functions
 
 `saltmarsh doc functions --out markdown` writes this page, and `saltmarsh doc NAME` shows one entry.
@@ -42,6 +44,9 @@ pub fn matching(topic: &str) -> Vec<&'static Declaration> {
 pub fn show(functions: &[&Declaration], is_page: bool, format: Format, output: &Output) {
     match (format, functions) {
         (Format::Text, [function]) => output.result(&entry(function)),
+        (Format::Text, few) if few.len() <= EXPLAINED => {
+            few.iter().for_each(|function| output.result(entry(function).end_line()));
+        }
         (Format::Text, _) => output.result(&list(functions)),
         (Format::Markdown, _) => {
             let tables = functions.chunk_by(|one, next| module(one) == module(next)).map(table);
