@@ -197,3 +197,12 @@ fn only_follows_reactions_across_real_hosts() {
     assert_eq!(lab.read("h1", "/srv/schema"), "one\n");
     lab.assert_clean();
 }
+
+#[test]
+fn the_header_of_a_plan_names_the_globs() {
+    let project = crate::support::local_hosts(&["a"]);
+    project.state("main.sls", "one: test.succeed_with_changes\ntwo: test.succeed_with_changes\n");
+    let plan = project.with_roots(&["plan", "main", "--only", "o*", "--skip", "tw?"]).run();
+    let header = plan.assert_exit(2).stdout.split("\n\n").next().unwrap();
+    assert!(header.contains("o*") && header.contains("tw?"), "{plan}");
+}

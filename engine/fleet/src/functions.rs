@@ -1,9 +1,12 @@
 //! Every state function, wherever it runs.
 
+mod substitutes;
+
 use saltmarsh_host_states::EXTENSION;
 use saltmarsh_model::arguments::{ArgumentError, Parameter};
 use saltmarsh_model::{Chunk, Diagnostic, Map};
 use saltmarsh_sls::Tree;
+pub use substitutes::{advice, substitute};
 
 #[derive(Clone, Copy)]
 pub enum Function {
@@ -75,5 +78,5 @@ pub(crate) fn unknown(chunk: &Chunk) -> Diagnostic {
     if chunk.module == "salt" {
         return fault.help("an orchestrate file is run with `--orchestrate`");
     }
-    fault.suggest(&name, Function::all().map(Function::name))
+    fault.help(advice(&name))
 }

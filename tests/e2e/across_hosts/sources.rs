@@ -29,7 +29,11 @@ fn a_private_file_made_in_this_run_reaches_another_host_unseen() {
     assert_eq!(lab.sh("h1", "sha256sum </root/token"), lab.sh("h2", "sha256sum </root/copy"));
     project.on(&lab, &["plan", "main"]).run().assert_exit(0);
 
-    lab.sh("h1", "echo swordfish >/root/token; echo old >/root/old");
+    lab.sh("h1", "echo swordfish >/root/token");
+    lab.sh("h2", "rm /root/copy");
+    project.on(&lab, &["plan", "main"]).run().assert_exit(2).assert_never_says("swordfish");
+    let shown = project.on(&lab, &["show", "file", "copy", "main", "--target", "h2"]).run();
+    shown.assert_never_says("swordfish");
     lab.sh("h2", "echo marlin >/root/copy");
     for command in [&["plan", "main", "-o", "plan.json"][..], &["apply", "main"]] {
         let run = project.on(&lab, command).run();

@@ -187,6 +187,11 @@ fn environment(templates: Weak<Templates>, whitespace: Whitespace) -> Environmen
     environment
 }
 
+/// The filters that templates have.
+pub fn filter_names() -> impl Iterator<Item = &'static str> {
+    filters::names()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

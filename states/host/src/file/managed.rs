@@ -4,10 +4,11 @@ use saltmarsh_host_modules::files::LastLink;
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::{Map, arguments};
 
+use super::WrittenFile;
 use super::attributes::{Attributes, Change};
 use crate::arguments::{FileMode, Validation, at_most_one};
 use crate::changes::shown;
-use crate::editing::{Backup, Update, WholeFile};
+use crate::editing::{Backup, Showing, Update, WholeFile};
 use crate::sources::{Encoding, InlineContents, Source, SourceHash, Sources, Templating};
 use crate::{Controller, Diff, State};
 
@@ -61,6 +62,27 @@ impl Managed {
     fn sources(&self) -> Vec<Source> {
         self.source.iter().filter(|source| !source.url.is_empty()).cloned().collect()
     }
+
+    fn showing(&self) -> Showing {
+        let is_from_pillar = self.inline.given().contains(&("contents_pillar", true));
+        if is_from_pillar { Showing::FROM_PILLAR } else { Showing::All }
+    }
+
+    /// Nothing, if it sets only the owner and mode.
+    pub(super) fn written(&self, supplied: Sources) -> Vec<WrittenFile> {
+        let sources = self.sources();
+        if sources.is_empty() && supplied.is_empty() {
+            return Vec::new();
+        }
+        let earlier = sources.iter().take(supplied.held.map_or(usize::MAX, |(place, _)| place));
+        let on_host = earlier.filter_map(|source| match source.host_path() {
+            Ok(Some(path)) => Some(path.to_owned()),
+            // A download is left out if the file has its hash already.
+            _ => (source.is_web() && supplied.held.is_none()).then(|| self.name.clone()),
+        });
+        let (path, held) = (self.name.clone(), supplied.held.map(|(_, blob)| blob));
+        vec![WrittenFile { path, on_host: on_host.collect(), held }]
+    }
 }
 
 impl State for Managed {
@@ -112,13 +134,19 @@ impl State for Managed {
         let target = host.locate(&self.name, last)?;
         let keeps_contents = sources.is_empty() || (!self.replace && target.entry.is_some());
         let attributes = self.attrs.as_ref().map(|it| it.observe(&target, host)).transpose()?;
-        let file = self.file.observe(target, host, || {
+        let file = self.file.observe(target, self.showing(), host, || {
             let found = (!keeps_contents).then(|| sources.find(host)).transpose()?;
             let mode = FileMode::bits(self.mode, found.as_ref().and_then(|found| found.mode));
             Ok((found.map(|found| found.contents), mode))
         })?;
         let attributes = attributes.filter(|_| file.is_some());
         Ok((file, attributes))
+    }
+
+    fn intent(&self, sources: &Sources, host: &Observer<'_>) -> Result<Map> {
+        // A source on the host comes first, and may yet appear.
+        let held = sources.held.filter(|_| sources.on_host.is_empty());
+        self.file.intent(held.map(|(_, blob)| blob), self.showing(), host)
     }
 
     fn diff(&self, (file, attributes): Self::Observed) -> Result<Diff> {
