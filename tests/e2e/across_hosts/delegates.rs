@@ -167,7 +167,10 @@ fn both_keywords_hold_in_a_partial_run_and_in_the_stages_of_an_orchestration() {
             - require: [seed]
         ",
     );
-    project.with_roots(&["apply", "main", "--target", "web*", "--only", "join"]).run().assert_exit(0);
+    project
+        .with_roots(&["apply", "main", "--target", "web*", "--only", "join"])
+        .run()
+        .assert_exit(0);
     assert_eq!(project.read("root/log"), "seed web1\njoin web1\njoin web2\n");
 
     project.write("root/log", "").state(
@@ -186,5 +189,8 @@ fn both_keywords_hold_in_a_partial_run_and_in_the_stages_of_an_orchestration() {
         lines.sort();
         lines
     };
-    assert_eq!(sorted(&project.read("root/log")), sorted(&format!("other\nseed web2\njoin web2\n{both}")));
+    assert_eq!(
+        sorted(&project.read("root/log")),
+        sorted(&format!("other\nseed web2\njoin web2\n{both}"))
+    );
 }
