@@ -18,7 +18,7 @@ mod requests;
 mod start;
 mod state;
 mod stops;
-mod supply;
+pub(crate) mod supply;
 mod visit;
 
 pub use options::{Intent, RunOptions};

@@ -102,7 +102,10 @@ impl Job {
         let supplied = match &task.supply {
             Supply::Ready(supplied) => supplied.clone(),
             Supply::Refused(reason) => return Err(Failure::new(reason)),
-            _ => crate::run::supply(self, state, work.function, task.arguments.clone()).await?,
+            _ => {
+                crate::run::supply::supply(self, state, work.function, task.arguments.clone())
+                    .await?
+            }
         };
         WrittenFile::of(&task.function, &task.arguments, &supplied)
     }
