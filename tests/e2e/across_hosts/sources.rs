@@ -33,7 +33,7 @@ fn a_private_file_made_in_this_run_reaches_another_host_unseen() {
     lab.sh("h2", "rm /root/copy");
     project.on(&lab, &["plan", "main"]).run().assert_exit(2).assert_never_says("swordfish");
     let shown = project.on(&lab, &["show", "file", "copy", "main", "--target", "h2"]).run();
-    shown.assert_never_says("swordfish");
+    shown.assert_exit(3).assert_says("hidden").assert_never_says("swordfish");
     lab.sh("h2", "echo marlin >/root/copy");
     for command in [&["plan", "main", "-o", "plan.json"][..], &["apply", "main"]] {
         let run = project.on(&lab, command).run();

@@ -71,6 +71,10 @@ impl Job {
             };
             for file in self.written(state, work).await.map_err(fault)? {
                 if is_named || file.path == path {
+                    if prepared.contents.is_private(state.step) {
+                        let why = "its contents are hidden, as not every user can read the source";
+                        return Err(fault(Failure::new(why)));
+                    }
                     let contents = self.contents(host, prepared, &file).await.map_err(fault)?;
                     let (id, path) = (chunk.id.clone(), file.path);
                     search.files.push(RenderedFile { id, path, contents });

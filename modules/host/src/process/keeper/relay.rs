@@ -43,15 +43,19 @@ impl Relay {
         if self.shown == Shown::Nothing {
             return;
         }
-        for piece in bytes.split_inclusive(is_line_end) {
-            let text = piece.strip_suffix(b"\n").or(piece.strip_suffix(b"\r"));
-            // One more than fits, so that the cut is noticed.
-            let room = (4 * MAX_LINE + 1).saturating_sub(self.partial.len());
-            self.partial.extend(text.unwrap_or(piece).iter().take(room));
-            if text.is_some() {
-                self.end_line();
+        // Lines are taken apart only as they go out, or a flood would slow its command.
+        let (whole, rest) =
+            bytes.split_at(bytes.iter().rposition(is_line_end).map_or(0, |it| it + 1));
+        if !whole.is_empty() {
+            self.partial.extend_from_slice(whole);
+            if self.shown == Shown::LastLine && !self.partial.trim_ascii().is_empty() {
+                self.lines.clear();
             }
+            self.lines.append(&mut self.partial);
         }
+        // One more than fits, so that the cut is noticed.
+        let room = (4 * MAX_LINE + 1).saturating_sub(self.partial.len());
+        self.partial.extend_from_slice(&rest[..rest.len().min(room)]);
         if self.lines.len() > 2 * MAX_PENDING {
             let excess = self.lines_within(self.lines.len() - MAX_PENDING);
             self.lines.drain(..excess);
@@ -66,9 +70,20 @@ impl Relay {
 
     /// The next message, without its last line break.
     pub fn take(&mut self) -> Option<String> {
-        let count = self.lines_within(MAX_MESSAGE);
-        let mut text = String::from_utf8_lossy(self.lines.drain(..count).as_slice()).into_owned();
-        text.pop()?;
+        let only_last = self.shown == Shown::LastLine;
+        let count = if only_last { self.lines.len() } else { self.lines_within(MAX_MESSAGE) };
+        let taken = self.lines.drain(..count);
+        let mut lines =
+            taken.as_slice().split(is_line_end).filter(|it| !it.trim_ascii().is_empty());
+        let show = |line: &[u8]| cut::start(&String::from_utf8_lossy(line), MAX_LINE).to_string();
+        let mut text = match only_last {
+            true => show(lines.next_back()?),
+            false => Vec::from_iter(lines.map(show)).join("\n"),
+        };
+        drop(taken);
+        if count == 0 {
+            return None;
+        }
         if self.dropped > 0 {
             text.insert_str(0, &cut::bytes_left_out(std::mem::take(&mut self.dropped)));
         }
@@ -83,25 +98,17 @@ impl Relay {
 
     /// The messages that are left when the command has ended.
     pub fn rest(mut self) -> impl Iterator<Item = String> {
-        self.end_line();
+        self.push(b"\n");
         std::iter::from_fn(move || (self.shown == Shown::Everything).then(|| self.take())?)
+            .filter(|text| !text.is_empty())
     }
 
-    fn end_line(&mut self) {
-        if !self.partial.trim_ascii().is_empty() {
-            if self.shown == Shown::LastLine {
-                self.lines.clear();
-            }
-            let line = String::from_utf8_lossy(&self.partial);
-            self.lines.extend(cut::start(&line, MAX_LINE).bytes().chain(*b"\n"));
-        }
-        self.partial.clear();
-    }
-
-    /// The length of the whole lines among the first `limit` bytes.
+    /// The length of the whole lines among the first `limit` bytes, or else of the first line.
     fn lines_within(&self, limit: usize) -> usize {
         let start = &self.lines[..limit.min(self.lines.len())];
-        start.iter().rposition(is_line_end).map_or(0, |last| last + 1)
+        let end =
+            start.iter().rposition(is_line_end).or_else(|| self.lines.iter().position(is_line_end));
+        end.map_or(0, |last| last + 1)
     }
 }
 
