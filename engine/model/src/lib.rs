@@ -12,6 +12,8 @@ mod diff;
 pub mod duration;
 pub mod execution;
 mod failure;
+#[doc(hidden)]
+pub mod history;
 pub mod identity;
 pub mod lossless;
 pub mod options;

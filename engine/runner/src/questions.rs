@@ -18,12 +18,16 @@ use crate::run::{RunContext, StateAttempt, visit};
 use crate::sync::locked;
 use crate::visits::Follower;
 use crate::{bounded, export, threads};
+use saltmarsh_host_modules::history::{Store, Undo};
+use saltmarsh_model::history::{Answer, Question};
+use std::path::PathBuf;
 
 const MAX_READ: usize = 256 * 1024;
 const CANCEL_POLL: Duration = Duration::from_millis(200);
 
 pub struct QuestionServer {
     link: Arc<Link>,
+    folder: PathBuf,
     /// The host as it is outside any run.
     host: Arc<Host>,
     open: Mutex<HashMap<u64, Attempt>>,
@@ -33,9 +37,10 @@ pub struct QuestionServer {
 }
 
 impl QuestionServer {
-    pub fn new(link: Arc<Link>) -> Self {
+    pub fn new(link: Arc<Link>, folder: PathBuf) -> Self {
         Self {
             link,
+            folder,
             host: Arc::default(),
             open: Mutex::default(),
             streams: Mutex::default(),
@@ -115,6 +120,17 @@ impl QuestionServer {
                     &keywords,
                     &host,
                 )?
+            }
+            HostCall::History(question) => {
+                let store = Store::in_folder(&self.folder);
+                return Ok(HostReply::History(match question {
+                    Question::Runs => Answer::Runs(store.summaries()?),
+                    Question::Changed { run, steps } => {
+                        let own = Host::default();
+                        let host = own.observer(attempt);
+                        Answer::Changed(Undo::open(&store, &run, &host)?.changed_since(&steps, &host)?)
+                    }
+                }));
             }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {

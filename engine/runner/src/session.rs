@@ -48,7 +48,7 @@ pub fn serve(folder: &Path) -> io::Result<()> {
     let link = Link::open(&greeting(folder), move |message| {
         let _ = from_controller.send(message.map_or(Input::ControllerGone, Input::Controller));
     })?;
-    let questions = Arc::new(QuestionServer::new(Arc::clone(&link)));
+    let questions = Arc::new(QuestionServer::new(Arc::clone(&link), folder.to_owned()));
     let folder = folder.to_owned();
     let mut session = Session {
         folder,
@@ -196,7 +196,7 @@ impl Session {
             self.link.notify(Notice::FailedBefore { step }, false);
         }
         let run = Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone());
-        run.context().adopt(&controls);
+        run.context().adopt(&controls, &self.folder);
         self.run = Some(run);
         self.running = true;
         Ok(())
@@ -207,6 +207,8 @@ impl Session {
         let Some(run) = self.run.as_mut().filter(|_| self.running) else { return };
         if run.advance() {
             self.running = false;
+            let (context, sealing) = (run.context(), Attempt::unsupervised(RECOVERY_TIMEOUT));
+            context.recorder().inspect(|it| it.seal(&context.host.observer(&sealing)));
             run.context().host.release();
             if !run.keeps_lock() {
                 self.lock = None;

@@ -9,6 +9,7 @@ use crate::functions::{self, Call};
 use crate::packages::Inventory;
 use crate::process::{Command, Output};
 use crate::{Action, Attempt, Observer, Result};
+use crate::history;
 
 /// How long it may take to see what a failed action left, which may be after its deadline.
 const REVIEW_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
@@ -35,7 +36,7 @@ impl Actor<'_> {
             Action::Check(check) => check.judge(host),
             Action::Assign(assignment) => assignment.command.run_checked(host.attempt).map(drop),
             Action::Call(call) => call_function(call, host).map(drop),
-            Action::File(action) => action.perform(host),
+            Action::File(action) => action.perform(host).and_then(|()| history::restore_attributes(action, host)),
             Action::Extract(extraction) => extraction.perform(host),
             Action::Account(action) => action.perform(host),
             Action::Package(action) => action.perform(host),
@@ -66,26 +67,32 @@ impl Actor<'_> {
             return Err(Failure::new("only a write can have generated contents"));
         };
         *contents = Contents::Bytes(generated);
-        self.logged(&planned.clone().into(), || write.perform(&self.observer))
+        self.logged_as(&planned.clone().into(), &write.clone().into(), || write.perform(&self.observer))
     }
 
     /// Checks `action` against the plan, logs it with what it replaces, and then performs it.
     fn logged<T>(&self, action: &Action, perform: impl FnOnce() -> Result<T>) -> Result<T> {
+        self.logged_as(action, action, perform)
+    }
+
+    /// The plan knows `action`, and the history is told of the `real` one.
+    fn logged_as<T>(&self, action: &Action, real: &Action, perform: impl FnOnce() -> Result<T>) -> Result<T> {
         let (host, supervisor) = (&self.observer, self.observer.attempt.supervisor());
         host.attempt.check()?;
         let effects = host.effects_to_log(action);
         let packages = matches!(action, Action::Package(_)).then(|| host.packages()).transpose()?;
         let places = supervisor.begin_action(&effects)?;
         // Asked after logging, so that an attempt that was given up leaves an entry or no change.
-        if let Err(stopped) = host.attempt.check() {
-            supervisor.end_action(places, Completion::NoChange, &Vec::new);
-            return Err(stopped);
-        }
+        let recording = supervisor.recording();
+        let remembered = recording.as_ref().map_or(Ok(None), |it| it.before(real, host));
+        let begun = (remembered.and_then(|begun| host.attempt.check().map(|()| begun)))
+            .inspect_err(|_| supervisor.end_action(places.clone(), Completion::NoChange, &Vec::new))?;
 
         let result = perform();
         host.host.invalidate(action);
         let review = Attempt::unsupervised(REVIEW_TIMEOUT);
         let host = host.host.observer(&review);
+        recording.zip(begun).into_iter().for_each(|(it, begun)| it.after(begun, &host));
         let left = || match action {
             Action::File(_) | Action::Extract(_) => host.effects_to_log(action),
             _ => Vec::new(),

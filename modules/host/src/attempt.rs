@@ -28,6 +28,15 @@ pub trait Supervisor: Send + Sync {
 
     fn show_output(&self, _lines: String) {}
 
+    /// Where the state's actions are remembered, if they are.
+    #[doc(hidden)]
+    fn recording(&self) -> Option<crate::history::Recording> {
+        None
+    }
+
+    /// Tells the admin of something that does not stop the state.
+    fn warn(&self, _text: &str) {}
+
     /// Whether the state's actions are checked against a plan.
     fn keeps_promise(&self) -> bool {
         false

@@ -25,6 +25,7 @@ pub struct Host {
     pub(crate) services: Services,
     pub(crate) settings: Settings,
     pub(crate) doubts: Doubts,
+    pub(crate) history: crate::history::Opened,
     declared: Mutex<HashSet<String>>,
     unknown_after: Mutex<Option<String>>,
 }

@@ -17,6 +17,8 @@ pub mod extension;
 pub mod files;
 pub mod functions;
 pub mod grains;
+#[doc(hidden)]
+pub mod history;
 mod host;
 pub mod keys;
 mod name_service;

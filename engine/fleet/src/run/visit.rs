@@ -42,6 +42,8 @@ pub async fn attempt(
         react,
         unlikely: permission.mode == Mode::DryRun && super::remote::needs_failure(chunk),
         after: errand.last_pending.clone(),
+        visitor: (job.fleet.host(state.host).id.clone(), state.step),
+        terms: Default::default(),
     };
     let guest = Guest::new(link);
     let at_delegate = Errand { visit: Some((delegate, guest.visit)), ..errand.clone() };

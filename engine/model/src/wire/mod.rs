@@ -11,6 +11,7 @@ pub use packing::{PACKED, pack, unpack};
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
+use crate::history::{self, Remember, Terms};
 use crate::Blob;
 use crate::action_log::ActionLog;
 pub use crate::compat::wire::*;
@@ -91,6 +92,10 @@ pub struct Controls {
     pub has_visits: bool,
     /// The `onchanges` steps that stay due until they have succeeded.
     pub repeated: Vec<usize>,
+    /// In a dry run too, which says what would be too large to keep.
+    pub remember: Option<Remember>,
+    /// For the steps whose terms are not the default ones.
+    pub terms: Vec<(usize, Terms)>,
 }
 
 /// One attempt at a state of another host, which has delegated it to this one.
@@ -105,6 +110,9 @@ pub struct Visit {
     pub unlikely: bool,
     /// Dry run: the last state before it, on its own host, that has work to do.
     pub after: Option<String>,
+    /// The id of the state's own host, and the step's place in that host's program.
+    pub visitor: (String, usize),
+    pub terms: Terms,
 }
 
 /// A file that the controller may pass on.
@@ -173,6 +181,8 @@ pub enum Notice {
     /// The program did not start.
     Refused(Refusal),
     Done,
+    /// Something that the admin must know of a step, which goes on.
+    Warning { step: usize, text: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -266,6 +276,7 @@ pub enum HostCall {
         offset: u64,
         length: u64,
     },
+    History(history::Question),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -285,6 +296,7 @@ pub enum HostReply {
         log: ActionLog,
     },
     File(Option<FileFacts>),
+    History(history::Answer),
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.

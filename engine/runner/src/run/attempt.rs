@@ -17,6 +17,8 @@ use super::forecast::Forecast;
 use super::guards::{self, Ruling};
 use crate::link::wrong_reply;
 use crate::sync::locked;
+use saltmarsh_host_modules::history;
+use saltmarsh_model::Completion;
 
 pub struct StateAttempt<'a> {
     context: &'a RunContext,
@@ -103,6 +105,10 @@ impl<'a> StateAttempt<'a> {
             let may_react =
                 function.reacts && !react && self.call.is_some_and(|it| it.caveat.is_some());
             let reaction = may_react.then(|| state.plan_reaction(host).ok()).flatten();
+            let limit = self.context.recorder().map(|recorder| recorder.limit());
+            if let Some(path) = limit.and_then(|it| history::too_large(&diff.actions, it, host)) {
+                diff.comment += &format!(" (not undoable: {} is too large to keep)", path.display());
+            }
             return self.forecast.stand_in(diff, reaction, host);
         }
 
@@ -210,6 +216,12 @@ impl<'a> StateAttempt<'a> {
             // Without the controller's log, nobody knows how far it came.
             other => (other.and_then(|_| Err(wrong_reply())), unheard),
         };
+        if let Some(recording) = self.context.recording(step).filter(|_| log.may_have_changed()) {
+            let is_here = recording.note.delegate.is_none();
+            let done = log.entries().iter().filter(|it| is_here && it.completion != Completion::NoChange);
+            let lasting = done.map(|it| format!("{} {}", it.effect.verb, it.effect.subject));
+            recording.note_foreign(lasting.collect(), &self.context.host.observer(attempt));
+        }
         self.context.record(step, |record| record.append(log));
         result
     }

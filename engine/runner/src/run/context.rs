@@ -26,6 +26,9 @@ use super::turns::Turns;
 use super::unfulfilled::Unfulfilled;
 use crate::link::Link;
 use crate::sync::locked;
+use super::memory::Memory;
+use saltmarsh_host_modules::history::{Recorder, Recording, Store};
+use std::path::Path;
 
 pub struct RunContext {
     pub mode: Mode,
@@ -41,6 +44,7 @@ pub struct RunContext {
     /// Added to a step's number, so that a visit is told from a step when they take turns.
     pub(super) first_turn: usize,
     pub(super) follows: AtomicBool,
+    pub(super) memory: OnceLock<Memory>,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
@@ -73,6 +77,7 @@ impl RunContext {
             turns: OnceLock::new(),
             first_turn: 0,
             follows: AtomicBool::new(false),
+            memory: OnceLock::new(),
             steps: program.steps,
             host,
             link,
@@ -87,11 +92,24 @@ impl RunContext {
     }
 
     /// Call it before the first step starts.
-    pub fn adopt(&self, controls: &Controls) {
+    pub fn adopt(&self, controls: &Controls, folder: &Path) {
+        if let Some(remember) = controls.remember.clone() {
+            let recorder = Arc::new(Recorder::new(Store::in_folder(folder), remember));
+            let terms = controls.terms.iter().cloned().collect();
+            self.memory.get_or_init(|| Memory { recorder, terms, visitor: None });
+        }
         self.follows.store(controls.follow, Ordering::Relaxed);
         if controls.has_visits {
             self.turns.get_or_init(Arc::default);
         }
+    }
+
+    pub fn recorder(&self) -> Option<&Arc<Recorder>> {
+        self.memory.get().map(|memory| &memory.recorder)
+    }
+
+    pub(super) fn recording(&self, step: usize) -> Option<Recording> {
+        Some(self.memory.get()?.recording(step, self.steps.get(step)?))
     }
 
     pub fn supervisor(self: &Arc<Self>, step: Option<usize>) -> Arc<dyn Supervisor> {
@@ -180,6 +198,16 @@ impl Supervisor for StepSupervisor {
     fn copy_blob(&self, blob: Blob, sink: &mut dyn Write, attempt: &Attempt) -> Result<()> {
         let RunContext { blobs, link, host, .. } = &*self.context;
         blobs.copy(blob, sink, link, &host.observer(attempt))
+    }
+
+    fn recording(&self) -> Option<Recording> {
+        self.context.recording(self.step?)
+    }
+
+    fn warn(&self, text: &str) {
+        if let Some(step) = self.step {
+            self.context.link.notify(Notice::Warning { step, text: text.to_owned() }, true);
+        }
     }
 
     fn keeps_promise(&self) -> bool {

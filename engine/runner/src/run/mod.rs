@@ -9,6 +9,7 @@ mod debts;
 pub mod failed;
 mod forecast;
 mod guards;
+mod memory;
 mod outlook;
 mod program;
 mod record;

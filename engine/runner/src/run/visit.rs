@@ -40,6 +40,12 @@ pub fn context(home: &RunContext, number: u64, visit: &Visit, link: Arc<Link>) -
     context.turns = home.turns.clone();
     context.first_turn = home.steps.len().saturating_add(number as usize);
     context.follows = home.follows.load(Ordering::Relaxed).into();
+    let memory = home.recorder().map(|recorder| super::memory::Memory {
+        recorder: Arc::clone(recorder),
+        terms: [(0, visit.terms.clone())].into(),
+        visitor: Some(visit.visitor.clone()),
+    });
+    context.memory = memory.map(Into::into).unwrap_or_default();
     locked(&context.outlook).last_pending.clone_from(&visit.after);
     context
 }

@@ -14,9 +14,9 @@ use super::place::by_descriptor;
 const ACL: &[u8] = b"system.posix_acl_access";
 const CAPABILITIES: &[u8] = b"security.capability";
 /// These vouch for the old contents.
-const SIGNATURES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
+pub(super) const SIGNATURES: [&[u8]; 2] = [b"security.ima", b"security.evm"];
 /// The kernel's limit on a value, and on the list of names.
-const ATTRIBUTE_LIMIT: usize = 64 * 1024;
+pub(super) const ATTRIBUTE_LIMIT: usize = 64 * 1024;
 
 /// Read from /proc, as the system call cannot ask without also setting it for every thread.
 pub(super) fn umask() -> u32 {
@@ -100,7 +100,7 @@ fn close_acl(acl: &mut [u8]) {
     }
 }
 
-fn attribute(handle: &File, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
+pub(super) fn attribute(handle: &File, name: &[u8]) -> io::Result<Option<Vec<u8>>> {
     let mut value = vec![0; ATTRIBUTE_LIMIT];
     match rustix::fs::getxattr(by_descriptor(handle), name, &mut value[..]) {
         Err(Errno::NODATA | Errno::NOTSUP) => Ok(None),

@@ -6,6 +6,7 @@
 mod attributes;
 mod checksum;
 mod contents;
+pub(crate) mod extended;
 pub(crate) mod in_place;
 mod label;
 mod mode;

@@ -1,0 +1,75 @@
+//! The stored form of a run: one line of JSON for each entry.
+
+use std::path::PathBuf;
+
+use saltmarsh_model::history::{Heading, Note};
+use saltmarsh_model::lossless;
+use serde::{Deserialize, Serialize};
+
+use super::files::Node;
+use crate::process::Command;
+
+pub const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+pub struct FirstLine {
+    pub version: u32,
+    #[serde(flatten)]
+    pub heading: Heading,
+}
+
+/// `step` counts the `Step` entries.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Line {
+    Step(Note),
+    Action { step: usize, words: String },
+    /// Written before the action. `goal` is what it means to leave, if that is known.
+    Before { step: usize, subject: Subject, was: Snapshot, goal: Option<Snapshot> },
+    After { step: usize, subject: Subject, left: Snapshot },
+    /// Small contents are kept here, in base64, as that takes one sync and not three.
+    Contents { digest: String, bytes: String },
+    Reaction { step: usize, reaction: Reaction },
+    /// `redo` is what the step itself ran.
+    Command { step: usize, undo: Box<Command>, redo: Option<Box<Command>> },
+    Lasting { step: usize, words: String },
+    /// A step of an undo has done all its work.
+    Finished { step: usize },
+}
+
+/// Something that an action changes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    File(#[serde(with = "lossless::path")] PathBuf),
+    /// A path's owner and mode alone, so that a busy log is neither kept nor compared.
+    Access(#[serde(with = "lossless::path")] PathBuf),
+    /// `kind` is the name of a [`super::kinds::Kind`].
+    Other { kind: String, name: String },
+}
+
+/// How a subject stands.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Snapshot {
+    Absent,
+    Node(Node),
+    Value(serde_json::Value),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reaction {
+    Restart(String),
+    Reload(String),
+    Run(Box<Command>),
+}
+
+impl std::fmt::Display for Subject {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::File(path) | Self::Access(path) => write!(out, "{}", path.display()),
+            Self::Other { kind, name } => write!(out, "{kind} {name}"),
+        }
+    }
+}

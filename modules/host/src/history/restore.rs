@@ -1,0 +1,197 @@
+//! Takes back one step of a remembered run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use saltmarsh_model::history::{Move, Note};
+use saltmarsh_model::{Failure, Map};
+
+use super::files::{self, Attributes, Return};
+use super::kinds::{self, Way};
+use super::log::{Reaction, Snapshot, Subject};
+use super::run::{Run, Step};
+use super::services;
+use super::store::Store;
+use crate::process::Command;
+use crate::services::Operation;
+use crate::{Action, Actor, Observer, Result};
+
+/// A remembered run, opened to be taken back.
+pub struct Undo {
+    run: Arc<Run>,
+    store: Store,
+}
+
+/// What one move comes to.
+pub struct Restoration {
+    pub actions: Vec<Action>,
+    pub changes: Map,
+    /// What stays as it is, and why.
+    pub left: Vec<String>,
+    pub destructive: bool,
+}
+
+/// Tells the recorder what a step of an undo stands for, so that it can be undone in turn.
+#[derive(Clone)]
+pub(super) struct Undoing {
+    original: Note,
+    made: Move,
+    pub redo: Option<Command>,
+    /// The actions that are the admin's commands, whose words and output may hold old secrets.
+    commands: Vec<Command>,
+}
+
+impl Undoing {
+    pub fn note(&self, own: &Note) -> Note {
+        let Note { number, visitor, delegate, section, .. } = own.clone();
+        let is_watcher = self.made.reacts && self.original.is_watcher;
+        Note { number, visitor, delegate, section, is_watcher, undoes: Some(self.made), ..self.original.clone() }
+    }
+}
+
+impl Undo {
+    pub fn open(store: &Store, run: &str, host: &Observer<'_>) -> Result<Self> {
+        Ok(Self { run: store.open(run, host)?, store: store.clone() })
+    }
+
+    /// The subjects of `steps` that are neither as the run left them nor on their way back.
+    pub fn changed_since(&self, steps: &[usize], host: &Observer<'_>) -> Result<Vec<String>> {
+        let mut subjects = indexmap::IndexSet::new();
+        for &step in steps {
+            subjects.extend(self.step(step)?.subjects.keys());
+        }
+        let steps = std::collections::HashSet::<&usize>::from_iter(steps);
+        let mut changed = indexmap::IndexSet::new();
+        for subject in subjects {
+            let is_ours = self.is_ours(subject, &subject.look(host)?, |step| steps.contains(&step), host)?;
+            changed.extend((!is_ours).then(|| subject.to_string()));
+        }
+        Ok(changed.into_iter().collect())
+    }
+
+    /// `first` is the earliest step that this undo takes back. The attempt is then ready to
+    /// [`Self::perform`] the actions.
+    pub fn plan(&self, made: Move, first: usize, host: &Observer<'_>) -> Result<Restoration> {
+        let (step, mut way) = (self.step(made.step)?, Way::default());
+        let is_done = || self.is_done(&self.run, made, host);
+        let mut undoing = Undoing { original: step.note.clone(), made, redo: None, commands: Vec::new() };
+        let mut run = |command: &Command, words: &str, way: &mut Way| {
+            undoing.commands.push(command.clone());
+            way.actions.push(Action::Run(command.clone()));
+            way.changes.push(("command".into(), words.into()));
+        };
+        if made.reacts {
+            for reaction in if is_done()? { &[][..] } else { &step.reactions } {
+                let (name, operation) = match reaction {
+                    Reaction::Restart(name) => (name, Operation::Restart),
+                    Reaction::Reload(name) => (name, Operation::ReloadOrRestart),
+                    Reaction::Run(command) => {
+                        run(command, "run it again", &mut way);
+                        continue;
+                    }
+                };
+                way.actions.push(services::action(name, operation));
+                way.changes.push((format!("service {name}"), operation.verb().into()));
+            }
+        } else {
+            if let Some((undo, redo)) = &step.command && !is_done()? {
+                run(undo, "run its undo command", &mut way);
+                undoing.redo.clone_from(redo);
+            }
+            host.attempt.set_option(self.restore(step, first, &mut way, host)?);
+        }
+        host.attempt.set_option(Some(undoing));
+        let mut changes = Map::new();
+        for (subject, words) in way.changes {
+            let earlier = changes.take(&subject).map(|it| format!("{it}, ")).unwrap_or_default();
+            changes.set(subject, earlier + &words);
+        }
+        Ok(Restoration { actions: way.actions, changes, left: way.left, destructive: way.destructive })
+    }
+
+    pub fn perform(actions: &[Action], actor: &Actor<'_>) -> Result<()> {
+        let host = &actor.observer;
+        let Some(undoing) = host.attempt.option::<Option<Undoing>>() else {
+            return Err(Failure::new("this undo has not been planned"));
+        };
+        for action in actions {
+            match action {
+                Action::Run(command) if undoing.commands.contains(command) => {
+                    let failed = "its command failed; the output is not shown, as it may hold old secrets";
+                    let result = actor.perform(action);
+                    host.attempt.check()?;
+                    result.map_err(|_| Failure::new(failed))?;
+                }
+                Action::Service(service) => {
+                    actor.load_changed_unit(&service.name)?;
+                    actor.perform(action)?;
+                }
+                _ => actor.perform(action)?,
+            }
+        }
+        let is_repeatable = undoing.commands.is_empty() && !undoing.made.reacts;
+        let recording = host.attempt.supervisor().recording();
+        recording.filter(|_| !is_repeatable && !actions.is_empty()).inspect(|it| it.finish(&undoing, host));
+        Ok(())
+    }
+
+    fn step(&self, step: usize) -> Result<&Step> {
+        self.run.steps.get(step).ok_or_else(|| Failure::new("the remembered run has no such step"))
+    }
+
+    fn restore(&self, step: &Step, first: usize, way: &mut Way, host: &Observer<'_>) -> Result<Attributes> {
+        let (mut paths, mut others) = (BTreeMap::new(), Vec::new());
+        for (subject, &place) in step.subjects.iter().rev() {
+            let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
+            // An earlier undo that was cut short may have taken it further back already.
+            if changes[..=place].iter().any(|it| it.step >= first && it.was == now) {
+                continue;
+            } else if !self.is_ours(subject, &now, |_| true, host)? {
+                return Err(Failure::new(format!("{subject} has changed since that run")));
+            }
+            match (subject, &changes[place].was, now) {
+                (Subject::File(path), was, now) => {
+                    let contents = self.run.contents(was, host)?;
+                    // The step may have set its mode first, and then replaced it.
+                    paths.insert(path.as_path(), Return { was, now, contents });
+                }
+                (Subject::Access(_), _, Snapshot::Absent) => {}
+                (Subject::Access(path), was, now) => drop(paths.entry(path.as_path()).or_insert(Return { was, now, contents: None })),
+                (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => others.push((kind, name, was, now)),
+                _ => return Err(Failure::new(format!("the history of {subject} is damaged"))),
+            }
+        }
+        // A mount must go before its folder, and an account's files are no longer in use.
+        for (kind, name, was, now) in others {
+            kinds::find(kind)?.restore(name, was, &now, way, host)?;
+        }
+        files::restore(paths, way, host)
+    }
+
+    /// Whether the steps that `counts`, or an undo that was cut short, left `subject` as it is.
+    fn is_ours(&self, subject: &Subject, now: &Snapshot, counts: impl Fn(usize) -> bool, host: &Observer<'_>) -> Result<bool> {
+        if self.run.changes[subject].iter().any(|it| counts(it.step) && it.explains(now)) {
+            return Ok(true);
+        }
+        let undos = self.undos_of(&self.run, host)?;
+        let mut changes = undos.iter().filter_map(|undo| undo.changes.get(subject)).flatten();
+        Ok(changes.any(|it| it.explains(now)))
+    }
+
+    /// Whether an undo has made this move, and has not had that taken back in turn.
+    fn is_done(&self, run: &Run, made: Move, host: &Observer<'_>) -> Result<bool> {
+        for undo in self.undos_of(run, host)? {
+            for (step, _) in undo.steps.iter().enumerate().filter(|(_, it)| it.is_finished && it.note.undoes == Some(made)) {
+                if !self.is_done(&undo, Move { step, ..made }, host)? {
+                    return Ok(true);
+                }
+            }
+        }
+        Ok(false)
+    }
+
+    fn undos_of(&self, run: &Run, host: &Observer<'_>) -> Result<Vec<Arc<Run>>> {
+        let is_later = |it: &saltmarsh_model::history::Heading| it.undoes.as_ref() == Some(&run.heading.run) && it.run != run.heading.run;
+        self.store.headings().into_iter().filter(is_later).map(|it| self.store.open(&it.run, host)).collect()
+    }
+}

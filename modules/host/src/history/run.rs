@@ -1,0 +1,139 @@
+//! A remembered run, read back from its log.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use indexmap::IndexMap;
+use saltmarsh_model::Failure;
+use saltmarsh_model::history::{Heading, Note, Repeats, StepSummary, Summary};
+
+use super::files::Shape;
+use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
+use super::store::{INCOMPLETE, LOG};
+use crate::files::{Contents, LastLink};
+use crate::process::Command;
+use crate::{Observer, Result};
+
+pub struct Run {
+    pub heading: Heading,
+    pub steps: Vec<Step>,
+    /// For each subject, what each action did to it.
+    pub changes: HashMap<Subject, Vec<Change>>,
+    folder: PathBuf,
+    contents: HashMap<String, String>,
+}
+
+#[derive(Default)]
+pub struct Step {
+    pub note: Note,
+    /// Each with the place of its first change among [`Run::changes`].
+    pub subjects: IndexMap<Subject, usize>,
+    pub reactions: Vec<Reaction>,
+    /// The command that takes it back, and its own.
+    pub command: Option<(Command, Option<Command>)>,
+    pub is_finished: bool,
+    actions: Vec<String>,
+    lasting: Vec<String>,
+}
+
+pub struct Change {
+    pub step: usize,
+    pub was: Snapshot,
+    pub goal: Option<Snapshot>,
+    /// Empty if the run died in the action.
+    pub left: Vec<Snapshot>,
+}
+
+impl Run {
+    pub fn read(folder: &Path) -> Result<Self> {
+        let path = folder.join(LOG);
+        let refuse = |why: String| Failure::new(format!("the history {} {why}", path.display()));
+        let stored = std::fs::read(&path).map_err(|error| refuse(format!("cannot be read: {error}")))?;
+        // The action of a line that a crash cut short never began.
+        let mut lines = stored.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n"));
+        let FirstLine { version, heading } = serde_json::from_slice(lines.next().unwrap_or_default())
+            .map_err(|_| refuse("is damaged in line 1".into()))?;
+        if version != VERSION {
+            return Err(refuse(format!("has version {version}, and needs a newer saltmarsh")));
+        }
+        let mut run = Self { heading, steps: Vec::new(), changes: HashMap::new(), folder: folder.into(), contents: HashMap::new() };
+        for (number, line) in (2..).zip(lines) {
+            // The parser's own message might quote what was kept.
+            let taken = serde_json::from_slice(line).ok().and_then(|line| run.take(line));
+            taken.ok_or_else(|| refuse(format!("is damaged in line {number}")))?;
+        }
+        Ok(run)
+    }
+
+    fn take(&mut self, line: Line) -> Option<()> {
+        match line {
+            Line::Step(note) => self.steps.push(Step { note, ..Step::default() }),
+            Line::Action { step, words } => self.steps.get_mut(step)?.actions.push(words),
+            Line::Before { step, subject, was, goal } => {
+                let changes = self.changes.entry(subject.clone()).or_default();
+                self.steps.get_mut(step)?.subjects.entry(subject).or_insert(changes.len());
+                changes.push(Change { step, was, goal, left: Vec::new() });
+            }
+            Line::After { step, subject, left } => {
+                self.changes.get_mut(&subject)?.iter_mut().rfind(|it| it.step == step)?.left.push(left);
+            }
+            Line::Contents { digest, bytes } => drop(self.contents.insert(digest, bytes)),
+            Line::Reaction { step, reaction } => {
+                let reactions = &mut self.steps.get_mut(step)?.reactions;
+                reactions.extend((!reactions.contains(&reaction)).then_some(reaction));
+            }
+            Line::Command { step, undo, redo } => self.steps.get_mut(step)?.command = Some((*undo, redo.map(|it| *it))),
+            Line::Lasting { step, words } => {
+                let lasting = &mut self.steps.get_mut(step)?.lasting;
+                lasting.extend((lasting.last() != Some(&words)).then_some(words));
+            }
+            Line::Finished { step } => self.steps.get_mut(step)?.is_finished = true,
+        }
+        Some(())
+    }
+
+    pub fn summary(&self) -> Summary {
+        let summarize = |step: &Step| StepSummary {
+            note: step.note.clone(),
+            actions: step.actions.clone(),
+            restores: !step.subjects.is_empty() || step.command.is_some(),
+            reaction: step.reactions.first().map(|it| if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }),
+            lasting: step.lasting.clone(),
+        };
+        Summary {
+            heading: self.heading.clone(),
+            is_incomplete: self.folder.join(INCOMPLETE).exists(),
+            steps: self.steps.iter().map(summarize).collect(),
+        }
+    }
+
+    /// What the file of `snapshot` held, if that was kept.
+    pub fn contents(&self, snapshot: &Snapshot, host: &Observer<'_>) -> Result<Option<Contents>> {
+        let Some(Shape::File { digest, .. }) = snapshot.shape() else { return Ok(None) };
+        let contents = match self.contents.get(digest) {
+            Some(bytes) => Contents::Bytes(BASE64_STANDARD.decode(bytes).unwrap_or_default()),
+            None => {
+                let path = host.resolve(&self.folder.join(digest), LastLink::Keep)?;
+                if !path.is_file() {
+                    return Ok(None);
+                }
+                host.contents_of(&path)?
+            }
+        };
+        if contents.blob().digest.to_string() != *digest {
+            return Err(Failure::new(format!("a file that is kept in {} is damaged", self.folder.display())));
+        }
+        Ok(Some(contents))
+    }
+}
+
+impl Change {
+    /// Whether this change, or undoing it, could have left the subject as it is `now`.
+    pub fn explains(&self, now: &Snapshot) -> bool {
+        let has_shape = |it: &Snapshot| !matches!(it, Snapshot::Value(_)) && it.shape() == now.shape();
+        // An action that was cut short may have set any owner and mode.
+        let is_underway = self.left.is_empty() && (has_shape(&self.was) || self.goal.as_ref().is_none_or(has_shape));
+        self.was == *now || self.left.contains(now) || is_underway
+    }
+}
