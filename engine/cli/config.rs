@@ -13,7 +13,7 @@ use saltmarsh_sls::{DataFile, Outline};
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Deserializer};
 
-use crate::arguments::{Format, Settings, UnknownArguments};
+use crate::arguments::{Format, Lockout, OnFailure, Settings, UnknownArguments};
 
 pub const FILE: &str = "saltmarsh.yaml";
 const VAULT_PASSWORD_VARIABLE: &str = "ANSIBLE_VAULT_PASSWORD_FILE";
@@ -65,6 +65,15 @@ struct Config {
     vault_password_file: Option<PathBuf>,
     #[serde(alias = "keep-runs")]
     keep_runs: Option<usize>,
+    #[serde(alias = "on-failure")]
+    on_failure: Option<OnFailure>,
+    lockout: Option<Lockout>,
+    #[serde(alias = "lockout-timeout")]
+    lockout_timeout: Option<Lenient<Duration>>,
+    #[serde(alias = "history-runs")]
+    history_runs: Option<usize>,
+    #[serde(alias = "history-size")]
+    history_size: Option<usize>,
     out: Option<Format>,
     verbose: Lenient<bool>,
 }
@@ -207,6 +216,11 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
             .or_else(vault_password_file_from_environment))
         .or(config.vault_password_file.map(locate)),
         keep_runs: flags.keep_runs.or(config.keep_runs),
+        on_failure: flags.on_failure.or(config.on_failure),
+        lockout: flags.lockout.or(config.lockout),
+        lockout_timeout: flags.lockout_timeout.or(config.lockout_timeout.map(|timeout| timeout.0)),
+        history_runs: flags.history_runs.or(config.history_runs),
+        history_size: flags.history_size.or(config.history_size),
         failed: flags.failed,
         config: flags.config,
     }

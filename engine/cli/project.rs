@@ -124,6 +124,13 @@ impl Project {
         compatibility.salt_fallback = settings.salt_fallback;
         compatibility.skip_unreachable = settings.skip_unreachable;
         compatibility.repeat_failed = settings.repeat_failed;
+        compatibility.history_runs = settings.history_runs;
+        compatibility.history_megabytes = settings.history_size;
+        compatibility.undo_on_failure =
+            settings.on_failure == Some(crate::arguments::OnFailure::Undo);
+        compatibility.undo_on_lockout = settings.lockout == Some(crate::arguments::Lockout::Undo);
+        compatibility.warn_of_lockout = settings.lockout == Some(crate::arguments::Lockout::Warn);
+        compatibility.lockout_timeout = settings.lockout_timeout;
         Ok(Self {
             fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),
             settings,

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use clap::{Args, Parser, Subcommand};
 use saltmarsh_model::duration;
-pub use settings::{Format, Settings, UnknownArguments};
+pub use settings::{Format, Lockout, OnFailure, Settings, UnknownArguments};
 pub use show::{Show, ShowFleet};
 pub use states::States;
 

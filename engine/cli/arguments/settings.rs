@@ -59,6 +59,26 @@ pub struct Settings {
     #[arg(long, global = true)]
     pub repeat_failed: bool,
 
+    /// What happens to a host on which a state fails [default: keep]
+    #[arg(long, global = true, value_name = "WHAT")]
+    pub on_failure: Option<OnFailure>,
+
+    /// What happens to a host that takes no new login after its changes [default: off]
+    #[arg(long, global = true, value_name = "WHAT")]
+    pub lockout: Option<Lockout>,
+
+    /// How long a host waits for that login [default: 1m]
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
+    pub lockout_timeout: Option<Duration>,
+
+    /// How many runs each host remembers, to undo them; 0 remembers none [default: 10]
+    #[arg(long, global = true, value_name = "N")]
+    pub history_runs: Option<usize>,
+
+    /// How many megabytes those runs may take on a host [default: 256]
+    #[arg(long, global = true, value_name = "MB")]
+    pub history_size: Option<usize>,
+
     /// Wait this long for another run to let go of the hosts [default: not at all]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
     pub wait_lock: Option<Duration>,
@@ -128,6 +148,21 @@ pub enum Format {
 pub enum UnknownArguments {
     Error,
     Warn,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum OnFailure {
+    Keep,
+    Undo,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Lockout {
+    Undo,
+    Warn,
+    Off,
 }
 
 impl Format {

@@ -147,7 +147,8 @@ pub fn moves(steps: &[&StepSummary]) -> Vec<Move> {
     let mut after: Vec<Option<usize>> = Vec::with_capacity(steps.len());
     let mut reactions = vec![Vec::new(); steps.len()];
     for (place, step) in steps.iter().enumerate() {
-        let earlier = steps.iter().zip(&after).take(if step.reaction.is_some() { place } else { 0 });
+        let earlier =
+            steps.iter().zip(&after).take(if step.reaction.is_some() { place } else { 0 });
         let last = earlier.filter(|(it, _)| step.reacts_to(it)).filter_map(|(_, at)| *at).min();
         last.into_iter().for_each(|last| reactions[last].push(place));
         after.push(last.or(step.restores.then_some(place)));

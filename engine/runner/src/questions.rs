@@ -128,7 +128,9 @@ impl QuestionServer {
                     Question::Changed { run, steps } => {
                         let own = Host::default();
                         let host = own.observer(attempt);
-                        Answer::Changed(Undo::open(&store, &run, &host)?.changed_since(&steps, &host)?)
+                        Answer::Changed(
+                            Undo::open(&store, &run, &host)?.changed_since(&steps, &host)?,
+                        )
                     }
                 }));
             }

@@ -6,10 +6,10 @@ use saltmarsh_model::{Failure, FailureKind, Perform, Value};
 
 use crate::files::{Contents, FileAction, StagedCommand};
 use crate::functions::{self, Call};
+use crate::history;
 use crate::packages::Inventory;
 use crate::process::{Command, Output};
 use crate::{Action, Attempt, Observer, Result};
-use crate::history;
 
 /// How long it may take to see what a failed action left, which may be after its deadline.
 const REVIEW_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(30);
@@ -36,7 +36,9 @@ impl Actor<'_> {
             Action::Check(check) => check.judge(host),
             Action::Assign(assignment) => assignment.command.run_checked(host.attempt).map(drop),
             Action::Call(call) => call_function(call, host).map(drop),
-            Action::File(action) => action.perform(host).and_then(|()| history::restore_attributes(action, host)),
+            Action::File(action) => {
+                action.perform(host).and_then(|()| history::restore_attributes(action, host))
+            }
             Action::Extract(extraction) => extraction.perform(host),
             Action::Account(action) => action.perform(host),
             Action::Package(action) => action.perform(host),
@@ -67,7 +69,9 @@ impl Actor<'_> {
             return Err(Failure::new("only a write can have generated contents"));
         };
         *contents = Contents::Bytes(generated);
-        self.logged_as(&planned.clone().into(), &write.clone().into(), || write.perform(&self.observer))
+        self.logged_as(&planned.clone().into(), &write.clone().into(), || {
+            write.perform(&self.observer)
+        })
     }
 
     /// Checks `action` against the plan, logs it with what it replaces, and then performs it.
@@ -76,7 +80,12 @@ impl Actor<'_> {
     }
 
     /// The plan knows `action`, and the history is told of the `real` one.
-    fn logged_as<T>(&self, action: &Action, real: &Action, perform: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn logged_as<T>(
+        &self,
+        action: &Action,
+        real: &Action,
+        perform: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         let (host, supervisor) = (&self.observer, self.observer.attempt.supervisor());
         host.attempt.check()?;
         let effects = host.effects_to_log(action);
@@ -86,7 +95,9 @@ impl Actor<'_> {
         let recording = supervisor.recording();
         let remembered = recording.as_ref().map_or(Ok(None), |it| it.before(real, host));
         let begun = (remembered.and_then(|begun| host.attempt.check().map(|()| begun)))
-            .inspect_err(|_| supervisor.end_action(places.clone(), Completion::NoChange, &Vec::new))?;
+            .inspect_err(|_| {
+                supervisor.end_action(places.clone(), Completion::NoChange, &Vec::new)
+            })?;
 
         let result = perform();
         host.host.invalidate(action);

@@ -65,6 +65,14 @@ pub struct Compatibility {
     pub skip_unreachable: bool,
     /// An `onchanges` state that fails stays due, unless it says otherwise.
     pub repeat_failed: bool,
+    /// How many runs a host remembers, and in how much room. Each has a default.
+    pub history_runs: Option<usize>,
+    pub history_megabytes: Option<usize>,
+    pub undo_on_failure: bool,
+    /// With neither, no new login is tried.
+    pub undo_on_lockout: bool,
+    pub warn_of_lockout: bool,
+    pub lockout_timeout: Option<std::time::Duration>,
 }
 
 pub struct Fleet {

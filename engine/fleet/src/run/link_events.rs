@@ -52,6 +52,11 @@ impl Run<'_> {
                     self.job.fleet.show_output(host, step, text);
                 }
             }
+            Notice::Warning { step, text } => {
+                let (_, chunk, _) = self.job.state(StateRef { host, step })?;
+                let warning = saltmarsh_model::Diagnostic::warning(format!("{}: {text}", chunk.id));
+                self.job.fleet.warn_in_run(host, warning.at(chunk.location.clone()));
+            }
             Notice::FailedBefore { step } => {
                 self.hosts[host].steps.get(step)?;
                 self.hosts[host].failed_before.insert(step);

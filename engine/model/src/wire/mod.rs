@@ -11,10 +11,10 @@ pub use packing::{PACKED, pack, unpack};
 use serde::{Deserialize, Serialize};
 pub use serde_bytes::ByteBuf;
 
-use crate::history::{self, Remember, Terms};
 use crate::Blob;
 use crate::action_log::ActionLog;
 pub use crate::compat::wire::*;
+use crate::history::{self, Remember, Terms};
 use crate::program::{Debt, Mode, Program, Source, Step, Task, Watcher};
 use crate::promise::{Effect, Promise};
 use crate::{Digest, Failure, Map, Outcome, Standing, Value};
@@ -182,7 +182,10 @@ pub enum Notice {
     Refused(Refusal),
     Done,
     /// Something that the admin must know of a step, which goes on.
-    Warning { step: usize, text: String },
+    Warning {
+        step: usize,
+        text: String,
+    },
 }
 
 #[derive(Debug, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use super::guards::{self, Ruling};
 use crate::link::wrong_reply;
 use crate::sync::locked;
 use saltmarsh_host_modules::history;
-use saltmarsh_model::Completion;
+use saltmarsh_model::action_log::Completion;
 
 pub struct StateAttempt<'a> {
     context: &'a RunContext,
@@ -107,7 +107,8 @@ impl<'a> StateAttempt<'a> {
             let reaction = may_react.then(|| state.plan_reaction(host).ok()).flatten();
             let limit = self.context.recorder().map(|recorder| recorder.limit());
             if let Some(path) = limit.and_then(|it| history::too_large(&diff.actions, it, host)) {
-                diff.comment += &format!(" (not undoable: {} is too large to keep)", path.display());
+                diff.comment +=
+                    &format!(" (not undoable: {} is too large to keep)", path.display());
             }
             return self.forecast.stand_in(diff, reaction, host);
         }
@@ -218,7 +219,8 @@ impl<'a> StateAttempt<'a> {
         };
         if let Some(recording) = self.context.recording(step).filter(|_| log.may_have_changed()) {
             let is_here = recording.note.delegate.is_none();
-            let done = log.entries().iter().filter(|it| is_here && it.completion != Completion::NoChange);
+            let done =
+                log.entries().iter().filter(|it| is_here && it.completion != Completion::NoChange);
             let lasting = done.map(|it| format!("{} {}", it.effect.verb, it.effect.subject));
             recording.note_foreign(lasting.collect(), &self.context.host.observer(attempt));
         }

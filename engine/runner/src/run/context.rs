@@ -20,13 +20,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::blobs::Blobs;
 use super::debts::Debts;
+use super::memory::Memory;
 use super::outlook::Outlook;
 use super::record::StepRecord;
 use super::turns::Turns;
 use super::unfulfilled::Unfulfilled;
 use crate::link::Link;
 use crate::sync::locked;
-use super::memory::Memory;
 use saltmarsh_host_modules::history::{Recorder, Recording, Store};
 use std::path::Path;
 

@@ -19,7 +19,12 @@ pub struct Memory {
 impl Memory {
     pub fn recording(&self, number: usize, step: &Step) -> Recording {
         let terms = self.terms.get(&number).cloned().unwrap_or_default();
-        let sets_off = |it: &Condition| matches!(it, Condition::Requisite(Watch | WatchAny | OnChanges | OnChangesAny | Listen, _));
+        let sets_off = |it: &Condition| {
+            matches!(
+                it,
+                Condition::Requisite(Watch | WatchAny | OnChanges | OnChangesAny | Listen, _)
+            )
+        };
         let note = Note {
             number: self.visitor.as_ref().map_or(number, |it| it.1),
             id: step.id.clone(),

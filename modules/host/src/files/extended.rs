@@ -15,12 +15,21 @@ pub type All = Vec<(String, Vec<u8>)>;
 
 /// Those that can be read. A link has none that matter.
 pub fn read(path: &Path) -> All {
-    let handle = Place::of(path).ok().and_then(|place| place.open(OFlags::PATH).ok()).map(File::from);
-    let Some(handle) = handle.filter(|it| it.metadata().is_ok_and(|it| !it.is_symlink())) else { return All::new() };
+    let handle =
+        Place::of(path).ok().and_then(|place| place.open(OFlags::PATH).ok()).map(File::from);
+    let Some(handle) = handle.filter(|it| it.metadata().is_ok_and(|it| !it.is_symlink())) else {
+        return All::new();
+    };
     let mut names = vec![0; ATTRIBUTE_LIMIT];
     let length = rustix::fs::listxattr(by_descriptor(&handle), &mut names[..]).unwrap_or(0);
-    let names = names[..length].split(|byte| *byte == 0).filter(|it| !it.is_empty() && !SIGNATURES.contains(it));
-    names.filter_map(|name| Some((String::from_utf8(name.into()).ok()?, attribute(&handle, name).ok()??))).collect()
+    let names = names[..length]
+        .split(|byte| *byte == 0)
+        .filter(|it| !it.is_empty() && !SIGNATURES.contains(it));
+    names
+        .filter_map(|name| {
+            Some((String::from_utf8(name.into()).ok()?, attribute(&handle, name).ok()??))
+        })
+        .collect()
 }
 
 pub fn write(path: &Path, all: &All, overwrite: bool) -> Result<()> {

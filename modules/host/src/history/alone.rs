@@ -22,8 +22,16 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     recorder.seal(&host.observer(&reading));
     let undo = Undo::open(&recorder.store, &own.run, &host.observer(&reading))?;
     let summary = recorder.store.open(&own.run, &host.observer(&reading))?.summary();
-    let heading = Heading { run: id.into(), undoes: Some(own.run.clone()), started: own.started + 1, ..own.clone() };
-    let recorder = Arc::new(Recorder::new(recorder.store.clone(), Remember { heading, ..recorder.remember.clone() }));
+    let heading = Heading {
+        run: id.into(),
+        undoes: Some(own.run.clone()),
+        started: own.started + 1,
+        ..own.clone()
+    };
+    let recorder = Arc::new(Recorder::new(
+        recorder.store.clone(),
+        Remember { heading, ..recorder.remember.clone() },
+    ));
 
     let mut left = Vec::new();
     for step in &summary.steps {
@@ -32,7 +40,8 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     for (number, made) in moves(&Vec::from_iter(&summary.steps)).into_iter().enumerate() {
         let original = &summary.steps[made.step].note;
         let note = Note { number, ..original.clone() };
-        let recording = Recording { recorder: Arc::clone(&recorder), note, terms: Terms::default() };
+        let recording =
+            Recording { recorder: Arc::clone(&recorder), note, terms: Terms::default() };
         let attempt = Attempt::new(MOVE_TIMEOUT, Arc::new(Alone(recording)));
         let done = undo.plan(made, 0, &host.observer(&attempt)).and_then(|restoration| {
             Undo::perform(&restoration.actions, &host.actor(&attempt)).map(|()| restoration.left)

@@ -26,7 +26,10 @@ pub struct Node {
 #[serde(rename_all = "snake_case")]
 pub enum Shape {
     /// The digest is empty for [`Subject::Access`].
-    File { digest: String, size: u64 },
+    File {
+        digest: String,
+        size: u64,
+    },
     Folder,
     Link(#[serde(with = "lossless::path")] PathBuf),
     Special,
@@ -35,7 +38,8 @@ pub enum Shape {
 /// A dry run cannot foresee extended attributes, so they are restored but not compared.
 impl PartialEq for Node {
     fn eq(&self, other: &Self) -> bool {
-        self.shape == other.shape && (self.mode, self.uid, self.gid) == (other.mode, other.uid, other.gid)
+        self.shape == other.shape
+            && (self.mode, self.uid, self.gid) == (other.mode, other.uid, other.gid)
     }
 }
 
@@ -62,7 +66,9 @@ fn entry(path: &Path, host: &Observer<'_>) -> Result<Option<Entry>> {
 }
 
 pub fn look(path: &Path, with_contents: bool, host: &Observer<'_>) -> Result<Snapshot> {
-    let Some(Entry { kind, mode, uid, gid, .. }) = entry(path, host)? else { return Ok(Snapshot::Absent) };
+    let Some(Entry { kind, mode, uid, gid, .. }) = entry(path, host)? else {
+        return Ok(Snapshot::Absent);
+    };
     let shape = match kind {
         Kind::File if with_contents => shape_of(&host.contents_of(path)?),
         Kind::File => Shape::File { digest: String::new(), size: 0 },
@@ -86,7 +92,10 @@ fn tree(path: &Path, host: &Observer<'_>) -> Result<Vec<(PathBuf, Entry)>> {
     Ok(std::iter::once((path.to_owned(), top)).chain(below).collect())
 }
 
-pub fn subjects(action: &FileAction, host: &Observer<'_>) -> Result<Vec<(Subject, Option<Snapshot>)>> {
+pub fn subjects(
+    action: &FileAction,
+    host: &Observer<'_>,
+) -> Result<Vec<(Subject, Option<Snapshot>)>> {
     let made = |shape| vec![(Subject::File(action.path().to_owned()), Snapshot::shaped(shape))];
     let gone = |path: PathBuf| (Subject::File(path), Some(Snapshot::Absent));
     Ok(match action {
@@ -107,9 +116,13 @@ pub fn subjects(action: &FileAction, host: &Observer<'_>) -> Result<Vec<(Subject
 }
 
 /// An archive need not list the folders that its members are in.
-pub fn members(extraction: &Extraction, host: &Observer<'_>) -> Result<Vec<(Subject, Option<Snapshot>)>> {
+pub fn members(
+    extraction: &Extraction,
+    host: &Observer<'_>,
+) -> Result<Vec<(Subject, Option<Snapshot>)>> {
     let inner = extraction.members.iter().flat_map(|member| member.path.ancestors());
-    let paths: HashSet<PathBuf> = inner.map(|it| extraction.into.iter().chain(it).collect()).collect();
+    let paths: HashSet<PathBuf> =
+        inner.map(|it| extraction.into.iter().chain(it).collect()).collect();
     let resolved = |path: PathBuf| host.resolve(&path, LastLink::Keep).unwrap_or(path);
     Ok(paths.into_iter().map(|path| (Subject::File(resolved(path)), None)).collect())
 }
@@ -117,10 +130,15 @@ pub fn members(extraction: &Extraction, host: &Observer<'_>) -> Result<Vec<(Subj
 /// The first path at which `actions` would replace more than `limit` bytes.
 pub fn too_large(actions: &[Action], limit: u64, host: &Observer<'_>) -> Option<PathBuf> {
     let replaced = |action: &Action| match action {
-        Action::File(FileAction::Write { path, .. } | FileAction::Link { path, .. } | FileAction::Remove { path }) => vec![path.clone()],
+        Action::File(
+            FileAction::Write { path, .. }
+            | FileAction::Link { path, .. }
+            | FileAction::Remove { path },
+        ) => vec![path.clone()],
         Action::File(FileAction::Rename { from, path }) => vec![from.clone(), path.clone()],
         Action::Extract(it) => {
-            let files = it.members.iter().filter(|it| it.kind != crate::archive::MemberKind::Folder);
+            let files =
+                it.members.iter().filter(|it| it.kind != crate::archive::MemberKind::Folder);
             files.map(|member| it.into.join(&member.path)).collect()
         }
         _ => Vec::new(),
@@ -146,7 +164,11 @@ pub struct Return<'a> {
 pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, (extended::All, bool)>>);
 
 /// What is in the way goes first, from the bottom up. Then all is made, from the top down.
-pub fn restore(paths: BTreeMap<&Path, Return<'_>>, way: &mut Way, host: &Observer<'_>) -> Result<Attributes> {
+pub fn restore(
+    paths: BTreeMap<&Path, Return<'_>>,
+    way: &mut Way,
+    host: &Observer<'_>,
+) -> Result<Attributes> {
     let (mut removed, mut kept) = (HashSet::new(), HashSet::new());
     let is_folder = |it: &Snapshot| it.shape() == Some(&Shape::Folder);
     for (&path, Return { was, now, contents }) in paths.iter().rev() {
@@ -156,23 +178,39 @@ pub fn restore(paths: BTreeMap<&Path, Return<'_>>, way: &mut Way, host: &Observe
             _ => false,
         };
         let must_go = now.shape().is_some()
-            && (was.shape().is_none() || is_folder(was) != is_folder(now) || !is_folder(was) && matches!((was.shape(), now.shape()), (Some(Shape::File { .. }), Some(Shape::Link(_) | Shape::Special))));
-        let holds_more = || Ok::<_, saltmarsh_model::Failure>(host.walk(path, Some(1))?.iter().any(|it| !removed.contains(it.0.as_path())));
+            && (was.shape().is_none()
+                || is_folder(was) != is_folder(now)
+                || !is_folder(was)
+                    && matches!(
+                        (was.shape(), now.shape()),
+                        (Some(Shape::File { .. }), Some(Shape::Link(_) | Shape::Special))
+                    ));
+        let holds_more = || {
+            Ok::<_, saltmarsh_model::Failure>(
+                host.walk(path, Some(1))?.iter().any(|it| !removed.contains(it.0.as_path())),
+            )
+        };
         if is_lost {
             way.left.push(format!("{} cannot be restored, as it was not kept", path.display()));
             kept.insert(path);
         } else if must_go && is_folder(now) && holds_more()? {
-            way.left.push(format!("{} stays, as it holds files that the run did not make", path.display()));
+            way.left.push(format!(
+                "{} stays, as it holds files that the run did not make",
+                path.display()
+            ));
             kept.insert(path);
         } else if must_go {
             removed.insert(path);
             way.destructive = true;
             way.actions.push(FileAction::Remove { path: path.into() }.into());
-            way.changes.extend(was.shape().is_none().then(|| (path.display().to_string(), "remove".into())));
+            way.changes.extend(
+                was.shape().is_none().then(|| (path.display().to_string(), "remove".into())),
+            );
         }
     }
     let (mut attributes, mut folders) = (BTreeMap::new(), HashSet::new());
-    for (path, Return { was, now, contents }) in paths.into_iter().filter(|it| !kept.contains(it.0)) {
+    for (path, Return { was, now, contents }) in paths.into_iter().filter(|it| !kept.contains(it.0))
+    {
         let Snapshot::Node(node) = was else { continue };
         let parent = path.parent().unwrap_or(path);
         if !folders.contains(parent) && !is_folder(&look(parent, false, host)?) {
@@ -183,10 +221,21 @@ pub fn restore(paths: BTreeMap<&Path, Return<'_>>, way: &mut Way, host: &Observe
         let (access, own) = (Access { user, group, mode: Some(node.mode) }, path.to_owned());
         let owner = format!("mode {:04o}, owner {}:{}", node.mode, node.uid, node.gid);
         let (action, words) = match (&node.shape, contents) {
-            (shape, _) if now.shape() == Some(shape) => (FileAction::SetAccess { path: own, access }, format!("restore {owner}")),
-            (Shape::Link(target), _) => (FileAction::Link { path: own, target: target.clone(), access }, format!("link to {}", target.display())),
-            (Shape::File { size, .. }, Some(contents)) => (FileAction::Write { path: own, contents, access, like: None }, format!("restore {size} bytes, {owner}")),
-            _ => (FileAction::MakeFolder { path: own, access }, format!("restore the folder, {owner}")),
+            (shape, _) if now.shape() == Some(shape) => {
+                (FileAction::SetAccess { path: own, access }, format!("restore {owner}"))
+            }
+            (Shape::Link(target), _) => (
+                FileAction::Link { path: own, target: target.clone(), access },
+                format!("link to {}", target.display()),
+            ),
+            (Shape::File { size, .. }, Some(contents)) => (
+                FileAction::Write { path: own, contents, access, like: None },
+                format!("restore {size} bytes, {owner}"),
+            ),
+            _ => (
+                FileAction::MakeFolder { path: own, access },
+                format!("restore the folder, {owner}"),
+            ),
         };
         folders.extend(is_folder(was).then_some(path));
         let is_new = now.shape().is_none() || removed.contains(path);
@@ -200,7 +249,9 @@ pub fn restore(paths: BTreeMap<&Path, Return<'_>>, way: &mut Way, host: &Observe
 /// Completes an action of an undo. An attribute that someone has set since is not overwritten.
 pub fn restore_attributes(action: &FileAction, host: &Observer<'_>) -> Result<()> {
     match host.attempt.option::<Attributes>().0.get(action.path()) {
-        Some((all, is_new)) if !matches!(action, FileAction::Remove { .. }) => extended::write(action.path(), all, *is_new),
+        Some((all, is_new)) if !matches!(action, FileAction::Remove { .. }) => {
+            extended::write(action.path(), all, *is_new)
+        }
         _ => Ok(()),
     }
 }

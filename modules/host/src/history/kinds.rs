@@ -17,7 +17,14 @@ pub trait Kind: Sync {
     fn look(&self, name: &str, host: &Observer<'_>) -> Result<Value>;
 
     /// Adds what leads from `now` back to `was`.
-    fn restore(&self, name: &str, was: &Value, now: &Value, way: &mut Way, host: &Observer<'_>) -> Result<()>;
+    fn restore(
+        &self,
+        name: &str,
+        was: &Value,
+        now: &Value,
+        way: &mut Way,
+        host: &Observer<'_>,
+    ) -> Result<()>;
 
     fn subject(&self, name: &str) -> Subject {
         Subject::Other { kind: self.name().into(), name: name.into() }
@@ -50,7 +57,9 @@ impl Impact {
         let lasting = |words: String| Self { lasting: Some(words), ..Self::default() };
         Ok(match action {
             Action::Check(_) => Self::default(),
-            Action::File(action) => Self { subjects: files::subjects(action, host)?, ..Self::default() },
+            Action::File(action) => {
+                Self { subjects: files::subjects(action, host)?, ..Self::default() }
+            }
             Action::Extract(it) => Self { subjects: files::members(it, host)?, ..Self::default() },
             Action::Service(action) => services::impact(action, host)?,
             Action::Run(command) => Self {

@@ -23,18 +23,45 @@ pub struct FirstLine {
 #[serde(rename_all = "snake_case")]
 pub enum Line {
     Step(Note),
-    Action { step: usize, words: String },
+    Action {
+        step: usize,
+        words: String,
+    },
     /// Written before the action. `goal` is what it means to leave, if that is known.
-    Before { step: usize, subject: Subject, was: Snapshot, goal: Option<Snapshot> },
-    After { step: usize, subject: Subject, left: Snapshot },
+    Before {
+        step: usize,
+        subject: Subject,
+        was: Snapshot,
+        goal: Option<Snapshot>,
+    },
+    After {
+        step: usize,
+        subject: Subject,
+        left: Snapshot,
+    },
     /// Small contents are kept here, in base64, as that takes one sync and not three.
-    Contents { digest: String, bytes: String },
-    Reaction { step: usize, reaction: Reaction },
+    Contents {
+        digest: String,
+        bytes: String,
+    },
+    Reaction {
+        step: usize,
+        reaction: Reaction,
+    },
     /// `redo` is what the step itself ran.
-    Command { step: usize, undo: Box<Command>, redo: Option<Box<Command>> },
-    Lasting { step: usize, words: String },
+    Command {
+        step: usize,
+        undo: Box<Command>,
+        redo: Option<Box<Command>>,
+    },
+    Lasting {
+        step: usize,
+        words: String,
+    },
     /// A step of an undo has done all its work.
-    Finished { step: usize },
+    Finished {
+        step: usize,
+    },
 }
 
 /// Something that an action changes.
@@ -45,7 +72,10 @@ pub enum Subject {
     /// A path's owner and mode alone, so that a busy log is neither kept nor compared.
     Access(#[serde(with = "lossless::path")] PathBuf),
     /// `kind` is the name of a [`super::kinds::Kind`].
-    Other { kind: String, name: String },
+    Other {
+        kind: String,
+        name: String,
+    },
 }
 
 /// How a subject stands.

@@ -19,5 +19,5 @@ pub(crate) use files::restore_attributes;
 pub use files::too_large;
 pub use recorder::{Recorder, Recording};
 pub use restore::{Restoration, Undo};
-pub use store::Store;
 pub(crate) use store::Opened;
+pub use store::Store;

@@ -86,7 +86,11 @@ impl Recorder {
     }
 
     /// Runs `write` on the open log. If it fails, the log is as before, and marked incomplete.
-    fn write<T>(&self, note: &Note, write: impl FnOnce(&mut Open, usize, &mut Vec<Line>) -> Result<T>) -> Result<T> {
+    fn write<T>(
+        &self,
+        note: &Note,
+        write: impl FnOnce(&mut Open, usize, &mut Vec<Line>) -> Result<T>,
+    ) -> Result<T> {
         let mut slot = lock(&self.open);
         let open = match &mut *slot {
             Some(open) => open,
@@ -106,7 +110,8 @@ impl Recorder {
     fn begin_run(&self) -> Result<Open> {
         let Remember { heading, runs, size } = &self.remember;
         let folder = self.store.folder(&heading.run)?;
-        let others = self.store.prune(&self.spared(), runs.saturating_sub(self.spared().len()), *size);
+        let others =
+            self.store.prune(&self.spared(), runs.saturating_sub(self.spared().len()), *size);
         self.store.create(&folder).map_err(cannot("create", &folder))?;
         let path = folder.join(LOG);
         let log = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
@@ -117,7 +122,8 @@ impl Recorder {
         let next_step = if length == 0 { 0 } else { Run::read(&folder)?.steps.len() };
         let (steps, digests, subjects) = Default::default();
         let size = store::size_of(&folder);
-        let mut open = Open { folder, log, length, size, others, steps, next_step, digests, subjects };
+        let mut open =
+            Open { folder, log, length, size, others, steps, next_step, digests, subjects };
         if length == 0 {
             open.append(&[FirstLine { version: VERSION, heading: heading.clone() }], false)?;
             open.folder.ancestors().take(3).try_for_each(sync_folder)?;
@@ -132,7 +138,14 @@ impl Recorder {
     }
 
     /// Keeps a file's contents, unless there is no room. Returns whether they are kept.
-    fn keep(&self, open: &mut Open, path: &Path, was: &Snapshot, lines: &mut Vec<Line>, host: &Observer<'_>) -> Result<bool> {
+    fn keep(
+        &self,
+        open: &mut Open,
+        path: &Path,
+        was: &Snapshot,
+        lines: &mut Vec<Line>,
+        host: &Observer<'_>,
+    ) -> Result<bool> {
         let Some(Shape::File { digest, size }) = was.shape() else { return Ok(true) };
         let needed = open.size + if *size <= INLINE { size * 4 / 3 } else { *size };
         if open.digests.contains(digest) || needed > self.limit() {
@@ -143,16 +156,29 @@ impl Recorder {
         }
         let contents = host.contents_of(path)?;
         if contents.blob().digest.to_string() != *digest {
-            return Err(Failure::new(format!("{} changed while it was being kept", path.display())));
+            return Err(Failure::new(format!(
+                "{} changed while it was being kept",
+                path.display()
+            )));
         } else if *size <= INLINE {
-            lines.push(Line::Contents { digest: digest.clone(), bytes: BASE64_STANDARD.encode(host.read(&contents)?) });
+            lines.push(Line::Contents {
+                digest: digest.clone(),
+                bytes: BASE64_STANDARD.encode(host.read(&contents)?),
+            });
         } else {
             let (draft, kept) = (open.folder.join("draft"), open.folder.join(digest));
             let copy = || {
-                let file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft);
+                let file = OpenOptions::new()
+                    .write(true)
+                    .create(true)
+                    .truncate(true)
+                    .mode(0o600)
+                    .open(&draft);
                 let mut file = file.map_err(cannot("write", &draft))?;
                 host.stream(&contents, &mut file)?;
-                file.sync_data().and_then(|()| fs::rename(&draft, &kept)).map_err(cannot("write", &kept))
+                file.sync_data()
+                    .and_then(|()| fs::rename(&draft, &kept))
+                    .map_err(cannot("write", &kept))
             };
             copy().inspect_err(|_| drop(fs::remove_file(&draft)))?;
             sync_folder(&open.folder)?;
@@ -206,16 +232,24 @@ impl Recording {
         let written = self.recorder.write(&note, |open, step, lines| {
             lines.push(Line::Action { step, words: words(action) });
             if self.terms.keeps_nothing {
-                lines.push(Line::Lasting { step, words: format!("{} (undoable: false)", words(action)) });
+                lines.push(Line::Lasting {
+                    step,
+                    words: format!("{} (undoable: false)", words(action)),
+                });
                 return Ok(None);
             }
             let Impact { subjects, reaction, lasting } = Impact::of(action, host)?;
             let own = if let Action::Run(command) = action { Some(command) } else { None };
             let undo = self.terms.command.as_deref().map(|line| like(action, line));
             match undoing.and_then(|it| it.redo.filter(|_| own.is_some())).or(undo) {
-                Some(undo) => lines.push(Line::Command { step, undo: undo.into(), redo: own.cloned().map(Into::into) }),
+                Some(undo) => lines.push(Line::Command {
+                    step,
+                    undo: undo.into(),
+                    redo: own.cloned().map(Into::into),
+                }),
                 None => {
-                    let repeats = reaction.filter(|it| note.is_watcher || !matches!(it, Reaction::Run(_)));
+                    let repeats =
+                        reaction.filter(|it| note.is_watcher || !matches!(it, Reaction::Run(_)));
                     lines.extend(repeats.map(|reaction| Line::Reaction { step, reaction }));
                     lines.extend(lasting.map(|words| Line::Lasting { step, words }));
                 }
@@ -226,7 +260,10 @@ impl Recording {
                 if let Subject::File(path) = &subject
                     && !self.recorder.keep(open, path, &was, lines, host)?
                 {
-                    lines.push(Line::Lasting { step, words: format!("{subject} was too large to keep") });
+                    lines.push(Line::Lasting {
+                        step,
+                        words: format!("{subject} was too large to keep"),
+                    });
                 }
                 begun.1.push(subject.clone());
                 lines.push(Line::Before { step, subject, was, goal });
@@ -245,7 +282,11 @@ impl Recording {
             Subject::Access(path) => Some(Subject::File(path.clone())),
             Subject::Other { .. } => None,
         });
-        let mut changed = Vec::from_iter(twins.filter_map(|it| Some((open.subjects.get(&it)?.0, it))).map(|(step, it)| (it, step)));
+        let mut changed = Vec::from_iter(
+            twins
+                .filter_map(|it| Some((open.subjects.get(&it)?.0, it)))
+                .map(|(step, it)| (it, step)),
+        );
         changed.extend(subjects.into_iter().map(|subject| (subject, step)));
         open.note_left(changed, host);
     }
@@ -256,7 +297,9 @@ impl Recording {
         let written = self.recorder.write(&self.note, |_, step, lines| {
             lines.extend(lasting.iter().map(|words| Line::Action { step, words: words.clone() }));
             match &self.terms.command {
-                Some(line) if self.note.delegate.is_none() => lines.push(Line::Command { step, undo: shell(line).into(), redo: None }),
+                Some(line) if self.note.delegate.is_none() => {
+                    lines.push(Line::Command { step, undo: shell(line).into(), redo: None })
+                }
                 _ => lines.extend(lasting.into_iter().map(|words| Line::Lasting { step, words })),
             }
             Ok(())

@@ -45,7 +45,15 @@ impl Undoing {
     pub fn note(&self, own: &Note) -> Note {
         let Note { number, visitor, delegate, section, .. } = own.clone();
         let is_watcher = self.made.reacts && self.original.is_watcher;
-        Note { number, visitor, delegate, section, is_watcher, undoes: Some(self.made), ..self.original.clone() }
+        Note {
+            number,
+            visitor,
+            delegate,
+            section,
+            is_watcher,
+            undoes: Some(self.made),
+            ..self.original.clone()
+        }
     }
 }
 
@@ -63,7 +71,8 @@ impl Undo {
         let steps = std::collections::HashSet::<&usize>::from_iter(steps);
         let mut changed = indexmap::IndexSet::new();
         for subject in subjects {
-            let is_ours = self.is_ours(subject, &subject.look(host)?, |step| steps.contains(&step), host)?;
+            let is_ours =
+                self.is_ours(subject, &subject.look(host)?, |step| steps.contains(&step), host)?;
             changed.extend((!is_ours).then(|| subject.to_string()));
         }
         Ok(changed.into_iter().collect())
@@ -74,7 +83,8 @@ impl Undo {
     pub fn plan(&self, made: Move, first: usize, host: &Observer<'_>) -> Result<Restoration> {
         let (step, mut way) = (self.step(made.step)?, Way::default());
         let is_done = || self.is_done(&self.run, made, host);
-        let mut undoing = Undoing { original: step.note.clone(), made, redo: None, commands: Vec::new() };
+        let mut undoing =
+            Undoing { original: step.note.clone(), made, redo: None, commands: Vec::new() };
         let mut run = |command: &Command, words: &str, way: &mut Way| {
             undoing.commands.push(command.clone());
             way.actions.push(Action::Run(command.clone()));
@@ -94,7 +104,9 @@ impl Undo {
                 way.changes.push((format!("service {name}"), operation.verb().into()));
             }
         } else {
-            if let Some((undo, redo)) = &step.command && !is_done()? {
+            if let Some((undo, redo)) = &step.command
+                && !is_done()?
+            {
                 run(undo, "run its undo command", &mut way);
                 undoing.redo.clone_from(redo);
             }
@@ -106,7 +118,12 @@ impl Undo {
             let earlier = changes.take(&subject).map(|it| format!("{it}, ")).unwrap_or_default();
             changes.set(subject, earlier + &words);
         }
-        Ok(Restoration { actions: way.actions, changes, left: way.left, destructive: way.destructive })
+        Ok(Restoration {
+            actions: way.actions,
+            changes,
+            left: way.left,
+            destructive: way.destructive,
+        })
     }
 
     pub fn perform(actions: &[Action], actor: &Actor<'_>) -> Result<()> {
@@ -117,7 +134,8 @@ impl Undo {
         for action in actions {
             match action {
                 Action::Run(command) if undoing.commands.contains(command) => {
-                    let failed = "its command failed; the output is not shown, as it may hold old secrets";
+                    let failed =
+                        "its command failed; the output is not shown, as it may hold old secrets";
                     let result = actor.perform(action);
                     host.attempt.check()?;
                     result.map_err(|_| Failure::new(failed))?;
@@ -131,7 +149,9 @@ impl Undo {
         }
         let is_repeatable = undoing.commands.is_empty() && !undoing.made.reacts;
         let recording = host.attempt.supervisor().recording();
-        recording.filter(|_| !is_repeatable && !actions.is_empty()).inspect(|it| it.finish(&undoing, host));
+        recording
+            .filter(|_| !is_repeatable && !actions.is_empty())
+            .inspect(|it| it.finish(&undoing, host));
         Ok(())
     }
 
@@ -139,7 +159,13 @@ impl Undo {
         self.run.steps.get(step).ok_or_else(|| Failure::new("the remembered run has no such step"))
     }
 
-    fn restore(&self, step: &Step, first: usize, way: &mut Way, host: &Observer<'_>) -> Result<Attributes> {
+    fn restore(
+        &self,
+        step: &Step,
+        first: usize,
+        way: &mut Way,
+        host: &Observer<'_>,
+    ) -> Result<Attributes> {
         let (mut paths, mut others) = (BTreeMap::new(), Vec::new());
         for (subject, &place) in step.subjects.iter().rev() {
             let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
@@ -156,8 +182,12 @@ impl Undo {
                     paths.insert(path.as_path(), Return { was, now, contents });
                 }
                 (Subject::Access(_), _, Snapshot::Absent) => {}
-                (Subject::Access(path), was, now) => drop(paths.entry(path.as_path()).or_insert(Return { was, now, contents: None })),
-                (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => others.push((kind, name, was, now)),
+                (Subject::Access(path), was, now) => {
+                    paths.entry(path.as_path()).or_insert(Return { was, now, contents: None });
+                }
+                (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => {
+                    others.push((kind, name, was, now))
+                }
                 _ => return Err(Failure::new(format!("the history of {subject} is damaged"))),
             }
         }
@@ -169,7 +199,13 @@ impl Undo {
     }
 
     /// Whether the steps that `counts`, or an undo that was cut short, left `subject` as it is.
-    fn is_ours(&self, subject: &Subject, now: &Snapshot, counts: impl Fn(usize) -> bool, host: &Observer<'_>) -> Result<bool> {
+    fn is_ours(
+        &self,
+        subject: &Subject,
+        now: &Snapshot,
+        counts: impl Fn(usize) -> bool,
+        host: &Observer<'_>,
+    ) -> Result<bool> {
         if self.run.changes[subject].iter().any(|it| counts(it.step) && it.explains(now)) {
             return Ok(true);
         }
@@ -181,7 +217,12 @@ impl Undo {
     /// Whether an undo has made this move, and has not had that taken back in turn.
     fn is_done(&self, run: &Run, made: Move, host: &Observer<'_>) -> Result<bool> {
         for undo in self.undos_of(run, host)? {
-            for (step, _) in undo.steps.iter().enumerate().filter(|(_, it)| it.is_finished && it.note.undoes == Some(made)) {
+            for (step, _) in undo
+                .steps
+                .iter()
+                .enumerate()
+                .filter(|(_, it)| it.is_finished && it.note.undoes == Some(made))
+            {
                 if !self.is_done(&undo, Move { step, ..made }, host)? {
                     return Ok(true);
                 }
@@ -191,7 +232,14 @@ impl Undo {
     }
 
     fn undos_of(&self, run: &Run, host: &Observer<'_>) -> Result<Vec<Arc<Run>>> {
-        let is_later = |it: &saltmarsh_model::history::Heading| it.undoes.as_ref() == Some(&run.heading.run) && it.run != run.heading.run;
-        self.store.headings().into_iter().filter(is_later).map(|it| self.store.open(&it.run, host)).collect()
+        let is_later = |it: &saltmarsh_model::history::Heading| {
+            it.undoes.as_ref() == Some(&run.heading.run) && it.run != run.heading.run
+        };
+        self.store
+            .headings()
+            .into_iter()
+            .filter(is_later)
+            .map(|it| self.store.open(&it.run, host))
+            .collect()
     }
 }

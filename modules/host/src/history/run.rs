@@ -49,15 +49,24 @@ impl Run {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join(LOG);
         let refuse = |why: String| Failure::new(format!("the history {} {why}", path.display()));
-        let stored = std::fs::read(&path).map_err(|error| refuse(format!("cannot be read: {error}")))?;
+        let stored =
+            std::fs::read(&path).map_err(|error| refuse(format!("cannot be read: {error}")))?;
         // The action of a line that a crash cut short never began.
-        let mut lines = stored.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n"));
-        let FirstLine { version, heading } = serde_json::from_slice(lines.next().unwrap_or_default())
-            .map_err(|_| refuse("is damaged in line 1".into()))?;
+        let mut lines =
+            stored.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n"));
+        let FirstLine { version, heading } =
+            serde_json::from_slice(lines.next().unwrap_or_default())
+                .map_err(|_| refuse("is damaged in line 1".into()))?;
         if version != VERSION {
             return Err(refuse(format!("has version {version}, and needs a newer saltmarsh")));
         }
-        let mut run = Self { heading, steps: Vec::new(), changes: HashMap::new(), folder: folder.into(), contents: HashMap::new() };
+        let mut run = Self {
+            heading,
+            steps: Vec::new(),
+            changes: HashMap::new(),
+            folder: folder.into(),
+            contents: HashMap::new(),
+        };
         for (number, line) in (2..).zip(lines) {
             // The parser's own message might quote what was kept.
             let taken = serde_json::from_slice(line).ok().and_then(|line| run.take(line));
@@ -76,14 +85,21 @@ impl Run {
                 changes.push(Change { step, was, goal, left: Vec::new() });
             }
             Line::After { step, subject, left } => {
-                self.changes.get_mut(&subject)?.iter_mut().rfind(|it| it.step == step)?.left.push(left);
+                self.changes
+                    .get_mut(&subject)?
+                    .iter_mut()
+                    .rfind(|it| it.step == step)?
+                    .left
+                    .push(left);
             }
             Line::Contents { digest, bytes } => drop(self.contents.insert(digest, bytes)),
             Line::Reaction { step, reaction } => {
                 let reactions = &mut self.steps.get_mut(step)?.reactions;
                 reactions.extend((!reactions.contains(&reaction)).then_some(reaction));
             }
-            Line::Command { step, undo, redo } => self.steps.get_mut(step)?.command = Some((*undo, redo.map(|it| *it))),
+            Line::Command { step, undo, redo } => {
+                self.steps.get_mut(step)?.command = Some((*undo, redo.map(|it| *it)))
+            }
             Line::Lasting { step, words } => {
                 let lasting = &mut self.steps.get_mut(step)?.lasting;
                 lasting.extend((lasting.last() != Some(&words)).then_some(words));
@@ -98,7 +114,9 @@ impl Run {
             note: step.note.clone(),
             actions: step.actions.clone(),
             restores: !step.subjects.is_empty() || step.command.is_some(),
-            reaction: step.reactions.first().map(|it| if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }),
+            reaction: step.reactions.first().map(|it| {
+                if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }
+            }),
             lasting: step.lasting.clone(),
         };
         Summary {
@@ -122,7 +140,10 @@ impl Run {
             }
         };
         if contents.blob().digest.to_string() != *digest {
-            return Err(Failure::new(format!("a file that is kept in {} is damaged", self.folder.display())));
+            return Err(Failure::new(format!(
+                "a file that is kept in {} is damaged",
+                self.folder.display()
+            )));
         }
         Ok(Some(contents))
     }
@@ -131,9 +152,11 @@ impl Run {
 impl Change {
     /// Whether this change, or undoing it, could have left the subject as it is `now`.
     pub fn explains(&self, now: &Snapshot) -> bool {
-        let has_shape = |it: &Snapshot| !matches!(it, Snapshot::Value(_)) && it.shape() == now.shape();
+        let has_shape =
+            |it: &Snapshot| !matches!(it, Snapshot::Value(_)) && it.shape() == now.shape();
         // An action that was cut short may have set any owner and mode.
-        let is_underway = self.left.is_empty() && (has_shape(&self.was) || self.goal.as_ref().is_none_or(has_shape));
+        let is_underway = self.left.is_empty()
+            && (has_shape(&self.was) || self.goal.as_ref().is_none_or(has_shape));
         self.was == *now || self.left.contains(now) || is_underway
     }
 }

@@ -78,7 +78,9 @@ impl Store {
         let is_spared = |folder: &Path| spared.iter().any(|run| folder.ends_with(run));
         let mut others = self.folders();
         others.retain(|(folder, _)| !is_spared(folder));
-        others.sort_by_key(|(folder, heading)| std::cmp::Reverse((heading.as_ref().map(|it| it.started), folder.clone())));
+        others.sort_by_key(|(folder, heading)| {
+            std::cmp::Reverse((heading.as_ref().map(|it| it.started), folder.clone()))
+        });
         let (mut total, mut is_full) = (0, false);
         for (place, (folder, heading)) in others.into_iter().enumerate() {
             let own = size_of(&folder);

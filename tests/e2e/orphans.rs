@@ -1,0 +1,1 @@
+//! What is no longer declared.

@@ -1,0 +1,1 @@
+//! `undo` and `on_failure`.

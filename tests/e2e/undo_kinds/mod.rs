@@ -1,0 +1,1 @@
+//! What `undo` brings back besides files.
