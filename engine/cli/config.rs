@@ -141,6 +141,9 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("salt_fallback", settings.salt_fallback)
         .with("skip_unreachable", settings.skip_unreachable)
         .with("repeat_failed", settings.repeat_failed)
+        .with("on_failure", word(settings.on_failure))
+        .with("lockout", word(settings.lockout))
+        .with("lockout_timeout", settings.lockout_timeout.map(|it| format!("{}ms", it.as_millis())))
         .with("ssh_config", settings.ssh_config.as_ref().map(text))
         .with("sudo", settings.sudo)
         .with("ask_sudo_password", settings.ask_sudo_password)
@@ -150,6 +153,10 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("max_fail", settings.max_fail.map(|share| share.to_string()));
     map.retain(|_, value| value.is_truthy());
     map
+}
+
+fn word(choice: Option<impl clap::ValueEnum>) -> Option<String> {
+    Some(choice?.to_possible_value()?.get_name().to_owned())
 }
 
 /// Redacts those of [`to_map`]'s settings that are data, rather than paths and switches.

@@ -19,7 +19,7 @@ const EXIT_CODES: &str = "Exit codes:
     2  plan only: there are changes
     3  bad usage, or the input did not compile; nothing was changed
     4  a host was unreachable or locked, and no state failed on its own account
-    5  the plan is stale, or a state could not keep to it
+    5  the plan is stale, a state could not keep to it, or undo found later changes
   130  interrupted, or not confirmed";
 
 /// Applies Salt state files to a fleet over SSH, as one dependency graph.
@@ -63,6 +63,8 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: Option<PathBuf>,
     },
+    /// Take a run back, on the hosts that remember it
+    Undo(Undo),
     /// Show what saltmarsh knows, or has compiled
     #[command(subcommand)]
     Show(Show),
@@ -105,6 +107,18 @@ pub enum Command {
 }
 
 #[derive(Args)]
+pub struct Undo {
+    /// Its id, or the start of it [default: the last run that changed anything]
+    pub run: Option<String>,
+    /// Show what would be taken back, and change nothing
+    #[arg(long)]
+    pub test: bool,
+    /// Show that and ask, then do exactly that
+    #[arg(long, conflicts_with = "test")]
+    pub confirm: bool,
+}
+
+#[derive(Args)]
 pub struct AdHoc {
     /// A command line, or a function with its arguments. Put -- before one that has options.
     #[arg(value_name = "COMMAND|FUNCTION", required = true)]
@@ -131,7 +145,11 @@ pub struct Fetch {
 #[derive(Subcommand)]
 pub enum Runs {
     /// All of them, newest first
-    List,
+    List {
+        /// Those that the hosts remember, whoever made them
+        #[arg(long)]
+        hosts: bool,
+    },
     /// One run, as text, JSON, Markdown, or HTML with a timeline
     Show {
         /// Its id, or the start of it [default: the last run]

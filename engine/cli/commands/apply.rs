@@ -21,6 +21,9 @@ pub async fn run(
     let report = session.run(context, if test { Intent::DryRun } else { Intent::Apply }).await;
     session.present(context, &report);
     let exit = Exit::of(&report);
+    if !test {
+        super::undo::after_failure(context, &session, &report).await;
+    }
     super::leave_to_exit((session, report));
     Ok(exit)
 }

@@ -15,6 +15,7 @@ mod runs;
 mod secret;
 mod session;
 mod show;
+mod undo;
 mod verify;
 
 use clap::CommandFactory;
@@ -24,7 +25,7 @@ use saltmarsh_fleet::plan::Movement;
 use saltmarsh_model::Diagnostic;
 use tokio::sync::mpsc;
 
-use crate::arguments::{Cli, Command, Settings, Show};
+use crate::arguments::{Cli, Command, OnFailure, Runs, Settings, Show};
 use crate::exit::Exit;
 use crate::output::{Output, Style, summary};
 use crate::project::{Project, Purpose};
@@ -98,6 +99,19 @@ async fn dispatch(
                 plan::make(context, &states, file.as_deref()).await
             })
             .await
+        }
+        Command::Undo(_) if settings.on_failure == Some(OnFailure::Undo) => {
+            let fault = Diagnostic::error("`undo` does not take `--on-failure undo`");
+            Err(fault.help("an undo that fails is finished by repeating it").into())
+        }
+        Command::Undo(what) => {
+            let purpose = if what.test { Purpose::DryRun } else { Purpose::Apply };
+            in_project(settings, purpose, output, async |context| undo::run(context, &what).await)
+                .await
+        }
+        Command::Runs(Runs::List { hosts: true }) => {
+            in_project(settings, Purpose::Show, output, async |context| undo::list(context).await)
+                .await
         }
         Command::Show(Show::Plan { file }) => plan::show(&file, &settings, output),
         Command::Show(Show::Fleet(what)) => {

@@ -15,7 +15,7 @@ use crate::places;
 pub fn run(what: Runs, settings: &Settings, output: &Output) -> Result<Exit, CommandError> {
     let records = Records::in_folder(&places::state_folder()?);
     match what {
-        Runs::List => list(&records, settings.format(Format::DATA)?, output),
+        Runs::List { .. } => list(&records, settings.format(Format::DATA)?, output),
         Runs::Show { id } => {
             let format = settings.format(Format::REPORT)?;
             let record = history::find(&records, id.as_deref().unwrap_or(LAST))?;

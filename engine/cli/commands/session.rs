@@ -70,12 +70,28 @@ impl Session {
         Ok(Self { job: Arc::new(job), origin, format, plan: None, started, holder })
     }
 
+    /// For a job that no SLS gave. `words` stand for its states in the record.
+    pub async fn of_job(
+        context: &Context<'_>,
+        job: Job,
+        words: String,
+        format: Format,
+    ) -> Result<Self, CommandError> {
+        let (project, output) = (context.project, context.output);
+        let mut origin = origin::of(project, &States::named(vec![words])).await?;
+        output.faults(&job.remarks, Some(&project.fleet.tree));
+        config::redact(&mut origin.settings, output.secrets());
+        let (started, holder) = (Instant::now(), origin::holder());
+        Ok(Self { job: Arc::new(job), origin, format, plan: None, started, holder })
+    }
+
     /// Shows the run's progress and, if it may change hosts, records it.
     pub async fn run(&self, context: &mut Context<'_>, intent: Intent) -> Report {
         let output = context.output;
         // If this is interrupted, the run must end as one that was interrupted at its start.
         let is_interrupted = !matches!(intent, Intent::DryRun)
             && super::locks::wait(context, &self.job.changed_hosts()).await.is_err();
+        self.job.remember_as(&self.origin.id, &self.origin.who);
         let (stop, mut at_once) = tokio::sync::mpsc::channel(1);
         let _ = stop.try_send(Stop::Drain);
         let warn =

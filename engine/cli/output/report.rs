@@ -53,7 +53,7 @@ impl Output {
         }
     }
 
-    fn report_text(&self, report: &Report, took: Duration, verbose: bool) -> Text {
+    pub fn report_text(&self, report: &Report, took: Duration, verbose: bool) -> Text {
         let mut text = self.text();
         for section in listing::sections(report, verbose) {
             text.put(Style::Strong, &listing::heading(&section.hosts))

@@ -25,6 +25,8 @@ pub struct Heading {
     pub started: u64,
     /// The run that this one takes back.
     pub undoes: Option<String>,
+    /// Its `--batch`.
+    pub batching: Option<Section>,
 }
 
 /// What a state's keywords and the run's flags say about taking it back.
@@ -40,6 +42,8 @@ pub struct Terms {
     pub delegate: Option<String>,
     /// For a visit, whose step has no conditions: a change can set it off.
     pub is_watcher: bool,
+    /// For a visit: those that watch it at home.
+    pub watchers: Vec<Watcher>,
 }
 
 /// The rollout that a step was in, with `batch` and `max_fail` as they are written.
@@ -70,6 +74,10 @@ pub struct Note {
     pub is_watcher: bool,
     /// In an undo, the move that it makes.
     pub undoes: Option<Move>,
+    /// The run of that move: the one in the heading, or a later one that paid its debt.
+    pub undoes_in: Option<String>,
+    /// Its timeout, in seconds.
+    pub timeout: u64,
 }
 
 /// One step of an undo.
@@ -81,12 +89,25 @@ pub struct Move {
     pub reacts: bool,
 }
 
+/// What a step of an undo's job is to do.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Errand {
+    /// Fail if anything that these steps left has changed since.
+    Check { run: String, steps: Vec<usize> },
+    /// Fail, as these subjects had changed when the job was made.
+    Refuse { changed: Vec<String> },
+    /// `first` is the earliest step that the job takes back in this history.
+    Make { run: String, made: Move, first: usize },
+}
+
 /// A remembered run, without anything that it replaced.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Summary {
     pub heading: Heading,
     /// Something could not be written, so that the run did more than is listed.
     pub is_incomplete: bool,
+    /// Why its steps cannot be read.
+    pub damage: Option<String>,
     /// In the order in which they first acted.
     pub steps: Vec<StepSummary>,
 }
@@ -116,12 +137,15 @@ pub enum Question {
     Runs,
     /// What these steps of a run left, and has changed since.
     Changed { run: String, steps: Vec<usize> },
+    /// Whether an undo of the run has anything left to do.
+    Remains { run: String },
 }
 
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Answer {
     Runs(Vec<Summary>),
     Changed(Vec<String>),
+    Remains(bool),
 }
 
 impl StepSummary {

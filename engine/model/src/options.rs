@@ -33,7 +33,8 @@ arguments! {
         /// Let the states after this one start without waiting for it.
         parallel: bool = false,
         /// A mapping of `group`, `batch` (1) and `max_fail` (0). Hosts go through the group's
-        /// states `batch` at a time, until more than `max_fail` of them have failed.
+        /// states `batch` at a time, until more than `max_fail` of them have failed. With
+        /// `on_failure: undo` the first failure stops it, and that host goes back to how it was.
         rollout: Option<Rollout>,
         /// Always so: nothing that a state installs needs loading.
         reload_modules: bool = false,
@@ -56,6 +57,16 @@ arguments! {
         fire_event: Option<Value>,
         /// Renders the pillar anew after this state, for the templates and contents of later ones.
         reload_pillar: bool = false,
+    }
+}
+
+arguments! {
+    /// Arguments that every state takes for the sake of `saltmarsh undo`.
+    pub struct Undoing {
+        /// With `false` the host keeps nothing of what the state replaces, such as an old secret.
+        undoable: bool = true,
+        /// A shell command that takes the state back. It runs as the state's own command did.
+        undo: Option<String>,
     }
 }
 
@@ -198,6 +209,15 @@ arguments! {
         group: String,
         batch: Option<Share>,
         max_fail: Option<Share>,
+        on_failure: Option<String>,
+    }
+}
+
+impl Rollout {
+    /// What the `on_failure` of a valid `rollout` argument says, if it is there.
+    #[doc(hidden)]
+    pub fn undoes_on_failure(argument: &Value) -> Option<bool> {
+        Some(argument.as_map()?.field("on_failure")?.as_str()? == "undo")
     }
 }
 
@@ -207,10 +227,13 @@ impl FromArgument for Rollout {
     }
 
     fn from_argument(value: &Value) -> Result<Self, String> {
-        let RolloutFields { group, batch, max_fail } =
+        let RolloutFields { group, batch, max_fail, on_failure } =
             RolloutFields::parse(&Map::from_argument(value)?)
                 .map_err(|errors| ArgumentError::join(&errors))?;
         batch.map(Share::as_batch).transpose()?;
+        if let Some(other) = on_failure.filter(|it| it != "undo" && it != "keep") {
+            return Err(format!("`on_failure` must be `undo` or `keep`, not `{other}`"));
+        }
         Ok(Self { group, batch, max_fail })
     }
 }

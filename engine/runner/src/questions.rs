@@ -18,8 +18,7 @@ use crate::run::{RunContext, StateAttempt, visit};
 use crate::sync::locked;
 use crate::visits::Follower;
 use crate::{bounded, export, threads};
-use saltmarsh_host_modules::history::{Store, Undo};
-use saltmarsh_model::history::{Answer, Question};
+use saltmarsh_host_modules::history::Store;
 use std::path::PathBuf;
 
 const MAX_READ: usize = 256 * 1024;
@@ -122,17 +121,8 @@ impl QuestionServer {
                 )?
             }
             HostCall::History(question) => {
-                let store = Store::in_folder(&self.folder);
-                return Ok(HostReply::History(match question {
-                    Question::Runs => Answer::Runs(store.summaries()?),
-                    Question::Changed { run, steps } => {
-                        let own = Host::default();
-                        let host = own.observer(attempt);
-                        Answer::Changed(
-                            Undo::open(&store, &run, &host)?.changed_since(&steps, &host)?,
-                        )
-                    }
-                }));
+                let answer = Store::in_folder(&self.folder).answer(question, attempt)?;
+                return Ok(HostReply::History(answer));
             }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {

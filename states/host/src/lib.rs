@@ -47,6 +47,7 @@ mod sysctl;
 mod system;
 mod test;
 mod timezone;
+mod undo;
 mod user;
 mod virtualenv;
 mod wait;
@@ -64,3 +65,5 @@ pub use module::changing::changing_declarations;
 pub use registry::{FUNCTIONS, find, loader, managed_paths, marks};
 pub use saltmarsh_host_modules::process::guard_command;
 pub use saltmarsh_model::Report;
+#[doc(hidden)]
+pub use undo::UNDO;

@@ -22,7 +22,7 @@ macro_rules! register {
         /// In the order of `FUNCTIONS`.
         static MARKS: &[fn(&Map) -> Vec<Marked>] = &[$(<$state>::marks,)*];
         static MANAGED: &[Managed] = &[$(|given, controller| <$state>::parse(given)?.manages(controller),)*];
-        static LOADERS: &[Loader] = &[$(Loader::of::<$state>(),)*];
+        static LOADERS: &[Loader] = &[$(Loader::of::<$state>(),)* crate::undo::LOADER];
     };
 }
 

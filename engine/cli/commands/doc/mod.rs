@@ -97,7 +97,8 @@ fn also_explain(terms: &[language::Term], format: Format, output: &Output) {
 }
 
 fn common_parameters() -> Vec<Parameter> {
-    [Options::parameters(), Sequel::parameters()].concat()
+    [Options::parameters(), Sequel::parameters(), saltmarsh_model::options::Undoing::parameters()]
+        .concat()
 }
 
 /// `topic` is a function, or a module such as `file`.

@@ -56,8 +56,15 @@ pub async fn apply_saved(
 }
 
 pub async fn confirm(context: &mut Context<'_>, states: &States) -> Result<Exit, CommandError> {
+    let session = Session::compile(context, states).await?;
+    confirm_session(context, session).await
+}
+
+pub async fn confirm_session(
+    context: &mut Context<'_>,
+    mut session: Session,
+) -> Result<Exit, CommandError> {
     let output = context.output;
-    let mut session = Session::compile(context, states).await?;
     let planned = session.run(context, Intent::DryRun).await;
     if planned.stop.is_some() || !planned.any(|status| status.result().is_none()) {
         session.present(context, &planned);
@@ -98,6 +105,7 @@ async fn apply(
     match approved.apply_with(&session.job, run).await {
         Ok(report) => {
             session.present(context, &report);
+            crate::commands::undo::after_failure(context, &session, &report).await;
             Ok(Exit::of(&report))
         }
         Err(refusal) => explain(refusal, context.output),

@@ -4,7 +4,7 @@ mod apply;
 
 use std::path::Path;
 
-pub use apply::{apply_saved, confirm};
+pub use apply::{apply_saved, confirm, confirm_session};
 use saltmarsh_fleet::Intent;
 use saltmarsh_fleet::plan::Plan;
 use saltmarsh_fleet::report::Report;

@@ -8,6 +8,7 @@ mod rebuild;
 mod requisites;
 mod rollouts;
 mod types;
+mod undo;
 
 use std::collections::HashMap;
 
@@ -15,6 +16,7 @@ use self::draft::Draft;
 pub use self::types::{
     Batching, Edge, Gate, Graph, HostStates, Member, Node, Role, Rule, StateRef,
 };
+pub(crate) use self::undo::Returning;
 use crate::Faults;
 use crate::stopwatch::Stopwatch;
 
@@ -29,7 +31,7 @@ impl Graph {
         let mut draft = Draft::new(hosts);
         requisites::add_local(&mut draft);
         requisites::add_remote(&mut draft, matches);
-        rollouts::add(&mut draft, batching);
+        rollouts::add(&mut draft, batching, &Default::default());
         requisites::order_prereqs_after_gates(&mut draft);
         std::mem::take(&mut draft.faults).or_else(())?;
         let orders = order::merge(&draft)?;

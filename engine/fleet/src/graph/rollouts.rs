@@ -16,8 +16,22 @@ struct Section<'a> {
     members: Vec<Member>,
 }
 
-pub fn add(draft: &mut Draft<'_>, batching: Option<Batching>) {
+/// How an undo's rollouts differ from a run's.
+#[derive(Default)]
+pub struct Course {
+    /// The last host goes first.
+    pub is_reversed: bool,
+    /// For each host, how many of its first steps `--batch` does not hold back.
+    pub exempt: Vec<usize>,
+}
+
+pub fn add(draft: &mut Draft<'_>, batching: Option<Batching>, course: &Course) {
     let targets = draft.hosts.iter().enumerate().filter(|(_, states)| states.role == Role::Target);
+    let mut targets = Vec::from_iter(targets);
+    if course.is_reversed {
+        targets.reverse();
+    }
+    let targets = targets.into_iter();
     let mut sections: IndexMap<&str, Section> = IndexMap::new();
     for (host, states) in targets.clone() {
         for (step, rollout) in states.rollouts {
@@ -49,7 +63,7 @@ pub fn add(draft: &mut Draft<'_>, batching: Option<Batching>) {
         let whole = |(host, states): (usize, &HostStates)| Member {
             host,
             role: Role::Target,
-            steps: (0..states.chunks.len()).collect(),
+            steps: (course.exempt.get(host).copied().unwrap_or(0)..states.chunks.len()).collect(),
         };
         let members: Vec<Member> =
             targets.map(whole).filter(|member| !member.steps.is_empty()).collect();

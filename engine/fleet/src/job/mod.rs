@@ -7,6 +7,7 @@ mod delegates;
 mod doubts;
 mod downloads;
 pub(crate) mod environment;
+mod memory;
 mod observed;
 mod once;
 mod orchestration;
@@ -19,6 +20,7 @@ mod programs;
 mod resources;
 pub mod review;
 mod single;
+pub mod undo;
 mod unknown;
 mod work;
 
@@ -63,6 +65,7 @@ pub struct Job {
     pub(crate) stages: Vec<Stage>,
     /// By host and chunk.
     repeats: HashMap<(usize, usize), orchestration::Repeat>,
+    memory: memory::Memory,
 }
 
 #[derive(Default)]
@@ -125,7 +128,11 @@ impl Job {
 
         match Graph::build(&host_states(fleet, &hosts), &matches, request.batching) {
             Ok(graph) => {
-                Self::new(fleet, hosts, graph, remarks).narrow(filter)?.reach_delegates().await
+                Self::new(fleet, hosts, graph, remarks)
+                    .narrow(filter)?
+                    .settle_memory()?
+                    .reach_delegates()
+                    .await
             }
             // A state that another host requires may be among those that could not be checked.
             Err(_) if hosts.iter().flat_map(|it| &it.prepared).any(|it| it.is_partial) => {
@@ -147,6 +154,7 @@ impl Job {
             left_out_watchers: HashMap::new(),
             stages: Vec::new(),
             repeats: HashMap::new(),
+            memory: Default::default(),
         }
     }
 

@@ -101,6 +101,7 @@ fn near(argument: &str, function: Function) -> Option<&'static str> {
     let confused = CONFUSIONS.iter().find(|it| it.0 == argument && function.declares(it.1));
     let known =
         function.parameters().into_iter().chain(Options::parameters()).chain(Sequel::parameters());
+    let known = known.chain(saltmarsh_model::options::Undoing::parameters());
     let known = known.map(|parameter| parameter.name).chain(REQUISITES.split(' '));
     confused.map(|it| it.1).or_else(|| near_name(argument, known))
 }

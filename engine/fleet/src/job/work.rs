@@ -3,7 +3,7 @@
 use saltmarsh_host_modules::functions;
 use saltmarsh_host_states::{EXTENSION, slots};
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout, Sequel};
+use saltmarsh_model::options::{DEFAULT_TIMEOUT, Guard, Options, Rollout, Sequel, Undoing};
 use saltmarsh_model::program::{Expected, Guards, Supply, Task};
 use saltmarsh_model::{Chunk, Diagnostic, Map, Severity, Value};
 use saltmarsh_sls::{PluginFolder, Scope, Tree};
@@ -12,6 +12,7 @@ use std::path::Path;
 
 use super::Placement;
 use super::declared::{Declared, each_text};
+use super::memory::Keywords;
 use super::plugin::{Plugin, shared_options};
 use super::unknown;
 use crate::Fleet;
@@ -44,6 +45,8 @@ pub struct Work {
     pub reloads_pillar: bool,
     /// Which of its host's reloads of the pillar comes last before it.
     pub reload: Option<usize>,
+    /// What it says about undo, if anything.
+    pub undoing: Option<Box<Keywords>>,
     pub expected: Vec<Expected>,
     /// They have moved to the host's remarks once the state is prepared.
     pub warnings: Vec<Diagnostic>,
@@ -56,6 +59,14 @@ impl Work {
         Self {
             function: if is_python { Some(IN_PYTHON) } else { Function::find_in(tree, &name) },
             plugin: is_python.then(|| Box::new(Plugin::State { optional: Vec::new() })),
+            ..Self::plain(name, arguments)
+        }
+    }
+
+    pub(super) fn plain(name: String, arguments: Map) -> Self {
+        Self {
+            function: None,
+            plugin: None,
             task: Task {
                 function: name,
                 arguments,
@@ -76,6 +87,7 @@ impl Work {
             event: None,
             reloads_pillar: false,
             reload: None,
+            undoing: None,
             expected: Vec::new(),
             warnings: Vec::new(),
         }
@@ -103,6 +115,7 @@ impl Work {
         self.has_slots = admit_slots(arguments, function).map_err(|error| faults(vec![error]))?;
         let Sequel { run_once, delegate_to, repeat_failed, fire_event, reload_pillar } =
             Sequel::extract(arguments).map_err(faults)?;
+        self.undoing = Keywords::extract(arguments).map_err(faults)?;
         (self.run_once, self.reloads_pillar) = (run_once, reload_pillar);
         self.repeat_failed = repeat_failed.unwrap_or(fleet.compatibility().repeat_failed);
         self.reads_hosts = !host_sources(arguments).is_empty();
@@ -213,7 +226,7 @@ fn admit_slots(arguments: &Map, function: Function) -> Result<bool, ArgumentErro
     }
     let is_filled =
         matches!(function, Function::Host(_)) && Function::find(function.name()).is_some();
-    let options = [Options::parameters(), Sequel::parameters()].concat();
+    let options = [Options::parameters(), Sequel::parameters(), Undoing::parameters()].concat();
     let is_option =
         |name: &str| options.iter().any(|it| it.name == name) && !function.declares(name);
     let mut names = slotted.map(|(name, _)| name.to_string());

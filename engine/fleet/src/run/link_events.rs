@@ -71,7 +71,10 @@ impl Run<'_> {
                     }
                 };
                 let state = self.mark(host, step, Progress::Finished)?;
-                if outcome.status == Status::Drifted && !self.stopping {
+                if outcome.status == Status::Drifted
+                    && !self.stopping
+                    && !self.job.is_undo_check(state)
+                {
                     self.stop(Stop::Drift);
                 }
                 self.finish(state, outcome, cause, promise);

@@ -52,6 +52,10 @@ impl Run<'_> {
                 None => expected.extend(work.expected.iter().cloned()),
             }
         }
+        controls.remember = job.remember();
+        if controls.remember.is_some() {
+            controls.terms = job.terms(host, &steps);
+        }
         if controls != Controls::default() {
             self.send(host, &ToRunner::Controls(controls));
         }

@@ -4,9 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_model::Failure;
 use saltmarsh_model::program::{Flow, Mode, Step, Task as Work};
 use saltmarsh_model::wire::{ControllerCall, ControllerReply, HostCall, HostReply, Notice, Visit};
+use saltmarsh_model::{Diagnostic, Failure};
 
 use super::requests::Errand;
 use super::state::Task;
@@ -25,9 +25,10 @@ pub async fn attempt(
     let Errand { job, state, permission, .. } = &errand;
     let (_, chunk, work) = job.state(*state).ok_or_else(no_such_step)?;
     let link = job.fleet.link(delegate).ok_or_else(|| Failure::new("it cannot be reached"))?;
+    let (identity, terms) = job.terms_of_visit(*state);
     let step = Step {
         id: job.fleet.secrets().text(&chunk.id).into(),
-        identity: String::new(),
+        identity,
         flow: Flow { conditions: Vec::new(), parallel: false, failhard: false, listener: false },
         task: Work { retry: None, ..work.task.clone() },
         watchers: Vec::new(),
@@ -43,7 +44,7 @@ pub async fn attempt(
         unlikely: permission.mode == Mode::DryRun && super::remote::needs_failure(chunk),
         after: errand.last_pending.clone(),
         visitor: (job.fleet.host(state.host).id.clone(), state.step),
-        terms: Default::default(),
+        terms,
     };
     let guest = Guest::new(link);
     let at_delegate = Errand { visit: Some((delegate, guest.visit)), ..errand.clone() };
@@ -62,6 +63,10 @@ pub async fn attempt(
             Notice::Withdraw { id } => drop(serving.remove(&id)),
             Notice::Progress { text, .. } => errand.show_progress(text),
             Notice::Output { text, .. } => job.fleet.show_output(state.host, state.step, text),
+            Notice::Warning { text, .. } => {
+                let warning = Diagnostic::warning(format!("{}: {text}", chunk.id));
+                job.fleet.warn_in_run(delegate, warning);
+            }
             _ => return Err(wrong_answer()),
         }
         Ok(())

@@ -33,9 +33,11 @@ impl Memory {
             visitor: self.visitor.as_ref().map(|it| it.0.clone()),
             delegate: terms.delegate.clone().filter(|_| self.visitor.is_none()),
             section: terms.section.clone(),
-            watchers: step.watchers.clone(),
+            watchers: [&step.watchers[..], &terms.watchers].concat(),
             is_watcher: terms.is_watcher || step.flow.conditions.iter().any(sets_off),
             undoes: None,
+            undoes_in: None,
+            timeout: step.task.timeout.as_secs(),
         };
         Recording { recorder: Arc::clone(&self.recorder), note, terms }
     }

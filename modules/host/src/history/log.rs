@@ -14,6 +14,9 @@ pub const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct FirstLine {
     pub version: u32,
+    /// Counts the host's runs, as the clocks of two controllers may disagree.
+    #[serde(default)]
+    pub serial: u64,
     #[serde(flatten)]
     pub heading: Heading,
 }

@@ -71,6 +71,11 @@ impl Recorder {
         self.remember.size
     }
 
+    /// An undo still reads the history when it is not to be remembered itself.
+    fn is_off(&self) -> bool {
+        self.remember.runs == 0
+    }
+
     /// Whether this run has anything in the history, also from before a reboot.
     pub fn has_acted(&self) -> bool {
         self.store.folder(&self.remember.heading.run).is_ok_and(|it| it.join(LOG).exists())
@@ -110,6 +115,7 @@ impl Recorder {
     fn begin_run(&self) -> Result<Open> {
         let Remember { heading, runs, size } = &self.remember;
         let folder = self.store.folder(&heading.run)?;
+        let serial = self.store.next_serial();
         let others =
             self.store.prune(&self.spared(), runs.saturating_sub(self.spared().len()), *size);
         self.store.create(&folder).map_err(cannot("create", &folder))?;
@@ -125,7 +131,10 @@ impl Recorder {
         let mut open =
             Open { folder, log, length, size, others, steps, next_step, digests, subjects };
         if length == 0 {
-            open.append(&[FirstLine { version: VERSION, heading: heading.clone() }], false)?;
+            open.append(
+                &[FirstLine { version: VERSION, serial, heading: heading.clone() }],
+                false,
+            )?;
             open.folder.ancestors().take(3).try_for_each(sync_folder)?;
         }
         Ok(open)
@@ -224,7 +233,7 @@ impl Open {
 impl Recording {
     /// Fails only if the run relies on undo. Otherwise the supervisor warns, and the action goes ahead.
     pub(crate) fn before(&self, action: &Action, host: &Observer<'_>) -> Result<Option<Begun>> {
-        if matches!(action, Action::Check(_)) {
+        if matches!(action, Action::Check(_)) || self.recorder.is_off() {
             return Ok(None);
         }
         let undoing = host.attempt.option::<Option<Undoing>>();
@@ -294,6 +303,9 @@ impl Recording {
     /// Notes work that was done out of the [`crate::Actor`]'s sight: by the controller, by a
     /// plug-in or on a delegate. Nothing here can take back what `lasting` lists.
     pub fn note_foreign(&self, lasting: Vec<String>, host: &Observer<'_>) {
+        if self.recorder.is_off() {
+            return;
+        }
         let written = self.recorder.write(&self.note, |_, step, lines| {
             lines.extend(lasting.iter().map(|words| Line::Action { step, words: words.clone() }));
             match &self.terms.command {
@@ -311,6 +323,9 @@ impl Recording {
 
     /// From now on, repeating the undo does not repeat this step's commands.
     pub(super) fn finish(&self, undoing: &Undoing, host: &Observer<'_>) {
+        if self.recorder.is_off() {
+            return;
+        }
         let written = self.recorder.write(&undoing.note(&self.note), |_, step, lines| {
             lines.push(Line::Finished { step });
             Ok(())

@@ -1,15 +1,15 @@
 //! Takes back one step of a remembered run.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
-use saltmarsh_model::history::{Move, Note};
-use saltmarsh_model::{Failure, Map};
+use saltmarsh_model::history::{Move, Note, moves};
+use saltmarsh_model::{Failure, FailureKind, Map};
 
 use super::files::{self, Attributes, Return};
 use super::kinds::{self, Way};
 use super::log::{Reaction, Snapshot, Subject};
-use super::run::{Run, Step};
+use super::run::{Change, Run, Step};
 use super::services;
 use super::store::Store;
 use crate::process::Command;
@@ -35,6 +35,7 @@ pub struct Restoration {
 #[derive(Clone)]
 pub(super) struct Undoing {
     original: Note,
+    run: String,
     made: Move,
     pub redo: Option<Command>,
     /// The actions that are the admin's commands, whose words and output may hold old secrets.
@@ -52,6 +53,7 @@ impl Undoing {
             section,
             is_watcher,
             undoes: Some(self.made),
+            undoes_in: Some(self.run.clone()),
             ..self.original.clone()
         }
     }
@@ -68,7 +70,7 @@ impl Undo {
         for &step in steps {
             subjects.extend(self.step(step)?.subjects.keys());
         }
-        let steps = std::collections::HashSet::<&usize>::from_iter(steps);
+        let steps = HashSet::<&usize>::from_iter(steps);
         let mut changed = indexmap::IndexSet::new();
         for subject in subjects {
             let is_ours =
@@ -78,13 +80,35 @@ impl Undo {
         Ok(changed.into_iter().collect())
     }
 
+    /// Opens the run in the history of the run that is in progress.
+    pub fn of_run(run: &str, host: &Observer<'_>) -> Result<Self> {
+        let store = host.attempt.supervisor().recording().map(|it| it.recorder.store.clone());
+        Self::open(
+            &store.ok_or_else(|| Failure::new("this run cannot read the history"))?,
+            run,
+            host,
+        )
+    }
+
+    /// A move that cannot be planned counts as still to be made.
+    pub(super) fn remains(&self, host: &Observer<'_>) -> bool {
+        let steps = self.run.summary().steps;
+        let is_made = |made| self.plan(made, 0, host).is_ok_and(|it| it.actions.is_empty());
+        !moves(&Vec::from_iter(&steps)).into_iter().all(is_made)
+    }
+
     /// `first` is the earliest step that this undo takes back. The attempt is then ready to
     /// [`Self::perform`] the actions.
     pub fn plan(&self, made: Move, first: usize, host: &Observer<'_>) -> Result<Restoration> {
         let (step, mut way) = (self.step(made.step)?, Way::default());
         let is_done = || self.is_done(&self.run, made, host);
-        let mut undoing =
-            Undoing { original: step.note.clone(), made, redo: None, commands: Vec::new() };
+        let mut undoing = Undoing {
+            original: step.note.clone(),
+            run: self.run.heading.run.clone(),
+            made,
+            redo: None,
+            commands: Vec::new(),
+        };
         let mut run = |command: &Command, words: &str, way: &mut Way| {
             undoing.commands.push(command.clone());
             way.actions.push(Action::Run(command.clone()));
@@ -118,6 +142,7 @@ impl Undo {
             let earlier = changes.take(&subject).map(|it| format!("{it}, ")).unwrap_or_default();
             changes.set(subject, earlier + &words);
         }
+        way.left.iter().for_each(|words| host.attempt.supervisor().warn(words));
         Ok(Restoration {
             actions: way.actions,
             changes,
@@ -173,7 +198,8 @@ impl Undo {
             if changes[..=place].iter().any(|it| it.step >= first && it.was == now) {
                 continue;
             } else if !self.is_ours(subject, &now, |_| true, host)? {
-                return Err(Failure::new(format!("{subject} has changed since that run")));
+                let message = format!("{subject} has changed since that run");
+                return Err(Failure { kind: FailureKind::Drifted, ..Failure::new(message) });
             }
             match (subject, &changes[place].was, now) {
                 (Subject::File(path), was, now) => {
@@ -206,22 +232,31 @@ impl Undo {
         counts: impl Fn(usize) -> bool,
         host: &Observer<'_>,
     ) -> Result<bool> {
-        if self.run.changes[subject].iter().any(|it| counts(it.step) && it.explains(now)) {
+        // Going back past a step that is to stay would take its change along.
+        let changes = self.run.changes[subject].iter().skip_while(|it| !counts(it.step));
+        let ours = Vec::from_iter(changes.take_while(|it| counts(it.step)));
+        if ours.iter().any(|it| it.explains(now)) {
             return Ok(true);
         }
-        let undos = self.undos_of(&self.run, host)?;
-        let mut changes = undos.iter().filter_map(|undo| undo.changes.get(subject)).flatten();
-        Ok(changes.any(|it| it.explains(now)))
+        let is_way_back = |undo: &Run, change: &Change| {
+            let made = undo.steps[change.step].move_in(&self.run);
+            made.is_some_and(|made| ours.iter().any(|it| it.step == made.step))
+                && change.explains(now)
+        };
+        let explains = |undo: &Arc<Run>| {
+            undo.changes.get(subject).into_iter().flatten().any(|it| is_way_back(undo, it))
+        };
+        Ok(self.undos_after(&self.run, host)?.iter().any(explains))
     }
 
     /// Whether an undo has made this move, and has not had that taken back in turn.
     fn is_done(&self, run: &Run, made: Move, host: &Observer<'_>) -> Result<bool> {
-        for undo in self.undos_of(run, host)? {
+        for undo in self.undos_after(run, host)? {
             for (step, _) in undo
                 .steps
                 .iter()
                 .enumerate()
-                .filter(|(_, it)| it.is_finished && it.note.undoes == Some(made))
+                .filter(|(_, it)| it.is_finished && it.move_in(run) == Some(made))
             {
                 if !self.is_done(&undo, Move { step, ..made }, host)? {
                     return Ok(true);
@@ -231,15 +266,9 @@ impl Undo {
         Ok(false)
     }
 
-    fn undos_of(&self, run: &Run, host: &Observer<'_>) -> Result<Vec<Arc<Run>>> {
-        let is_later = |it: &saltmarsh_model::history::Heading| {
-            it.undoes.as_ref() == Some(&run.heading.run) && it.run != run.heading.run
-        };
-        self.store
-            .headings()
-            .into_iter()
-            .filter(is_later)
-            .map(|it| self.store.open(&it.run, host))
-            .collect()
+    fn undos_after(&self, run: &Run, host: &Observer<'_>) -> Result<Vec<Arc<Run>>> {
+        let later = self.store.headings().into_iter().skip_while(|it| it.run != run.heading.run);
+        let undos = later.skip(1).filter(|it| it.undoes.is_some());
+        undos.map(|it| self.store.open(&it.run, host)).collect()
     }
 }

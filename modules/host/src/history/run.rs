@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use saltmarsh_model::Failure;
-use saltmarsh_model::history::{Heading, Note, Repeats, StepSummary, Summary};
+use saltmarsh_model::history::{Heading, Move, Note, Repeats, StepSummary, Summary};
 
 use super::files::Shape;
 use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
@@ -54,7 +54,7 @@ impl Run {
         // The action of a line that a crash cut short never began.
         let mut lines =
             stored.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n"));
-        let FirstLine { version, heading } =
+        let FirstLine { version, heading, .. } =
             serde_json::from_slice(lines.next().unwrap_or_default())
                 .map_err(|_| refuse("is damaged in line 1".into()))?;
         if version != VERSION {
@@ -122,6 +122,7 @@ impl Run {
         Summary {
             heading: self.heading.clone(),
             is_incomplete: self.folder.join(INCOMPLETE).exists(),
+            damage: None,
             steps: self.steps.iter().map(summarize).collect(),
         }
     }
@@ -146,6 +147,13 @@ impl Run {
             )));
         }
         Ok(Some(contents))
+    }
+}
+
+impl Step {
+    /// The move of `run` that this step of an undo makes.
+    pub fn move_in(&self, run: &Run) -> Option<Move> {
+        self.note.undoes.filter(|_| self.note.undoes_in.as_ref() == Some(&run.heading.run))
     }
 }
 

@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use saltmarsh_model::Failure;
-use saltmarsh_model::history::{Heading, Summary};
+use saltmarsh_model::history::{Answer, Heading, Question, Summary};
 
 use super::log::FirstLine;
+use super::restore::Undo;
 use super::run::Run;
 use crate::cache::lock;
-use crate::{Observer, Result};
+use crate::{Attempt, Host, Observer, Result};
 
 pub const LOG: &str = "log";
 /// An empty file, which even a full disk mostly has room for.
@@ -31,8 +32,30 @@ impl Store {
         Self(own_folder.join("history"))
     }
 
-    pub fn summaries(&self) -> Result<Vec<Summary>> {
-        self.headings().iter().map(|it| Ok(Run::read(&self.folder(&it.run)?)?.summary())).collect()
+    pub fn answer(&self, question: Question, attempt: &Attempt) -> Result<Answer> {
+        let own = Host::default();
+        let host = &own.observer(attempt);
+        Ok(match question {
+            Question::Runs => Answer::Runs(self.summaries()),
+            Question::Changed { run, steps } => {
+                Answer::Changed(Undo::open(self, &run, host)?.changed_since(&steps, host)?)
+            }
+            Question::Remains { run } => {
+                Answer::Remains(Undo::open(self, &run, host)?.remains(host))
+            }
+        })
+    }
+
+    /// The oldest first.
+    pub fn summaries(&self) -> Vec<Summary> {
+        let summarize =
+            |heading: Heading| match self.folder(&heading.run).and_then(|it| Run::read(&it)) {
+                Ok(run) => run.summary(),
+                Err(failure) => {
+                    Summary { heading, damage: Some(failure.message), ..Summary::default() }
+                }
+            };
+        self.headings().into_iter().map(summarize).collect()
     }
 
     pub(super) fn open(&self, run: &str, host: &Observer<'_>) -> Result<Arc<Run>> {
@@ -47,14 +70,19 @@ impl Store {
     /// The oldest first. A folder without a whole first line is that of a run that never acted.
     pub(super) fn headings(&self) -> Vec<Heading> {
         let mut found = Vec::from_iter(self.folders().into_iter().filter_map(|it| it.1));
-        found.sort_by(|a, b| (a.started, &a.run).cmp(&(b.started, &b.run)));
-        found
+        found.sort_by_key(|it| it.serial);
+        found.into_iter().map(|it| it.heading).collect()
     }
 
-    fn folders(&self) -> Vec<(PathBuf, Option<Heading>)> {
+    pub(super) fn next_serial(&self) -> u64 {
+        let serials = self.folders().into_iter().filter_map(|it| Some(it.1?.serial));
+        serials.max().map_or(0, |last| last.saturating_add(1))
+    }
+
+    fn folders(&self) -> Vec<(PathBuf, Option<FirstLine>)> {
         let heading = |folder: &Path| {
             let line = BufReader::new(File::open(folder.join(LOG)).ok()?).lines().next()?.ok()?;
-            Some(serde_json::from_str::<FirstLine>(&line).ok()?.heading)
+            serde_json::from_str(&line).ok()
         };
         let folders = fs::read_dir(&self.0).into_iter().flatten().flatten().map(|it| it.path());
         folders.map(|folder| (folder.clone(), heading(&folder))).collect()
@@ -79,7 +107,7 @@ impl Store {
         let mut others = self.folders();
         others.retain(|(folder, _)| !is_spared(folder));
         others.sort_by_key(|(folder, heading)| {
-            std::cmp::Reverse((heading.as_ref().map(|it| it.started), folder.clone()))
+            std::cmp::Reverse((heading.as_ref().map(|it| it.serial), folder.clone()))
         });
         let (mut total, mut is_full) = (0, false);
         for (place, (folder, heading)) in others.into_iter().enumerate() {

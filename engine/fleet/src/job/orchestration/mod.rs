@@ -38,7 +38,7 @@ impl Job {
         match lower(fleet, request, stages, &mut remarks).await {
             Ok(joined) => {
                 remarks.merge(fleet.take_warnings().into());
-                joined.into_job(fleet, remarks).reach_delegates().await
+                joined.into_job(fleet, remarks).settle_memory()?.reach_delegates().await
             }
             Err(mut faults) => {
                 faults.merge(remarks);

@@ -1,0 +1,165 @@
+//! Turns the hosts' routes into a job.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+use std::time::Duration;
+
+use saltmarsh_host_states::UNDO;
+use saltmarsh_model::history::{Errand, Section};
+use saltmarsh_model::options::{DEFAULT_TIMEOUT, Rollout};
+use saltmarsh_model::program::Supply;
+use saltmarsh_model::{Chunk, Location, Map, Requisite, RequisiteKind};
+
+use super::CHECK;
+use super::route::{Route, Routes};
+use crate::functions::Function;
+use crate::graph::{Batching, Graph, Returning, StateRef};
+use crate::job::work::Work;
+use crate::job::{Contents, JobHost, Placement, Prepared, host_states};
+use crate::{Faults, Fleet};
+
+/// One host's steps, each of which requires the one before.
+pub struct Steps {
+    host: usize,
+    run: String,
+    prepared: Prepared,
+    checks: usize,
+    /// How many steps have each ID and function, as a result's key must be unique.
+    names: HashMap<(String, &'static str), usize>,
+    /// For each deed, its last step.
+    places: HashMap<usize, usize>,
+}
+
+impl Steps {
+    pub fn new(fleet: &Fleet, host: usize, run: &str) -> Option<Self> {
+        let contents = Arc::new(Contents::new(&Arc::default()));
+        let prepared = Prepared::empty(fleet.reached(host)?.facts.clone(), contents);
+        Some(Self {
+            host,
+            run: run.into(),
+            prepared,
+            checks: 0,
+            names: HashMap::new(),
+            places: HashMap::new(),
+        })
+    }
+
+    pub fn check(&mut self, fleet: &Fleet, keeper: usize, errand: &Errand) {
+        let id = match keeper == self.host {
+            true => "changes since the run".into(),
+            false => format!("changes on {} since the run", fleet.host(keeper).id),
+        };
+        self.add(id, CHECK, keeper, errand, DEFAULT_TIMEOUT);
+        self.checks += 1;
+    }
+
+    /// `restored` has, for each host, all of its remembered steps that the job takes back.
+    pub fn follow(&mut self, route: &Route, restored: &BTreeMap<usize, Vec<usize>>) {
+        for made in &route.moves {
+            let (deed, place) = (&route.deeds[made.step], self.prepared.chunks.len());
+            let first =
+                restored.get(&deed.keeper).and_then(|it| it.iter().min()).copied().unwrap_or(0);
+            let made_there = saltmarsh_model::history::Move { step: deed.place, ..*made };
+            let errand = Errand::Make { run: deed.run.clone(), made: made_there, first };
+            let (note, function) = (&deed.step.note, if made.reacts { "react" } else { "restore" });
+            let timeout = Duration::from_secs(note.timeout).max(DEFAULT_TIMEOUT);
+            self.add(note.id.clone(), function, deed.keeper, &errand, timeout);
+            let mut rollout = note.section.as_ref().map(rollout);
+            // The later run's rollout may have had other settings.
+            if let Some(rollout) = rollout.as_mut().filter(|_| deed.run != self.run) {
+                rollout.group += &format!(" of run {}", deed.run);
+            }
+            self.prepared.rollouts.extend(rollout.map(|it| (place, it)));
+            self.places.insert(made.step, place);
+        }
+    }
+
+    fn add(
+        &mut self,
+        id: String,
+        function: &'static str,
+        keeper: usize,
+        errand: &Errand,
+        timeout: Duration,
+    ) {
+        let count =
+            *self.names.entry((id.clone(), function)).and_modify(|it| *it += 1).or_insert(1);
+        let location = Location { file: format!("run {}", self.run).into(), line: 0, column: 0 };
+        let after =
+            |target| Requisite { kind: RequisiteKind::Require, target, location: location.clone() };
+        self.prepared.chunks.push(Chunk {
+            name: if count == 1 { id.clone() } else { format!("{id} ({count})") },
+            id,
+            sls: UNDO.name.into(),
+            module: UNDO.name.into(),
+            function: function.into(),
+            requisites: self.prepared.chunks.len().checked_sub(1).map(after).into_iter().collect(),
+            location,
+            ..Chunk::default()
+        });
+        let mut work = Work::plain(UNDO.name.into(), Map::new());
+        work.function = Some(Function::Host(&UNDO));
+        work.placement =
+            if keeper == self.host { Placement::Own } else { Placement::Delegate(keeper) };
+        work.task.timeout = timeout;
+        work.task.supply = postcard::to_stdvec(errand)
+            .map_or_else(|error| Supply::Refused(error.to_string()), |it| Supply::Ready(it.into()));
+        self.prepared.works.push(work);
+    }
+}
+
+pub fn rollout(Section { group, batch, max_fail }: &Section) -> Rollout {
+    let share = |text: &Option<String>| text.as_ref()?.parse().ok();
+    Rollout { group: group.clone(), batch: share(batch), max_fail: share(max_fail) }
+}
+
+/// Gives `hosts` their steps, and joins them.
+pub fn join(
+    fleet: &Fleet,
+    hosts: &mut [JobHost],
+    steps: BTreeMap<usize, Steps>,
+    routes: &Routes,
+    batching: Option<Batching>,
+) -> Result<Graph, Faults> {
+    let state = |host: usize, deed: usize| {
+        Some(StateRef { host, step: *steps.get(&host)?.places.get(&deed)? })
+    };
+    let mut waits = Vec::new();
+    for (&host, route) in routes {
+        for (&reaction, deeds) in &route.awaited {
+            let mut awaited = Vec::from_iter(deeds.iter().filter_map(|it| state(it.0, it.1)));
+            awaited.sort();
+            awaited.dedup();
+            waits.extend(
+                state(host, reaction).filter(|_| !awaited.is_empty()).map(|it| (it, awaited)),
+            );
+        }
+    }
+    let checks =
+        Vec::from_iter((0..hosts.len()).map(|it| steps.get(&it).map_or(0, |it| it.checks)));
+    for (host, steps) in steps {
+        hosts[host].prepared = Some(Arc::new(steps.prepared));
+    }
+    // The last host goes first, unless it is to react to an earlier one.
+    let graph = |hosts: &[JobHost]| {
+        let returning = Returning {
+            hosts: &host_states(fleet, hosts),
+            checks: checks.clone(),
+            waits: &waits,
+            batching,
+        };
+        returning.graph(true).or_else(|_| returning.graph(false))
+    };
+    graph(hosts).or_else(|_| {
+        // The hosts of one rollout react to each other, so they go through it a second time.
+        for (&host, route) in routes {
+            let Some(prepared) = hosts[host].prepared.as_mut().and_then(Arc::get_mut) else {
+                continue;
+            };
+            let first_late = prepared.chunks.len().saturating_sub(route.awaited.len());
+            let late = prepared.rollouts.iter_mut().filter(|it| it.0 >= first_late);
+            late.for_each(|it| it.1.group += ", reactions");
+        }
+        graph(hosts)
+    })
+}
