@@ -41,6 +41,20 @@ for _ in range(3000):
     assert_eq!(lab.read("h2", "/srv/site/migrations"), "1\n2\n");
     assert!(!lab.exists("h3", "/srv/site/migrations"));
     deploy("2").assert_exit(0).assert_never_says("Apply this plan?");
+
+    let site = project.read("states/web/files/site.conf.jinja");
+    project.state("web/files/site.conf.jinja", &site.replace("/srv/site/", "/srv/nowhere/"));
+    let bad = project.saltmarsh(&["apply", "highstate", "--pillar", "{release: '3', patience: 2s}"]);
+    lab.on_controller(bad).run().assert_exit(1).assert_says("on_failure: taking back web1");
+    let seen = client.output().len();
+    for answer in ["release 2 on web1", "release 2 on web2"] {
+        crate::support::wait_until(answer, || client.output()[seen..].contains(answer));
+    }
+    assert!(client.is_running(), "{}", client.output());
+    // This goes on with what lay before the section.
+    lab.on_controller(project.saltmarsh(&["undo"])).run().assert_exit(0);
+    assert_eq!(lab.read("h2", "/srv/site/migrations"), "1\n2\n");
+    assert!(!lab.exists("h2", "/srv/site/3") && !lab.exists("h3", "/srv/site/3"));
     lab.assert_clean();
 }
 

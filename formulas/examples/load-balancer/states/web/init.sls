@@ -13,6 +13,7 @@ release:
 migrate:
   cmd.run:
     - name: echo {{ pillar.release | quote }} >>/srv/site/migrations
+    - undo: sed -i '$d' /srv/site/migrations
     - run_once: true
     - repeat_failed: true
     - onchanges: [release]
@@ -22,8 +23,9 @@ leave-balancer:
   cmd.run:
     - name: balancer drain {{ grains.id | quote }}
     - delegate_to: {{ pillar.balancer }}
+    - undo: until balancer ready {{ grains.id | quote }}; do sleep 1; done
     - retry: {attempts: 60, interval: 1}
-    - rollout: {group: deploy, batch: 1}
+    - rollout: {group: deploy, batch: 1, on_failure: undo}
     - require:
       - service: haproxy
         hosts: {{ pillar.balancer }}
@@ -49,7 +51,7 @@ serving:
   http.wait_for_successful_query:
     - name: http://localhost:8080/
     - match: 'release {{ pillar.release }} '
-    - timeout: 30s
+    - timeout: {{ pillar.get('patience', '30s') }}
     - rollout: {group: deploy}
     - require:
       - service: nginx
@@ -58,6 +60,7 @@ rejoin-balancer:
   cmd.run:
     - name: balancer ready {{ grains.id | quote }}
     - delegate_to: {{ pillar.balancer }}
+    - undo: until balancer drain {{ grains.id | quote }}; do sleep 1; done
     - retry: {attempts: 30, interval: 1}
     - repeat_failed: true
     - onchanges: [leave-balancer]
