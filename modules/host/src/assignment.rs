@@ -7,6 +7,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::cache::lock;
+use crate::history::Changed;
 use crate::host::Foresight;
 use crate::process::Command;
 use crate::{Action, Observer, Result};
@@ -25,13 +26,16 @@ pub struct Assignment {
     foresight: Foresight,
     #[serde(skip)]
     pub(crate) verb: &'static str,
+    /// Without it, the assignment cannot be undone.
+    #[serde(skip)]
+    pub(crate) changed: Option<Changed>,
 }
 
 impl Action {
     /// For a command that changes nothing but the setting.
     pub fn assign(subject: String, value: impl Any + Send + Sync, command: Command) -> Self {
         let (value, foresight) = (Arc::new(value), Foresight::Complete);
-        Self::Assign(Assignment { subject, command, value, foresight, verb: "set" })
+        Self::Assign(Assignment { subject, command, value, foresight, verb: "set", changed: None })
     }
 
     /// For a command that also makes files appear or go.
@@ -41,7 +45,17 @@ impl Action {
         command: Command,
     ) -> Self {
         let (value, foresight) = (Arc::new(value), Foresight::Partial);
-        Self::Assign(Assignment { subject, command, value, foresight, verb: "set" })
+        Self::Assign(Assignment { subject, command, value, foresight, verb: "set", changed: None })
+    }
+
+    /// Tells the history what an assignment changes, so that it can be undone.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn changing(self, changed: Changed) -> Self {
+        match self {
+            Self::Assign(it) => Self::Assign(Assignment { changed: Some(changed), ..it }),
+            other => other,
+        }
     }
 
     /// Marks an assignment that takes its subject away, so that no latitude of a plan allows it.

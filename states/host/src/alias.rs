@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments;
@@ -59,7 +60,7 @@ impl Aliases {
         let text: String = lines.iter().enumerate().map(line).collect();
         let mut diff =
             self.file.rewrite(&if own.is_empty() { appended(&text, &new) } else { text })?;
-        let compile = |program| Action::assign("mail aliases".into(), (), Command::new(program));
+        let compile = |program: &str| Action::assign("mail aliases".into(), (), Command::new(program)).changing(Changed::Aliases(program.into()));
         diff.actions.extend(self.compiler.map(compile));
         Ok(diff)
     }

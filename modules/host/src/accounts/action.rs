@@ -66,6 +66,17 @@ impl AccountAction {
     }
 
     pub(crate) fn perform(&self, host: &Observer<'_>) -> Result<()> {
+        // Whether userdel has taken the user's own group along depends on the host's settings.
+        let is_done = match self {
+            Self::RemoveGroup { name } => host.group(name)?.is_none(),
+            Self::AddGroup { name, gid: Some(gid), .. } => {
+                host.is_local_group(name)? && host.group(name)?.is_some_and(|it| it.gid == *gid)
+            }
+            _ => false,
+        };
+        if is_done {
+            return Ok(());
+        }
         let command = self.command(host)?.protected();
         run_when_free(&command, "the account files", &["cannot lock"], host.attempt).map(drop)
     }

@@ -157,7 +157,9 @@ impl Database {
     fn add_group(&mut self, name: &str, gid: Option<u32>, system: bool) -> u32 {
         let taken = self.groups.iter().map(|group| group.gid);
         let gid = gid.unwrap_or_else(|| free_id(taken.collect(), system));
-        self.groups.push(Group { name: name.into(), gid, members: Vec::new() });
+        if !self.groups.iter().any(|group| group.name == name) {
+            self.groups.push(Group { name: name.into(), gid, members: Vec::new() });
+        }
         gid
     }
 

@@ -86,6 +86,11 @@ impl Observer<'_> {
         Ok(self.host.accounts.current()?.users.iter().map(|user| user.name.clone()).collect())
     }
 
+    pub(crate) fn local_accounts(&self) -> Result<(Vec<User>, Vec<Group>)> {
+        let database = self.host.accounts.current()?;
+        Ok((database.users.clone(), database.groups.clone()))
+    }
+
     /// The local groups that list `user` as a member.
     pub fn memberships(&self, user: &str) -> Result<Vec<Group>> {
         let database = self.host.accounts.current()?;

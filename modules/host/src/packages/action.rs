@@ -105,7 +105,10 @@ impl PackageAction {
                 host.refresh_package_lists(options.refresh)?;
                 manager.install(packages, options, host)
             }
-            Self::Remove { names, purge } => manager.remove(names, *purge, host),
+            Self::Remove { names, purge } => {
+host.ensure_only_named(names)?;
+manager.remove(names, *purge, host)
+}
             Self::Hold { names, held } => manager.hold(names, *held, host),
             Self::Refresh => {
                 *lock(&host.host.packages.lists) = Lists::Stale;

@@ -40,7 +40,8 @@ pub(super) fn parse_simulation(steps: &str) -> Vec<Consequence> {
 
 pub(super) fn parse_policy(text: &str) -> Offers {
     let mut offers: Vec<(String, Offer)> = Vec::new();
-    for line in text.lines() {
+    let mut lines = text.lines().peekable();
+    while let Some(line) = lines.next() {
         if let Some(name) = line.strip_suffix(':').filter(|_| !line.starts_with(' ')) {
             offers.push((name.to_owned(), Offer::default()));
         }
@@ -51,7 +52,10 @@ pub(super) fn parse_policy(text: &str) -> Offers {
         // The places that have a version are indented further than the version.
         let row = line.strip_prefix(" *** ").or(line.strip_prefix("     "));
         let version = row.and_then(|row| row.split(' ').next()).filter(|it| !it.is_empty());
-        offer.versions.extend(version.map(str::to_owned));
+        // dpkg's record also lists a version of which only the configuration is left.
+        let is_remnant = !line.starts_with(" *** ")
+            && lines.peek().is_some_and(|place| place.ends_with(super::dpkg::STATUS));
+        offer.versions.extend(version.filter(|_| !is_remnant).map(str::to_owned));
     }
     Offers::from_iter(offers)
 }

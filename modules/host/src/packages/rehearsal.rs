@@ -29,12 +29,20 @@ impl Observer<'_> {
     /// The packages that `action` would bring along or remove. Asking is slow, so there are none
     /// in a run that neither makes a plan nor keeps one.
     pub fn package_consequences(&self, action: &PackageAction) -> Result<Arc<Vec<Consequence>>> {
+        if self.previews_packages() || self.attempt.supervisor().keeps_promise() {
+            self.rehearse_packages(action)
+        } else {
+            Ok(Arc::default())
+        }
+    }
+
+    pub(super) fn rehearse_packages(&self, action: &PackageAction) -> Result<Arc<Vec<Consequence>>> {
         let knowledge = &self.host.packages;
         let is_dry_run = self.previews_packages();
         let PackageAction::Install { packages, options } = action else {
             return Ok(Arc::default());
         };
-        if action.is_completion() || !is_dry_run && !self.attempt.supervisor().keeps_promise() {
+        if action.is_completion() {
             return Ok(Arc::default());
         }
         let key = action.key();

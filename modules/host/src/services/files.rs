@@ -21,6 +21,11 @@ const UNIT_FOLDERS: [&str; 5] = [
 /// Every version of systemd makes this anew just before it reads the units.
 const GENERATED: &str = "/run/systemd/generator";
 
+/// Whether `path` is in a folder that systemd reads units from.
+pub(crate) fn is_among_units(path: &Path) -> bool {
+    UNIT_FOLDERS.iter().any(|folder| path.starts_with(folder))
+}
+
 /// The places where the unit `name` may be defined, in the order in which they count.
 pub(super) fn candidates(name: &str) -> Vec<PathBuf> {
     let template = name.split_once('@').zip(name.rsplit_once('.'));

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use saltmarsh_model::Failure;
 use serde::Serialize;
 
+pub(crate) use files::is_among_units;
 pub use query::is_unit_name;
 
 use crate::cache::{Cache, lock};
@@ -173,6 +174,16 @@ fn reload_systemd(host: &Observer<'_>) -> Result<()> {
 }
 
 impl Actor<'_> {
+    /// Has systemd read the files of all units, if it runs and we may.
+    pub(crate) fn load_units(&self) -> Result<()> {
+        let host = &self.observer;
+        if rustix::process::geteuid().is_root() && host.runs_systemd()? {
+            reload_systemd(host)?;
+            host.host.services.forget();
+        }
+        Ok(())
+    }
+
     /// Has systemd read the files of the unit `name` if they have changed, and says whether they
     /// had. Like a refresh of the package lists this is no action, as it starts and stops nothing.
     pub fn load_changed_unit(&self, name: &str) -> Result<bool> {

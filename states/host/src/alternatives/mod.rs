@@ -6,6 +6,7 @@ pub mod set;
 
 use std::collections::BTreeMap;
 
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::Map;
@@ -64,7 +65,8 @@ impl Group {
             (self.current, self.is_manual) = (best.map(|(path, _)| path.clone()), false);
         }
         let command = tool().args(arguments);
-        let action = Action::assign_with_effects(Self::subject(&self.name), self, command);
+        let changed = Changed::Alternative(self.name.clone());
+let action = Action::assign_with_effects(Self::subject(&self.name), self, command).changing(changed);
         Diff::change(comment, changes, vec![action])
     }
 }

@@ -9,6 +9,7 @@ mod job;
 mod schedule;
 mod table;
 
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::FromArgument;
@@ -53,6 +54,7 @@ impl Identifier {
 
 /// A user's crontab, and the way to replace it.
 pub struct Crontab {
+    user: String,
     subject: String,
     program: Command,
     table: Table,
@@ -74,7 +76,7 @@ impl Owner {
             }
             Ok(Table::parse(&lossless::decode(&listing.checked(&program)?.stdout)))
         })?;
-        Ok(Crontab { subject, program, table })
+        Ok(Crontab { user: user.name, subject, program, table })
     }
 
     /// A user that does not exist has no crontab.
@@ -86,7 +88,7 @@ impl Owner {
 
 impl Crontab {
     fn edit(self, edit: impl FnOnce(&mut Table)) -> Diff {
-        let Self { subject, program, table: old } = self;
+        let Self { user, subject, program, table: old } = self;
         let mut new = old.clone();
         edit(&mut new);
         if new == old {
@@ -95,7 +97,7 @@ impl Crontab {
         let (before, after) = (lossless::encode(&old.write()), lossless::encode(&new.write()));
         let changes = Map::new().with("diff", unified_diff(&before, &after));
         let comment = format!("edit {subject}");
-        let install = Action::assign(subject, new, program.arg("-").stdin(after));
+        let install = Action::assign(subject, new, program.arg("-").stdin(after)).changing(Changed::Crontab { user });
         Diff::change(comment, changes, vec![install])
     }
 

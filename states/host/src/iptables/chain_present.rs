@@ -30,6 +30,6 @@ impl State for ChainPresent {
     }
 
     fn diff(&self, observed: Observed) -> Result<Diff> {
-        self.table.converge(observed, true, self.table.command("--new-chain", &self.name))
+        self.table.converge(&self.name, observed, true, self.table.command("--new-chain", &self.name))
     }
 }

@@ -130,7 +130,7 @@ impl Rule {
             false => Command::system(program),
         };
         let command = command.args(self.table.arguments("--delete", &self.chain));
-        self.table.converge(observed, false, command.args(self.words(others)?))
+        self.table.converge(&self.chain, observed, false, command.args(self.words(others)?))
     }
 
     /// `verb` is `--append` or `--insert`.
@@ -143,7 +143,7 @@ impl Rule {
     ) -> Result<Diff> {
         let command = self.table.command(verb, &self.chain).args(position.map(|it| it.to_string()));
         let command = command.args(self.words(others)?);
-        self.table.converge(observed, true, command)
+        self.table.converge(&self.chain, observed, true, command)
     }
 }
 

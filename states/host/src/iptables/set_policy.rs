@@ -52,6 +52,6 @@ impl State for SetPolicy {
 
     fn diff(&self, observed: Observed) -> Result<Diff> {
         let command = self.table.command("--policy", &self.chain).arg(self.target());
-        self.table.converge(observed, true, command)
+        self.table.converge(&self.chain, observed, true, command)
     }
 }

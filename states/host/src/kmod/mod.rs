@@ -3,6 +3,7 @@
 pub mod absent;
 pub mod present;
 
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
@@ -115,7 +116,7 @@ impl Observed {
             };
             let modprobe =
                 Command::system("modprobe").args((!load).then_some("--remove")).args(["--", name]);
-            let action = Action::assign_with_effects(subject(name), after, modprobe);
+            let action = Action::assign_with_effects(subject(name), after, modprobe).changing(Changed::Module(name.clone()));
             let step =
                 Diff::change(format!("{verb} {name}"), Map::new().with(name, done), vec![action]);
             diff = diff.and(Diff { destructive: !load, ..step });

@@ -1,5 +1,6 @@
 use std::path::{Path, PathBuf};
 
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::LastLink;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
@@ -74,7 +75,7 @@ impl State for Swap {
 
     fn diff(&self, Observed { device, is_active, fstab }: Observed) -> Result<Diff> {
         let start =
-            Action::assign(subject(&device), true, Command::system("swapon").args(["--", &device]));
+            Action::assign(subject(&device), true, Command::system("swapon").args(["--", &device])).changing(Changed::Swap(device));
         let diff = match is_active {
             true => Diff::unchanged(format!("{} is in use for swap", self.name)),
             false => Diff::change(
