@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::LastLink;
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::{FromArgument, expected};
@@ -162,7 +162,8 @@ impl Entries {
                 Self::subject(&entry, observed),
                 Some(perms.map(String::from)),
                 command,
-            ).changing(Changed::Acl { paths: vec![observed.path.clone()], recurse: self.recurse });
+            )
+            .changing(Changed::Acl { paths: vec![observed.path.clone()], recurse: self.recurse });
             diff.actions.push(if perms.is_some() { action } else { action.removing() });
             diff.changes.set(entry, perms.unwrap_or("removed"));
         }

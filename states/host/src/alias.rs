@@ -60,7 +60,10 @@ impl Aliases {
         let text: String = lines.iter().enumerate().map(line).collect();
         let mut diff =
             self.file.rewrite(&if own.is_empty() { appended(&text, &new) } else { text })?;
-        let compile = |program: &str| Action::assign("mail aliases".into(), (), Command::new(program)).changing(Changed::Aliases(program.into()));
+        let compile = |program: &str| {
+            Action::assign("mail aliases".into(), (), Command::new(program))
+                .changing(Changed::Aliases(program.into()))
+        };
         diff.actions.extend(self.compiler.map(compile));
         Ok(diff)
     }

@@ -68,8 +68,11 @@ pub fn impact(action: &AccountAction, host: &Observer<'_>) -> Result<Impact> {
                 }
                 None => false,
             };
-            let aspects =
-                [("user", changes_entry), ("groups", settings.groups.is_some()), ("home", moves_home)];
+            let aspects = [
+                ("user", changes_entry),
+                ("groups", settings.groups.is_some()),
+                ("home", moves_home),
+            ];
             of(&Vec::from_iter(aspects.iter().filter(|it| it.1).map(|it| it.0)), name)
         }
         AccountAction::SetPassword { name, .. } | AccountAction::SetAging { name, .. } => {
@@ -173,10 +176,16 @@ struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     fn of(&self, aspect: &'a str) -> impl Iterator<Item = (&'a str, &'a Back)> + use<'a> {
-        self.all.iter().filter_map(move |it| Some((it.name.strip_prefix(aspect)?.strip_prefix(' ')?, it)))
+        self.all
+            .iter()
+            .filter_map(move |it| Some((it.name.strip_prefix(aspect)?.strip_prefix(' ')?, it)))
     }
 
-    fn each(&mut self, aspect: &'a str, restore: fn(&mut Self, &str, &Back) -> Result<()>) -> Result<()> {
+    fn each(
+        &mut self,
+        aspect: &'a str,
+        restore: fn(&mut Self, &str, &Back) -> Result<()>,
+    ) -> Result<()> {
         self.of(aspect).try_for_each(|(name, back)| restore(self, name, back))
     }
 
@@ -194,7 +203,9 @@ impl<'a> Plan<'a> {
     }
 
     fn make_group(&mut self, name: &str, back: &Back) -> Result<()> {
-        let (Some(Group { gid, is_shared: shared_id }), now) = back.values()? else { return Ok(()) };
+        let (Some(Group { gid, is_shared: shared_id }), now) = back.values()? else {
+            return Ok(());
+        };
         let name = name.to_owned();
         let action = match now {
             None => AccountAction::AddGroup { name, gid: Some(gid), system: false, shared_id },
@@ -261,13 +272,19 @@ impl<'a> Plan<'a> {
             ("shell", settings.shell.is_some()),
         ];
         let fields = Vec::from_iter(fields.iter().filter(|it| it.1).map(|it| it.0)).join(", ");
-        self.add(AccountAction::ChangeUser { name: name.into(), settings }, format!("restore {fields}"));
+        self.add(
+            AccountAction::ChangeUser { name: name.into(), settings },
+            format!("restore {fields}"),
+        );
         Ok(())
     }
 
     fn remove_user(&mut self, name: &str, now: &User) -> Result<()> {
         self.way.destructive = true;
-        self.add(AccountAction::RemoveUser { name: name.into(), purge: false, force: false }, "remove");
+        self.add(
+            AccountAction::RemoveUser { name: name.into(), purge: false, force: false },
+            "remove",
+        );
         let home = self.host.locate(&now.home, LastLink::Follow).ok();
         if let Some(home) = home.filter(|it| it.entry.as_ref().is_some_and(|it| it.uid == now.uid))
             && !self.way.files.contains_key(&home.path)

@@ -30,7 +30,10 @@ pub fn impact(paths: &[PathBuf], recurse: bool, host: &Observer<'_>) -> Result<I
 }
 
 fn rights(bits: u32) -> String {
-    [(4, 'r'), (2, 'w'), (1, 'x')].map(|(bit, it)| if bits & bit == 0 { '-' } else { it }).iter().collect()
+    [(4, 'r'), (2, 'w'), (1, 'x')]
+        .map(|(bit, it)| if bits & bit == 0 { '-' } else { it })
+        .iter()
+        .collect()
 }
 
 /// The kernel's form is a version, and then a tag, rights and an id for each entry.
@@ -73,9 +76,13 @@ impl Kind for Acl {
             return Ok(value.clone());
         }
         let stored = BTreeMap::from_iter(extended::read(&path));
-        let by_mode = [("u", 6), ("g", 3), ("o", 0)].map(|(who, at)| format!("{who}::{}", rights(mode >> at)));
-        let mut all = stored.get("system.posix_acl_access").map_or(by_mode.into(), |it| entries("", it));
-        all.extend(stored.get("system.posix_acl_default").into_iter().flat_map(|it| entries("d:", it)));
+        let by_mode = [("u", 6), ("g", 3), ("o", 0)]
+            .map(|(who, at)| format!("{who}::{}", rights(mode >> at)));
+        let mut all =
+            stored.get("system.posix_acl_access").map_or(by_mode.into(), |it| entries("", it));
+        all.extend(
+            stored.get("system.posix_acl_default").into_iter().flat_map(|it| entries("d:", it)),
+        );
         Ok(all.join(",").into())
     }
 
@@ -92,7 +99,8 @@ impl Kind for Acl {
                 let set = ["--physical", "--remove-default", &format!("--set={list}"), "--"];
                 let command = Command::system("setfacl").args(set).args(paths);
                 let action = Action::assign(SETTING.into(), Arc::clone(&planned), command);
-                way.actions.push(action.changing(Changed::Acl { paths: paths.into(), recurse: false }));
+                way.actions
+                    .push(action.changing(Changed::Acl { paths: paths.into(), recurse: false }));
             }
         }
         Ok(())

@@ -51,7 +51,8 @@ fn parse(text: &str) -> Group {
         link: field(head, "Link").unwrap_or_default(),
         slaves: slaves(head),
         choices: text.split("\n\n").filter_map(choice).collect(),
-        manual: field(head, "Value").filter(|_| field(head, "Status").is_some_and(|it| it == "manual")),
+        manual: field(head, "Value")
+            .filter(|_| field(head, "Status").is_some_and(|it| it == "manual")),
     }
 }
 
@@ -73,7 +74,8 @@ impl Kind for Alternatives {
             let (name, (was, now)) = (&back.name, back.values::<Group>()?);
             let mut add = |arguments: &[&str], words: String| {
                 let command = Command::system("update-alternatives").args(arguments);
-                let action = Action::assign_with_effects(self.describe(name), back.was.clone(), command);
+                let action =
+                    Action::assign_with_effects(self.describe(name), back.was.clone(), command);
                 way.actions.push(action.changing(Changed::Alternative(name.clone())));
                 way.changes.push((self.describe(name), words));
             };

@@ -24,7 +24,8 @@ fn chattr(name: &str, from: &str, to: &str) -> Action {
     let dropped = from.chars().filter(|it| !to.contains(*it)).map(|it| format!("-{it}"));
     let flags = dropped.chain(to.chars().map(|it| format!("+{it}")));
     let command = Command::system("chattr").args(flags).arg("--").arg(&path);
-    Action::assign(Attributes.describe(name), Value::from(to), command).changing(Changed::Attributes(path))
+    Action::assign(Attributes.describe(name), Value::from(to), command)
+        .changing(Changed::Attributes(path))
 }
 
 impl Kind for Attributes {

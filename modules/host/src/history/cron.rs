@@ -33,7 +33,8 @@ fn parse(text: &str) -> Vec<Entry> {
     let (mut lines, mut entries) = (text.split_terminator('\n').peekable(), Vec::new());
     while let Some(line) = lines.next() {
         let identifier = line.split_once(IDENTIFIER).filter(|_| line.starts_with('#'));
-        let job = identifier.and_then(|it| Some((it.1, lines.next_if(|it| command(it).is_some())?)));
+        let job =
+            identifier.and_then(|it| Some((it.1, lines.next_if(|it| command(it).is_some())?)));
         let variable = line.split_once('=').filter(|_| !line.trim_start().starts_with('#'));
         let key = match (job, command(line), variable) {
             (Some((identifier, _)), ..) => format!("job {}", identifier.trim()),

@@ -169,7 +169,9 @@ pub fn restore(
     way: &mut Way,
     host: &Observer<'_>,
 ) -> Result<Attributes> {
-    let (mut removed, mut kept) = (HashSet::new(), HashSet::new());
+    let gone = std::mem::take(&mut way.removed);
+    let (mut removed, mut kept): (HashSet<&Path>, _) =
+        (gone.iter().map(|it| &**it).collect(), HashSet::new());
     let is_folder = |it: &Snapshot| it.shape() == Some(&Shape::Folder);
     for (&path, Return { was, now, contents }) in paths.iter().rev() {
         let is_lost = match was.shape() {

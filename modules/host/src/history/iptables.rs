@@ -16,7 +16,8 @@ use crate::{Action, Observer, Result};
 /// The key of the line that defines a chain, and holds a built-in one's policy.
 const HEAD: &str = "head";
 /// The options whose values are free text, which may be secret.
-const FREE_TEXT: [&str; 5] = ["--comment", "--string", "--hex-string", "--log-prefix", "--nflog-prefix"];
+const FREE_TEXT: [&str; 5] =
+    ["--comment", "--string", "--hex-string", "--log-prefix", "--nflog-prefix"];
 
 pub struct Rules;
 
@@ -87,7 +88,8 @@ impl<'a> Chain<'a> {
         let (mut head, mut rules, mut commands) = (self.head(lines), self.rules(lines), Vec::new());
         if let Some(Some(line)) = old_head {
             let policy = line.strip_prefix("-P ").and_then(|it| it.rsplit(' ').next());
-            commands.push((split(line), policy.map_or("create".into(), |it| format!("policy {it}"))));
+            commands
+                .push((split(line), policy.map_or("create".into(), |it| format!("policy {it}"))));
             head = Some(line.into());
         }
         for edit in lists::restore(&mut rules, &wanted)? {
@@ -104,7 +106,9 @@ impl<'a> Chain<'a> {
         lines.retain(|it| !self.owns(it));
         if old_head == Some(None) {
             let leads_here = |line: &String| {
-                split(line).windows(2).any(|it| ["-j", "-g"].contains(&&*it[0]) && it[1] == self.name)
+                split(line)
+                    .windows(2)
+                    .any(|it| ["-j", "-g"].contains(&&*it[0]) && it[1] == self.name)
             };
             if rules.is_empty() && !lines.iter().any(leads_here) {
                 commands.push((vec!["-X".into(), self.name.into()], "remove".into()));
@@ -138,7 +142,8 @@ fn split(line: &str) -> Vec<String> {
 
 fn shown(words: &[String]) -> String {
     let is_free = |at: usize| at > 0 && FREE_TEXT.contains(&&*words[at - 1]);
-    Vec::from_iter((0..words.len()).map(|at| if is_free(at) { "..." } else { &words[at] })).join(" ")
+    Vec::from_iter((0..words.len()).map(|at| if is_free(at) { "..." } else { &words[at] }))
+        .join(" ")
 }
 
 impl Kind for Rules {
@@ -172,9 +177,14 @@ impl Kind for Rules {
             for (arguments, words) in chain.restore(&mut lines, wanted, &mut way.left)? {
                 way.destructive |= arguments.first().is_some_and(|it| it == "-D" || it == "-X");
                 let command = chain.command().args(arguments);
-                let changed =
-                    Changed::Chain { program: program.into(), table: table.into(), chain: name.into() };
-                way.actions.push(Action::assign(chain.setting(), lines.clone(), command).changing(changed));
+                let changed = Changed::Chain {
+                    program: program.into(),
+                    table: table.into(),
+                    chain: name.into(),
+                };
+                way.actions.push(
+                    Action::assign(chain.setting(), lines.clone(), command).changing(changed),
+                );
                 way.changes.push((format!("{program} {table} {name}"), words));
             }
         }

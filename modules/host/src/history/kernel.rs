@@ -25,7 +25,10 @@ fn partner(name: &str) -> Option<&'static str> {
 
 pub fn impact(name: &str, host: &Observer<'_>) -> Result<Impact> {
     if !Parameter.look(name, host)?.is_string() {
-        return Ok(Impact::lasting(format!("set {}, which cannot be read", Parameter.describe(name))));
+        return Ok(Impact::lasting(format!(
+            "set {}, which cannot be read",
+            Parameter.describe(name)
+        )));
     }
     Ok(Impact::on(&Parameter, std::iter::once(name).chain(partner(name))))
 }
@@ -44,7 +47,8 @@ impl Kind for Parameter {
     fn look(&self, name: &str, host: &Observer<'_>) -> Result<Value> {
         host.setting(&self.describe(name), || {
             let path = Path::new("/proc/sys").join(name);
-            let is_readable = host.entry(&path, LastLink::Follow)?.is_some_and(|it| it.mode & 0o444 != 0);
+            let is_readable =
+                host.entry(&path, LastLink::Follow)?.is_some_and(|it| it.mode & 0o444 != 0);
             let bytes = is_readable.then(|| host.read_file(&path).ok().flatten()).flatten();
             Ok(bytes.map_or_else(gone, |it| String::from_utf8_lossy(&it).trim().into()))
         })
@@ -53,7 +57,8 @@ impl Kind for Parameter {
     fn restore(&self, all: &[Back], way: &mut Way, host: &Observer<'_>) -> Result<()> {
         for Back { name, was, now } in all {
             let follows = |it: &Back| Some(&*it.name) == partner(name) && it.was != "0";
-            let Some(value) = was.as_str().filter(|_| was != "0" || !all.iter().any(follows)) else {
+            let Some(value) = was.as_str().filter(|_| was != "0" || !all.iter().any(follows))
+            else {
                 continue;
             };
             if *now == gone() {
@@ -63,7 +68,8 @@ impl Kind for Parameter {
                 continue;
             }
             let write = Command::new("tee").arg(Path::new("/proc/sys").join(name));
-            let action = Action::assign(self.describe(name), was.clone(), write.stdin(format!("{value}\n")));
+            let action =
+                Action::assign(self.describe(name), was.clone(), write.stdin(format!("{value}\n")));
             way.actions.push(action.changing(Changed::Parameter(name.clone())));
             way.changes.push((self.describe(name), "restore its value".into()));
         }
@@ -92,7 +98,11 @@ impl Kind for Module {
         for Back { name, was, .. } in all {
             let unloads = was != true;
             let command = Command::system("modprobe").args(unloads.then_some("--remove"));
-            let action = Action::assign_with_effects(self.describe(name), was.clone(), command.args(["--", name]));
+            let action = Action::assign_with_effects(
+                self.describe(name),
+                was.clone(),
+                command.args(["--", name]),
+            );
             way.actions.push(action.changing(Changed::Module(name.clone())));
             way.changes.push((self.describe(name), if unloads { "unload" } else { "load" }.into()));
             way.destructive |= unloads;

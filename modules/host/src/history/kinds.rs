@@ -1,7 +1,7 @@
 //! The kinds of subject other than files, and which of them an action changes.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use saltmarsh_model::Failure;
 use serde::de::DeserializeOwned;
@@ -130,13 +130,22 @@ pub enum Changed {
     Parameter(String),
     Module(String),
     /// The command's input is the new table.
-    Crontab { user: String },
-    Chain { program: String, table: String, chain: String },
+    Crontab {
+        user: String,
+    },
+    Chain {
+        program: String,
+        table: String,
+        chain: String,
+    },
     Mount(PathBuf),
     Unmount(PathBuf),
     Swap(String),
     Attributes(PathBuf),
-    Acl { paths: Vec<PathBuf>, recurse: bool },
+    Acl {
+        paths: Vec<PathBuf>,
+        recurse: bool,
+    },
     Alternative(String),
     /// The program that compiles them.
     Aliases(String),
@@ -256,7 +265,22 @@ pub fn find(name: &str) -> Result<&'static dyn Kind> {
 }
 
 /// `subjects` are by the names of their kinds.
-pub fn restore(mut subjects: Vec<(&str, Back)>, way: &mut Way, host: &Observer<'_>) -> Result<()> {
+pub fn restore(
+    mut subjects: Vec<(&str, Back)>,
+    paths: &BTreeMap<&Path, files::Return<'_>>,
+    way: &mut Way,
+    host: &Observer<'_>,
+) -> Result<()> {
+    for (path, files::Return { was, now, .. }) in paths {
+        way.files.insert(path.to_path_buf(), was.shape().is_some());
+        // A dry run cannot see what a package brings, nor what a mount hides.
+        if was.shape().is_some() && now.shape().is_none() {
+            host.attempt.note_doubt(host.host.packages.last_installer());
+        }
+    }
+    host.depends_on_planned(|it| {
+        it.strip_prefix("mount ").is_some_and(|point| paths.keys().any(|it| it.starts_with(point)))
+    });
     for kind in KINDS {
         let own = subjects.extract_if(.., |it| it.0 == kind.name()).map(|it| it.1);
         let all = Vec::from_iter(own.filter(|it| kind.attends_files() || !same(&it.was, &it.now)));

@@ -99,7 +99,9 @@ mod tests {
     fn entries_go_back_beside_their_old_neighbours() {
         // The letter is the key, and its case the text.
         let list = |text: &str| {
-            Vec::from_iter(text.chars().map(|c| Entry { key: c.to_lowercase().collect(), text: c.into() }))
+            Vec::from_iter(
+                text.chars().map(|c| Entry { key: c.to_lowercase().collect(), text: c.into() }),
+            )
         };
         for (was, keys, now, expected) in [
             ("abc", "b", "xacy", "xabcy"),

@@ -58,6 +58,11 @@ pub enum Line {
         step: usize,
         words: String,
     },
+    /// What cannot be taken back if the run dies now. `None` says that this is over.
+    AtStake {
+        step: usize,
+        words: Option<String>,
+    },
     /// A step of an undo has done all its work.
     Finished {
         step: usize,
@@ -79,7 +84,7 @@ pub enum Subject {
 }
 
 /// How a subject stands.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Snapshot {
     Absent,
@@ -99,7 +104,10 @@ impl std::fmt::Display for Subject {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match self {
             Self::File(path) | Self::Access(path) => write!(out, "{}", path.display()),
-            Self::Other { kind, name } => write!(out, "{kind} {name}"),
+            Self::Other { kind, name } => match super::kinds::find(kind) {
+                Ok(kind) => out.write_str(&kind.describe(name)),
+                Err(_) => write!(out, "a {kind}"),
+            },
         }
     }
 }

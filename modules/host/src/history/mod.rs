@@ -4,19 +4,32 @@
 //! a step back is to give its subjects those *snapshots* again, by ordinary actions, so that an
 //! undo is planned, checked and remembered like any run.
 
+mod accounts;
+mod acl;
 mod alone;
+mod alternatives;
+mod attributes;
+mod cron;
 mod files;
+mod iptables;
+mod kernel;
 mod kinds;
+mod lists;
 mod log;
+mod mail;
+mod mounts;
+mod packages;
 mod recorder;
 mod restore;
 mod run;
+mod saved_rules;
 mod services;
 mod store;
 
 pub use alone::undo_alone;
 pub(crate) use files::restore_attributes;
 pub use files::too_large;
+pub use kinds::Changed;
 pub use recorder::{Recorder, Recording};
 pub use restore::{Restoration, Undo};
 pub(crate) use store::Opened;

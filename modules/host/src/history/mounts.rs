@@ -80,7 +80,8 @@ fn parse(line: &str) -> Option<(String, String, Mount)> {
 }
 
 fn stack(point: &str, host: &Observer<'_>) -> Result<Stack> {
-    let text = |path: &str| host.read_file(path.as_ref()).map(|it| it.map(|it| lossless::decode(&it)));
+    let text =
+        |path: &str| host.read_file(path.as_ref()).map(|it| it.map(|it| lossless::decode(&it)));
     let table = text("/proc/self/mountinfo")?.unwrap_or_default();
     let table = Vec::from_iter(table.lines().filter_map(parse));
     let mut stack = Stack { mounts: Vec::new(), sources: Vec::new() };
@@ -128,7 +129,8 @@ impl Mount {
         let (own, other) = (self.all_options(), now.all_options());
         let has = |all: &str, start: &str| all.split(',').any(|it| it.starts_with(start));
         let mut words = vec!["remount"];
-        words.extend(FLAGS.iter().filter(|it| has(&other, it.0) && !has(&own, it.0)).map(|it| it.1));
+        words
+            .extend(FLAGS.iter().filter(|it| has(&other, it.0) && !has(&own, it.0)).map(|it| it.1));
         if self.options == now.options {
             words.extend(["bind", &self.flags]);
         } else {
@@ -155,7 +157,8 @@ impl Kind for Mounts {
             let (was, now) = back.values::<Stack>()?;
             let common = was.mounts.iter().zip(&now.mounts).take_while(|(a, b)| a.is_of(b)).count();
             if now.mounts.len() > common && now.holds_only_copy(&point, host)? {
-                way.left.push(format!("{} stays mounted, as its files would be lost", point.display()));
+                way.left
+                    .push(format!("{} stays mounted, as its files would be lost", point.display()));
                 continue;
             }
             let mut add = |command: Command, verb: &str| {
@@ -171,7 +174,8 @@ impl Kind for Mounts {
                     way.later.push(action.changing(Changed::Mount(point.clone())));
                 }
             };
-            (common..now.mounts.len()).for_each(|_| add(Command::system("umount").arg("--"), "unmount"));
+            (common..now.mounts.len())
+                .for_each(|_| add(Command::system("umount").arg("--"), "unmount"));
             // Only the uppermost can be remounted.
             let top = was.mounts.iter().zip(&now.mounts).take(common).next_back();
             if let Some((was, now)) = top.filter(|(was, now)| was != now) {
@@ -193,7 +197,8 @@ impl Kind for Swap {
     fn look(&self, name: &str, host: &Observer<'_>) -> Result<Value> {
         host.setting(&self.describe(name), || {
             let table = host.ask(&Command::system("cat").arg("/proc/swaps"))?;
-            let is_ours = |line: &str| line.split_whitespace().next().is_some_and(|it| unescape(it) == name);
+            let is_ours =
+                |line: &str| line.split_whitespace().next().is_some_and(|it| unescape(it) == name);
             Ok(table.lines().any(is_ours).into())
         })
     }
@@ -201,7 +206,11 @@ impl Kind for Swap {
     fn restore(&self, all: &[Back], way: &mut Way, _: &Observer<'_>) -> Result<()> {
         for Back { name, was, .. } in all {
             let program = if was == true { "swapon" } else { "swapoff" };
-            let action = Action::assign(self.describe(name), was.clone(), Command::system(program).args(["--", name]));
+            let action = Action::assign(
+                self.describe(name),
+                was.clone(),
+                Command::system(program).args(["--", name]),
+            );
             way.actions.push(action.changing(Changed::Swap(name.clone())));
             way.changes.push((self.describe(name), program.into()));
         }

@@ -50,7 +50,8 @@ impl Kind for Packages {
             // A state may have spelled `name` as `name:amd64`.
             let inventory = host.packages()?;
             let own = inventory.get(&back.name);
-            let known = inventory.0.iter().find(|it| own.is_some_and(|own| std::ptr::eq(own, it.1)));
+            let known =
+                inventory.0.iter().find(|it| own.is_some_and(|own| std::ptr::eq(own, it.1)));
             let name = known.map_or(&back.name, |it| it.0);
             wanted.insert(name.clone(), was.unwrap_or_default());
         }

@@ -12,7 +12,7 @@ use saltmarsh_model::Failure;
 use saltmarsh_model::history::{Note, Remember, Terms};
 
 use super::files::Shape;
-use super::kinds::{Impact, words};
+use super::kinds::{Impact, Survey, words};
 use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
 use super::restore::Undoing;
 use super::run::Run;
@@ -59,7 +59,7 @@ pub struct Recording {
 }
 
 /// The subjects of an action that is under way.
-pub(crate) struct Begun(usize, Vec<Subject>);
+pub(crate) struct Begun(usize, Vec<Subject>, Option<Survey>);
 
 impl Recorder {
     pub fn new(store: Store, remember: Remember) -> Self {
@@ -80,7 +80,9 @@ impl Recorder {
     pub fn seal(&self, host: &Observer<'_>) {
         let mut open = lock(&self.open);
         let Some(open) = open.as_mut() else { return };
-        let moved = open.subjects.iter().filter(|(subject, (_, left))| stamp(subject) != *left);
+        let in_undo = self.remember.heading.undoes.is_some();
+        let moved = (open.subjects.iter())
+            .filter(|(subject, (_, left))| stamp(subject) != *left || subject.may_drift(in_undo));
         let moved = Vec::from_iter(moved.map(|(subject, (step, _))| (subject.clone(), *step)));
         open.note_left(moved, host);
     }
@@ -210,6 +212,24 @@ impl Open {
         Ok(())
     }
 
+    /// Subjects that have already changed, each as it was and as it is.
+    fn note_found(&mut self, step: usize, found: Vec<(Subject, Snapshot, Snapshot)>) {
+        let mut lines = Vec::new();
+        for (subject, was, left) in &found {
+            lines.push(Line::Before {
+                step,
+                subject: subject.clone(),
+                was: was.clone(),
+                goal: None,
+            });
+            lines.push(Line::After { step, subject: subject.clone(), left: left.clone() });
+        }
+        lines.push(Line::AtStake { step, words: None });
+        if self.append(&lines, !found.is_empty()).is_ok() {
+            self.subjects.extend(found.into_iter().map(|it| (it.0, (step, None))));
+        }
+    }
+
     /// Not synced: without these lines, an undo goes by the action's goal.
     fn note_left(&mut self, subjects: Vec<(Subject, usize)>, host: &Observer<'_>) {
         let mut lines = Vec::new();
@@ -238,7 +258,7 @@ impl Recording {
                 });
                 return Ok(None);
             }
-            let Impact { subjects, reaction, lasting } = Impact::of(action, host)?;
+            let Impact { subjects, survey, reaction, lasting } = Impact::of(action, host)?;
             let own = if let Action::Run(command) = action { Some(command) } else { None };
             let undo = self.terms.command.as_deref().map(|line| like(action, line));
             match undoing.and_then(|it| it.redo.filter(|_| own.is_some())).or(undo) {
@@ -254,7 +274,9 @@ impl Recording {
                     lines.extend(lasting.map(|words| Line::Lasting { step, words }));
                 }
             }
-            let mut begun = Begun(step, Vec::new());
+            let at_stake = survey.as_ref().map(|it| Some(it.at_stake.clone()));
+            lines.extend(at_stake.map(|words| Line::AtStake { step, words }));
+            let mut begun = Begun(step, Vec::new(), survey);
             for (subject, goal) in subjects {
                 let was = subject.look(host)?;
                 if let Subject::File(path) = &subject
@@ -273,9 +295,13 @@ impl Recording {
         written.or_else(|failure| self.go_without(failure, host).map(|()| None))
     }
 
-    pub(crate) fn after(&self, Begun(step, subjects): Begun, host: &Observer<'_>) {
+    pub(crate) fn after(&self, Begun(step, subjects, survey): Begun, host: &Observer<'_>) {
         let mut open = lock(&self.recorder.open);
         let Some(open) = open.as_mut() else { return };
+        if let Some(Ok(mut found)) = survey.map(|survey| survey.end(host)) {
+            found.retain(|it| !subjects.contains(&it.0));
+            open.note_found(step, found);
+        }
         // The same path may be known to the run in the other way too.
         let twins = subjects.iter().filter_map(|subject| match subject {
             Subject::File(path) => Some(Subject::Access(path.clone())),

@@ -7,7 +7,7 @@ use saltmarsh_model::history::{Move, Note};
 use saltmarsh_model::{Failure, Map};
 
 use super::files::{self, Attributes, Return};
-use super::kinds::{self, Way};
+use super::kinds::{self, Back, Way};
 use super::log::{Reaction, Snapshot, Subject};
 use super::run::{Run, Step};
 use super::services;
@@ -100,6 +100,9 @@ impl Undo {
                         continue;
                     }
                 };
+                if !services::is_wanted(name, &self.run, first, host)? {
+                    continue;
+                }
                 way.actions.push(services::action(name, operation));
                 way.changes.push((format!("service {name}"), operation.verb().into()));
             }
@@ -147,6 +150,7 @@ impl Undo {
                 _ => actor.perform(action)?,
             }
         }
+        services::load_restored_units(actions, actor)?;
         let is_repeatable = undoing.commands.is_empty() && !undoing.made.reacts;
         let recording = host.attempt.supervisor().recording();
         recording
@@ -170,7 +174,13 @@ impl Undo {
         for (subject, &place) in step.subjects.iter().rev() {
             let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
             // An earlier undo that was cut short may have taken it further back already.
-            if changes[..=place].iter().any(|it| it.step >= first && it.was == now) {
+            if changes[..=place].iter().any(|it| it.step >= first && it.was == now)
+                || self.is_carried_on(subject, &changes[place].was, &now, host)?
+            {
+                if let (Subject::Other { kind, name }, Snapshot::Value(now)) = (subject, now) {
+                    others
+                        .push((kind.as_str(), Back { name: name.clone(), was: now.clone(), now }));
+                }
                 continue;
             } else if !self.is_ours(subject, &now, |_| true, host)? {
                 return Err(Failure::new(format!("{subject} has changed since that run")));
@@ -186,16 +196,32 @@ impl Undo {
                     paths.entry(path.as_path()).or_insert(Return { was, now, contents: None });
                 }
                 (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => {
-                    others.push((kind, name, was, now))
+                    others.push((kind, Back { name: name.clone(), was: was.clone(), now }))
                 }
                 _ => return Err(Failure::new(format!("the history of {subject} is damaged"))),
             }
         }
         // A mount must go before its folder, and an account's files are no longer in use.
-        for (kind, name, was, now) in others {
-            kinds::find(kind)?.restore(name, was, &now, way, host)?;
-        }
-        files::restore(paths, way, host)
+        kinds::restore(others, &paths, way, host)?;
+        let attributes = files::restore(paths, way, host)?;
+        way.actions.append(&mut way.later);
+        Ok(attributes)
+    }
+
+    /// Whether an undo has given `subject` the snapshot `was`, and then left it as it is `now`: a
+    /// file got its package's contents again, say, and went with that package.
+    fn is_carried_on(
+        &self,
+        subject: &Subject,
+        was: &Snapshot,
+        now: &Snapshot,
+        host: &Observer<'_>,
+    ) -> Result<bool> {
+        let undos = self.undos_of(&self.run, host)?;
+        let mut changes = undos.iter().filter_map(|undo| undo.changes.get(subject)).flatten();
+        Ok(changes.any(|it| {
+            it.was != *now && it.left.first() == Some(was) && it.left.last() == Some(now)
+        }))
     }
 
     /// Whether the steps that `counts`, or an undo that was cut short, left `subject` as it is.
@@ -206,7 +232,9 @@ impl Undo {
         counts: impl Fn(usize) -> bool,
         host: &Observer<'_>,
     ) -> Result<bool> {
-        if self.run.changes[subject].iter().any(|it| counts(it.step) && it.explains(now)) {
+        if *now == Snapshot::Value(kinds::gone())
+            || self.run.changes[subject].iter().any(|it| counts(it.step) && it.explains(now))
+        {
             return Ok(true);
         }
         let undos = self.undos_of(&self.run, host)?;

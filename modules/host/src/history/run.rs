@@ -35,6 +35,7 @@ pub struct Step {
     pub is_finished: bool,
     actions: Vec<String>,
     lasting: Vec<String>,
+    at_stake: Option<String>,
 }
 
 pub struct Change {
@@ -104,6 +105,7 @@ impl Run {
                 let lasting = &mut self.steps.get_mut(step)?.lasting;
                 lasting.extend((lasting.last() != Some(&words)).then_some(words));
             }
+            Line::AtStake { step, words } => self.steps.get_mut(step)?.at_stake = words,
             Line::Finished { step } => self.steps.get_mut(step)?.is_finished = true,
         }
         Some(())
@@ -117,7 +119,7 @@ impl Run {
             reaction: step.reactions.first().map(|it| {
                 if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }
             }),
-            lasting: step.lasting.clone(),
+            lasting: step.lasting.iter().chain(&step.at_stake).cloned().collect(),
         };
         Summary {
             heading: self.heading.clone(),

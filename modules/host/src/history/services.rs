@@ -49,17 +49,16 @@ fn is_up(unit: &Unit) -> bool {
 pub fn is_wanted(name: &str, run: &Run, first: usize, host: &Observer<'_>) -> Result<bool> {
     let unit = host.service(name)?;
     let mut changes = run.changes.get(&Activity.subject(name)).into_iter().flatten();
-    let was_down =
-        changes.find(|it| it.step >= first).is_some_and(|it| it.was == Snapshot::Value(false.into()));
+    let was_down = changes
+        .find(|it| it.step >= first)
+        .is_some_and(|it| it.was == Snapshot::Value(false.into()));
     let is_gone = !unit.exists || unit.is_masked(false) || unit.is_masked(true);
     Ok(!is_gone && (is_up(&unit) || !was_down))
 }
 
 /// systemd would go on using a unit's file that an undo has removed or replaced.
 pub fn load_restored_units(actions: &[Action], actor: &Actor<'_>) -> Result<()> {
-    let changes_unit = |action: &Action| {
-        matches!(action, Action::File(it) if crate::services::is_among_units(it.path()))
-    };
+    let changes_unit = |action: &Action| matches!(action, Action::File(it) if crate::services::is_among_units(it.path()));
     if actions.iter().any(changes_unit) { actor.load_units() } else { Ok(()) }
 }
 
@@ -75,7 +74,8 @@ fn is_lost(name: &str, way: &mut Way, host: &Observer<'_>) -> Result<bool> {
     let is_lost = !host.service(name)?.exists
         && way.files.is_empty()
         && host.host.packages.last_installer().is_none();
-    way.left.extend(is_lost.then(|| format!("service {name} cannot be restored, as its unit is gone")));
+    way.left
+        .extend(is_lost.then(|| format!("service {name} cannot be restored, as its unit is gone")));
     Ok(is_lost)
 }
 

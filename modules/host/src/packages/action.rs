@@ -106,9 +106,9 @@ impl PackageAction {
                 manager.install(packages, options, host)
             }
             Self::Remove { names, purge } => {
-host.ensure_only_named(names)?;
-manager.remove(names, *purge, host)
-}
+                host.ensure_only_named(names)?;
+                manager.remove(names, *purge, host)
+            }
             Self::Hold { names, held } => manager.hold(names, *held, host),
             Self::Refresh => {
                 *lock(&host.host.packages.lists) = Lists::Stale;

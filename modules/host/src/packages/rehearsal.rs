@@ -36,7 +36,10 @@ impl Observer<'_> {
         }
     }
 
-    pub(super) fn rehearse_packages(&self, action: &PackageAction) -> Result<Arc<Vec<Consequence>>> {
+    pub(super) fn rehearse_packages(
+        &self,
+        action: &PackageAction,
+    ) -> Result<Arc<Vec<Consequence>>> {
         let knowledge = &self.host.packages;
         let is_dry_run = self.previews_packages();
         let PackageAction::Install { packages, options } = action else {

@@ -90,7 +90,8 @@ impl Observer<'_> {
         reversal.actions.extend(hold(released, false));
         reversal.actions.extend((!packages.is_empty()).then(|| installation(packages)));
         // A purge could delete data that the package has gathered since.
-        let removal = (!going.is_empty()).then_some(PackageAction::Remove { names: going, purge: false });
+        let removal =
+            (!going.is_empty()).then_some(PackageAction::Remove { names: going, purge: false });
         reversal.actions.extend(removal.into_iter().chain(hold(held, true)));
         Ok(reversal)
     }
@@ -117,7 +118,9 @@ impl Observer<'_> {
             }
             let unreachable = self.unreachable_repositories().join(", ");
             let why = if unreachable.is_empty() { "" } else { " that can be reached" };
-            left.push(format!("package {name} cannot go back to {old}, as no repository{why} has that"));
+            left.push(format!(
+                "package {name} cannot go back to {old}, as no repository{why} has that"
+            ));
             // A repository that an earlier move brings back may have it.
             if self.package_sources_will_change() {
                 self.attempt.note_doubt(Some("the repositories are restored".into()));
@@ -156,8 +159,10 @@ impl Observer<'_> {
         let (planned, on_disk) = (self.packages()?, self.host.packages.on_disk(self.attempt)?);
         let needing = |names: &[String]| {
             // zypper will not even consider a locked one. The removal itself asks again.
-            let is_locked = |it: &str| self.uses_zypper() && on_disk.get(it).is_some_and(|it| it.held);
-            let asked = Vec::from_iter(names.iter().map(String::as_str).filter(|it| !is_locked(it)));
+            let is_locked =
+                |it: &str| self.uses_zypper() && on_disk.get(it).is_some_and(|it| it.held);
+            let asked =
+                Vec::from_iter(names.iter().map(String::as_str).filter(|it| !is_locked(it)));
             let mut others = strangers(self.package_removal(&asked)?, &extra);
             // The manager knows nothing of what a dry run has planned.
             others.retain(|it| {

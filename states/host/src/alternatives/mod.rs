@@ -66,7 +66,8 @@ impl Group {
         }
         let command = tool().args(arguments);
         let changed = Changed::Alternative(self.name.clone());
-let action = Action::assign_with_effects(Self::subject(&self.name), self, command).changing(changed);
+        let action =
+            Action::assign_with_effects(Self::subject(&self.name), self, command).changing(changed);
         Diff::change(comment, changes, vec![action])
     }
 }

@@ -97,7 +97,8 @@ impl Crontab {
         let (before, after) = (lossless::encode(&old.write()), lossless::encode(&new.write()));
         let changes = Map::new().with("diff", unified_diff(&before, &after));
         let comment = format!("edit {subject}");
-        let install = Action::assign(subject, new, program.arg("-").stdin(after)).changing(Changed::Crontab { user });
+        let install = Action::assign(subject, new, program.arg("-").stdin(after))
+            .changing(Changed::Crontab { user });
         Diff::change(comment, changes, vec![install])
     }
 

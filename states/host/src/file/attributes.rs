@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::Located;
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::Value;
@@ -71,7 +71,8 @@ impl Change {
         let gone = from.0.difference(&to.0).map(|letter| format!("-{letter}"));
         let wanted = to.0.iter().map(|letter| format!("+{letter}"));
         let command = Command::system("chattr").args(gone.chain(wanted)).arg("--").arg(&self.path);
-        Action::assign(subject(&self.path), to.clone(), command).changing(Changed::Attributes(self.path.clone()))
+        Action::assign(subject(&self.path), to.clone(), command)
+            .changing(Changed::Attributes(self.path.clone()))
     }
 
     /// Puts the attributes around `diff`, which changes the same file.

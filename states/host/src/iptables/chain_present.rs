@@ -30,6 +30,11 @@ impl State for ChainPresent {
     }
 
     fn diff(&self, observed: Observed) -> Result<Diff> {
-        self.table.converge(&self.name, observed, true, self.table.command("--new-chain", &self.name))
+        self.table.converge(
+            &self.name,
+            observed,
+            true,
+            self.table.command("--new-chain", &self.name),
+        )
     }
 }

@@ -10,8 +10,8 @@ mod rule;
 
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::{Access, LastLink, Located};
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::FromArgument;
@@ -112,7 +112,13 @@ impl Table {
     }
 
     /// Runs `command` unless what was observed is already there, or already not there.
-    fn converge(&self, chain: &str, observed: Observed, wanted: bool, command: Command) -> Result<Diff> {
+    fn converge(
+        &self,
+        chain: &str,
+        observed: Observed,
+        wanted: bool,
+        command: Command,
+    ) -> Result<Diff> {
         let Observed { subject, is_there, save_to } = observed;
         if is_there == wanted {
             return Ok(Diff::unchanged(format!(
@@ -123,8 +129,12 @@ impl Table {
         let (verb, done) = if wanted { ("set", "added") } else { ("delete", "removed") };
         let (comment, changes) = (format!("{verb} {subject}"), Map::new().with(done, &subject));
         let (program, table) = (self.program().into(), self.table.to_string());
-let changed = Changed::Chain { program, table, chain: chain.into() };
-let diff = Diff::change(comment, changes, vec![Action::assign(subject, wanted, command).changing(changed)]);
+        let changed = Changed::Chain { program, table, chain: chain.into() };
+        let diff = Diff::change(
+            comment,
+            changes,
+            vec![Action::assign(subject, wanted, command).changing(changed)],
+        );
         let mut steps = Steps::default();
         let mut saved = Path::new("");
         if let Some(file) = &save_to {

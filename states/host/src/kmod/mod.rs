@@ -116,7 +116,8 @@ impl Observed {
             };
             let modprobe =
                 Command::system("modprobe").args((!load).then_some("--remove")).args(["--", name]);
-            let action = Action::assign_with_effects(subject(name), after, modprobe).changing(Changed::Module(name.clone()));
+            let action = Action::assign_with_effects(subject(name), after, modprobe)
+                .changing(Changed::Module(name.clone()));
             let step =
                 Diff::change(format!("{verb} {name}"), Map::new().with(name, done), vec![action]);
             diff = diff.and(Diff { destructive: !load, ..step });

@@ -9,8 +9,8 @@ mod options;
 
 use std::path::Path;
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::LastLink;
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::Map;
@@ -93,7 +93,8 @@ fn real_device(device: &str, host: &Observer<'_>) -> Result<String> {
 /// `below` is what stays mounted there.
 fn unmount(point: &Path, below: &[Active]) -> Diff {
     let umount = Command::system("umount").arg("--").arg(point);
-    let action = Action::assign_with_effects(subject(point), below.to_vec(), umount).changing(Changed::Unmount(point.into()));
+    let action = Action::assign_with_effects(subject(point), below.to_vec(), umount)
+        .changing(Changed::Unmount(point.into()));
     let changes = Map::new().with("umount", true);
     Diff::change(format!("unmount {}", point.display()), changes, vec![action]).destructive()
 }

@@ -1,8 +1,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::{Access, LastLink, Located};
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
@@ -132,7 +132,10 @@ impl Mounted {
         let mount =
             Command::system("mount").args(["-t", &wanted.kind, "-o", &wanted.options.join(",")]);
         let mount = mount.args(["--source", &wanted.device, "--target"]).arg(&point.path);
-        steps.push(Action::assign_with_effects(subject(&point.path), self.on_top_of(below), mount).changing(Changed::Mount(point.path.clone())));
+        steps.push(
+            Action::assign_with_effects(subject(&point.path), self.on_top_of(below), mount)
+                .changing(Changed::Mount(point.path.clone())),
+        );
         steps.changes.set("mount", true);
         Ok(steps.finish("mount", &self.name))
     }
@@ -143,7 +146,8 @@ impl Mounted {
         // With both of these named, mount adds no options of its own from fstab.
         let mount = Command::system("mount").args(["-o", &format!("remount,{options}")]);
         let mount = mount.args(["--source", &wanted.device, "--target"]).arg(&point.path);
-        let action = Action::assign(subject(&point.path), self.on_top_of(below), mount).changing(Changed::Mount(point.path.clone()));
+        let action = Action::assign(subject(&point.path), self.on_top_of(below), mount)
+            .changing(Changed::Mount(point.path.clone()));
         Diff::change(
             format!("remount {}", self.name.display()),
             Map::new().with("remount", options),

@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::LastLink;
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
@@ -75,7 +75,8 @@ impl State for Swap {
 
     fn diff(&self, Observed { device, is_active, fstab }: Observed) -> Result<Diff> {
         let start =
-            Action::assign(subject(&device), true, Command::system("swapon").args(["--", &device])).changing(Changed::Swap(device));
+            Action::assign(subject(&device), true, Command::system("swapon").args(["--", &device]))
+                .changing(Changed::Swap(device));
         let diff = match is_active {
             true => Diff::unchanged(format!("{} is in use for swap", self.name)),
             false => Diff::change(

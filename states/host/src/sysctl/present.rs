@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
-use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::files::LastLink;
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::{Failure, Map, arguments};
@@ -101,7 +101,8 @@ impl State for Present {
             // Some versions of sysctl exit with 0 when the kernel refuses a value.
             let write = Command::new("tee").arg(Path::new("/proc/sys").join(&path));
             let planned = live.as_ref().map(|_| value.0.clone());
-            let write = Action::assign(self.subject(), planned, write.stdin(format!("{value}\n"))).changing(Changed::Parameter(path));
+            let write = Action::assign(self.subject(), planned, write.stdin(format!("{value}\n")))
+                .changing(Changed::Parameter(path));
             let changes = Map::new().with(&name.0, old_and_new(live.unwrap_or_default(), &value.0));
             diff = Diff::change(format!("set {name} to {value}"), changes, vec![write]);
         }
