@@ -2,7 +2,7 @@
 
 use crate::support::{Invocation, Lab, Project, repository};
 
-fn workload(project: &Project, lab: &Lab, arguments: &[&str]) -> Invocation {
+pub fn workload(project: &Project, lab: &Lab, arguments: &[&str]) -> Invocation {
     let tree = repository("tests/bench/salt");
     let command = (project.saltmarsh(arguments).args(["highstate"]).json())
         .args(["--inventory".into(), lab.path("roster")])
@@ -21,7 +21,7 @@ fn footprint(lab: &Lab, host: &str) -> String {
 }
 
 /// Paths, modes, owners, contents, accounts and services. A fresh host lacks some of its folders.
-fn manifest(lab: &Lab) -> String {
+pub fn manifest(lab: &Lab) -> String {
     let script = include_str!("../bench/manifest").replace("set -euo pipefail", "");
     lab.exec("h1", &["bash"]).stdin(script).run().stdout
 }
