@@ -18,8 +18,7 @@ use crate::run::{RunContext, StateAttempt, visit};
 use crate::sync::locked;
 use crate::visits::Follower;
 use crate::{bounded, export, threads};
-use saltmarsh_host_modules::history::{Store, Undo};
-use saltmarsh_model::history::{Answer, Question};
+use saltmarsh_host_modules::history::Store;
 use std::path::PathBuf;
 
 const MAX_READ: usize = 256 * 1024;
@@ -122,17 +121,8 @@ impl QuestionServer {
                 )?
             }
             HostCall::History(question) => {
-                let store = Store::in_folder(&self.folder);
-                return Ok(HostReply::History(match question {
-                    Question::Runs => Answer::Runs(store.summaries()?),
-                    Question::Changed { run, steps } => {
-                        let own = Host::default();
-                        let host = own.observer(attempt);
-                        Answer::Changed(
-                            Undo::open(&store, &run, &host)?.changed_since(&steps, &host)?,
-                        )
-                    }
-                }));
+                let answer = Store::in_folder(&self.folder).answer(question, attempt)?;
+                return Ok(HostReply::History(answer));
             }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {
@@ -144,6 +134,18 @@ impl QuestionServer {
                 let mut nested = StateAttempt::nested(context, step, &task, mode, carry);
                 let outcome = nested.run(attempt)?;
                 return Ok(HostReply::Nested { outcome, effects: nested.into_effects() });
+            }
+            HostCall::KeepKeys { step, keys, undoes } => {
+                let context = context.as_ref().filter(|it| it.is_acting(step)).ok_or_else(no_run)?;
+                if let Some(undone) = undoes {
+                    Store::in_folder(&self.folder).keys(&undone, attempt)?;
+                }
+                context.recording(step).map_or(Ok(()), |it| it.keep_keys(*keys, &host))?;
+                Value::Null
+            }
+            HostCall::KeptKeys(wanted) => {
+                let keys = Store::in_folder(&self.folder).keys(&wanted, attempt)?;
+                return Ok(HostReply::Keys(keys.into()));
             }
             HostCall::Unforeseen { step } => {
                 let context = context.as_ref().ok_or_else(no_run)?;

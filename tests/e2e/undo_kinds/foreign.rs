@@ -27,7 +27,8 @@ fn what_happens_out_of_sight_is_named_and_nested_states_go_back() {
         python: {own.made: [name: $ROOT/python]}
         quiet: own.idle
         extension: {program.made: [name: $ROOT/extension]}
-        network: {x509.authority_managed: [name: $ROOT/ca.crt, private_key: $ROOT/ca.key, CN: lab]}
+        $ROOT/ca.key: {x509.private_key_managed: [algo: ec]}
+        network: {x509.certificate_managed: [name: $ROOT/ca.crt, signing_private_key: $ROOT/ca.key, CN: lab]}
         ",
     );
     project.local(&["apply", "main"]).run().assert_exit(0);

@@ -224,6 +224,15 @@ pub enum HostCall {
         /// Dry run: later states are to see its effects.
         carry: bool,
     },
+    /// `step`, which runs in the controller, is about to change these keys.
+    #[doc(hidden)]
+    KeepKeys {
+        step: usize,
+        keys: Box<crate::kept_keys::KeptKeys>,
+        undoes: Option<crate::kept_keys::KeysOf>,
+    },
+    #[doc(hidden)]
+    KeptKeys(crate::kept_keys::KeysOf),
     /// Dry run: `step` has effects on the host that cannot be forecast.
     Unforeseen {
         step: usize,
@@ -300,6 +309,8 @@ pub enum HostReply {
     },
     File(Option<FileFacts>),
     History(history::Answer),
+    #[doc(hidden)]
+    Keys(Box<crate::kept_keys::KeysBack>),
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.

@@ -14,6 +14,9 @@ pub const VERSION: u32 = 1;
 #[derive(Serialize, Deserialize)]
 pub struct FirstLine {
     pub version: u32,
+    /// Counts the host's runs, as the clocks of two controllers may disagree.
+    #[serde(default)]
+    pub serial: u64,
     #[serde(flatten)]
     pub heading: Heading,
 }
@@ -57,6 +60,10 @@ pub enum Line {
     Lasting {
         step: usize,
         words: String,
+    },
+    Keys {
+        step: usize,
+        keys: saltmarsh_model::kept_keys::KeptKeys,
     },
     /// What cannot be taken back if the run dies now. `None` says that this is over.
     AtStake {

@@ -13,6 +13,7 @@ mod cron;
 mod files;
 mod iptables;
 mod kernel;
+mod keys;
 mod kinds;
 mod lists;
 mod log;

@@ -9,9 +9,11 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use saltmarsh_model::Failure;
+use saltmarsh_model::kept_keys::KeptKeys;
 use saltmarsh_model::history::{Note, Remember, Terms};
 
 use super::files::Shape;
+use super::keys;
 use super::kinds::{Impact, Survey, words};
 use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
 use super::restore::Undoing;
@@ -44,6 +46,8 @@ struct Open {
     steps: HashMap<(Option<String>, usize), usize>,
     next_step: usize,
     digests: HashSet<String>,
+    /// The steps whose etcd keys are kept.
+    with_keys: HashSet<usize>,
     /// For each subject, the last step that changed it, and the stamp that this left on a file.
     subjects: HashMap<Subject, (usize, Option<Stamp>)>,
 }
@@ -69,6 +73,11 @@ impl Recorder {
     /// The most bytes that one run can keep.
     pub fn limit(&self) -> u64 {
         self.remember.size
+    }
+
+    /// An undo still reads the history when it is not to be remembered itself.
+    fn is_off(&self) -> bool {
+        self.remember.runs == 0
     }
 
     /// Whether this run has anything in the history, also from before a reboot.
@@ -112,6 +121,7 @@ impl Recorder {
     fn begin_run(&self) -> Result<Open> {
         let Remember { heading, runs, size } = &self.remember;
         let folder = self.store.folder(&heading.run)?;
+        let serial = self.store.next_serial();
         let others =
             self.store.prune(&self.spared(), runs.saturating_sub(self.spared().len()), *size);
         self.store.create(&folder).map_err(cannot("create", &folder))?;
@@ -122,12 +132,15 @@ impl Recorder {
         let length = stored.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end as u64 + 1);
         log.set_len(length).map_err(cannot("write", &path))?;
         let next_step = if length == 0 { 0 } else { Run::read(&folder)?.steps.len() };
-        let (steps, digests, subjects) = Default::default();
+        let (steps, digests, with_keys, subjects) = Default::default();
         let size = store::size_of(&folder);
         let mut open =
-            Open { folder, log, length, size, others, steps, next_step, digests, subjects };
+            Open { folder, log, length, size, others, steps, next_step, digests, with_keys, subjects };
         if length == 0 {
-            open.append(&[FirstLine { version: VERSION, heading: heading.clone() }], false)?;
+            open.append(
+                &[FirstLine { version: VERSION, serial, heading: heading.clone() }],
+                false,
+            )?;
             open.folder.ancestors().take(3).try_for_each(sync_folder)?;
         }
         Ok(open)
@@ -244,7 +257,7 @@ impl Open {
 impl Recording {
     /// Fails only if the run relies on undo. Otherwise the supervisor warns, and the action goes ahead.
     pub(crate) fn before(&self, action: &Action, host: &Observer<'_>) -> Result<Option<Begun>> {
-        if matches!(action, Action::Check(_)) {
+        if matches!(action, Action::Check(_)) || self.recorder.is_off() {
             return Ok(None);
         }
         let undoing = host.attempt.option::<Option<Undoing>>();
@@ -317,11 +330,39 @@ impl Recording {
         open.note_left(changed, host);
     }
 
+    /// As [`Self::before`], for etcd keys that the controller is about to change.
+    pub fn keep_keys(&self, keys: KeptKeys, host: &Observer<'_>) -> Result<()> {
+        if self.recorder.is_off() || self.terms.keeps_nothing || self.terms.command.is_some() {
+            return Ok(());
+        }
+        let undoing = host.attempt.option::<Option<Undoing>>();
+        let note = undoing.map_or_else(|| self.note.clone(), |it| it.note(&self.note));
+        let sizes = keys.keys.iter().map(|it| it.key.len() + it.was.as_ref().map_or(0, String::len));
+        let size = sizes.sum::<usize>() as u64;
+        let written = self.recorder.write(&note, |open, step, lines| {
+            let fits = size <= keys::LIMIT && open.size + size <= self.recorder.limit();
+            open.size += if fits { size } else { 0 };
+            lines.extend(fits.then_some(Line::Keys { step, keys }));
+            Ok(fits.then_some(step))
+        });
+        match written {
+            Ok(step) => {
+                lock(&self.recorder.open).iter_mut().for_each(|open| open.with_keys.extend(step));
+                Ok(())
+            }
+            Err(failure) => self.go_without(failure, host),
+        }
+    }
+
     /// Notes work that was done out of the [`crate::Actor`]'s sight: by the controller, by a
     /// plug-in or on a delegate. Nothing here can take back what `lasting` lists.
-    pub fn note_foreign(&self, lasting: Vec<String>, host: &Observer<'_>) {
-        let written = self.recorder.write(&self.note, |_, step, lines| {
+    pub fn note_foreign(&self, mut lasting: Vec<String>, host: &Observer<'_>) {
+        if self.recorder.is_off() {
+            return;
+        }
+        let written = self.recorder.write(&self.note, |open, step, lines| {
             lines.extend(lasting.iter().map(|words| Line::Action { step, words: words.clone() }));
+            lasting.retain(|words| !open.with_keys.contains(&step) || !words.contains(keys::SUBJECT));
             match &self.terms.command {
                 Some(line) if self.note.delegate.is_none() => {
                     lines.push(Line::Command { step, undo: shell(line).into(), redo: None })
@@ -337,6 +378,9 @@ impl Recording {
 
     /// From now on, repeating the undo does not repeat this step's commands.
     pub(super) fn finish(&self, undoing: &Undoing, host: &Observer<'_>) {
+        if self.recorder.is_off() {
+            return;
+        }
         let written = self.recorder.write(&undoing.note(&self.note), |_, step, lines| {
             lines.push(Line::Finished { step });
             Ok(())

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use indexmap::IndexMap;
 use saltmarsh_model::Failure;
-use saltmarsh_model::history::{Heading, Note, Repeats, StepSummary, Summary};
+use saltmarsh_model::history::{Heading, Move, Note, Repeats, StepSummary, Summary};
 
 use super::files::Shape;
 use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
@@ -32,6 +32,7 @@ pub struct Step {
     pub reactions: Vec<Reaction>,
     /// The command that takes it back, and its own.
     pub command: Option<(Command, Option<Command>)>,
+    pub keys: Option<saltmarsh_model::kept_keys::KeptKeys>,
     pub is_finished: bool,
     actions: Vec<String>,
     lasting: Vec<String>,
@@ -55,7 +56,7 @@ impl Run {
         // The action of a line that a crash cut short never began.
         let mut lines =
             stored.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n"));
-        let FirstLine { version, heading } =
+        let FirstLine { version, heading, .. } =
             serde_json::from_slice(lines.next().unwrap_or_default())
                 .map_err(|_| refuse("is damaged in line 1".into()))?;
         if version != VERSION {
@@ -105,6 +106,10 @@ impl Run {
                 let lasting = &mut self.steps.get_mut(step)?.lasting;
                 lasting.extend((lasting.last() != Some(&words)).then_some(words));
             }
+            Line::Keys { step, keys } => {
+                let own = &mut self.steps.get_mut(step)?.keys;
+                *own = Some(super::keys::merge(own.take(), keys));
+            }
             Line::AtStake { step, words } => self.steps.get_mut(step)?.at_stake = words,
             Line::Finished { step } => self.steps.get_mut(step)?.is_finished = true,
         }
@@ -115,7 +120,8 @@ impl Run {
         let summarize = |step: &Step| StepSummary {
             note: step.note.clone(),
             actions: step.actions.clone(),
-            restores: !step.subjects.is_empty() || step.command.is_some(),
+            restores: !step.subjects.is_empty() || step.command.is_some() || step.keys.is_some(),
+has_keys: step.keys.is_some(),
             reaction: step.reactions.first().map(|it| {
                 if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }
             }),
@@ -124,6 +130,7 @@ impl Run {
         Summary {
             heading: self.heading.clone(),
             is_incomplete: self.folder.join(INCOMPLETE).exists(),
+            damage: None,
             steps: self.steps.iter().map(summarize).collect(),
         }
     }
@@ -148,6 +155,13 @@ impl Run {
             )));
         }
         Ok(Some(contents))
+    }
+}
+
+impl Step {
+    /// The move of `run` that this step of an undo makes.
+    pub fn move_in(&self, run: &Run) -> Option<Move> {
+        self.note.undoes.filter(|_| self.note.undoes_in.as_ref() == Some(&run.heading.run))
     }
 }
 
