@@ -135,6 +135,18 @@ impl QuestionServer {
                 let outcome = nested.run(attempt)?;
                 return Ok(HostReply::Nested { outcome, effects: nested.into_effects() });
             }
+            HostCall::KeepKeys { step, keys, undoes } => {
+                let context = context.as_ref().filter(|it| it.is_acting(step)).ok_or_else(no_run)?;
+                if let Some(undone) = undoes {
+                    Store::in_folder(&self.folder).keys(&undone, attempt)?;
+                }
+                context.recording(step).map_or(Ok(()), |it| it.keep_keys(*keys, &host))?;
+                Value::Null
+            }
+            HostCall::KeptKeys(wanted) => {
+                let keys = Store::in_folder(&self.folder).keys(&wanted, attempt)?;
+                return Ok(HostReply::Keys(keys.into()));
+            }
             HostCall::Unforeseen { step } => {
                 let context = context.as_ref().ok_or_else(no_run)?;
                 if context.mode == Mode::DryRun {

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
 use saltmarsh_model::action_log::{ActionLog, Completion};
+use saltmarsh_model::kept_keys::{KeptKeys, KeysOf};
 use saltmarsh_model::promise::{Checker, Effect, Latitude, Promise};
 use saltmarsh_model::{Failure, Map, Outcome, Value};
 
@@ -20,6 +21,12 @@ pub trait HostWriter: RemoteObserver {
 
     /// Applies `file.managed` with these contents, which may be large.
     async fn write_file(&self, arguments: Map, contents: Vec<u8>) -> Result<Outcome>;
+
+    /// Has the host remember etcd keys, before they change.
+    #[doc(hidden)]
+    async fn keep_keys(&self, _keys: KeptKeys, _undoes: Option<KeysOf>) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// The server that an action is for.
@@ -91,6 +98,12 @@ impl RemoteActor {
             return Err(ServerError::not_yet("another client changed the same keys meanwhile"));
         }
         reply
+    }
+
+    /// Keys that change without this cannot be taken back.
+    #[doc(hidden)]
+    pub async fn keep_keys(&self, keys: KeptKeys, undoes: Option<KeysOf>) -> Result<()> {
+        self.host.keep_keys(keys, undoes).await
     }
 
     /// Performs them in order, but for those that are only permitted.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use saltmarsh_model::kept_keys::{KeysBack, KeysOf};
 use saltmarsh_model::promise::Effect;
 use saltmarsh_model::{Map, Outcome, Value};
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -69,6 +70,12 @@ pub trait RemoteObserver: Send + Sync {
     /// misses it is then "known after" this one.
     async fn note_unforeseen(&self) -> Result<()> {
         Ok(())
+    }
+
+    /// The old values of etcd keys, from the host's history.
+    #[doc(hidden)]
+    async fn kept_keys(&self, _wanted: KeysOf) -> Result<KeysBack> {
+        Err(saltmarsh_model::Failure::new("this host has no history"))
     }
 
     /// In a dry run: what its states so far would do to servers.

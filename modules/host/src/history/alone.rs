@@ -36,6 +36,8 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     let mut left = Vec::new();
     for step in &summary.steps {
         left.extend(step.lasting.iter().map(|words| format!("{}: {words}", step.note.id)));
+        let keys = "only `saltmarsh undo` can put back etcd keys";
+        left.extend(step.has_keys.then(|| format!("{}: {keys}", step.note.id)));
     }
     for (number, made) in moves(&Vec::from_iter(&summary.steps)).into_iter().enumerate() {
         let original = &summary.steps[made.step].note;

@@ -32,9 +32,11 @@ pub struct Step {
     pub reactions: Vec<Reaction>,
     /// The command that takes it back, and its own.
     pub command: Option<(Command, Option<Command>)>,
+    pub keys: Option<saltmarsh_model::kept_keys::KeptKeys>,
     pub is_finished: bool,
     actions: Vec<String>,
     lasting: Vec<String>,
+    at_stake: Option<String>,
 }
 
 pub struct Change {
@@ -104,6 +106,11 @@ impl Run {
                 let lasting = &mut self.steps.get_mut(step)?.lasting;
                 lasting.extend((lasting.last() != Some(&words)).then_some(words));
             }
+            Line::Keys { step, keys } => {
+                let own = &mut self.steps.get_mut(step)?.keys;
+                *own = Some(super::keys::merge(own.take(), keys));
+            }
+            Line::AtStake { step, words } => self.steps.get_mut(step)?.at_stake = words,
             Line::Finished { step } => self.steps.get_mut(step)?.is_finished = true,
         }
         Some(())
@@ -113,11 +120,12 @@ impl Run {
         let summarize = |step: &Step| StepSummary {
             note: step.note.clone(),
             actions: step.actions.clone(),
-            restores: !step.subjects.is_empty() || step.command.is_some(),
+            restores: !step.subjects.is_empty() || step.command.is_some() || step.keys.is_some(),
+has_keys: step.keys.is_some(),
             reaction: step.reactions.first().map(|it| {
                 if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }
             }),
-            lasting: step.lasting.clone(),
+            lasting: step.lasting.iter().chain(&step.at_stake).cloned().collect(),
         };
         Summary {
             heading: self.heading.clone(),

@@ -1,8 +1,10 @@
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use saltmarsh_model::arguments::ArgumentError;
+use saltmarsh_model::kept_keys::{KeptKey, KeptKeys, mark};
 use saltmarsh_model::{Map, Report, Value, arguments};
-use saltmarsh_network_modules::etcd::{EtcdAction, KeyVersion};
+use saltmarsh_network_modules::etcd::{EtcdAction, KeyVersion, StoredKey};
 use saltmarsh_network_modules::{RemoteAction, RemoteActor, RemoteObserver, Server, ServerResult};
 
 use super::Connection;
@@ -10,6 +12,8 @@ use crate::contract::unless_preceded;
 use crate::{RemoteDiff, RemoteState, Retry};
 
 const DELETED: &str = "deleted keys";
+/// The most bytes that are sent to the history.
+const MAX_KEPT: usize = 32 << 20;
 
 arguments! {
     /// Deletes a key.
@@ -38,6 +42,29 @@ pub struct Observed {
     is_contested: bool,
     #[cfg_attr(test, serde(skip))]
     server: Server,
+    #[cfg_attr(test, serde(skip))]
+    way_back: Option<KeptKeys>,
+}
+
+impl KeyAbsent {
+    /// Has the host remember the keys, unless they are too large or not text. One that has changed
+    /// since it was observed is not deleted, but observed again.
+    async fn keep(&self, observed: &Observed, actor: &RemoteActor) -> ServerResult<()> {
+        let (Server::Etcd(session), Some(way_back)) = (&observed.server, &observed.way_back) else {
+            return Ok(());
+        };
+        let size = AtomicUsize::new(0);
+        let keep = |StoredKey { key, value, .. }| {
+            let own = key.len() + value.len();
+            (size.fetch_add(own, Ordering::Relaxed) + own <= MAX_KEPT).then_some(())?;
+            let (key, was) = (String::from_utf8(key).ok()?, String::from_utf8(value).ok()?);
+            Some(KeptKey { key, was: Some(was), goal: mark(None::<&str>) })
+        };
+        let (cluster, keys) = session.scan(&self.name, self.prefix, None, keep).await?;
+        let Some(keys) = keys.into_iter().collect() else { return Ok(()) };
+        let (name, is_prefix) = (self.name.clone(), self.prefix);
+        Ok(actor.keep_keys(KeptKeys { cluster, name, is_prefix, keys, ..way_back.clone() }, None).await?)
+    }
 }
 
 impl RemoteState for KeyAbsent {
@@ -57,13 +84,13 @@ impl RemoteState for KeyAbsent {
     }
 
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
-        let session = self.connection.session(host).await?;
+        let (session, way_back) = self.connection.session_and_way_back(host).await?;
         let (cluster, keys) =
             session.scan(&self.name, self.prefix, host.overlay(), |key| key.version()).await?;
         let is_contested = host
             .overlay()
             .is_some_and(|it| it.is_key_contested(cluster, &self.name, self.prefix, None));
-        Ok(Observed { cluster, keys, is_contested, server: Server::Etcd(session) })
+        Ok(Observed { cluster, keys, is_contested, server: Server::Etcd(session), way_back })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
@@ -87,6 +114,9 @@ impl RemoteState for KeyAbsent {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
+        if !diff.actions.is_empty() {
+            self.keep(&observed, actor).await?;
+        }
         for action in &diff.actions {
             actor.perform(action, &observed.server).await?;
             if let RemoteAction::Etcd(EtcdAction::DeleteKeys { keys, .. }) = action {

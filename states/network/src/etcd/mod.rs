@@ -9,6 +9,7 @@ pub mod key_present;
 pub mod prepared;
 mod promotion;
 pub mod registered;
+pub mod restored;
 pub mod resumed;
 pub mod running;
 pub mod snapshot;

@@ -117,7 +117,8 @@ impl Job {
                         &Errand::Check { run: run.clone(), steps: restored[&keeper].clone() },
                     );
                 }
-                steps.follow(route, &restored);
+                steps.check_keys(route, &restored);
+steps.follow(route, &restored);
             }
             all_steps.insert(host, steps);
         }

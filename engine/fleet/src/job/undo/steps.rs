@@ -9,9 +9,10 @@ use saltmarsh_model::history::{Errand, Section};
 use saltmarsh_model::options::{DEFAULT_TIMEOUT, Rollout};
 use saltmarsh_model::program::Supply;
 use saltmarsh_model::{Chunk, Location, Map, Requisite, RequisiteKind};
+use saltmarsh_network_states::UNDO_KEYS;
 
 use super::CHECK;
-use super::route::{Route, Routes};
+use super::route::{Deed, Route, Routes};
 use crate::functions::Function;
 use crate::graph::{Batching, Graph, Returning, StateRef};
 use crate::job::work::Work;
@@ -53,6 +54,28 @@ impl Steps {
         self.checks += 1;
     }
 
+    /// Only the controller can tell whether etcd keys have changed since.
+    pub fn check_keys(&mut self, route: &Route, restored: &BTreeMap<usize, Vec<usize>>) {
+        for deed in route.deeds.iter().filter(|it| it.step.restores && it.step.has_keys) {
+            let first = restored.get(&deed.keeper).and_then(|it| it.iter().min()).copied().unwrap_or(0);
+            let errand = Errand::Check { run: deed.run.clone(), steps: vec![deed.place] };
+            let id = format!("changes to the keys of {}", deed.step.note.id);
+            self.add(id, CHECK, deed.keeper, &errand, DEFAULT_TIMEOUT);
+            self.turn_to_keys(deed, first, true);
+            self.checks += 1;
+        }
+    }
+
+    /// Makes the last step one that runs in the controller.
+    fn turn_to_keys(&mut self, deed: &Deed, first: usize, check: bool) {
+        let Some(work) = self.prepared.works.last_mut() else { return };
+        work.function = Some(Function::Network(&UNDO_KEYS));
+        work.task.supply = Supply::Delegated { reacts: false };
+        work.task.arguments = (Map::new().with("run", &deed.run).with("step", deed.place as u64))
+            .with("first", first as u64)
+            .with("check", check);
+    }
+
     /// `restored` has, for each host, all of its remembered steps that the job takes back.
     pub fn follow(&mut self, route: &Route, restored: &BTreeMap<usize, Vec<usize>>) {
         for made in &route.moves {
@@ -64,6 +87,9 @@ impl Steps {
             let (note, function) = (&deed.step.note, if made.reacts { "react" } else { "restore" });
             let timeout = Duration::from_secs(note.timeout).max(DEFAULT_TIMEOUT);
             self.add(note.id.clone(), function, deed.keeper, &errand, timeout);
+            if deed.step.has_keys && !made.reacts {
+                self.turn_to_keys(deed, first, false);
+            }
             let mut rollout = note.section.as_ref().map(rollout);
             // The later run's rollout may have had other settings.
             if let Some(rollout) = rollout.as_mut().filter(|_| deed.run != self.run) {
