@@ -136,7 +136,8 @@ impl QuestionServer {
                 return Ok(HostReply::Nested { outcome, effects: nested.into_effects() });
             }
             HostCall::KeepKeys { step, keys, undoes } => {
-                let context = context.as_ref().filter(|it| it.is_acting(step)).ok_or_else(no_run)?;
+                let context =
+                    context.as_ref().filter(|it| it.is_acting(step)).ok_or_else(no_run)?;
                 if let Some(undone) = undoes {
                     Store::in_folder(&self.folder).keys(&undone, attempt)?;
                 }

@@ -45,6 +45,10 @@ impl Observer<'_> {
                 let asked = asked.into_iter().map(|single| effect(&Action::Package(single)));
                 asked.chain(self.side_effects(transaction)).collect()
             }
+            // Its words were kept from an earlier run, and may hold an old secret.
+            Action::Run(_) if crate::history::is_undoing(self.attempt) => {
+                vec![Effect { subject: "command that was kept".into(), ..effect(action) }]
+            }
             _ => vec![effect(action)],
         }
     }

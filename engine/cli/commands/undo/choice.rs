@@ -78,7 +78,9 @@ impl<'a> Local<'a> {
 pub fn changed(fleet: &Fleet, report: &Report, targets: &[usize]) -> BTreeSet<usize> {
     let changed = report.targets().filter(|host| {
         host.states().any(|(state, result)| {
-            result.outcome.status == Status::Changed && !state.function.starts_with("test.")
+            let is_claimed = state.function.starts_with("test.")
+                || result.outcome.changes.field("run_once").is_some();
+            result.outcome.status == Status::Changed && !is_claimed
         })
     });
     let ids: HashSet<&String> = changed.map(|it| &it.outline.id).collect();

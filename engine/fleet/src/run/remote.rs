@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltmarsh_model::action_log::ActionLog;
-use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::kept_keys::{KeptKeys, KeysBack, KeysOf};
+use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
 use saltmarsh_model::{Chunk, Failure, Map, Outcome, RequisiteKind, Value};

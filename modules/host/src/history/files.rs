@@ -48,6 +48,23 @@ impl Snapshot {
         if let Self::Node(node) = self { Some(&node.shape) } else { None }
     }
 
+    /// Gives the snapshot of a file's owner and mode the contents that it had.
+    pub fn fill_in(&mut self, contents: Option<&Shape>) {
+        if let (
+            Self::Node(Node { shape: shape @ Shape::File { .. }, .. }),
+            Some(known @ Shape::File { .. }),
+        ) = (self, contents)
+        {
+            shape.clone_from(known);
+        }
+    }
+
+    /// Whether `now` is without one of its extended attributes.
+    pub fn is_richer_than(&self, now: &Self) -> bool {
+        let (Self::Node(own), Self::Node(now)) = (self, now) else { return false };
+        own.attributes.iter().any(|(name, _)| now.attributes.iter().all(|it| it.0 != *name))
+    }
+
     /// As a goal, whose owner and mode do not count.
     fn shaped(shape: Shape) -> Option<Self> {
         Some(Self::Node(Node { shape, mode: 0, uid: 0, gid: 0, attributes: Vec::new() }))

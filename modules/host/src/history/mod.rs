@@ -26,12 +26,15 @@ mod run;
 mod saved_rules;
 mod services;
 mod store;
+#[cfg(test)]
+mod tests;
 
 pub use alone::undo_alone;
 pub(crate) use files::restore_attributes;
 pub use files::too_large;
 pub use kinds::Changed;
 pub use recorder::{Recorder, Recording};
+pub(crate) use restore::is_undoing;
 pub use restore::{Restoration, Undo};
 pub(crate) use store::Opened;
 pub use store::Store;

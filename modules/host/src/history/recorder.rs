@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use saltmarsh_model::Failure;
-use saltmarsh_model::kept_keys::KeptKeys;
 use saltmarsh_model::history::{Note, Remember, Terms};
+use saltmarsh_model::kept_keys::KeptKeys;
 
 use super::files::Shape;
 use super::keys;
@@ -134,8 +134,18 @@ impl Recorder {
         let next_step = if length == 0 { 0 } else { Run::read(&folder)?.steps.len() };
         let (steps, digests, with_keys, subjects) = Default::default();
         let size = store::size_of(&folder);
-        let mut open =
-            Open { folder, log, length, size, others, steps, next_step, digests, with_keys, subjects };
+        let mut open = Open {
+            folder,
+            log,
+            length,
+            size,
+            others,
+            steps,
+            next_step,
+            digests,
+            with_keys,
+            subjects,
+        };
         if length == 0 {
             open.append(
                 &[FirstLine { version: VERSION, serial, heading: heading.clone() }],
@@ -290,15 +300,17 @@ impl Recording {
             let at_stake = survey.as_ref().map(|it| Some(it.at_stake.clone()));
             lines.extend(at_stake.map(|words| Line::AtStake { step, words }));
             let mut begun = Begun(step, Vec::new(), survey);
+            let mut has_warned = false;
             for (subject, goal) in subjects {
                 let was = subject.look(host)?;
                 if let Subject::File(path) = &subject
                     && !self.recorder.keep(open, path, &was, lines, host)?
                 {
-                    lines.push(Line::Lasting {
-                        step,
-                        words: format!("{subject} was too large to keep"),
-                    });
+                    let words = format!("{subject} was too large to keep");
+                    if !std::mem::replace(&mut has_warned, true) {
+                        host.attempt.supervisor().warn(&format!("it cannot be undone: {words}"));
+                    }
+                    lines.push(Line::Lasting { step, words });
                 }
                 begun.1.push(subject.clone());
                 lines.push(Line::Before { step, subject, was, goal });
@@ -315,18 +327,7 @@ impl Recording {
             found.retain(|it| !subjects.contains(&it.0));
             open.note_found(step, found);
         }
-        // The same path may be known to the run in the other way too.
-        let twins = subjects.iter().filter_map(|subject| match subject {
-            Subject::File(path) => Some(Subject::Access(path.clone())),
-            Subject::Access(path) => Some(Subject::File(path.clone())),
-            Subject::Other { .. } => None,
-        });
-        let mut changed = Vec::from_iter(
-            twins
-                .filter_map(|it| Some((open.subjects.get(&it)?.0, it)))
-                .map(|(step, it)| (it, step)),
-        );
-        changed.extend(subjects.into_iter().map(|subject| (subject, step)));
+        let changed = subjects.into_iter().map(|subject| (subject, step)).collect();
         open.note_left(changed, host);
     }
 
@@ -337,7 +338,8 @@ impl Recording {
         }
         let undoing = host.attempt.option::<Option<Undoing>>();
         let note = undoing.map_or_else(|| self.note.clone(), |it| it.note(&self.note));
-        let sizes = keys.keys.iter().map(|it| it.key.len() + it.was.as_ref().map_or(0, String::len));
+        let sizes =
+            keys.keys.iter().map(|it| it.key.len() + it.was.as_ref().map_or(0, String::len));
         let size = sizes.sum::<usize>() as u64;
         let written = self.recorder.write(&note, |open, step, lines| {
             let fits = size <= keys::LIMIT && open.size + size <= self.recorder.limit();
@@ -362,7 +364,8 @@ impl Recording {
         }
         let written = self.recorder.write(&self.note, |open, step, lines| {
             lines.extend(lasting.iter().map(|words| Line::Action { step, words: words.clone() }));
-            lasting.retain(|words| !open.with_keys.contains(&step) || !words.contains(keys::SUBJECT));
+            lasting
+                .retain(|words| !open.with_keys.contains(&step) || !words.contains(keys::SUBJECT));
             match &self.terms.command {
                 Some(line) if self.note.delegate.is_none() => {
                     lines.push(Line::Command { step, undo: shell(line).into(), redo: None })

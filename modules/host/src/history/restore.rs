@@ -44,6 +44,11 @@ pub(super) struct Undoing {
     commands: Vec<Command>,
 }
 
+/// Whether `attempt` is a step of an undo, whose commands may hold what was kept.
+pub(crate) fn is_undoing(attempt: &crate::Attempt) -> bool {
+    attempt.option::<Option<Undoing>>().is_some()
+}
+
 impl Undoing {
     pub fn note(&self, own: &Note) -> Note {
         let Note { number, visitor, delegate, section, .. } = own.clone();
@@ -92,10 +97,16 @@ impl Undo {
         )
     }
 
-    /// A move that cannot be planned counts as still to be made.
+    /// A move that cannot be planned, as its subject has changed, remains unless an undo was at it.
     pub(super) fn remains(&self, host: &Observer<'_>) -> bool {
-        let steps = self.run.summary().steps;
-        let is_made = |made| self.plan(made, 0, host).is_ok_and(|it| it.actions.is_empty());
+        let (steps, undos) =
+            (self.run.summary().steps, self.undos_after(&self.run, host).unwrap_or_default());
+        let was_tried = |made| {
+            undos.iter().flat_map(|it| &it.steps).any(|it| it.move_in(&self.run) == Some(made))
+        };
+        let is_made = |made| {
+            self.plan(made, 0, host).map_or_else(|_| was_tried(made), |it| it.actions.is_empty())
+        };
         !moves(&Vec::from_iter(&steps)).into_iter().all(is_made)
     }
 
@@ -212,7 +223,9 @@ impl Undo {
             let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
             // An earlier undo that was cut short may have taken it further back already.
             let carried_from = self.carried_from(subject, &now, host)?;
-            let is_reached = |was: &Snapshot| *was == now || carried_from.contains(was);
+            let is_reached = |was: &Snapshot| {
+                *was == now && !was.is_richer_than(&now) || carried_from.contains(was)
+            };
             if changes[..=place].iter().any(|it| it.step >= first && is_reached(&it.was)) {
                 if let (Subject::Other { kind, name }, Snapshot::Value(now)) = (subject, now) {
                     others
@@ -226,12 +239,11 @@ impl Undo {
             match (subject, &changes[place].was, now) {
                 (Subject::File(path), was, now) => {
                     let contents = self.run.contents(was, host)?;
-                    // The step may have set its mode first, and then replaced it.
                     paths.insert(path.as_path(), Return { was, now, contents });
                 }
                 (Subject::Access(_), _, Snapshot::Absent) => {}
                 (Subject::Access(path), was, now) => {
-                    paths.entry(path.as_path()).or_insert(Return { was, now, contents: None });
+                    paths.insert(path.as_path(), Return { was, now, contents: None });
                 }
                 (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => {
                     others.push((kind, Back { name: name.clone(), was: was.clone(), now }))
@@ -248,7 +260,12 @@ impl Undo {
 
     /// The snapshots that an undo gave `subject` before it left it as it is `now`: a file got its
     /// package's contents again, say, and then went with that package.
-    fn carried_from(&self, subject: &Subject, now: &Snapshot, host: &Observer<'_>) -> Result<Vec<Snapshot>> {
+    fn carried_from(
+        &self,
+        subject: &Subject,
+        now: &Snapshot,
+        host: &Observer<'_>,
+    ) -> Result<Vec<Snapshot>> {
         let mut found = Vec::new();
         for undo in self.undos_after(&self.run, host)? {
             let changes = undo.changes.get(subject).into_iter().flatten();

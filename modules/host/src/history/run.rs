@@ -40,6 +40,8 @@ pub struct Step {
 }
 
 pub struct Change {
+    /// Its line in the log.
+    line: usize,
     pub step: usize,
     pub was: Snapshot,
     pub goal: Option<Snapshot>,
@@ -71,20 +73,51 @@ impl Run {
         };
         for (number, line) in (2..).zip(lines) {
             // The parser's own message might quote what was kept.
-            let taken = serde_json::from_slice(line).ok().and_then(|line| run.take(line));
+            let taken = serde_json::from_slice(line).ok().and_then(|line| run.take(number, line));
             taken.ok_or_else(|| refuse(format!("is damaged in line {number}")))?;
         }
+        run.join_twins();
         Ok(run)
     }
 
-    fn take(&mut self, line: Line) -> Option<()> {
+    /// A path that the run both wrote and gave a mode is one subject, with one series of changes.
+    fn join_twins(&mut self) {
+        let twin = |subject: &Subject| match subject {
+            Subject::Access(path) => Some((subject.clone(), Subject::File(path.clone()))),
+            _ => None,
+        };
+        for (access, file) in Vec::from_iter(self.changes.keys().filter_map(twin)) {
+            let Some(mut all) = self.changes.remove(&file) else { continue };
+            let mut modes = self.changes.remove(&access).unwrap_or_default();
+            for change in &mut modes {
+                let next = all.partition_point(|it| it.line < change.line);
+                let last = all[..next].last().and_then(|it| it.left.first());
+                let contents = all.get(next).map(|it| &it.was).or(last).and_then(Snapshot::shape);
+                for snapshot in change.left.iter_mut().chain([&mut change.was]) {
+                    snapshot.fill_in(contents);
+                }
+                change.goal = Some(change.was.clone());
+            }
+            all.append(&mut modes);
+            all.sort_by_key(|it| it.line);
+            for (place, change) in all.iter().enumerate().rev() {
+                self.steps[change.step].subjects.insert(file.clone(), place);
+            }
+            self.changes.insert(file, all);
+        }
+        for step in &mut self.steps {
+            step.subjects.retain(|subject, _| self.changes.contains_key(subject));
+        }
+    }
+
+    fn take(&mut self, number: usize, line: Line) -> Option<()> {
         match line {
             Line::Step(note) => self.steps.push(Step { note, ..Step::default() }),
             Line::Action { step, words } => self.steps.get_mut(step)?.actions.push(words),
             Line::Before { step, subject, was, goal } => {
                 let changes = self.changes.entry(subject.clone()).or_default();
                 self.steps.get_mut(step)?.subjects.entry(subject).or_insert(changes.len());
-                changes.push(Change { step, was, goal, left: Vec::new() });
+                changes.push(Change { line: number, step, was, goal, left: Vec::new() });
             }
             Line::After { step, subject, left } => {
                 self.changes
@@ -121,7 +154,7 @@ impl Run {
             note: step.note.clone(),
             actions: step.actions.clone(),
             restores: !step.subjects.is_empty() || step.command.is_some() || step.keys.is_some(),
-has_keys: step.keys.is_some(),
+            has_keys: step.keys.is_some(),
             reaction: step.reactions.first().map(|it| {
                 if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }
             }),

@@ -121,7 +121,12 @@ impl Command {
         let shown = attempt.supervisor().shown_of(self);
         attempt.check()?;
         if let Some(report) = REPORT.get() {
-            report(self.line());
+            let is_kept = crate::history::is_undoing(attempt);
+            report(if is_kept {
+                format!("{} (an undo shows no arguments)", self.program.display())
+            } else {
+                self.line()
+            });
         }
         attempt.count_command(|| {
             let logged_in = self.logged_in(attempt)?;

@@ -118,7 +118,7 @@ impl Job {
                     );
                 }
                 steps.check_keys(route, &restored);
-steps.follow(route, &restored);
+                steps.follow(route, &restored);
             }
             all_steps.insert(host, steps);
         }

@@ -57,7 +57,8 @@ impl Steps {
     /// Only the controller can tell whether etcd keys have changed since.
     pub fn check_keys(&mut self, route: &Route, restored: &BTreeMap<usize, Vec<usize>>) {
         for deed in route.deeds.iter().filter(|it| it.step.restores && it.step.has_keys) {
-            let first = restored.get(&deed.keeper).and_then(|it| it.iter().min()).copied().unwrap_or(0);
+            let first =
+                restored.get(&deed.keeper).and_then(|it| it.iter().min()).copied().unwrap_or(0);
             let errand = Errand::Check { run: deed.run.clone(), steps: vec![deed.place] };
             let id = format!("changes to the keys of {}", deed.step.note.id);
             self.add(id, CHECK, deed.keeper, &errand, DEFAULT_TIMEOUT);

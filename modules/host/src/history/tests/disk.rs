@@ -30,7 +30,10 @@ pub fn picture(root: &Path) -> BTreeMap<PathBuf, String> {
             }
         };
         let noted = rustix::fs::lgetxattr(&path, ATTRIBUTE, &mut [0; 8][..]).is_ok();
-        all.insert(path, format!("{:o} {}:{} {noted} {inside}", found.mode(), found.uid(), found.gid()));
+        all.insert(
+            path,
+            format!("{:o} {}:{} {noted} {inside}", found.mode(), found.uid(), found.gid()),
+        );
     }
     all
 }
@@ -62,9 +65,18 @@ pub fn action(root: &Path, random: &mut Rng) -> Action {
     let (path, access) = (path(root, random), access(random));
     let is_link = path.is_symlink();
     match random.usize(..9) {
-        0..3 => FileAction::Write { path, contents: Contents::Bytes(contents(random)), access, like: None },
+        0..3 => FileAction::Write {
+            path,
+            contents: Contents::Bytes(contents(random)),
+            access,
+            like: None,
+        },
         3 => FileAction::MakeFolder { path, access },
-        4 => FileAction::Link { path, target: NAMES[random.usize(..3)].into(), access: access.with_mode(None) },
+        4 => FileAction::Link {
+            path,
+            target: NAMES[random.usize(..3)].into(),
+            access: access.with_mode(None),
+        },
         5 | 6 if !is_link => FileAction::SetAccess { path, access },
         7 => FileAction::Rename { from: path, path: self::path(root, random) },
         _ => FileAction::Remove { path },
@@ -89,5 +101,9 @@ fn access(random: &mut Rng) -> Access {
     let is_root = rustix::process::geteuid().is_root();
     let mut owner = || Some(Owner::numeric(random.u32(..3))).filter(|it| is_root && it.id > 0);
     let (user, group) = (owner(), owner());
-    Access { user, group, mode: [None, Some(0o700), Some(0o755), Some(0o2770), Some(0o4711)][random.usize(..5)] }
+    Access {
+        user,
+        group,
+        mode: [None, Some(0o700), Some(0o755), Some(0o2770), Some(0o4711)][random.usize(..5)],
+    }
 }

@@ -45,7 +45,8 @@ impl Scratch {
     }
 
     fn recorder(&self, run: &str, undoes: Option<&str>, runs: usize, size: u64) -> Arc<Recorder> {
-        let heading = Heading { run: run.into(), undoes: undoes.map(Into::into), ..Heading::default() };
+        let heading =
+            Heading { run: run.into(), undoes: undoes.map(Into::into), ..Heading::default() };
         Arc::new(Recorder::new(self.store.clone(), Remember { heading, runs, size }))
     }
 

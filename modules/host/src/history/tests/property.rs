@@ -27,7 +27,13 @@ impl<'a> Life<'a> {
     }
 
     /// A kill comes just before the action or just after it, and may cut a line of the log short.
-    fn perform(&mut self, action: &Action, host: &Host, attempt: &Attempt, random: &mut Rng) -> Result<()> {
+    fn perform(
+        &mut self,
+        action: &Action,
+        host: &Host,
+        attempt: &Attempt,
+        random: &mut Rng,
+    ) -> Result<()> {
         if self.fuse != Some(0) {
             self.fuse = self.fuse.map(|it| it - 1);
             return host.actor(attempt).perform(action);
@@ -69,13 +75,20 @@ fn apply(scratch: &Scratch, random: &mut Rng) {
 }
 
 /// Returns whether it was killed.
-fn undo(scratch: &Scratch, run: &str, id: &str, fuse: Option<usize>, random: &mut Rng) -> Result<bool> {
+fn undo(
+    scratch: &Scratch,
+    run: &str,
+    id: &str,
+    fuse: Option<usize>,
+    random: &mut Rng,
+) -> Result<bool> {
     let summaries = scratch.store.summaries();
     let Some(summary) = summaries.iter().find(|it| it.heading.run == run) else { return Ok(false) };
     let (mut life, host) = (Life::new(scratch, id, Some(run), fuse), Host::default());
     let looking = attempt(&life.recorder, 0);
     let undo = Undo::open(&scratch.store, run, &host.observer(&looking))?;
-    let changed = undo.changed_since(&Vec::from_iter(0..summary.steps.len()), &host.observer(&looking))?;
+    let changed =
+        undo.changed_since(&Vec::from_iter(0..summary.steps.len()), &host.observer(&looking))?;
     assert_eq!(changed, [""; 0], "{id}");
     for (number, made) in moves(&Vec::from_iter(&summary.steps)).into_iter().enumerate() {
         let attempt = attempt(&life.recorder, number);
