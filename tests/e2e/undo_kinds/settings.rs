@@ -70,11 +70,11 @@ fn firewall_rules_go_back_to_their_places() {
 }
 
 #[test]
-fn kernel_parameters_modules_and_mounts() {
-    let survey = "cat /proc/sys/net/ipv4/ip_local_port_range /run/loaded /etc/fstab; \
+fn kernel_parameters_modules_swap_and_mounts() {
+    let survey = "cat /proc/sys/net/ipv4/ip_local_port_range /run/loaded /proc/swaps /etc/fstab; \
         findmnt -rno TARGET,SOURCE,OPTIONS | grep ^/srv | sort; ls /srv";
     let Some(bench) = Bench::new(Lab::up(1), survey) else { return };
-    // A lab host shares its kernel, so its modules are only a list.
+    // A lab host shares its kernel, so its modules and its swap areas are only lists.
     bench.sh(r#"
         cd /usr/local/sbin; touch /run/loaded
         printf '#!/bin/sh\ncat /run/loaded\n' > lsmod
@@ -84,7 +84,9 @@ fn kernel_parameters_modules_and_mounts() {
           --remove) : > /run/loaded ;;
           *) echo "$2 1 0" | tr - _ >> /run/loaded ;;
         esac' > modprobe
-        chmod +x lsmod modprobe
+        printf '#!/bin/sh\necho "$2 file" > /run/swaps\n' > swapon; printf '#!/bin/sh\n: > /run/swaps\n' > swapoff
+        chmod +x lsmod modprobe swapon swapoff
+        touch /run/swaps /srv/swap; mount --bind /run/swaps /proc/swaps
         cd /srv; mkdir data bound resized spent; touch data/file
         mount --bind data bound; mount -t tmpfs -o size=1m tmpfs resized; mount -t tmpfs -o size=3m,nodev tmpfs spent
     "#);
@@ -94,6 +96,7 @@ fn kernel_parameters_modules_and_mounts() {
         /srv/a b: {mount.mounted: [device: tmpfs, fstype: tmpfs, opts: size=1m, mkmnt: true]}
         /srv/a b/file: {file.managed: [contents: x]}
         /srv/resized: {mount.mounted: [device: tmpfs, fstype: tmpfs, opts: 'size=2m,noexec']}
+        /srv/swap: mount.swap
         /srv/bound: mount.unmounted
         /srv/spent: mount.unmounted
         ";

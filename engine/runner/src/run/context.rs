@@ -108,7 +108,7 @@ impl RunContext {
         self.memory.get().map(|memory| &memory.recorder)
     }
 
-    pub(super) fn recording(&self, step: usize) -> Option<Recording> {
+    pub fn recording(&self, step: usize) -> Option<Recording> {
         Some(self.memory.get()?.recording(step, self.steps.get(step)?))
     }
 
