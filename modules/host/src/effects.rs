@@ -34,7 +34,10 @@ impl Observer<'_> {
             Action::File(file) => {
                 let keeps_contents =
                     matches!(file, FileAction::SetAccess { .. } | FileAction::SetTimes { .. });
-                let before = self.fingerprint(file.path(), !keeps_contents).ok();
+                // An undo empties a folder first, file by file, and removes only an empty one.
+                let is_emptied = crate::history::is_undoing(self.attempt)
+                    && matches!(self.entry(file.path(), LastLink::Keep), Ok(Some(it)) if it.kind == Kind::Folder);
+                let before = self.fingerprint(file.path(), !keeps_contents && !is_emptied).ok();
                 vec![Effect { before, ..effect(action) }]
             }
             Action::Extract(extraction) => {

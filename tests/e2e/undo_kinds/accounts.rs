@@ -17,7 +17,7 @@ fn users_groups_memberships_and_passwords() {
     let (_, plan) = bench.round_trip(
         "
         dev: {group.present: [gid: 2400, members: [ann]]}
-        ann: {user.present: [shell: /bin/bash, password: SECRETnew, uid: 2011, groups: [dev, spent]]}
+        ann: {user.present: [shell: /bin/bash, password: SECRETnew, uid: 2011, allow_uid_change: true, groups: [dev, spent]]}
         carl: {user.present: [groups: [ops, dev], password: SECRETcarl]}
         own: {user.present: [gid: own, createhome: false]}
         bob: {user.absent: [purge: true]}

@@ -34,7 +34,7 @@ fn apt_leaves_what_it_cannot_or_must_not_take_back() {
 
     bench.sh(r"
         mkdir -p /srv/own/DEBIAN /srv/own/etc && cd /srv/own
-        printf 'Package: lab-own\nVersion: 2\nArchitecture: all\n' > DEBIAN/control
+        printf 'Package: lab-own\nVersion: 2\nArchitecture: all\nMaintainer: lab\nDescription: lab\n' > DEBIAN/control
         echo /etc/own.conf > DEBIAN/conffiles; touch etc/own.conf
         dpkg-deb --build /srv/own /srv/own.deb; dpkg -i /srv/own.deb
     ");

@@ -100,6 +100,7 @@ fn kernel_parameters_modules_swap_and_mounts() {
         /srv/a b/file: {file.managed: [contents: x]}
         /srv/resized: {mount.mounted: [device: tmpfs, fstype: tmpfs, opts: 'size=2m,noexec']}
         /srv/swap: mount.swap
+        /srv/view: {mount.mounted: [device: /srv/data, fstype: none, opts: bind, mkmnt: true]}
         /srv/bound: mount.unmounted
         /srv/spent: mount.unmounted
         ";

@@ -274,3 +274,16 @@ pub fn restore_attributes(action: &FileAction, host: &Observer<'_>) -> Result<()
         _ => Ok(()),
     }
 }
+
+/// A mount may have hidden files when the folder's removal was planned, or some may have come since.
+pub fn ensure_emptied(path: &Path, host: &Observer<'_>) -> Result<()> {
+    let is_folder = entry(path, host)?.is_some_and(|it| it.kind == Kind::Folder);
+    if is_folder && !host.walk(path, Some(1))?.is_empty() {
+        let why = "it holds files that the run did not make; undo again to go on without it";
+        return Err(saltmarsh_model::Failure::new(format!(
+            "{} is not removed, as {why}",
+            path.display()
+        )));
+    }
+    Ok(())
+}

@@ -114,7 +114,7 @@ pub struct Way {
     pub later: Vec<Action>,
     /// The step's paths that go back, each with whether there will be anything.
     pub files: BTreeMap<PathBuf, bool>,
-    /// The files that `actions` remove before those go back.
+    /// The files that `actions` remove or unmount before those go back.
     pub removed: Vec<PathBuf>,
     /// By subject, what happens to it. These are shown, so they hold nothing that was kept.
     pub changes: Vec<(String, String)>,

@@ -161,6 +161,9 @@ impl Kind for Mounts {
                     .push(format!("{} stays mounted, as its files would be lost", point.display()));
                 continue;
             }
+            if was.mounts.is_empty() && way.files.get(&point) == Some(&false) && point.is_dir() {
+                way.removed.extend(host.walk(&point, Some(1))?.into_iter().map(|it| it.0));
+            }
             let mut add = |command: Command, verb: &str| {
                 let (subject, value) = (subject.clone(), back.was.clone());
                 way.changes.push((subject.clone(), verb.into()));

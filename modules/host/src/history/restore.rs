@@ -14,6 +14,7 @@ use super::log::{Reaction, Snapshot, Subject};
 use super::run::{Change, Run, Step};
 use super::services;
 use super::store::Store;
+use crate::files::FileAction;
 use crate::process::Command;
 use crate::services::Operation;
 use crate::{Action, Actor, Observer, Result};
@@ -180,6 +181,10 @@ impl Undo {
                     let result = actor.perform(action);
                     host.attempt.check()?;
                     result.map_err(|_| Failure::new(failed))?;
+                }
+                Action::File(FileAction::Remove { path }) => {
+                    files::ensure_emptied(path, host)?;
+                    actor.perform(action)?;
                 }
                 Action::Service(service) => {
                     actor.load_changed_unit(&service.name)?;

@@ -158,12 +158,14 @@ impl Observer<'_> {
     ) -> Result<Vec<String>> {
         let (planned, on_disk) = (self.packages()?, self.host.packages.on_disk(self.attempt)?);
         let needing = |names: &[String]| {
-            // zypper will not even consider a locked one. The removal itself asks again.
-            let is_locked =
-                |it: &str| self.uses_zypper() && on_disk.get(it).is_some_and(|it| it.held);
-            let asked =
-                Vec::from_iter(names.iter().map(String::as_str).filter(|it| !is_locked(it)));
-            let mut others = strangers(self.package_removal(&asked)?, &extra);
+            let removed = match self
+                .package_removal(&Vec::from_iter(names.iter().map(String::as_str)))
+            {
+                // zypper gives up at a lock that is yet to be released. The removal asks again.
+                Err(_) if self.uses_zypper() && on_disk.0.values().any(|it| it.held) => Vec::new(),
+                removed => removed?,
+            };
+            let mut others = strangers(removed, &extra);
             // The manager knows nothing of what a dry run has planned.
             others.retain(|it| {
                 let name = split_version(it).0;
