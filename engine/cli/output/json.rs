@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use indexmap::IndexMap;
 use saltmarsh_fleet::Faults;
 use saltmarsh_fleet::event::StateOutline;
-use saltmarsh_fleet::report::{HostReport, Report};
-use saltmarsh_model::{Diagnostic, Map, Severity, Status, Value};
+use saltmarsh_fleet::report::{HostReport, Report, StateResult};
+use saltmarsh_model::{Diagnostic, Map, Outcome, Severity, Status, Value};
 use saltmarsh_secrets::{MASK, Secrets};
 use serde::{Serialize, Serializer};
 
@@ -40,6 +40,24 @@ impl Serialize for Results<'_> {
     }
 }
 
+impl HostResults<'_> {
+    /// A script that reads only the states must not take a run that was taken back for a success.
+    fn lockout(&self) -> Option<(StateOutline, StateResult)> {
+        let problem = self.0.problem.as_ref().filter(|problem| problem.is_lockout())?;
+        let state = StateOutline {
+            id: "lockout".into(),
+            name: "login".into(),
+            function: "saltmarsh.proven".into(),
+            sls: "".into(),
+            location: Default::default(),
+            requisites: Vec::new(),
+        };
+        let last = self.0.results.iter().flatten().next_back()?;
+        let outcome = Outcome::new(Status::Failed, problem.to_string());
+        Some((state, StateResult { outcome, ..last.clone() }))
+    }
+}
+
 impl Serialize for HostResults<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
         if let Some(problem) = self.0.problem.as_ref().filter(|_| self.0.results.is_empty()) {
@@ -47,6 +65,8 @@ impl Serialize for HostResults<'_> {
         }
         let reported =
             self.0.states().filter(|(_, result)| result.outcome.status != Status::Abandoned);
+        let lockout = self.lockout();
+        let reported = reported.chain(lockout.iter().map(|(state, result)| (state, result)));
         let mut counts = HashMap::new();
         out.collect_map(reported.enumerate().map(|(run_number, (state, result))| {
             let outcome = &result.outcome;

@@ -37,7 +37,7 @@ pub fn count(number: usize, noun: &str) -> String {
 
 pub fn problem(output: &Output, hosts: &str, problem: &HostProblem) -> Text {
     let mut text = output.text();
-    text.put(Style::Bad, &format!("{hosts}: {}", problem.kind))
+    text.put(Style::Bad, &format!("{hosts}: {}", problem.label()))
         .plain(": ")
         .plain(&output.secrets.text(&problem.cause))
         .end_line();
@@ -201,7 +201,7 @@ fn statuses(host: &HostReport) -> impl Iterator<Item = Status> {
 }
 
 fn tally(output: &Output, host: &HostReport) -> Text {
-    let problem = host.problem.iter().map(|problem| (Style::Bad, problem.kind.to_string()));
+    let problem = host.problem.iter().map(|problem| (Style::Bad, problem.label()));
     let counts = COUNTED.iter().filter_map(|alike| {
         let number = statuses(host).filter(|status| alike.contains(status)).count();
         (number > 0).then(|| (Style::of(alike[0]), format!("{number} {}", alike[0].word())))

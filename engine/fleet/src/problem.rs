@@ -27,7 +27,26 @@ pub enum ProblemKind {
     Replay,
 }
 
+/// Starts the cause of a lock-out. Released programs match on every kind, so it has none of its own.
+const LOCKOUT: &str = "no new login was proven ";
+
 impl HostProblem {
+    pub(crate) fn lockout(cause: &str, remedy: String) -> Self {
+        Self::new(ProblemKind::Lost, format!("{LOCKOUT}{cause}"), remedy)
+    }
+
+    /// The run changed the host, and then could not log in to it.
+    #[doc(hidden)]
+    pub fn is_lockout(&self) -> bool {
+        self.kind == ProblemKind::Lost && self.cause.starts_with(LOCKOUT)
+    }
+
+    /// Its kind, as people are told it.
+    #[doc(hidden)]
+    pub fn label(&self) -> String {
+        if self.is_lockout() { "lock-out".into() } else { self.kind.to_string() }
+    }
+
     pub fn new(kind: ProblemKind, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { kind, cause: cause.into(), remedy: remedy.into() }
     }
@@ -61,7 +80,7 @@ impl fmt::Display for ProblemKind {
 
 impl fmt::Display for HostProblem {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{}: {}; {}", self.kind, self.cause, self.remedy)
+        write!(out, "{}: {}; {}", self.label(), self.cause, self.remedy)
     }
 }
 

@@ -10,6 +10,7 @@ mod input;
 mod journal;
 mod link;
 mod lock;
+mod lockout;
 mod questions;
 mod run;
 mod session;

@@ -134,6 +134,9 @@ impl QuestionServer {
                     }
                 }));
             }
+            HostCall::Login(login) => {
+                return Ok(HostReply::Login(crate::lockout::marks::answer(&self.folder, &login)));
+            }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {
                 let is_allowed = |context: &&Arc<RunContext>| match mode {

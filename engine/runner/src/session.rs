@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use saltmarsh_host_modules::{Attempt, Host, files, grains, process};
 use saltmarsh_model::program::{Mode, Program};
+use saltmarsh_model::wire::lockout::Order;
 use saltmarsh_model::wire::{
     self, Controls, FromRunner, Greeting, HostCall, HostReply, Notice, Refusal, ToRunner,
 };
@@ -18,6 +19,7 @@ use crate::input::Input;
 use crate::journal::Journal;
 use crate::link::Link;
 use crate::lock::HostLock;
+use crate::lockout::{Alarm, marks};
 use crate::questions::QuestionServer;
 use crate::run::{Run, failed};
 use crate::visits::Visits;
@@ -39,6 +41,9 @@ struct Session {
     run: Option<Run>,
     /// Whether the run is still going. A finished one is kept for its journal.
     running: bool,
+    /// The controller waits to hear that the program is over.
+    owes_done: bool,
+    alarm: Option<Arc<Alarm>>,
     alone: bool,
 }
 
@@ -61,10 +66,12 @@ pub fn serve(folder: &Path) -> io::Result<()> {
         visits: Visits::default(),
         run: None,
         running: false,
+        owes_done: false,
+        alarm: None,
         alone: false,
     };
 
-    while !session.alone || session.running || session.questions.is_busy() {
+    while !session.alone || session.running || session.questions.is_busy() || session.is_armed() {
         if let Ok(input) = inputs.recv_timeout(TICK) {
             session.take(input);
         }
@@ -128,6 +135,7 @@ impl Session {
             }
             (ToRunner::Ask { id, timeout, question: HostCall::Guest { visit, call } }, run) => {
                 let (home, is_locked) = (run.as_ref().map(Run::context), self.lock.is_some());
+                let is_locked = is_locked && !self.alarm.as_ref().is_some_and(|it| it.has_failed());
                 match self.visits.context(visit, &call, home.as_deref(), is_locked, &self.link) {
                     Ok(context) => self.questions.answer(id, timeout, *call, context, Some(visit)),
                     Err(failure) => self.link.send(FromRunner::Answer { id, answer: Err(failure) }),
@@ -137,6 +145,10 @@ impl Session {
             (ToRunner::Ask { id, timeout, question }, run) => {
                 let context = run.as_ref().filter(|_| self.running).map(Run::context);
                 self.questions.answer(id, timeout, question, context, None);
+            }
+            (ToRunner::Lockout(order), _) => {
+                self.owes_done |= matches!(order, Order::Conclude);
+                self.alarm.iter().for_each(|alarm| alarm.obey(&order));
             }
             (ToRunner::Debug, _) => {
                 let link = Arc::clone(&self.link);
@@ -165,13 +177,17 @@ impl Session {
 
     /// A visit that was withdrawn may still be finishing a package transaction.
     fn release_lock(&mut self) {
-        if self.is_released && self.visits.are_over() {
+        if self.is_released && self.visits.are_over() && !self.is_armed() {
             self.run.iter().for_each(|run| run.context().host.release());
             (self.lock, self.is_released) = (None, false);
         }
     }
 
     fn start(&mut self, mut program: Program) -> Result<(), Refusal> {
+        if self.is_armed() {
+            return Err(Refusal::Unready("the last run still waits for a new login".into()));
+        }
+        self.alarm = None;
         // A refused program must leave no earlier one for visits to go by.
         self.run.take_if(|_| !self.running);
         let controls = std::mem::take(&mut self.controls);
@@ -180,6 +196,10 @@ impl Session {
             return Err(Refusal::Unready("a changing run needs the host's lock".into()));
         }
         let mut journal = Journal::open(&self.folder).map_err(Refusal::Unready)?;
+        if controls.guard.as_ref().is_some_and(|it| it.undoes) && controls.remember.is_none() {
+            let cause = "`lockout: undo` needs a history of runs, and this run keeps none";
+            return Err(Refusal::Unready(cause.into()));
+        }
         if let Some(plan) = &program.plan {
             if applied::contains(&self.folder, plan).map_err(Refusal::Unready)? {
                 return Err(Refusal::Replay);
@@ -195,25 +215,79 @@ impl Session {
         for step in failed::recall(&mut journal, &mut program, &controls.repeated) {
             self.link.notify(Notice::FailedBefore { step }, false);
         }
+        self.tell_of_earlier_lockout(program.mode);
+        self.alarm = controls.guard.clone().map(|guard| {
+            let heading = controls.remember.clone().unwrap_or_default().heading;
+            Arc::new(Alarm::new(guard, heading, &self.folder, &journal, Arc::clone(&self.link)))
+        });
         let run = Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone());
         run.context().adopt(&controls, &self.folder);
+        if let Some(alarm) = &self.alarm {
+            run.context().alarm.get_or_init(|| Arc::clone(alarm));
+        }
         self.run = Some(run);
         self.running = true;
         Ok(())
     }
 
+    /// Every run is told, until one that changes hosts has been.
+    fn tell_of_earlier_lockout(&self, mode: Mode) {
+        let Some(note) = marks::read_note(&self.folder) else { return };
+        self.link.notify(Notice::TookBackEarlier(note), true);
+        if mode == Mode::Apply {
+            marks::remove_note(&self.folder);
+        }
+    }
+
+    /// An alarm that undoes nothing has nobody to tell once the controller is gone.
+    fn is_armed(&self) -> bool {
+        self.alarm.as_ref().is_some_and(|alarm| alarm.is_armed() && (alarm.undoes() || !self.alone))
+    }
+
     fn advance(&mut self) {
         self.release_lock();
-        let Some(run) = self.run.as_mut().filter(|_| self.running) else { return };
-        if run.advance() {
-            self.running = false;
+        let failed = self.alarm.clone().filter(|alarm| alarm.has_failed());
+        if let Some(run) = self.run.as_mut().filter(|_| self.running) {
+            match &failed {
+                Some(alarm) if alarm.undoes() => run.cancel(),
+                Some(_) => run.drain(),
+                None => {}
+            }
+            if !run.advance() {
+                return;
+            }
+            (self.running, self.owes_done) = (false, true);
             let (context, sealing) = (run.context(), Attempt::unsupervised(RECOVERY_TIMEOUT));
             context.recorder().inspect(|it| it.seal(&context.host.observer(&sealing)));
-            run.context().host.release();
-            if !run.keeps_lock() {
+            context.host.release();
+        }
+        if let Some(alarm) = failed {
+            self.end_unproven(&alarm);
+        } else if self.is_armed() {
+            // Without a controller, the last visit must end before the time starts.
+            let is_due = if self.alone { !self.questions.is_busy() } else { self.owes_done };
+            if is_due {
+                self.alarm.iter().for_each(|alarm| alarm.ask_for_proof());
+            }
+        } else if std::mem::take(&mut self.owes_done) {
+            if !self.run.as_ref().is_some_and(Run::keeps_lock) {
                 self.lock = None;
             }
             self.link.notify(Notice::Done, true);
         }
+    }
+
+    fn end_unproven(&mut self, alarm: &Alarm) {
+        self.questions.withdraw_all();
+        if self.questions.is_busy() {
+            return;
+        }
+        // The run goes too, so that no late message can write its journal again.
+        let context = self.run.take().map(|run| run.context());
+        context.iter().for_each(|context| context.host.release());
+        let recorder = context.as_ref().and_then(|it| it.recorder()).filter(|_| alarm.undoes());
+        let note = recorder.map(|recorder| alarm.take_back(recorder));
+        (self.alarm, self.lock, self.owes_done) = (None, None, false);
+        self.link.notify(Notice::Unproven(note), true);
     }
 }

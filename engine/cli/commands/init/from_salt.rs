@@ -62,6 +62,7 @@ pub fn migrate(folder: &Path) -> Result<Migration, Diagnostic> {
     migration.has_inventory = project.field("inventory").is_some();
     project.set("unknown_arguments", "warn");
     project.set("repeat_failed", true);
+    project.set("lockout", "undo");
     project.set(master::SECTION, migration.carry(salt, &folder));
 
     let options = Map::new().with("default_flow_style", false).with("sort_keys", false);

@@ -70,7 +70,7 @@ impl<'a> Progress<'a> {
             }
             Event::HostFailed { host, problem } => {
                 let id = &report.hosts[*host].outline.id;
-                self.line(Style::Bad, &format!("{id}: {}: {}", problem.kind, problem.cause));
+                self.line(Style::Bad, &format!("{id}: {}: {}", problem.label(), problem.cause));
             }
             Event::Stopping(stop) => self.line(Style::Change, stopping(*stop)),
         }

@@ -6,6 +6,7 @@ mod fetch;
 pub(crate) mod files;
 mod grains;
 mod locks;
+mod logins;
 pub(crate) mod master;
 mod mine;
 pub(crate) mod outside;

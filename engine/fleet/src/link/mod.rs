@@ -35,6 +35,8 @@ pub enum LinkEvent {
     Lost(HostProblem),
     /// The host is back from a reboot, or the reason why it is not.
     Returned(Result<(), String>),
+    /// What the new logins with this number found, if one succeeded.
+    LoggedIn(u64, Option<wire::lockout::Found>),
 }
 
 /// Where a run listens, and its number for this host. The channel is bounded, so a noisy host
@@ -172,6 +174,10 @@ impl Link {
     /// Ends the connection for good. The runner then stops its work by itself.
     pub fn hang_up(&self) {
         self.hang_up.cancel();
+    }
+
+    pub fn is_hung_up(&self) -> bool {
+        self.hang_up.is_cancelled()
     }
 
     pub async fn close(&self) {

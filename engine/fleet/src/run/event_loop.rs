@@ -51,7 +51,11 @@ impl Job {
         let mut unstarted = 0..run.hosts.len();
         let mut overdue_check = interval(OVERDUE_CHECK_INTERVAL);
         overdue_check.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        while run.active_hosts > 0 || !unstarted.is_empty() {
+        let mut has_concluded = false;
+        while run.active_hosts > 0
+            || !unstarted.is_empty()
+            || !std::mem::replace(&mut has_concluded, true) && run.conclude_delegates()
+        {
             // The clock is read here, as a timer fires late while the runtime is busy.
             if deadline.take_if(|deadline| *deadline <= Instant::now()).is_some() {
                 run.stop(Stop::Deadline);

@@ -90,6 +90,9 @@ impl Run<'_> {
     fn blame(&self, culprit: Cause) -> String {
         match culprit {
             Cause::Host(host) => format!("{} could not be reached", self.job.fleet.host(host).id),
+            Cause::State(StateRef { host, .. }) if self.hosts[host].is_locked_out => {
+                format!("{} took no new login", self.job.fleet.host(host).id)
+            }
             Cause::State(state) => {
                 let id = self.job.state(state).map_or("", |(_, chunk, _)| &chunk.id);
                 let host = &self.job.fleet.host(state.host).id;

@@ -15,11 +15,12 @@ impl Run<'_> {
         match event {
             _ if !self.hosts[host].active => {}
             LinkEvent::Lost(problem) => {
-                if !self.await_return(host) {
+                if !self.await_return(host) && self.inquire(host, &problem).is_none() {
                     self.give_up(host, problem);
                 }
             }
             LinkEvent::Returned(result) => self.returned(host, result),
+            LinkEvent::LoggedIn(number, found) => self.logged_in(host, number, found),
             LinkEvent::Notice(notice) => {
                 if self.notice(host, notice).is_none() {
                     let cause = "its runner sent a notice that does not fit its program";
@@ -64,7 +65,10 @@ impl Run<'_> {
             Notice::Finished { step, outcome, blocked_by, promise } => {
                 let cause = match blocked_by {
                     None => None,
-                    Some(Source::Gate(gate)) => self.scheduler.opened(gate)?.culprit,
+                    Some(Source::Gate(gate)) => match self.scheduler.opened(gate)?.culprit {
+                        Some(Cause::State(it)) if self.hosts[it.host].is_locked_out => Some(Cause::Host(it.host)),
+                        culprit => culprit,
+                    },
                     Some(Source::Step(step)) => {
                         (*self.hosts[host].steps.get(step)? == Progress::Finished).then_some(())?;
                         Some(Cause::State(StateRef { host, step }))
@@ -78,6 +82,7 @@ impl Run<'_> {
             }
             Notice::Rebooting { step, boot } => {
                 let timeout = self.job.state(StateRef { host, step })?.2.task.timeout;
+                self.release_held(host, false);
                 self.hosts[host].reboot = Some(Reboot {
                     step,
                     boot,
@@ -85,6 +90,11 @@ impl Run<'_> {
                     timeout,
                     waiting: None,
                 });
+            }
+            Notice::Prove(request) => self.prove(host, request)?,
+            Notice::Unproven(note) => self.unproven(host, note)?,
+            Notice::TookBackEarlier(note) => {
+                self.job.fleet.warn_in_run(host, super::lockout::earlier_lockout(&note));
             }
             Notice::Request { id, request } => self.accept(host, id, request)?,
             Notice::Withdraw { id } => drop(self.hosts[host].serving.remove(&id)),
@@ -95,6 +105,7 @@ impl Run<'_> {
                     .iter()
                     .all(|step| *step == Progress::Finished)
                     .then_some(())?;
+                self.release_held(host, false);
                 self.deactivate(host);
             }
         }

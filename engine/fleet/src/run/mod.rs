@@ -9,6 +9,7 @@ mod elsewhere;
 mod event_loop;
 mod gates;
 mod link_events;
+mod lockout;
 mod options;
 mod outcomes;
 mod python;

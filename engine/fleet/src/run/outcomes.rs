@@ -27,7 +27,8 @@ impl Run<'_> {
             prepared.contents.release(state.step);
         }
         self.settle_debts(state, &outcome);
-        let opened = self.scheduler.finish(state, outcome.standing());
+        let opened = self.finish_or_hold(state, &outcome);
+        self.mention_lockout(state, &outcome, &promise);
         self.warn_of_earlier_failure(state, &mut outcome);
         self.amend(state, &mut outcome, &mut cause);
         (self.emit)(Event::Finished { state, outcome, cause, promise });
@@ -73,7 +74,9 @@ impl Run<'_> {
     }
 
     /// Gives every state that the host has not reported an outcome, so that no other host waits.
-    pub fn give_up(&mut self, host: usize, problem: HostProblem) {
+    pub fn give_up(&mut self, host: usize, mut problem: HostProblem) {
+        self.hosts[host].is_locked_out = problem.is_lockout();
+        self.abandon_guard(host, &mut problem);
         let was_lost = problem.kind == ProblemKind::Lost;
         (self.emit)(Event::HostFailed { host, problem: problem.clone() });
         self.deactivate(host);

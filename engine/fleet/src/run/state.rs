@@ -44,6 +44,7 @@ pub struct HostRun {
     /// It has a program, and has neither finished it nor been given up.
     pub active: bool,
     pub keeps_lock: bool,
+    pub is_locked_out: bool,
     /// Why it did not start its program.
     pub refusal: Option<HostProblem>,
     pub steps: Vec<Progress>,
@@ -52,6 +53,7 @@ pub struct HostRun {
     /// How its finished steps stand, for a runner that takes over after a reboot.
     pub standings: Vec<(usize, Standing)>,
     pub reboot: Option<Reboot>,
+    pub guarded: Option<super::lockout::Guarded>,
     /// While it is down for a reboot: the debts in its journal that have been paid meanwhile.
     pub paid_while_down: Option<Vec<Watcher>>,
     /// The requests of its runner that are being served.

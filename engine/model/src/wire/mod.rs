@@ -1,6 +1,8 @@
 //! The messages between controller and runner. Both come from one build, so there is no version.
 
 mod frames;
+#[doc(hidden)]
+pub mod lockout;
 mod packing;
 
 use std::path::PathBuf;
@@ -63,6 +65,7 @@ pub enum ToRunner {
     Debug,
     /// Comes before the program that it is for.
     Controls(Controls),
+    Lockout(lockout::Order),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -96,6 +99,7 @@ pub struct Controls {
     pub remember: Option<Remember>,
     /// For the steps whose terms are not the default ones.
     pub terms: Vec<(usize, Terms)>,
+    pub guard: Option<lockout::Guard>,
 }
 
 /// One attempt at a state of another host, which has delegated it to this one.
@@ -186,6 +190,12 @@ pub enum Notice {
         step: usize,
         text: String,
     },
+    /// The host has changed, and waits for a new login. Each request has a number.
+    Prove(u64),
+    /// None came. It ends the program, in place of `Done`.
+    Unproven(Option<lockout::TookBack>),
+    /// The controller of an earlier run never heard of this.
+    TookBackEarlier(lockout::TookBack),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -280,6 +290,7 @@ pub enum HostCall {
         length: u64,
     },
     History(history::Question),
+    Login(lockout::Login),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -300,6 +311,7 @@ pub enum HostReply {
     },
     File(Option<FileFacts>),
     History(history::Answer),
+    Login(lockout::Found),
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.

@@ -157,6 +157,8 @@ impl<'a> StateAttempt<'a> {
             self.check_whole(&diff, host)?;
             self.announce_change()?;
         }
+        let alarm = context.alarm.get().filter(|_| reboots && self.call.is_some());
+        alarm.map(|alarm| alarm.prove_before_reboot(host.attempt)).transpose()?;
         if reboots && self.call.is_some() {
             // This runner will not live to strike the debt out, and one reboot must not lead to another.
             locked(&context.debts).forgive(&context.steps[step]);
@@ -164,7 +166,9 @@ impl<'a> StateAttempt<'a> {
             context.link.flush();
         }
         let destructive = diff.destructive;
-        let report = state.apply(diff, &context.host.actor(host.attempt))?;
+        let report = state.apply(diff, &context.host.actor(host.attempt));
+        alarm.filter(|_| !host.attempt.is_cancelled()).inspect(|alarm| alarm.reboot_failed());
+        let report = report?;
         Ok(Outcome { destructive, ..Outcome::applied(report.comment, report.changes) })
     }
 
@@ -193,6 +197,7 @@ impl<'a> StateAttempt<'a> {
     /// knows who must react.
     fn announce_change(&self) -> Result<()> {
         self.context.link.flush();
+        self.context.alarm.get().inspect(|alarm| alarm.prepare());
         let step = &self.context.steps[self.step];
         if self.call.is_none() || step.watchers.is_empty() {
             return Ok(());
@@ -217,6 +222,8 @@ impl<'a> StateAttempt<'a> {
             // Without the controller's log, nobody knows how far it came.
             other => (other.and_then(|_| Err(wrong_reply())), unheard),
         };
+        // A plug-in changes the host out of the actor's sight.
+        self.context.alarm.get().filter(|_| log.may_have_changed()).inspect(|it| it.note_change());
         if let Some(recording) = self.context.recording(step).filter(|_| log.may_have_changed()) {
             let is_here = recording.note.delegate.is_none();
             let done =

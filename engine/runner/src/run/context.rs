@@ -26,6 +26,7 @@ use super::record::StepRecord;
 use super::turns::Turns;
 use super::unfulfilled::Unfulfilled;
 use crate::link::Link;
+use crate::lockout::Alarm;
 use crate::sync::locked;
 use saltmarsh_host_modules::history::{Recorder, Recording, Store};
 use std::path::Path;
@@ -45,6 +46,7 @@ pub struct RunContext {
     pub(super) first_turn: usize,
     pub(super) follows: AtomicBool,
     pub(super) memory: OnceLock<Memory>,
+    pub alarm: OnceLock<Arc<Alarm>>,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
@@ -78,6 +80,7 @@ impl RunContext {
             first_turn: 0,
             follows: AtomicBool::new(false),
             memory: OnceLock::new(),
+            alarm: OnceLock::new(),
             steps: program.steps,
             host,
             link,
@@ -194,6 +197,16 @@ struct StepSupervisor {
     is_acting: AtomicBool,
 }
 
+impl StepSupervisor {
+    /// A reboot needs no proof of its own, as the controller logs in after it.
+    fn note_change(&self) {
+        let Some((alarm, step)) = self.context.alarm.get().zip(self.step) else { return };
+        if !loader(&self.context.steps[step].task.function).reboots {
+            alarm.note_change();
+        }
+    }
+}
+
 impl Supervisor for StepSupervisor {
     fn copy_blob(&self, blob: Blob, sink: &mut dyn Write, attempt: &Attempt) -> Result<()> {
         let RunContext { blobs, link, host, .. } = &*self.context;
@@ -216,6 +229,7 @@ impl Supervisor for StepSupervisor {
 
     fn begin_action(&self, effects: &[Effect]) -> Result<Range<usize>> {
         self.is_acting.store(true, Ordering::Relaxed);
+        self.note_change();
         let mut records = locked(&self.context.records);
         let record = self.step.and_then(|step| records.get_mut(&step));
         record.ok_or_else(|| Failure::stopped("the state is over"))?.begin(effects)
@@ -228,6 +242,7 @@ impl Supervisor for StepSupervisor {
         left: &dyn Fn() -> Vec<Effect>,
     ) {
         self.is_acting.store(false, Ordering::Relaxed);
+        self.note_change();
         let Some(step) = self.step else { return };
         // Looking again costs time, and only a retry under a plan needs it.
         let is_needed = self.keeps_promise() && self.context.steps[step].task.retry.is_some();

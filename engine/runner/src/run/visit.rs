@@ -38,6 +38,7 @@ pub fn context(home: &RunContext, number: u64, visit: &Visit, link: Arc<Link>) -
     };
     let mut context = RunContext::on(host, program, Debts::default(), link);
     context.turns = home.turns.clone();
+    context.alarm = home.alarm.clone();
     context.first_turn = home.steps.len().saturating_add(number as usize);
     context.follows = home.follows.load(Ordering::Relaxed).into();
     let memory = home.recorder().map(|recorder| super::memory::Memory {

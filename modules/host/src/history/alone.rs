@@ -17,6 +17,9 @@ struct Alone(Recording);
 /// Takes back the run of `recorder`, as the run `id`. The caller holds the host's lock, and no step
 /// is at work. It goes on past what it cannot do, as the way in may lie beyond, and returns that.
 pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
+    if !recorder.has_acted() {
+        return Ok(Vec::new());
+    }
     let (host, own) = (Host::default(), &recorder.remember.heading);
     let reading = Attempt::unsupervised(MOVE_TIMEOUT);
     recorder.seal(&host.observer(&reading));
@@ -34,6 +37,7 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     ));
 
     let mut left = Vec::new();
+    left.extend(summary.is_incomplete.then(|| "what the history had no room for".to_owned()));
     for step in &summary.steps {
         left.extend(step.lasting.iter().map(|words| format!("{}: {words}", step.note.id)));
     }
@@ -51,6 +55,13 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     }
     recorder.seal(&host.observer(&Attempt::unsupervised(MOVE_TIMEOUT)));
     Ok(left)
+}
+
+impl super::Store {
+    /// The run that `undo` takes back, if the host remembers that undo.
+    pub fn undone_by(&self, undo: &str) -> Option<String> {
+        self.headings().into_iter().find(|it| it.run == undo)?.undoes
+    }
 }
 
 impl Supervisor for Alone {

@@ -6,6 +6,7 @@
 
 mod alone;
 mod files;
+mod firewall;
 mod kinds;
 mod log;
 mod recorder;
@@ -17,6 +18,7 @@ mod store;
 pub use alone::undo_alone;
 pub(crate) use files::restore_attributes;
 pub use files::too_large;
+pub use firewall::Firewall;
 pub use recorder::{Recorder, Recording};
 pub use restore::{Restoration, Undo};
 pub(crate) use store::Opened;
