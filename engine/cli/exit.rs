@@ -38,7 +38,9 @@ impl Exit {
             _ if report.any(|status| status == Status::Drifted) => Self::Stale,
             Some(Stop::Deadline) if failed => Self::Failed,
             _ if report.any(Status::is_root_failure) => Self::Failed,
-            _ if report.hosts.iter().flat_map(|it| &it.problem).any(|it| it.is_lockout()) => Self::Failed,
+            _ if report.hosts.iter().flat_map(|it| &it.problem).any(|it| it.is_lockout()) => {
+                Self::Failed
+            }
             // A host outside the target matters only if something was blocked for want of it.
             _ if has_problem && (failed || report.targets().any(|host| host.problem.is_some())) => {
                 Self::Unreachable

@@ -48,6 +48,49 @@ pub async fn of(project: &Project, states: &States) -> Result<Origin, Diagnostic
     })
 }
 
+/// What tells this project's highstate from another's on the same host: where its first roots are,
+/// and its environments.
+pub async fn project(project: &Project) -> String {
+    let settings = &project.settings;
+    let states = place(settings.states.first().unwrap_or(&project.folder));
+    let pillar = async {
+        match settings.pillar_root.first() {
+            Some(root) => place(root).await,
+            None => String::new(),
+        }
+    };
+    let (states, pillar) = tokio::join!(states, pillar);
+    let [saltenv, pillarenv] = [&settings.saltenv, &settings.pillarenv].map(|it| it.as_deref().unwrap_or_default());
+    [&states, &pillar, saltenv, pillarenv].join("\n")
+}
+
+/// A folder's place in its repository's `origin`, which every clone shares, or else on this machine.
+async fn place(folder: &Path) -> String {
+    let folder = Path::new(".").join(folder);
+    let folder = folder.canonicalize().unwrap_or(folder);
+    if let Some(top) = folder.ancestors().find(|parent| parent.join(".git").exists())
+        && let Some(url) = git(&folder, &["config", "--get", "remote.origin.url"]).await
+        && let (false, Ok(inside)) = (url.trim().is_empty(), folder.strip_prefix(top))
+    {
+        return format!("{} {}", repository(url.trim()), inside.display());
+    }
+    format!("{} {}", rustix::system::uname().nodename().to_string_lossy(), folder.display())
+}
+
+/// The same over ssh and https, and without credentials.
+fn repository(url: &str) -> String {
+    let url = url.split_once("://").map_or(url, |it| it.1).trim_end_matches('/');
+    url.rsplit_once('@').map_or(url, |it| it.1).trim_end_matches(".git").replacen(':', "/", 1)
+}
+
+async fn git(folder: &Path, arguments: &[&str]) -> Option<String> {
+    let mut git = tokio::process::Command::new("git");
+    git.args(["--no-optional-locks", "-c", "core.fsmonitor=false"]).args(arguments);
+    let output = git.current_dir(folder).stdin(Stdio::null()).kill_on_drop(true).output();
+    let output = tokio::time::timeout(GIT_TIMEOUT, output).await.ok()?.ok()?;
+    Some(String::from_utf8_lossy(&output.stdout).into())
+}
+
 fn who() -> String {
     let named =
         ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
@@ -61,20 +104,7 @@ fn who() -> String {
 /// The commit, and whether there are changes on top of it.
 async fn git_state(folder: &Path) -> Option<(String, bool)> {
     std::path::absolute(folder).ok()?.ancestors().find(|parent| parent.join(".git").exists())?;
-    let mut git = tokio::process::Command::new("git");
-    git.args([
-        "--no-optional-locks",
-        "-c",
-        "core.fsmonitor=false",
-        "status",
-        "--porcelain=v2",
-        "--branch",
-        "--",
-        ".",
-    ]);
-    let output = git.current_dir(folder).stdin(Stdio::null()).kill_on_drop(true).output();
-    let output = tokio::time::timeout(GIT_TIMEOUT, output).await.ok()?.ok()?;
-    let status = String::from_utf8_lossy(&output.stdout);
+    let status = git(folder, &["status", "--porcelain=v2", "--branch", "--", "."]).await?;
     let commit = status
         .lines()
         .find_map(|line| line.strip_prefix("# branch.oid "))

@@ -24,11 +24,19 @@ pub struct States {
     /// Leave out the states with such an ID (repeatable)
     #[arg(long, value_name = "GLOB")]
     pub skip: Vec<String>,
+    /// Remove what a highstate made and no longer declares
+    #[arg(long, conflicts_with_all = ["orchestrate", "only", "skip", "forget"])]
+    pub prune: bool,
+    /// Leave that on the hosts, and stop listing it
+    #[arg(long, conflicts_with_all = ["orchestrate", "only", "skip"])]
+    pub forget: bool,
 }
 
 const ORCHESTRATE: &str = "orchestrate";
 const ONLY: &str = "only";
 const SKIP: &str = "skip";
+const PRUNE: &str = "prune";
+const FORGET: &str = "forget";
 
 impl States {
     pub fn named(names: Vec<String>) -> Self {
@@ -52,8 +60,9 @@ impl States {
 
     /// Adds to the settings of a plan or a run record.
     pub fn add_to(&self, mut settings: Map) -> Map {
-        if !self.orchestrate.is_empty() {
-            settings.set(ORCHESTRATE, true);
+        let switches = [(ORCHESTRATE, !self.orchestrate.is_empty()), (PRUNE, self.prune), (FORGET, self.forget)];
+        for (key, _) in switches.into_iter().filter(|(_, is_on)| *is_on) {
+            settings.set(key, true);
         }
         for (key, globs) in [(ONLY, &self.only), (SKIP, &self.skip)] {
             if !globs.is_empty() {
@@ -65,7 +74,7 @@ impl States {
 
     /// Takes out what `add_to` has added.
     pub fn without_own(mut settings: Map) -> Map {
-        settings.retain(|key, _| !matches!(key.as_str(), Some(ORCHESTRATE | ONLY | SKIP)));
+        settings.retain(|key, _| !matches!(key.as_str(), Some(ORCHESTRATE | ONLY | SKIP | PRUNE | FORGET)));
         settings
     }
 
@@ -86,10 +95,16 @@ impl States {
                 .help(format!("leave --{key} out, or make a new plan")))
         };
         let (only, skip) = (globs(ONLY, &self.only)?, globs(SKIP, &self.skip)?);
-        let names = origin.states.clone();
+        let switch = |key: &str, given: bool| match origin.settings.field(key).is_some_and(Value::is_truthy) {
+            false if given => Err(Diagnostic::error(format!("the plan was made without --{key}"))
+                .help(format!("leave --{key} out, or make a new plan"))),
+            kept => Ok(kept),
+        };
+        let (prune, forget) = (switch(PRUNE, self.prune)?, switch(FORGET, self.forget)?);
+        let (names, rest) = (origin.states.clone(), Self { only, skip, prune, forget, ..Self::default() });
         Ok(match origin.settings.field(ORCHESTRATE).is_some_and(Value::is_truthy) {
-            true => Self { names: Vec::new(), orchestrate: names, only, skip },
-            false => Self { names, orchestrate: Vec::new(), only, skip },
+            true => Self { orchestrate: names, ..rest },
+            false => Self { names, ..rest },
         })
     }
 }
@@ -107,7 +122,7 @@ pub fn for_apply(argument: Arg) -> Arg {
 pub fn for_lowstate(argument: Arg) -> Arg {
     let refuse = |_: &str| Err::<String, _>("`show graph` takes this flag; `show lowstate` cannot");
     match argument.get_id().as_str() {
-        ORCHESTRATE | ONLY | SKIP => argument.hide(true).value_parser(refuse),
+        ORCHESTRATE | ONLY | SKIP | PRUNE | FORGET => argument.hide(true).value_parser(refuse),
         _ => argument,
     }
 }

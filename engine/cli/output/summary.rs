@@ -4,19 +4,21 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
-use saltmarsh_fleet::event::{Cause, Stop};
+use saltmarsh_fleet::event::{Cause, StateOutline, Stop};
 use saltmarsh_fleet::graph::StateRef;
 use saltmarsh_fleet::plan::Movement;
 use saltmarsh_fleet::report::{HostReport, Report, RootCause};
 use saltmarsh_fleet::{HostProblem, list_hosts};
 use saltmarsh_model::duration::describe;
 use saltmarsh_model::program::Mode;
+use saltmarsh_model::wire::orphans::{LISTED, PRUNED};
 use saltmarsh_model::{Outcome, Status};
 
 use super::{Output, Style, Text, as_left, listing};
 
 const CHAIN_SHOWN: usize = 8;
 const DESTRUCTIVE_SHOWN: usize = 10;
+const ORPHANS_SHOWN: usize = 30;
 const COUNTED: [&[Status]; 11] = [
     &[Status::Failed],
     &[Status::TimedOut],
@@ -68,6 +70,7 @@ pub fn write(output: &Output, report: &Report, elapsed: Duration) -> Text {
     if report.mode == Mode::DryRun {
         write_destructive(&mut text, report);
     }
+    write_orphans(&mut text, report);
     text.append(&counts(output, report, elapsed)).already_redacted();
     text
 }
@@ -89,6 +92,35 @@ fn write_destructive(text: &mut Text, report: &Report) {
     if let Some(more @ 1..) = found.len().checked_sub(DESTRUCTIVE_SHOWN) {
         text.block(2, Style::Bad, &format!("and {}", count(more, "more destructive change")));
     }
+}
+
+/// Those that stay on their hosts. The others are changes like any.
+fn write_orphans(text: &mut Text, report: &Report) {
+    let mut found: IndexMap<(&str, &str), Vec<&str>> = IndexMap::new();
+    let mut is_pruned = false;
+    for host in report.targets() {
+        for (state, result) in host.states().filter(|(state, it)| is_left_orphan(state, &it.outcome)) {
+            found.entry((&state.id, &result.outcome.comment)).or_default().push(&host.outline.id);
+            is_pruned |= state.function == PRUNED;
+        }
+    }
+    for ((id, comment), hosts) in found.iter().take(ORPHANS_SHOWN) {
+        let hosts = list_hosts(hosts.iter().copied());
+        text.plain("  ").put(Style::Wait, &format!("{hosts}: {id} is no longer declared"));
+        text.plain("  ").plain(comment).end_line();
+    }
+    if let Some(more @ 1..) = found.len().checked_sub(ORPHANS_SHOWN) {
+        text.block(2, Style::Wait, &format!("and {more} more, which --verbose lists"));
+    }
+    if !found.is_empty() {
+        let hint = if is_pruned { "" } else { "--prune removes these, and " };
+        text.block(4, Style::Faint, &format!("{hint}--forget stops listing them"));
+    }
+}
+
+fn is_left_orphan(state: &StateOutline, outcome: &Outcome) -> bool {
+    outcome.status == Status::Unchanged
+        && (state.function == LISTED || state.function == PRUNED && outcome.comment.starts_with("kept"))
 }
 
 pub(super) fn counts(output: &Output, report: &Report, elapsed: Duration) -> Text {
@@ -196,7 +228,8 @@ fn write_blocked(text: &mut Text, report: &Report, cause: &RootCause) {
 
 /// Without the listeners that are sure to hear nothing.
 fn statuses(host: &HostReport) -> impl Iterator<Item = Status> {
-    let all = host.results.iter().flatten().map(|result| listing::status(&result.outcome));
+    let all = host.outline.states.iter().zip(&host.results).filter(|it| it.0.function != LISTED);
+    let all = all.filter_map(|(_, result)| Some(listing::status(&result.as_ref()?.outcome)));
     all.filter(|status| *status != Status::Dormant)
 }
 

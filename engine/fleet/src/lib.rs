@@ -27,6 +27,8 @@ pub mod transport;
 mod workers;
 
 pub use hosts::{Call, Compatibility, Fleet, Gathered, Settings};
+#[doc(hidden)]
+pub use job::{Orphans, Treatment};
 pub use job::{Filter, Job, Request, is_unchecked, review};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};

@@ -9,6 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::process::{Command, Dialogue};
 use saltmarsh_host_modules::{Attempt, Host, Result, functions, network};
+use saltmarsh_host_states::orphans::Ledger;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{FromRunner, HostCall, HostReply};
 use saltmarsh_model::{Failure, Value};
@@ -136,6 +137,10 @@ impl QuestionServer {
             }
             HostCall::Login(login) => {
                 return Ok(HostReply::Login(crate::lockout::marks::answer(&self.folder, &login)));
+            }
+            HostCall::Orphans(highstate) => {
+                let (ledger, own) = (Ledger::new(&self.folder, Some(highstate), None), Host::default());
+                return ledger.orphans(&own.observer(attempt)).map(HostReply::Orphans);
             }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {

@@ -91,6 +91,7 @@ fn greeting(folder: &Path) -> Greeting {
         grains: grains::collect(),
         boot: crate::startup::boot(),
         custom_grains: custom_grains.and_then(|path| std::fs::read(path).ok()).map(Into::into),
+        has_ledger: saltmarsh_host_states::orphans::exists(folder),
         debts: debts.into_iter().filter(|debt| debt.watcher.host.is_some()).collect(),
     }
 }
@@ -259,6 +260,10 @@ impl Session {
             (self.running, self.owes_done) = (false, true);
             let (context, sealing) = (run.context(), Attempt::unsupervised(RECOVERY_TIMEOUT));
             context.recorder().inspect(|it| it.seal(&context.host.observer(&sealing)));
+            if context.mode == Mode::Apply {
+                // It is tried again by the next highstate.
+                let _ = context.ledger.get().map(|it| it.settle(&context.host.observer(&sealing)));
+            }
             context.host.release();
         }
         if let Some(alarm) = failed {

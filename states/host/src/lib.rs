@@ -32,6 +32,8 @@ mod module;
 mod mount;
 mod mysql;
 mod npm;
+#[doc(hidden)]
+pub mod orphans;
 mod pip;
 mod pkg;
 mod pkgrepo;

@@ -115,6 +115,7 @@ pub(crate) struct Contact {
     /// With inventory variables in place of the pillar.
     pub facts: Facts,
     pub debts: Vec<Debt>,
+    pub has_ledger: bool,
 }
 
 /// Why a host has no result.
@@ -327,9 +328,9 @@ impl Fleet {
 
     async fn meet(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
         let greeting = self.greeting(host).await?;
-        let Greeting { grains, custom_grains, debts, .. } = std::mem::take(&mut *locked(greeting));
+        let Greeting { grains, custom_grains, debts, has_ledger, .. } = std::mem::take(&mut *locked(greeting));
         let file = custom_grains.as_ref().map(|it| &it[..]);
-        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts })
+        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts, has_ledger })
     }
 
     async fn greeting(self: &Arc<Self>, host: usize) -> Result<&Mutex<Greeting>, HostError> {

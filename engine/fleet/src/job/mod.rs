@@ -10,6 +10,7 @@ pub(crate) mod environment;
 mod observed;
 mod once;
 mod orchestration;
+mod orphans;
 mod outline;
 mod partial;
 mod placement;
@@ -29,6 +30,7 @@ pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
 use indexmap::IndexMap;
+pub use orphans::{Orphans, Treatment};
 pub use partial::Filter;
 pub(crate) use placement::Placement;
 pub(crate) use plugin::Plugin;
@@ -72,6 +74,7 @@ pub(crate) struct JobHost {
     pub is_delegate: bool,
     pub problem: Option<HostProblem>,
     pub prepared: Option<Arc<Prepared>>,
+    pub highstate: Option<saltmarsh_model::wire::orphans::Highstate>,
 }
 
 impl JobHost {
@@ -112,6 +115,9 @@ impl Job {
         if let Err(mut faults) = admit(fleet, &mut hosts, compiled, &mut remarks) {
             faults.merge(remarks);
             return Err(faults);
+        }
+        if request.selection == Selection::Highstate {
+            orphans::add(fleet, &mut hosts, filter, &mut remarks).await?;
         }
         let mut matches = match_expressions(fleet, &hosts).await?;
         once::elect(fleet, &mut hosts, &mut matches)?;

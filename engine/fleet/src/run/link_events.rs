@@ -66,7 +66,9 @@ impl Run<'_> {
                 let cause = match blocked_by {
                     None => None,
                     Some(Source::Gate(gate)) => match self.scheduler.opened(gate)?.culprit {
-                        Some(Cause::State(it)) if self.hosts[it.host].is_locked_out => Some(Cause::Host(it.host)),
+                        Some(Cause::State(it)) if self.hosts[it.host].is_locked_out => {
+                            Some(Cause::Host(it.host))
+                        }
                         culprit => culprit,
                     },
                     Some(Source::Step(step)) => {

@@ -52,6 +52,7 @@ impl Run<'_> {
                 None => expected.extend(work.expected.iter().cloned()),
             }
         }
+        controls.highstate.clone_from(&job.hosts[host].highstate);
         self.guard(host, mode, &mut controls);
         if controls != Controls::default() {
             self.send(host, &ToRunner::Controls(controls));

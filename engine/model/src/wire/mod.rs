@@ -3,6 +3,8 @@
 mod frames;
 #[doc(hidden)]
 pub mod lockout;
+#[doc(hidden)]
+pub mod orphans;
 mod packing;
 
 use std::path::PathBuf;
@@ -100,6 +102,7 @@ pub struct Controls {
     /// For the steps whose terms are not the default ones.
     pub terms: Vec<(usize, Terms)>,
     pub guard: Option<lockout::Guard>,
+    pub highstate: Option<orphans::Highstate>,
 }
 
 /// One attempt at a state of another host, which has delegated it to this one.
@@ -137,6 +140,8 @@ pub struct Greeting {
     pub custom_grains: Option<ByteBuf>,
     /// What states of other hosts still owe to changes made here.
     pub debts: Vec<Debt>,
+    /// A highstate has noted something that it made.
+    pub has_ledger: bool,
 }
 
 /// What a runner reports about its program.
@@ -291,6 +296,7 @@ pub enum HostCall {
     },
     History(history::Question),
     Login(lockout::Login),
+    Orphans(orphans::Highstate),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -312,6 +318,8 @@ pub enum HostReply {
     File(Option<FileFacts>),
     History(history::Answer),
     Login(lockout::Found),
+    /// In the order in which they can be removed.
+    Orphans(Vec<orphans::Orphan>),
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.

@@ -57,7 +57,13 @@ struct Request {
 }
 
 impl Alarm {
-    pub fn new(guard: Guard, heading: Heading, folder: &Path, journal: &Journal, link: Arc<Link>) -> Self {
+    pub fn new(
+        guard: Guard,
+        heading: Heading,
+        folder: &Path,
+        journal: &Journal,
+        link: Arc<Link>,
+    ) -> Self {
         marks::remove_stale(folder);
         let (debts, failed) = (journal.debts().to_vec(), journal.failed().to_vec());
         let (firewall, state) = Default::default();
@@ -97,7 +103,8 @@ impl Alarm {
         let mut state = locked(&self.state);
         if state.request.is_none() && !state.has_failed {
             let number = state.changes;
-            let mark = self.guard.undoes.then(|| marks::set(&self.folder, &self.heading.run, number));
+            let mark =
+                self.guard.undoes.then(|| marks::set(&self.folder, &self.heading.run, number));
             state.request = Some(Request { number, since: Instant::now(), mark: mark.flatten() });
             self.link.notify(Notice::Prove(number), true);
         }
@@ -125,7 +132,8 @@ impl Alarm {
     pub fn has_failed(&self) -> bool {
         let mut state = locked(&self.state);
         let is_over = |it: &mut Request| {
-            it.since.elapsed() > self.guard.timeout || it.mark.as_ref().is_some_and(|it| !it.exists())
+            it.since.elapsed() > self.guard.timeout
+                || it.mark.as_ref().is_some_and(|it| !it.exists())
         };
         if let Some(request) = state.request.take_if(is_over) {
             let number = request.number;

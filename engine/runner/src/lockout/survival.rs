@@ -49,7 +49,8 @@ pub fn leave_session() {
     let manager = if geteuid().is_root() { "--system" } else { "--user" };
     let start = Command::system("busctl").args([manager, "call"]).args(SYSTEMD);
     let start = start.args(["StartTransientUnit", "ssa(sv)a(sa(sv))", &unit, "fail"]);
-    let start = start.args(["2", "PIDs", "au", "1", &pid, "CollectMode", "s", "inactive-or-failed", "0"]);
+    let start =
+        start.args(["2", "PIDs", "au", "1", &pid, "CollectMode", "s", "inactive-or-failed", "0"]);
     let attempt = Attempt::unsupervised(MOVE_TIMEOUT);
     // A host without a bus has no logind either.
     if Host::default().actor(&attempt).perform(&Action::Run(start)).is_ok() {

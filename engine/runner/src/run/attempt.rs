@@ -8,6 +8,7 @@ use saltmarsh_host_states::{Diff, Loaded, loader};
 use saltmarsh_model::action_log::ActionLog;
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::Effect;
+use saltmarsh_model::wire::orphans::LISTED;
 use saltmarsh_model::wire::{ControllerCall, ControllerReply, Notice};
 use saltmarsh_model::{Failure, FailureKind, Outcome, Status};
 
@@ -19,6 +20,8 @@ use crate::link::wrong_reply;
 use crate::sync::locked;
 use saltmarsh_host_modules::history;
 use saltmarsh_model::action_log::Completion;
+
+const NOTING_TIMEOUT: std::time::Duration = std::time::Duration::from_secs(60);
 
 pub struct StateAttempt<'a> {
     context: &'a RunContext,
@@ -56,6 +59,9 @@ impl<'a> StateAttempt<'a> {
             return Err(Failure::new(reason));
         }
         let host = self.context.host.observer(attempt);
+        if let Some(ledger) = self.context.ledger.get().filter(|_| self.task.function == LISTED) {
+            return Ok(Outcome::new(Status::Unchanged, ledger.describe(self.task, &host)));
+        }
         let result = self.guarded(&host);
         match self.mode {
             Mode::Apply => self.checked(result.map_err(|it| self.with_log(it)), &host),
@@ -97,7 +103,10 @@ impl<'a> StateAttempt<'a> {
 
     fn converge(&mut self, host: &Observer<'_>) -> Result<Outcome> {
         let function = loader(&self.task.function);
-        let state = (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?;
+        let state: Box<dyn Loaded + 'a> = match self.context.ledger.get().and_then(|it| it.step(self.task)) {
+            Some(orphan) => Box::new(orphan),
+            None => (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?,
+        };
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let plan = || if react { state.plan_reaction(host) } else { state.plan(host) };
         let mut diff = plan().inspect_err(|_| self.forecast.note_intent(&*state, host))?;
@@ -166,10 +175,26 @@ impl<'a> StateAttempt<'a> {
             context.link.flush();
         }
         let destructive = diff.destructive;
-        let report = state.apply(diff, &context.host.actor(host.attempt));
+        let report = self.noting(diff, host, |diff| state.apply(diff, &context.host.actor(host.attempt)));
         alarm.filter(|_| !host.attempt.is_cancelled()).inspect(|alarm| alarm.reboot_failed());
         let report = report?;
         Ok(Outcome { destructive, ..Outcome::applied(report.comment, report.changes) })
+    }
+
+    /// Enters what `work` makes in the ledger. A ledger that fails does not fail the state.
+    fn noting<T>(&self, diff: Diff, host: &Observer<'_>, work: impl FnOnce(Diff) -> T) -> T {
+        let ledger = self.context.ledger.get().filter(|_| self.call.is_some());
+        let Some(ledger) = ledger.filter(|_| !diff.actions.is_empty()) else { return work(diff) };
+        let touched = ledger.before(self.task, &diff.actions, host);
+        let result = work(diff);
+        // The state's own time may be over.
+        let (review, id) = (Attempt::unsupervised(NOTING_TIMEOUT), &self.context.steps[self.step].id);
+        let noted = touched.and_then(|it| ledger.after(it, id, self.task, &self.context.host.observer(&review)));
+        if let Err(failure) = noted {
+            let text = format!("what it made is not noted for --prune: {failure}");
+            self.context.link.notify(Notice::Warning { step: self.step, text }, false);
+        }
+        result
     }
 
     /// Each action is checked again when its moment comes. This keeps a state from starting on

@@ -9,6 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::process::{Command, Shown};
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_host_states::loader;
+use saltmarsh_host_states::orphans::Ledger;
 use saltmarsh_model::action_log::Completion;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::program::{Mode, Program, Step, Task};
@@ -47,6 +48,7 @@ pub struct RunContext {
     pub(super) follows: AtomicBool,
     pub(super) memory: OnceLock<Memory>,
     pub alarm: OnceLock<Arc<Alarm>>,
+    pub ledger: OnceLock<Ledger>,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
@@ -81,6 +83,7 @@ impl RunContext {
             follows: AtomicBool::new(false),
             memory: OnceLock::new(),
             alarm: OnceLock::new(),
+            ledger: OnceLock::new(),
             steps: program.steps,
             host,
             link,
@@ -101,6 +104,8 @@ impl RunContext {
             let terms = controls.terms.iter().cloned().collect();
             self.memory.get_or_init(|| Memory { recorder, terms, visitor: None });
         }
+        let run = controls.remember.as_ref().map(|it| it.heading.run.clone());
+        self.ledger.get_or_init(|| Ledger::new(folder, controls.highstate.clone(), run));
         self.follows.store(controls.follow, Ordering::Relaxed);
         if controls.has_visits {
             self.turns.get_or_init(Arc::default);

@@ -58,6 +58,13 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
 }
 
 impl super::Store {
+    /// Whether an undo of `run` is remembered, or `None` if neither that nor the run is.
+    pub fn is_undone(&self, run: &str) -> Option<bool> {
+        let headings = self.headings();
+        let is_undone = headings.iter().any(|it| it.undoes.as_deref() == Some(run));
+        (is_undone || headings.iter().any(|it| it.run == run)).then_some(is_undone)
+    }
+
     /// The run that `undo` takes back, if the host remembers that undo.
     pub fn undone_by(&self, undo: &str) -> Option<String> {
         self.headings().into_iter().find(|it| it.run == undo)?.undoes

@@ -84,6 +84,13 @@ impl Owner {
     }
 }
 
+/// The identifier and the line of each of a user's jobs.
+pub fn jobs(user: &str, host: &Observer<'_>) -> Result<Vec<(String, String)>> {
+    let crontab = Owner { user: AccountName(user.into()) }.observe_if_any(host)?;
+    let jobs = crontab.iter().flat_map(|it| it.table.jobs());
+    Ok(jobs.map(|it| (it.identifier.as_ref().unwrap_or(&it.command).clone(), it.line())).collect())
+}
+
 impl Crontab {
     fn edit(self, edit: impl FnOnce(&mut Table)) -> Diff {
         let Self { subject, program, table: old } = self;

@@ -99,6 +99,10 @@ impl Table {
         self.entries.retain(|it| !it.job().is_some_and(is_named) || std::mem::take(&mut is_first));
     }
 
+    pub fn jobs(&self) -> impl Iterator<Item = &Job> {
+        self.entries.iter().filter_map(Entry::job)
+    }
+
     pub fn remove_job(&mut self, identifier: &str, command: &str) {
         self.entries.retain(|entry| !entry.job().is_some_and(|job| job.is(identifier, command)));
     }

@@ -23,11 +23,13 @@ use crate::graph::{Rule, StateRef};
 pub struct Filter {
     pub only: Vec<String>,
     pub skip: Vec<String>,
+    #[doc(hidden)]
+    pub orphans: Option<super::Orphans>,
 }
 
 impl Filter {
     pub fn new(only: Vec<String>, skip: Vec<String>) -> Self {
-        Self { only, skip }
+        Self { only, skip, orphans: None }
     }
 
     pub fn is_empty(&self) -> bool {

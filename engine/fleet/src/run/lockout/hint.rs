@@ -11,15 +11,30 @@ use crate::run::state::Run;
 const SIGNS: [(&str, &[&str]); 3] = [
     ("sshd", &["sshd", "sshd_config", "openssh-server"]),
     ("sudo", &["sudoers", "visudo"]),
-    ("the firewall", &["iptables", "ip6tables", "iptables-restore", "nft", "nftables", "ufw", "firewalld", "firewall-cmd"]),
+    (
+        "the firewall",
+        &[
+            "iptables",
+            "ip6tables",
+            "iptables-restore",
+            "nft",
+            "nftables",
+            "ufw",
+            "firewalld",
+            "firewall-cmd",
+        ],
+    ),
 ];
 
 impl Run<'_> {
     pub fn mention_lockout(&self, state: StateRef, outcome: &Outcome, promise: &Promise) {
         let (fleet, settings) = (&self.job.fleet, self.job.fleet.compatibility());
         let is_off = !settings.undo_on_lockout && !settings.warn_of_lockout;
-        let is_planned = matches!(self.options.intent, Intent::DryRun) && outcome.status == Status::WouldChange;
-        let Some((_, chunk, work)) = self.job.state(state).filter(|_| is_off && is_planned) else { return };
+        let is_planned =
+            matches!(self.options.intent, Intent::DryRun) && outcome.status == Status::WouldChange;
+        let Some((_, chunk, work)) = self.job.state(state).filter(|_| is_off && is_planned) else {
+            return;
+        };
         let host = work.placement.delegate().unwrap_or(state.host);
         let access = &fleet.host(host).access;
         if access.local || !self.job.hosts[state.host].targeted {
@@ -36,7 +51,8 @@ impl Run<'_> {
         let subjects = promise.effects.iter().map(|effect| effect.subject.as_str());
         let touched = subjects.chain([chunk.module.as_str()]).find_map(|it| way_in(it, &is_login));
         if let Some(what) = touched.or(has_keys.then_some(ACCOUNT)) {
-            let warning = Diagnostic::warning(format!("this plan touches {what}, and `lockout` is off"));
+            let warning =
+                Diagnostic::warning(format!("this plan touches {what}, and `lockout` is off"));
             let help = "with `lockout: undo`, a host that takes no new login goes back by itself";
             fleet.warn_in_run(host, warning.help(help));
         }
@@ -46,7 +62,8 @@ impl Run<'_> {
 const ACCOUNT: &str = "the login's account";
 
 fn way_in(subject: &str, is_login: &dyn Fn(&str) -> bool) -> Option<&'static str> {
-    let words = Vec::from_iter(subject.split(|it: char| !it.is_alphanumeric() && !"_-".contains(it)));
+    let words =
+        Vec::from_iter(subject.split(|it: char| !it.is_alphanumeric() && !"_-".contains(it)));
     let has = |word: &&str| words.contains(word);
     match words.as_slice() {
         ["service", "ssh", ..] => Some("sshd"),

@@ -30,7 +30,12 @@ pub struct Logins {
 
 impl Logins {
     /// `None` if none succeeded within `limit`.
-    pub async fn first(&self, limit: Duration, request: Option<u64>, is_reported: bool) -> Option<Found> {
+    pub async fn first(
+        &self,
+        limit: Duration,
+        request: Option<u64>,
+        is_reported: bool,
+    ) -> Option<Found> {
         let (mut began, mut pause) = (None, FIRST_PAUSE);
         loop {
             let turn = self.fleet.turn_to_log_in(self.host).await;

@@ -51,7 +51,10 @@ impl Run<'_> {
     pub fn guard(&mut self, host: usize, mode: Mode, controls: &mut Controls) {
         let (fleet, settings) = (&self.job.fleet, self.job.fleet.compatibility());
         let undoes = settings.undo_on_lockout;
-        if mode != Mode::Apply || fleet.host(host).access.local || !(undoes || settings.warn_of_lockout) {
+        if mode != Mode::Apply
+            || fleet.host(host).access.local
+            || !(undoes || settings.warn_of_lockout)
+        {
             return;
         }
         let timeout = settings.lockout_timeout.unwrap_or(DEFAULT_TIMEOUT);
@@ -60,7 +63,13 @@ impl Run<'_> {
         let batches = self.job.graph.gates.iter().filter(|gate| ends_batch(gate));
         let own = batches.flat_map(|gate| &gate.members).filter(|member| member.host == host);
         self.hosts[host].guarded.get_or_insert_with(|| Guarded {
-            logins: Logins { fleet: Arc::clone(fleet), host, run, timeout, refusal: Arc::default() },
+            logins: Logins {
+                fleet: Arc::clone(fleet),
+                host,
+                run,
+                timeout,
+                refusal: Arc::default(),
+            },
             batches: own.map(|member| member.steps.clone()).collect(),
             held: Vec::new(),
             may_have_changed: false,
@@ -75,7 +84,8 @@ impl Run<'_> {
         let Some(guarded) = &mut run.guarded else { return self.scheduler.finish(state, standing) };
         guarded.may_have_changed |= standing.changed || outcome.status.is_root_failure();
         let is_finished = |step: &usize| run.steps[*step] == Progress::Finished;
-        let is_ended = |it: &Vec<usize>| it.iter().rev().all(is_finished) && it.contains(&state.step);
+        let is_ended =
+            |it: &Vec<usize>| it.iter().rev().all(is_finished) && it.contains(&state.step);
         if !guarded.may_have_changed || !guarded.batches.iter().any(is_ended) {
             return self.scheduler.finish(state, standing);
         }
@@ -122,8 +132,10 @@ impl Run<'_> {
     fn try_logins(&mut self, host: usize, purpose: Purpose) -> Option<()> {
         let guarded = self.hosts[host].guarded.as_mut()?;
         guarded.number += 1;
-        let (mut logins, number, events) = (guarded.logins.clone(), guarded.number, self.link_events.clone());
-        let (is_lost, is_told) = (matches!(purpose, Purpose::Lost(_)), matches!(purpose, Purpose::TookBack(_)));
+        let (mut logins, number, events) =
+            (guarded.logins.clone(), guarded.number, self.link_events.clone());
+        let (is_lost, is_told) =
+            (matches!(purpose, Purpose::Lost(_)), matches!(purpose, Purpose::TookBack(_)));
         let request = if let Purpose::Request(request) = purpose { Some(request) } else { None };
         if is_told {
             // The admin needs the reason for the undo, and not that for a later refusal.
@@ -131,7 +143,11 @@ impl Run<'_> {
         }
         let task = Task::spawn(async move {
             let limit = if is_told { RECOVERY_TIME } else { logins.timeout };
-            let found = if is_lost { logins.inquire().await } else { logins.first(limit, request, is_told).await };
+            let found = if is_lost {
+                logins.inquire().await
+            } else {
+                logins.first(limit, request, is_told).await
+            };
             let _ = events.send((host, LinkEvent::LoggedIn(number, found))).await;
         });
         guarded.trial = Some((purpose, task));
@@ -139,18 +155,31 @@ impl Run<'_> {
     }
 
     pub fn logged_in(&mut self, host: usize, number: u64, found: Option<Found>) {
-        let Some(guarded) = self.hosts[host].guarded.as_mut().filter(|it| it.number == number) else { return };
-        let (Some((purpose, _)), logins) = (guarded.trial.take(), guarded.logins.clone()) else { return };
+        let Some(guarded) = self.hosts[host].guarded.as_mut().filter(|it| it.number == number)
+        else {
+            return;
+        };
+        let (Some((purpose, _)), logins) = (guarded.trial.take(), guarded.logins.clone()) else {
+            return;
+        };
         match (purpose, found) {
             (Purpose::Batch, Some(_)) => {
                 locked(&logins.refusal).take();
                 self.release_held(host, false);
             }
             // The runner has the last word, as its time may have run out meanwhile.
-            (Purpose::Request(request), Some(_)) => self.send(host, &ToRunner::Lockout(Order::Proven(request))),
-            (Purpose::Batch | Purpose::Request(_), None) => self.send(host, &ToRunner::Lockout(Order::Unproven)),
-            (Purpose::TookBack(note), found) => self.give_up(host, words::undone(&logins, &note, found.is_some())),
-            (Purpose::Lost(_), Some(Found::TookBack(note))) => self.give_up(host, words::undone(&logins, &note, true)),
+            (Purpose::Request(request), Some(_)) => {
+                self.send(host, &ToRunner::Lockout(Order::Proven(request)))
+            }
+            (Purpose::Batch | Purpose::Request(_), None) => {
+                self.send(host, &ToRunner::Lockout(Order::Unproven))
+            }
+            (Purpose::TookBack(note), found) => {
+                self.give_up(host, words::undone(&logins, &note, found.is_some()))
+            }
+            (Purpose::Lost(_), Some(Found::TookBack(note))) => {
+                self.give_up(host, words::undone(&logins, &note, true))
+            }
             (Purpose::Lost(lost), Some(_)) => self.give_up(host, words::kept(lost)),
             (Purpose::Lost(_), None) => self.give_up(host, words::not_undone(&logins)),
         }
