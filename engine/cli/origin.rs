@@ -60,7 +60,8 @@ pub async fn project(project: &Project) -> String {
         }
     };
     let (states, pillar) = tokio::join!(states, pillar);
-    let [saltenv, pillarenv] = [&settings.saltenv, &settings.pillarenv].map(|it| it.as_deref().unwrap_or_default());
+    let [saltenv, pillarenv] =
+        [&settings.saltenv, &settings.pillarenv].map(|it| it.as_deref().unwrap_or_default());
     [&states, &pillar, saltenv, pillarenv].join("\n")
 }
 

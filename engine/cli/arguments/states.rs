@@ -60,7 +60,11 @@ impl States {
 
     /// Adds to the settings of a plan or a run record.
     pub fn add_to(&self, mut settings: Map) -> Map {
-        let switches = [(ORCHESTRATE, !self.orchestrate.is_empty()), (PRUNE, self.prune), (FORGET, self.forget)];
+        let switches = [
+            (ORCHESTRATE, !self.orchestrate.is_empty()),
+            (PRUNE, self.prune),
+            (FORGET, self.forget),
+        ];
         for (key, _) in switches.into_iter().filter(|(_, is_on)| *is_on) {
             settings.set(key, true);
         }
@@ -74,7 +78,9 @@ impl States {
 
     /// Takes out what `add_to` has added.
     pub fn without_own(mut settings: Map) -> Map {
-        settings.retain(|key, _| !matches!(key.as_str(), Some(ORCHESTRATE | ONLY | SKIP | PRUNE | FORGET)));
+        settings.retain(|key, _| {
+            !matches!(key.as_str(), Some(ORCHESTRATE | ONLY | SKIP | PRUNE | FORGET))
+        });
         settings
     }
 
@@ -95,13 +101,18 @@ impl States {
                 .help(format!("leave --{key} out, or make a new plan")))
         };
         let (only, skip) = (globs(ONLY, &self.only)?, globs(SKIP, &self.skip)?);
-        let switch = |key: &str, given: bool| match origin.settings.field(key).is_some_and(Value::is_truthy) {
+        let switch = |key: &str, given: bool| match origin
+            .settings
+            .field(key)
+            .is_some_and(Value::is_truthy)
+        {
             false if given => Err(Diagnostic::error(format!("the plan was made without --{key}"))
                 .help(format!("leave --{key} out, or make a new plan"))),
             kept => Ok(kept),
         };
         let (prune, forget) = (switch(PRUNE, self.prune)?, switch(FORGET, self.forget)?);
-        let (names, rest) = (origin.states.clone(), Self { only, skip, prune, forget, ..Self::default() });
+        let (names, rest) =
+            (origin.states.clone(), Self { only, skip, prune, forget, ..Self::default() });
         Ok(match origin.settings.field(ORCHESTRATE).is_some_and(Value::is_truthy) {
             true => Self { orchestrate: names, ..rest },
             false => Self { names, ..rest },

@@ -15,7 +15,8 @@ pub async fn job(project: &Project, states: &States, targets: Vec<usize>) -> Res
         _ => Treatment::List,
     };
     if request.selection == Selection::Highstate {
-        filter.orphans = Some(Orphans { project: crate::origin::project(project).await, treatment });
+        filter.orphans =
+            Some(Orphans { project: crate::origin::project(project).await, treatment });
     } else if treatment != Treatment::List {
         let flag = if states.prune { "--prune" } else { "--forget" };
         let fault = Diagnostic::error(format!("{flag} needs `highstate`"));

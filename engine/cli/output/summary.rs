@@ -99,7 +99,9 @@ fn write_orphans(text: &mut Text, report: &Report) {
     let mut found: IndexMap<(&str, &str), Vec<&str>> = IndexMap::new();
     let mut is_pruned = false;
     for host in report.targets() {
-        for (state, result) in host.states().filter(|(state, it)| is_left_orphan(state, &it.outcome)) {
+        for (state, result) in
+            host.states().filter(|(state, it)| is_left_orphan(state, &it.outcome))
+        {
             found.entry((&state.id, &result.outcome.comment)).or_default().push(&host.outline.id);
             is_pruned |= state.function == PRUNED;
         }
@@ -120,7 +122,8 @@ fn write_orphans(text: &mut Text, report: &Report) {
 
 fn is_left_orphan(state: &StateOutline, outcome: &Outcome) -> bool {
     outcome.status == Status::Unchanged
-        && (state.function == LISTED || state.function == PRUNED && outcome.comment.starts_with("kept"))
+        && (state.function == LISTED
+            || state.function == PRUNED && outcome.comment.starts_with("kept"))
 }
 
 pub(super) fn counts(output: &Output, report: &Report, elapsed: Duration) -> Text {

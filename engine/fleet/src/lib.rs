@@ -27,9 +27,9 @@ pub mod transport;
 mod workers;
 
 pub use hosts::{Call, Compatibility, Fleet, Gathered, Settings};
+pub use job::{Filter, Job, Request, is_unchecked, review};
 #[doc(hidden)]
 pub use job::{Orphans, Treatment};
-pub use job::{Filter, Job, Request, is_unchecked, review};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};
 use tasks::{joined, locked};

@@ -139,7 +139,8 @@ impl QuestionServer {
                 return Ok(HostReply::Login(crate::lockout::marks::answer(&self.folder, &login)));
             }
             HostCall::Orphans(highstate) => {
-                let (ledger, own) = (Ledger::new(&self.folder, Some(highstate), None), Host::default());
+                let (ledger, own) =
+                    (Ledger::new(&self.folder, Some(highstate), None), Host::default());
                 return ledger.orphans(&own.observer(attempt)).map(HostReply::Orphans);
             }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),

@@ -328,7 +328,8 @@ impl Fleet {
 
     async fn meet(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
         let greeting = self.greeting(host).await?;
-        let Greeting { grains, custom_grains, debts, has_ledger, .. } = std::mem::take(&mut *locked(greeting));
+        let Greeting { grains, custom_grains, debts, has_ledger, .. } =
+            std::mem::take(&mut *locked(greeting));
         let file = custom_grains.as_ref().map(|it| &it[..]);
         Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts, has_ledger })
     }

@@ -63,7 +63,8 @@ pub async fn add(
         claims.entry(host).and_modify(|claims| *claims = Err(NO_TOP_ENTRY.into()));
     }
     let asked = noted.iter().map(|&host| {
-        let claims = claims.remove(&host).unwrap_or_else(|| Err("its states cannot be read".into()));
+        let claims =
+            claims.remove(&host).unwrap_or_else(|| Err("its states cannot be read".into()));
         ask(fleet, host, hosts[host].highstate.clone().unwrap_or_default(), claims)
     });
     let mut faults = Faults::default();
@@ -72,7 +73,9 @@ pub async fn add(
         match answer {
             Ok((highstate, orphans)) => {
                 hosts[host].highstate = Some(highstate);
-                let Some(prepared) = hosts[host].prepared.as_mut().and_then(Arc::get_mut) else { continue };
+                let Some(prepared) = hosts[host].prepared.as_mut().and_then(Arc::get_mut) else {
+                    continue;
+                };
                 orphans.into_iter().for_each(|it| add_step(fleet, host, prepared, it, *treatment));
             }
             Err(cause) => {
@@ -107,10 +110,15 @@ async fn ask(
 }
 
 /// With those of the states that other hosts delegate to each.
-async fn gather_claims(fleet: &Arc<Fleet>, hosts: &[JobHost], noted: &[usize]) -> HashMap<usize, Claims> {
+async fn gather_claims(
+    fleet: &Arc<Fleet>,
+    hosts: &[JobHost],
+    noted: &[usize],
+) -> HashMap<usize, Claims> {
     // A worker may hold its closure for a moment longer, and the steps can be added only to a
     // `Prepared` that nothing else holds.
-    let all = Arc::new(std::sync::Mutex::new(Vec::from_iter(hosts.iter().map(|it| it.prepared.clone()))));
+    let all =
+        Arc::new(std::sync::Mutex::new(Vec::from_iter(hosts.iter().map(|it| it.prepared.clone()))));
     let shared = Arc::clone(&all);
     let gathered = fleet.render(noted, move |fleet, host, scope| {
         let prepared = crate::locked(&shared)[host].clone();
@@ -174,7 +182,13 @@ fn of_state(chunk: &Chunk, Work { task, plugin, .. }: &Work) -> Claims {
     claims.ok_or_else(|| format!("a slot decides what the state {} manages", chunk.id))
 }
 
-fn add_step(fleet: &Arc<Fleet>, host: usize, prepared: &mut Prepared, orphan: Orphan, treatment: Treatment) {
+fn add_step(
+    fleet: &Arc<Fleet>,
+    host: usize,
+    prepared: &mut Prepared,
+    orphan: Orphan,
+    treatment: Treatment,
+) {
     let function = match treatment {
         Treatment::List => LISTED,
         Treatment::Prune => PRUNED,
@@ -182,7 +196,8 @@ fn add_step(fleet: &Arc<Fleet>, host: usize, prepared: &mut Prepared, orphan: Or
     };
     // One key may be in two files of a user's, and each needs its own result.
     let is_key = |words: &str| words.starts_with("key ");
-    let alike = prepared.chunks.iter().rev().take_while(|it| is_key(&orphan.words) && is_key(&it.name));
+    let alike =
+        prepared.chunks.iter().rev().take_while(|it| is_key(&orphan.words) && is_key(&it.name));
     let id = match alike.filter(|it| it.name == orphan.words).count() {
         0 => orphan.words.clone(),
         earlier => format!("{} ({})", orphan.words, earlier + 1),
@@ -196,7 +211,8 @@ fn add_step(fleet: &Arc<Fleet>, host: usize, prepared: &mut Prepared, orphan: Or
         ..Chunk::default()
     };
     let environment = HostEnvironment::new(fleet, host, Phase::Early);
-    let mut work = Work::new(&chunk, Map::new().with("name", orphan.key), &fleet.tree, &environment);
+    let mut work =
+        Work::new(&chunk, Map::new().with("name", orphan.key), &fleet.tree, &environment);
     (work.function, work.plugin, work.task.supply) = (None, None, Supply::Ready(Vec::new()));
     prepared.chunks.push(chunk);
     prepared.works.push(work);

@@ -27,8 +27,15 @@ pub enum Claim {
     /// With all below it too.
     Tree(String),
     /// A file of a user's, as `config` of `ssh_auth` names it, and these keys in it, or any.
-    Keys { user: String, config: String, keys: Option<Vec<String>> },
-    Job { user: String, identifier: String },
+    Keys {
+        user: String,
+        config: String,
+        keys: Option<Vec<String>>,
+    },
+    Job {
+        user: String,
+        identifier: String,
+    },
     User(String),
     Group(String),
     Service(String),

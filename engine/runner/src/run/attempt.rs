@@ -103,10 +103,11 @@ impl<'a> StateAttempt<'a> {
 
     fn converge(&mut self, host: &Observer<'_>) -> Result<Outcome> {
         let function = loader(&self.task.function);
-        let state: Box<dyn Loaded + 'a> = match self.context.ledger.get().and_then(|it| it.step(self.task)) {
-            Some(orphan) => Box::new(orphan),
-            None => (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?,
-        };
+        let state: Box<dyn Loaded + 'a> =
+            match self.context.ledger.get().and_then(|it| it.step(self.task)) {
+                Some(orphan) => Box::new(orphan),
+                None => (function.load)(&self.task.arguments, &self.supplied(host.attempt)?)?,
+            };
         let react = function.reacts && self.call.is_some_and(|call| call.react);
         let plan = || if react { state.plan_reaction(host) } else { state.plan(host) };
         let mut diff = plan().inspect_err(|_| self.forecast.note_intent(&*state, host))?;
@@ -175,7 +176,8 @@ impl<'a> StateAttempt<'a> {
             context.link.flush();
         }
         let destructive = diff.destructive;
-        let report = self.noting(diff, host, |diff| state.apply(diff, &context.host.actor(host.attempt)));
+        let report =
+            self.noting(diff, host, |diff| state.apply(diff, &context.host.actor(host.attempt)));
         alarm.filter(|_| !host.attempt.is_cancelled()).inspect(|alarm| alarm.reboot_failed());
         let report = report?;
         Ok(Outcome { destructive, ..Outcome::applied(report.comment, report.changes) })
@@ -188,8 +190,10 @@ impl<'a> StateAttempt<'a> {
         let touched = ledger.before(self.task, &diff.actions, host);
         let result = work(diff);
         // The state's own time may be over.
-        let (review, id) = (Attempt::unsupervised(NOTING_TIMEOUT), &self.context.steps[self.step].id);
-        let noted = touched.and_then(|it| ledger.after(it, id, self.task, &self.context.host.observer(&review)));
+        let (review, id) =
+            (Attempt::unsupervised(NOTING_TIMEOUT), &self.context.steps[self.step].id);
+        let noted = touched
+            .and_then(|it| ledger.after(it, id, self.task, &self.context.host.observer(&review)));
         if let Err(failure) = noted {
             let text = format!("what it made is not noted for --prune: {failure}");
             self.context.link.notify(Notice::Warning { step: self.step, text }, false);

@@ -64,16 +64,23 @@ impl Declared {
                     self.key_files.extend(keys.is_none().then_some(file));
                 }
             }
-            Claim::Job { user, identifier } => self.things.extend([Thing::job(user, identifier.trim())]),
+            Claim::Job { user, identifier } => {
+                self.things.extend([Thing::job(user, identifier.trim())])
+            }
             Claim::User(name) => self.things.extend([Thing::User(name.clone())]),
             Claim::Group(name) => self.things.extend([Thing::Group(name.clone())]),
             Claim::Service(name) => {
                 self.things.insert(Thing::service(name));
                 // An alias, such as sshd for ssh, is a link to its unit.
-                let unit = if name.contains('.') { name.clone() } else { format!("{name}.service") };
+                let unit =
+                    if name.contains('.') { name.clone() } else { format!("{name}.service") };
                 for folder in ["/etc/systemd/system", "/lib/systemd/system"] {
-                    let end = host.and_then(|it| it.resolve(&Path::new(folder).join(&unit), LastLink::Follow).ok());
-                    self.things.extend(end.as_ref().and_then(|it| it.file_name()?.to_str()).map(Thing::service));
+                    let end = host.and_then(|it| {
+                        it.locate(&Path::new(folder).join(&unit), LastLink::Follow).map(|it| it.path).ok()
+                    });
+                    self.things.extend(
+                        end.as_ref().and_then(|it| it.file_name()?.to_str()).map(Thing::service),
+                    );
                 }
             }
             Claim::NeedsUser(name) => self.needed.extend([Thing::User(name.clone())]),
@@ -91,12 +98,14 @@ impl Declared {
             for located in way.ancestors().filter_map(|it| host.locate(it, LastLink::Keep).ok()) {
                 if let Some(Kind::Link(target)) = located.kind() {
                     links += 1;
-                    ways.extend((links <= MAX_LINKS).then(|| located.path.with_file_name("").join(target)));
+                    ways.extend(
+                        (links <= MAX_LINKS).then(|| located.path.with_file_name("").join(target)),
+                    );
                 }
                 self.things.insert(Thing::Path(located.path));
             }
         }
-        let ends = [LastLink::Keep, LastLink::Follow].map(|last| host.resolve(&path, last).ok());
+        let ends = [LastLink::Keep, LastLink::Follow].map(|last| host.locate(&path, last).map(|it| it.path).ok());
         ends.into_iter().flatten().chain([path]).collect()
     }
 }

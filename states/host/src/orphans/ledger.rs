@@ -49,7 +49,9 @@ impl Ledger {
         let first = found.partition_point(|it| *it < Thing::Path(PathBuf::new()));
         let paths = found.iter().filter(|it| matches!(it, Thing::Path(_))).count();
         found[first..first + paths].sort_by_key(|it| Reverse(it.clone()));
-        let orphan = |thing: Thing| Some(Orphan { key: serde_json::to_string(&thing).ok()?, words: thing.to_string() });
+        let orphan = |thing: Thing| {
+            Some(Orphan { key: serde_json::to_string(&thing).ok()?, words: thing.to_string() })
+        };
         Ok(found.into_iter().filter_map(orphan).collect())
     }
 
@@ -68,7 +70,8 @@ impl Ledger {
                 entry.projects.insert(project.clone());
             } else if entry.projects.len() > 1 {
                 entry.projects.remove(project);
-            } else if entry.projects.contains(project) && matches!(entry.thing.look(host), Ok(None)) {
+            } else if entry.projects.contains(project) && matches!(entry.thing.look(host), Ok(None))
+            {
                 gone.push(entry.thing.clone());
             }
             changed.extend((entry != old).then_some(entry));
@@ -92,7 +95,8 @@ impl Ledger {
     }
 
     fn declared(&self, host: Option<&Observer<'_>>) -> &Declared {
-        let claims = self.highstate.as_ref().and_then(|it| it.claims.as_deref()).unwrap_or_default();
+        let claims =
+            self.highstate.as_ref().and_then(|it| it.claims.as_deref()).unwrap_or_default();
         let slot = if host.is_some() { &self.resolved } else { &self.as_written };
         slot.get_or_init(|| Declared::new(claims, host))
     }
@@ -134,7 +138,9 @@ impl Ledger {
         let mut slot = self.open.lock().unwrap_or_else(PoisonError::into_inner);
         match &mut *slot {
             Some(open) => work(open),
-            None => work(slot.insert(Open { entries: store::read(&self.folder)?, is_whole: false })),
+            None => {
+                work(slot.insert(Open { entries: store::read(&self.folder)?, is_whole: false }))
+            }
         }
     }
 }

@@ -16,8 +16,14 @@ use super::thing::{self, Thing};
 use crate::cron;
 
 /// What these leave is theirs, even if it had been edited.
-const OVERWRITE: [&str; 6] =
-    ["file.managed", "file.recurse", "file.symlink", "ssh_auth.present", "ssh_auth.manage", "cron.present"];
+const OVERWRITE: [&str; 6] = [
+    "file.managed",
+    "file.recurse",
+    "file.symlink",
+    "ssh_auth.present",
+    "ssh_auth.manage",
+    "cron.present",
+];
 
 /// A thing that a state is about to make or change.
 pub struct Touched {
@@ -29,7 +35,12 @@ pub struct Touched {
 }
 
 impl Ledger {
-    pub fn before(&self, task: &Task, actions: &[Action], host: &Observer<'_>) -> Result<Vec<Touched>> {
+    pub fn before(
+        &self,
+        task: &Task,
+        actions: &[Action],
+        host: &Observer<'_>,
+    ) -> Result<Vec<Touched>> {
         let mut touched = Vec::new();
         for (thing, is_declared) in self.things(task, actions, host)? {
             let is_declared = is_declared && self.highstate.is_some();
@@ -40,14 +51,26 @@ impl Ledger {
                 Thing::Path(path) if thing::kind(path, host)?.is_some() => continue,
                 _ => thing.look(host)?,
             };
-            let starts = |it: &Action| matches!(it, Action::Service(it) if it.operation == Operation::Start);
-            touched.push(Touched { thing, before, is_declared, is_started: actions.iter().any(starts) });
+            let starts =
+                |it: &Action| matches!(it, Action::Service(it) if it.operation == Operation::Start);
+            touched.push(Touched {
+                thing,
+                before,
+                is_declared,
+                is_started: actions.iter().any(starts),
+            });
         }
         Ok(touched)
     }
 
     /// Call it also if the state has failed, which it may have done half-way.
-    pub fn after(&self, touched: Vec<Touched>, id: &str, task: &Task, host: &Observer<'_>) -> Result<()> {
+    pub fn after(
+        &self,
+        touched: Vec<Touched>,
+        id: &str,
+        task: &Task,
+        host: &Observer<'_>,
+    ) -> Result<()> {
         let mut changed = Vec::new();
         for Touched { thing, before, is_declared, is_started } in touched {
             let (Some(now), known) = (thing.look(host)?, self.entry(&thing)?) else { continue };
@@ -57,7 +80,14 @@ impl Ledger {
                     let mut projects = known.map(|it| it.projects).unwrap_or_default();
                     projects.insert(highstate.project.clone());
                     let (state, started) = (id.into(), is_started);
-                    changed.push(Entry { thing, fingerprint: now, state, projects, started, pruned: None });
+                    changed.push(Entry {
+                        thing,
+                        fingerprint: now,
+                        state,
+                        projects,
+                        started,
+                        pruned: None,
+                    });
                 }
                 (Some(before), Some(entry), _) if before != now => {
                     let is_ours = thing.is_unedited(&entry.fingerprint, &before)
@@ -71,15 +101,26 @@ impl Ledger {
     }
 
     /// Each with whether the state is about it.
-    fn things(&self, task: &Task, actions: &[Action], host: &Observer<'_>) -> Result<Vec<(Thing, bool)>> {
+    fn things(
+        &self,
+        task: &Task,
+        actions: &[Action],
+        host: &Observer<'_>,
+    ) -> Result<Vec<(Thing, bool)>> {
         let function = task.function.as_str();
         let text = |name| task.arguments.field(name).map(Value::to_string);
-        let (name, user) = (text("name").unwrap_or_default(), text("user").unwrap_or_else(|| "root".into()));
-        let makes_paths = function.starts_with("file.") && function != "file.rename" || function.starts_with("x509.");
+        let (name, user) =
+            (text("name").unwrap_or_default(), text("user").unwrap_or_else(|| "root".into()));
+        let makes_paths = function.starts_with("file.") && function != "file.rename"
+            || function.starts_with("x509.");
         let ends = [LastLink::Keep, LastLink::Follow].into_iter().filter(|_| makes_paths);
-        let ends = Vec::from_iter(ends.filter_map(|it| host.resolve(&lossless::text_to_path(&name), it).ok()));
+        let ends = Vec::from_iter(
+            ends.filter_map(|it| host.locate(&lossless::text_to_path(&name), it).map(|it| it.path).ok()),
+        );
         let is_named = |path: &Path| {
-            ends.iter().any(|end| end.starts_with(path) || function == "file.recurse" && path.starts_with(end))
+            ends.iter().any(|end| {
+                end.starts_with(path) || function == "file.recurse" && path.starts_with(end)
+            })
         };
 
         let mut things = Vec::new();
@@ -89,16 +130,23 @@ impl Ledger {
                     things.push((Thing::Path(path.clone()), is_named(path)));
                     if ["ssh_auth.present", "ssh_auth.manage"].contains(&function) {
                         let key = |key| Thing::Key { user: user.clone(), file: path.clone(), key };
-                        things.extend(thing::keys_in(&host.read(contents)?).into_iter().map(|it| (key(it.key), true)));
+                        things.extend(
+                            thing::keys_in(&host.read(contents)?)
+                                .into_iter()
+                                .map(|it| (key(it.key), true)),
+                        );
                     }
                 }
-                Action::File(FileAction::MakeFolder { path, .. } | FileAction::Link { path, .. }) => {
+                Action::File(
+                    FileAction::MakeFolder { path, .. } | FileAction::Link { path, .. },
+                ) => {
                     things.push((Thing::Path(path.clone()), is_named(path)));
                 }
                 Action::Account(action) => {
                     things.extend(self.groups()?.into_iter().map(|group| (group, false)));
                     match action {
-                        AccountAction::AddUser { name, .. } | AccountAction::ChangeUser { name, .. } => {
+                        AccountAction::AddUser { name, .. }
+                        | AccountAction::ChangeUser { name, .. } => {
                             things.push((Thing::User(name.clone()), function == "user.present"));
                         }
                         AccountAction::AddGroup { name, .. } => {
@@ -114,7 +162,10 @@ impl Ledger {
                     // A job with this command may be someone's own, which the state takes over.
                     let is_foreign = cron::jobs(&user, host)?.iter().any(|it| it.0 == name.trim())
                         && self.entry(&Thing::job(&user, name.trim()))?.is_none();
-                    things.push((Thing::job(&user, &job_identifier(&task.arguments, &name)), !is_foreign));
+                    things.push((
+                        Thing::job(&user, &job_identifier(&task.arguments, &name)),
+                        !is_foreign,
+                    ));
                 }
                 _ => {}
             }

@@ -35,7 +35,9 @@ impl Ledger {
     /// The comment of a step that only lists its orphan. It cannot fail, so that it changes no
     /// exit code.
     pub fn describe(&self, task: &Task, host: &Observer<'_>) -> String {
-        let Some(entry) = thing_of(task).and_then(|it| self.entry(&it).ok()?) else { return NOT_ANY_MORE.into() };
+        let Some(entry) = thing_of(task).and_then(|it| self.entry(&it).ok()?) else {
+            return NOT_ANY_MORE.into();
+        };
         let now = entry.thing.look(host).ok().flatten();
         let is_edited = now.is_some_and(|now| !entry.thing.is_unedited(&entry.fingerprint, &now));
         format!("made by {}{}", entry.state, if is_edited { ", and edited since" } else { "" })
@@ -50,7 +52,8 @@ impl Loaded for Step<'_> {
     /// The states before it may have changed what a claim leads to, so it asks again.
     fn plan(&self, host: &Observer<'_>) -> Result<Diff> {
         let thing = &self.thing;
-        let Some(entry) = self.ledger.entry(thing)?.filter(|it| self.ledger.is_orphan(it, host)) else {
+        let Some(entry) = self.ledger.entry(thing)?.filter(|it| self.ledger.is_orphan(it, host))
+        else {
             return Ok(Diff::unchanged(NOT_ANY_MORE));
         };
         if self.forgets {
@@ -93,15 +96,26 @@ impl Loaded for Step<'_> {
 }
 
 impl Step<'_> {
-    fn reason_to_keep(&self, entry: &Entry, now: &str, host: &Observer<'_>) -> Result<Option<String>> {
+    fn reason_to_keep(
+        &self,
+        entry: &Entry,
+        now: &str,
+        host: &Observer<'_>,
+    ) -> Result<Option<String>> {
         Ok(match &self.thing {
-            thing if !thing.is_unedited(&entry.fingerprint, now) => Some("it has been edited since".into()),
+            thing if !thing.is_unedited(&entry.fingerprint, now) => {
+                Some("it has been edited since".into())
+            }
             thing if self.ledger.is_needed(thing) => Some("a state still names it".into()),
             Thing::Path(path) if now == FOLDER => {
-                let is_home = |it: &User| host.resolve(&it.home, LastLink::Follow).is_ok_and(|it| it == *path);
+                let is_home = |it: &User| {
+                    host.locate(&it.home, LastLink::Follow).map(|it| it.path).is_ok_and(|it| it == *path)
+                };
                 match users(host)?.into_iter().find(is_home) {
                     Some(user) => Some(format!("it is the home of {}", user.name)),
-                    None => (!host.walk(path, Some(1))?.is_empty()).then(|| "it is not empty".into()),
+                    None => {
+                        (!host.walk(path, Some(1))?.is_empty()).then(|| "it is not empty".into())
+                    }
                 }
             }
             Thing::Group(name) => {
@@ -118,7 +132,10 @@ impl Step<'_> {
 fn users(host: &Observer<'_>) -> Result<Vec<User>> {
     let passwd = lossless::decode(&host.read_file(Path::new("/etc/passwd"))?.unwrap_or_default());
     let names = passwd.lines().filter_map(|line| Some(line.split_once(':')?.0));
-    names.filter(|it| !it.starts_with(['+', '-', '#'])).filter_map(|name| host.user(name).transpose()).collect()
+    names
+        .filter(|it| !it.starts_with(['+', '-', '#']))
+        .filter_map(|name| host.user(name).transpose())
+        .collect()
 }
 
 /// As the state that an admin would write for it.
@@ -130,10 +147,13 @@ fn removal(entry: &Entry, host: &Observer<'_>) -> Result<Diff> {
             let remove = FileAction::Remove { path: path.clone() };
             return Ok(Diff::change("", Map::new(), vec![remove.into()]));
         }
-        Thing::Service(name) if entry.started => ("service.dead", named(name).with("enable", false)),
+        Thing::Service(name) if entry.started => {
+            ("service.dead", named(name).with("enable", false))
+        }
         Thing::Service(name) => ("service.disabled", named(name)),
         Thing::Job { user, digest } => {
-            let job = cron::jobs(user, host)?.into_iter().find(|it| thing::digest(&it.0) == *digest);
+            let job =
+                cron::jobs(user, host)?.into_iter().find(|it| thing::digest(&it.0) == *digest);
             let identifier = job.ok_or_else(|| Failure::new(NOT_ANY_MORE))?.0;
             ("cron.absent", named(&identifier).with("user", user))
         }

@@ -86,7 +86,8 @@ pub fn write(folder: &Path, entries: &Entries) -> io::Result<()> {
         return if path.exists() { fs::remove_file(path) } else { Ok(()) };
     }
     let bytes = [lines([FirstLine { version: VERSION }])?, lines(entries.values())?].concat();
-    let mut file = OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
+    let mut file =
+        OpenOptions::new().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
     let written = file.write_all(&bytes).and_then(|()| file.sync_data());
     written.and_then(|()| fs::rename(&draft, path)).inspect_err(|_| drop(fs::remove_file(&draft)))
 }

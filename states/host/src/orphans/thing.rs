@@ -20,7 +20,10 @@ pub enum Thing {
     /// That it is enabled.
     Service(String),
     /// By the digest of its identifier, which may be a command with a secret in it.
-    Job { user: String, digest: String },
+    Job {
+        user: String,
+        digest: String,
+    },
     Key {
         user: String,
         #[serde(with = "lossless::path")]
@@ -53,10 +56,14 @@ impl Thing {
     /// Its fingerprint, if it is there.
     pub fn look(&self, host: &Observer<'_>) -> Result<Option<String>> {
         Ok(match self {
-            Self::Service(name) => (host.service(name)?.is_enabled() == Some(true)).then(|| "enabled".into()),
+            Self::Service(name) => {
+                (host.service(name)?.is_enabled() == Some(true)).then(|| "enabled".into())
+            }
             Self::Job { user, digest: own } => {
                 let jobs = cron::jobs(user, host)?;
-                jobs.iter().find(|(identifier, _)| digest(identifier) == *own).map(|it| digest(&it.1))
+                jobs.iter()
+                    .find(|(identifier, _)| digest(identifier) == *own)
+                    .map(|it| digest(&it.1))
             }
             Self::Key { file, key, .. } if kind(file, host)? == Some(Kind::File) => {
                 let keys = keys_in(&host.read_located(file)?);
@@ -67,13 +74,19 @@ impl Thing {
             Self::Path(path) => match kind(path, host)? {
                 Some(Kind::File) => Some(format!("file {}", host.contents_of(path)?.blob().digest)),
                 Some(Kind::Folder) => Some(FOLDER.into()),
-                Some(Kind::Link(target)) => Some(format!("link {}", lossless::path_to_text(target))),
+                Some(Kind::Link(target)) => {
+                    Some(format!("link {}", lossless::path_to_text(target)))
+                }
                 Some(Kind::Special(_)) => Some("special".into()),
                 None => None,
             },
             // Not its shell or its name, which the user could change in order to stay.
-            Self::User(name) => host.user(name)?.map(|it| format!("{} {}", it.uid, it.home.display())),
-            Self::Group(name) => host.group(name)?.map(|it| format!("{} {}", it.gid, it.members.join(" "))),
+            Self::User(name) => {
+                host.user(name)?.map(|it| format!("{} {}", it.uid, it.home.display()))
+            }
+            Self::Group(name) => {
+                host.group(name)?.map(|it| format!("{} {}", it.gid, it.members.join(" ")))
+            }
         })
     }
 
