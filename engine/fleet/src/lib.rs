@@ -27,6 +27,8 @@ pub mod transport;
 mod workers;
 
 pub use hosts::{Call, Compatibility, Fleet, Gathered, Settings};
+#[doc(hidden)]
+pub use job::undo;
 pub use job::{Filter, Job, Request, is_unchecked, review};
 #[doc(hidden)]
 pub use job::{Orphans, Treatment};
