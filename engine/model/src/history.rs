@@ -119,6 +119,8 @@ pub struct StepSummary {
     pub actions: Vec<String>,
     /// It replaced something that can be put back, or has an `undo` command.
     pub restores: bool,
+    /// What it replaced are etcd keys, which the controller puts back.
+    pub has_keys: bool,
     pub reaction: Option<Repeats>,
     /// What it did that cannot be taken back.
     pub lasting: Vec<String>,

@@ -14,6 +14,8 @@ pub mod execution;
 mod failure;
 #[doc(hidden)]
 pub mod history;
+#[doc(hidden)]
+pub mod kept_keys;
 pub mod identity;
 pub mod lossless;
 pub mod options;

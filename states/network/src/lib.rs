@@ -20,6 +20,8 @@ mod x509;
 #[allow(deprecated)]
 pub use compat::{Diff, State};
 pub use contract::{RemoteDiff, RemoteState};
+#[doc(hidden)]
+pub use etcd::restored::UNDO_KEYS;
 pub use function::{Function, Loaded, Planned};
 pub use registry::{FUNCTIONS, marks};
 pub use saltmarsh_model::Report;

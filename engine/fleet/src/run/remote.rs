@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use saltmarsh_model::action_log::ActionLog;
+use saltmarsh_model::kept_keys::{KeptKeys, KeysBack, KeysOf};
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
@@ -261,6 +262,13 @@ impl RemoteObserver for RemoteHost {
         Ok(())
     }
 
+    async fn kept_keys(&self, wanted: KeysOf) -> Result<KeysBack> {
+        match self.link()?.ask(HostCall::KeptKeys(wanted), self.remaining()).await? {
+            HostReply::Keys(keys) => Ok(*keys),
+            _ => Err(wrong_answer()),
+        }
+    }
+
     fn overlay(&self) -> Option<&ServerOverlay> {
         self.overlay.as_ref()
     }
@@ -287,6 +295,14 @@ impl HostWriter for RemoteHost {
     async fn perform(&self, function: &str, arguments: Map) -> Result<Outcome> {
         let supplied = self.supply(function, arguments.clone()).await?;
         Ok(self.send_state(function, arguments, supplied, Mode::Apply, false).await?.0)
+    }
+
+    async fn keep_keys(&self, keys: KeptKeys, undoes: Option<KeysOf>) -> Result<()> {
+        if self.job.remember().is_none() {
+            return Ok(());
+        }
+        let call = self.at_step(|step| HostCall::KeepKeys { step, keys: keys.into(), undoes });
+        self.link()?.ask(call, self.remaining()).await.map(drop)
     }
 
     async fn write_file(&self, arguments: Map, contents: Vec<u8>) -> Result<Outcome> {

@@ -40,6 +40,8 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     left.extend(summary.is_incomplete.then(|| "what the history had no room for".to_owned()));
     for step in &summary.steps {
         left.extend(step.lasting.iter().map(|words| format!("{}: {words}", step.note.id)));
+        let keys = "only `saltmarsh undo` can put back etcd keys";
+        left.extend(step.has_keys.then(|| format!("{}: {keys}", step.note.id)));
     }
     for (number, made) in moves(&Vec::from_iter(&summary.steps)).into_iter().enumerate() {
         let original = &summary.steps[made.step].note;

@@ -9,10 +9,12 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use saltmarsh_model::Failure;
+use saltmarsh_model::kept_keys::KeptKeys;
 use saltmarsh_model::history::{Note, Remember, Terms};
 
 use super::files::Shape;
-use super::kinds::{Impact, words};
+use super::keys;
+use super::kinds::{Impact, Survey, words};
 use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
 use super::restore::Undoing;
 use super::run::Run;
@@ -44,6 +46,8 @@ struct Open {
     steps: HashMap<(Option<String>, usize), usize>,
     next_step: usize,
     digests: HashSet<String>,
+    /// The steps whose etcd keys are kept.
+    with_keys: HashSet<usize>,
     /// For each subject, the last step that changed it, and the stamp that this left on a file.
     subjects: HashMap<Subject, (usize, Option<Stamp>)>,
 }
@@ -59,7 +63,7 @@ pub struct Recording {
 }
 
 /// The subjects of an action that is under way.
-pub(crate) struct Begun(usize, Vec<Subject>);
+pub(crate) struct Begun(usize, Vec<Subject>, Option<Survey>);
 
 impl Recorder {
     pub fn new(store: Store, remember: Remember) -> Self {
@@ -85,7 +89,9 @@ impl Recorder {
     pub fn seal(&self, host: &Observer<'_>) {
         let mut open = lock(&self.open);
         let Some(open) = open.as_mut() else { return };
-        let moved = open.subjects.iter().filter(|(subject, (_, left))| stamp(subject) != *left);
+        let in_undo = self.remember.heading.undoes.is_some();
+        let moved = (open.subjects.iter())
+            .filter(|(subject, (_, left))| stamp(subject) != *left || subject.may_drift(in_undo));
         let moved = Vec::from_iter(moved.map(|(subject, (step, _))| (subject.clone(), *step)));
         open.note_left(moved, host);
     }
@@ -126,10 +132,10 @@ impl Recorder {
         let length = stored.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end as u64 + 1);
         log.set_len(length).map_err(cannot("write", &path))?;
         let next_step = if length == 0 { 0 } else { Run::read(&folder)?.steps.len() };
-        let (steps, digests, subjects) = Default::default();
+        let (steps, digests, with_keys, subjects) = Default::default();
         let size = store::size_of(&folder);
         let mut open =
-            Open { folder, log, length, size, others, steps, next_step, digests, subjects };
+            Open { folder, log, length, size, others, steps, next_step, digests, with_keys, subjects };
         if length == 0 {
             open.append(
                 &[FirstLine { version: VERSION, serial, heading: heading.clone() }],
@@ -219,6 +225,24 @@ impl Open {
         Ok(())
     }
 
+    /// Subjects that have already changed, each as it was and as it is.
+    fn note_found(&mut self, step: usize, found: Vec<(Subject, Snapshot, Snapshot)>) {
+        let mut lines = Vec::new();
+        for (subject, was, left) in &found {
+            lines.push(Line::Before {
+                step,
+                subject: subject.clone(),
+                was: was.clone(),
+                goal: None,
+            });
+            lines.push(Line::After { step, subject: subject.clone(), left: left.clone() });
+        }
+        lines.push(Line::AtStake { step, words: None });
+        if self.append(&lines, !found.is_empty()).is_ok() {
+            self.subjects.extend(found.into_iter().map(|it| (it.0, (step, None))));
+        }
+    }
+
     /// Not synced: without these lines, an undo goes by the action's goal.
     fn note_left(&mut self, subjects: Vec<(Subject, usize)>, host: &Observer<'_>) {
         let mut lines = Vec::new();
@@ -247,7 +271,7 @@ impl Recording {
                 });
                 return Ok(None);
             }
-            let Impact { subjects, reaction, lasting } = Impact::of(action, host)?;
+            let Impact { subjects, survey, reaction, lasting } = Impact::of(action, host)?;
             let own = if let Action::Run(command) = action { Some(command) } else { None };
             let undo = self.terms.command.as_deref().map(|line| like(action, line));
             match undoing.and_then(|it| it.redo.filter(|_| own.is_some())).or(undo) {
@@ -263,7 +287,9 @@ impl Recording {
                     lines.extend(lasting.map(|words| Line::Lasting { step, words }));
                 }
             }
-            let mut begun = Begun(step, Vec::new());
+            let at_stake = survey.as_ref().map(|it| Some(it.at_stake.clone()));
+            lines.extend(at_stake.map(|words| Line::AtStake { step, words }));
+            let mut begun = Begun(step, Vec::new(), survey);
             for (subject, goal) in subjects {
                 let was = subject.look(host)?;
                 if let Subject::File(path) = &subject
@@ -282,9 +308,13 @@ impl Recording {
         written.or_else(|failure| self.go_without(failure, host).map(|()| None))
     }
 
-    pub(crate) fn after(&self, Begun(step, subjects): Begun, host: &Observer<'_>) {
+    pub(crate) fn after(&self, Begun(step, subjects, survey): Begun, host: &Observer<'_>) {
         let mut open = lock(&self.recorder.open);
         let Some(open) = open.as_mut() else { return };
+        if let Some(Ok(mut found)) = survey.map(|survey| survey.end(host)) {
+            found.retain(|it| !subjects.contains(&it.0));
+            open.note_found(step, found);
+        }
         // The same path may be known to the run in the other way too.
         let twins = subjects.iter().filter_map(|subject| match subject {
             Subject::File(path) => Some(Subject::Access(path.clone())),
@@ -300,14 +330,39 @@ impl Recording {
         open.note_left(changed, host);
     }
 
+    /// As [`Self::before`], for etcd keys that the controller is about to change.
+    pub fn keep_keys(&self, keys: KeptKeys, host: &Observer<'_>) -> Result<()> {
+        if self.recorder.is_off() || self.terms.keeps_nothing || self.terms.command.is_some() {
+            return Ok(());
+        }
+        let undoing = host.attempt.option::<Option<Undoing>>();
+        let note = undoing.map_or_else(|| self.note.clone(), |it| it.note(&self.note));
+        let sizes = keys.keys.iter().map(|it| it.key.len() + it.was.as_ref().map_or(0, String::len));
+        let size = sizes.sum::<usize>() as u64;
+        let written = self.recorder.write(&note, |open, step, lines| {
+            let fits = size <= keys::LIMIT && open.size + size <= self.recorder.limit();
+            open.size += if fits { size } else { 0 };
+            lines.extend(fits.then_some(Line::Keys { step, keys }));
+            Ok(fits.then_some(step))
+        });
+        match written {
+            Ok(step) => {
+                lock(&self.recorder.open).iter_mut().for_each(|open| open.with_keys.extend(step));
+                Ok(())
+            }
+            Err(failure) => self.go_without(failure, host),
+        }
+    }
+
     /// Notes work that was done out of the [`crate::Actor`]'s sight: by the controller, by a
     /// plug-in or on a delegate. Nothing here can take back what `lasting` lists.
-    pub fn note_foreign(&self, lasting: Vec<String>, host: &Observer<'_>) {
+    pub fn note_foreign(&self, mut lasting: Vec<String>, host: &Observer<'_>) {
         if self.recorder.is_off() {
             return;
         }
-        let written = self.recorder.write(&self.note, |_, step, lines| {
+        let written = self.recorder.write(&self.note, |open, step, lines| {
             lines.extend(lasting.iter().map(|words| Line::Action { step, words: words.clone() }));
+            lasting.retain(|words| !open.with_keys.contains(&step) || !words.contains(keys::SUBJECT));
             match &self.terms.command {
                 Some(line) if self.note.delegate.is_none() => {
                     lines.push(Line::Command { step, undo: shell(line).into(), redo: None })

@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use saltmarsh_model::history::{Move, Note, moves};
+use saltmarsh_model::kept_keys::KeysBack;
 use saltmarsh_model::{Failure, FailureKind, Map};
 
 use super::files::{self, Attributes, Return};
-use super::kinds::{self, Way};
+use super::keys;
+use super::kinds::{self, Back, Way};
 use super::log::{Reaction, Snapshot, Subject};
 use super::run::{Change, Run, Step};
 use super::services;
@@ -124,6 +126,9 @@ impl Undo {
                         continue;
                     }
                 };
+                if !services::is_wanted(name, &self.run, first, host)? {
+                    continue;
+                }
                 way.actions.push(services::action(name, operation));
                 way.changes.push((format!("service {name}"), operation.verb().into()));
             }
@@ -172,12 +177,23 @@ impl Undo {
                 _ => actor.perform(action)?,
             }
         }
+        services::load_restored_units(actions, actor)?;
         let is_repeatable = undoing.commands.is_empty() && !undoing.made.reacts;
         let recording = host.attempt.supervisor().recording();
         recording
             .filter(|_| !is_repeatable && !actions.is_empty())
             .inspect(|it| it.finish(&undoing, host));
         Ok(())
+    }
+
+    /// The etcd keys of `step`, which only a controller can put back. What the attempt then keeps
+    /// is remembered as that move.
+    pub fn keys(&self, step: usize, first: usize, host: &Observer<'_>) -> Result<KeysBack> {
+        let (original, run) = (self.step(step)?.note.clone(), self.run.heading.run.clone());
+        let made = Move { step, reacts: false };
+        let undoing = Undoing { original, run, made, redo: None, commands: Vec::new() };
+        host.attempt.set_option(Some(undoing));
+        keys::way_back(&self.run, step, first)
     }
 
     fn step(&self, step: usize) -> Result<&Step> {
@@ -195,7 +211,13 @@ impl Undo {
         for (subject, &place) in step.subjects.iter().rev() {
             let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
             // An earlier undo that was cut short may have taken it further back already.
-            if changes[..=place].iter().any(|it| it.step >= first && it.was == now) {
+            let carried_from = self.carried_from(subject, &now, host)?;
+            let is_reached = |was: &Snapshot| *was == now || carried_from.contains(was);
+            if changes[..=place].iter().any(|it| it.step >= first && is_reached(&it.was)) {
+                if let (Subject::Other { kind, name }, Snapshot::Value(now)) = (subject, now) {
+                    others
+                        .push((kind.as_str(), Back { name: name.clone(), was: now.clone(), now }));
+                }
                 continue;
             } else if !self.is_ours(subject, &now, |_| true, host)? {
                 let message = format!("{subject} has changed since that run");
@@ -212,16 +234,29 @@ impl Undo {
                     paths.entry(path.as_path()).or_insert(Return { was, now, contents: None });
                 }
                 (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => {
-                    others.push((kind, name, was, now))
+                    others.push((kind, Back { name: name.clone(), was: was.clone(), now }))
                 }
                 _ => return Err(Failure::new(format!("the history of {subject} is damaged"))),
             }
         }
         // A mount must go before its folder, and an account's files are no longer in use.
-        for (kind, name, was, now) in others {
-            kinds::find(kind)?.restore(name, was, &now, way, host)?;
+        kinds::restore(others, &paths, way, host)?;
+        let attributes = files::restore(paths, way, host)?;
+        way.actions.append(&mut way.later);
+        Ok(attributes)
+    }
+
+    /// The snapshots that an undo gave `subject` before it left it as it is `now`: a file got its
+    /// package's contents again, say, and then went with that package.
+    fn carried_from(&self, subject: &Subject, now: &Snapshot, host: &Observer<'_>) -> Result<Vec<Snapshot>> {
+        let mut found = Vec::new();
+        for undo in self.undos_after(&self.run, host)? {
+            let changes = undo.changes.get(subject).into_iter().flatten();
+            let own = changes.filter(|it| undo.steps[it.step].move_in(&self.run).is_some());
+            let carried = own.filter(|it| it.was != *now && it.left.last() == Some(now));
+            found.extend(carried.filter_map(|it| it.left.first().cloned()));
         }
-        files::restore(paths, way, host)
+        Ok(found)
     }
 
     /// Whether the steps that `counts`, or an undo that was cut short, left `subject` as it is.
@@ -235,7 +270,7 @@ impl Undo {
         // Going back past a step that is to stay would take its change along.
         let changes = self.run.changes[subject].iter().skip_while(|it| !counts(it.step));
         let ours = Vec::from_iter(changes.take_while(|it| counts(it.step)));
-        if ours.iter().any(|it| it.explains(now)) {
+        if ours.iter().any(|it| it.explains(now)) || *now == Snapshot::Value(kinds::gone()) {
             return Ok(true);
         }
         let is_way_back = |undo: &Run, change: &Change| {

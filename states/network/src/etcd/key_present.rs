@@ -1,6 +1,7 @@
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::{ArgumentError, ShowChanges};
+use saltmarsh_model::kept_keys::{KeptKey, KeptKeys, mark};
 use saltmarsh_model::{Map, Report, arguments};
 use saltmarsh_network_modules::etcd::{EtcdAction, KeyPut, StoredKey};
 use saltmarsh_network_modules::{RemoteActor, RemoteObserver, Server, ServerResult};
@@ -38,6 +39,8 @@ pub struct Observed {
     is_contested: bool,
     #[cfg_attr(test, serde(skip))]
     server: Server,
+    #[cfg_attr(test, serde(skip))]
+    way_back: Option<KeptKeys>,
 }
 
 impl RemoteState for KeyPresent {
@@ -53,14 +56,14 @@ impl RemoteState for KeyPresent {
     }
 
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
-        let session = self.connection.session(host).await?;
+        let (session, way_back) = self.connection.session_and_way_back(host).await?;
         let (cluster, mut found) =
             session.scan(&self.name, false, host.overlay(), |key| key).await?;
         let wanted = Some(self.value.as_bytes());
         let is_contested = host
             .overlay()
             .is_some_and(|it| it.is_key_contested(cluster, &self.name, false, wanted));
-        Ok(Observed { cluster, old: found.pop(), is_contested, server: Server::Etcd(session) })
+        Ok(Observed { cluster, old: found.pop(), is_contested, server: Server::Etcd(session), way_back })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
@@ -93,6 +96,12 @@ impl RemoteState for KeyPresent {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
+        let was = observed.old.map(|old| String::from_utf8(old.value)).transpose();
+        if let (Some(way_back), Ok(was), false) = (observed.way_back, was, diff.actions.is_empty()) {
+            let keys = vec![KeptKey { key: self.name.clone(), was, goal: mark(Some(&self.value)) }];
+            let kept = KeptKeys { cluster: observed.cluster, name: self.name.clone(), keys, ..way_back };
+            actor.keep_keys(kept, None).await?;
+        }
         perform(diff, observed.server, actor).await
     }
 }

@@ -117,6 +117,7 @@ impl Job {
                         &Errand::Check { run: run.clone(), steps: restored[&keeper].clone() },
                     );
                 }
+                steps.check_keys(route, &restored);
                 steps.follow(route, &restored);
             }
             all_steps.insert(host, steps);
