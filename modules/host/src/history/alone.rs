@@ -27,6 +27,7 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     let summary = recorder.store.open(&own.run, &host.observer(&reading))?.summary();
     let heading = Heading {
         run: id.into(),
+        who: "the host itself (no new login was proven)".into(),
         undoes: Some(own.run.clone()),
         started: own.started + 1,
         ..own.clone()

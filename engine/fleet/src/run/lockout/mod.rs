@@ -58,6 +58,8 @@ impl Run<'_> {
             return;
         }
         let timeout = settings.lockout_timeout.unwrap_or(DEFAULT_TIMEOUT);
+        // `run` of a function keeps no history, so it can only be proven.
+        let undoes = undoes && controls.remember.is_some();
         controls.guard = Some(Guard { timeout, undoes });
         let run = controls.remember.as_ref().filter(|_| undoes).map(|it| it.heading.run.clone());
         let batches = self.job.graph.gates.iter().filter(|gate| ends_batch(gate));

@@ -38,7 +38,7 @@ pub fn not_undone(logins: &Logins) -> HostProblem {
         Some(_) => {
             "if it is alive, it takes this run back by itself; try later, or use its console"
         }
-        None => "nothing was undone, as `lockout` is `warn`; use its console",
+        None => "nothing was undone: use its console",
     };
     HostProblem::lockout(&refusal(logins), remedy.into())
 }
