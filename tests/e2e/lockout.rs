@@ -26,7 +26,8 @@ const NFTABLES: &str = "
       cmd.run: [{name: nft -f /etc/drop.nft}, {onchanges: [config]}]
 ";
 /// Holds the run, so that a test can strike in the middle of it.
-const PAUSE: &str = "pause: {cmd.run: [{name: 'touch /paused; until test -e /go; do sleep 0.1; done'}]}\n";
+const PAUSE: &str =
+    "pause: {cmd.run: [{name: 'touch /paused; until test -e /go; do sleep 0.1; done'}]}\n";
 
 /// Logs in as `admin`, with sudo.
 fn project(lab: &Lab) -> Project {
@@ -67,7 +68,10 @@ fn comes_back(lab: &Lab, states: &str, look: &str) {
     assert_ne!(lab.sh("h1", look), before);
     run.signal(Signal::KILL);
     run.wait().assert_never_says("took back the run");
-    let is_over = || lab.exists("h1", "/var/lib/saltmarsh/took-back") && !lab.exists("h1", "/var/lib/saltmarsh/lock");
+    let is_over = || {
+        lab.exists("h1", "/var/lib/saltmarsh/took-back")
+            && !lab.exists("h1", "/var/lib/saltmarsh/lock")
+    };
     wait_until("the host has gone back", is_over);
     assert!(takes_logins(lab, "h1"));
     assert_eq!(lab.sh("h1", look), before);
@@ -93,32 +97,45 @@ fn a_broken_sudoers_file_is_taken_back() {
 fn a_rule_that_drops_every_packet_is_taken_back() {
     let Some(lab) = Lab::up(1) else { return };
     lab.stock(&["nftables", "iptables"]);
-    lab.sh("h1", "
+    lab.sh(
+        "h1",
+        "
         apt-get update -qq && apt-get install -qqy nftables iptables
         nft 'add table inet own; add chain inet own in { type filter hook input priority 0; }'
         nft add rule inet own in tcp dport 23 counter drop
         iptables -A INPUT -p tcp --dport 24 -m comment --comment own -j DROP
-    ");
-    comes_back(&lab, NFTABLES, "nft -s list table inet own || true; nft list tables | sort; iptables -S; ls /etc/*.nft || true");
+    ",
+    );
+    comes_back(
+        &lab,
+        NFTABLES,
+        "nft -s list table inet own || true; nft list tables | sort; iptables -S; ls /etc/*.nft || true",
+    );
 }
 
 #[test]
 fn an_armed_runner_outlives_its_session_and_keeps_no_void_debt() {
     let Some(lab) = Lab::with_systemd(1) else { return };
     let project = project(&lab);
-    project.state("watcher.sls", "
+    project.state(
+        "watcher.sls",
+        "
         include: [sudoers, pause]
         react: {cmd.run: [{name: touch /reacted}, {onchanges: [config]}]}
-    ");
+    ",
+    );
     let run = project.on(&lab, &["apply", "watcher"]).spawn();
     wait_until("the run pauses", || lab.exists("h1", "/paused"));
     assert!(lab.exists("h1", "/var/lib/saltmarsh/journal"));
     // What logind does to a session's scope. Without logind, sessions are in sshd's own.
-    lab.sh("h1", r"
+    lab.sh(
+        "h1",
+        r"
         runner=$(grep -o 'saltmarsh-[0-9]*' <(systemctl list-units --type=scope) | head -1)
         kill -HUP ${runner#*-}; kill -TERM ${runner#*-}
         systemctl kill --signal=KILL ssh; systemctl restart ssh
-    ");
+    ",
+    );
     run.wait().assert_exit(1).assert_says("the host took this run back").assert_says("sudo");
     assert!(takes_logins(&lab, "h1"));
     assert!(!lab.exists("h1", "/var/lib/saltmarsh/journal") && !lab.exists("h1", "/reacted"));
@@ -134,7 +151,9 @@ fn a_good_run_stays_even_if_it_is_long_or_its_connection_is_cut() {
     project.on(&lab, &["apply", "good,long", "--lockout-timeout", "5s"]).run().assert_exit(0);
     assert_eq!(lab.read("h1", "/good"), "1\n");
 
-    let run = project.on(&lab, &["apply", "good,pause", "--pillar", "{n: 2}", "--lockout-timeout", "60s"]).spawn();
+    let run = project
+        .on(&lab, &["apply", "good,pause", "--pillar", "{n: 2}", "--lockout-timeout", "60s"])
+        .spawn();
     wait_until("the run pauses", || lab.exists("h1", "/paused"));
     lab.sh("h1", "kill -9 $(pgrep -P $(cat /run/sshd.pid) | xargs -n1 pgrep -P)");
     run.wait().assert_exit(1).assert_says("it takes new logins, and keeps what was changed");
@@ -151,7 +170,11 @@ fn the_proof_comes_before_a_reboot_and_before_the_next_batch() {
     run.assert_exit(1).assert_says("took this run back");
     assert!(!lab.exists("h1", "/rebooted"));
 
-    let states = |contents: &str| format!("config: {{file.managed: [{{name: /etc/sudoers.d/zz}}, {{contents: '{contents}'}}, {{rollout: {{batch: 1}}}}]}}\n{PAUSE}");
+    let states = |contents: &str| {
+        format!(
+            "config: {{file.managed: [{{name: /etc/sudoers.d/zz}}, {{contents: '{contents}'}}, {{rollout: {{batch: 1}}}}]}}\n{PAUSE}"
+        )
+    };
     project.state("rolled.sls", &states("admin ALL=(ALL) !ALL"));
     lab.sh("h2", "touch /go");
     let run = project.on(&lab, &["apply", "rolled"]).json().run();
@@ -171,20 +194,30 @@ fn the_proof_comes_before_a_reboot_and_before_the_next_batch() {
 fn a_delegate_and_an_undo_are_guarded_too() {
     let Some(lab) = Lab::up(2) else { return };
     let project = project(&lab);
-    project.state("far.sls", "
+    project.state(
+        "far.sls",
+        "
         sleep 1: cmd.run
         /etc/sudoers.d/admin: {file.absent: [{delegate_to: h2}]}
-    ");
+    ",
+    );
     let run = project.on(&lab, &["apply", "far", "--target", "h1"]).run();
     run.assert_exit(1).assert_says("h2: lock-out");
     assert!(takes_logins(&lab, "h2"));
 
     // Undoing the run that gave admin its sudo would take that away.
     lab.sh("h1", "rm /etc/sudoers.d/admin");
-    project.state("grant.sls", "/etc/sudoers.d/admin: {file.managed: [{contents: 'admin ALL=(ALL) NOPASSWD: ALL'}]}");
+    project.state(
+        "grant.sls",
+        "/etc/sudoers.d/admin: {file.managed: [{contents: 'admin ALL=(ALL) NOPASSWD: ALL'}]}",
+    );
     let as_root = project.with_roots(&["apply", "grant", "--target", "h1", "--inventory"]);
     patiently(lab.on_controller(as_root.args([lab.path("roster")]))).assert_exit(0);
-    project.on(&lab, &["undo", "--target", "h1"]).run().assert_exit(1).assert_says("took this run back");
+    project
+        .on(&lab, &["undo", "--target", "h1"])
+        .run()
+        .assert_exit(1)
+        .assert_says("took this run back");
     assert!(takes_logins(&lab, "h1"));
     lab.assert_clean();
 }
@@ -214,6 +247,10 @@ fn a_new_project_is_guarded_and_a_stored_note_is_told_once() {
     apply.run().assert_exit(0);
     let folder = project.path("records/hosts").read_dir().unwrap().next().unwrap().unwrap().path();
     std::fs::copy(repository("tests/formats/took-back-1.json"), folder.join("took-back")).unwrap();
-    apply.run().assert_exit(0).assert_says("of ann@laptop").assert_says("not undone: load: run a command");
+    apply
+        .run()
+        .assert_exit(0)
+        .assert_says("of ann@laptop")
+        .assert_says("not undone: load: run a command");
     apply.run().assert_exit(0).assert_never_says("took back");
 }

@@ -14,9 +14,9 @@ pub mod execution;
 mod failure;
 #[doc(hidden)]
 pub mod history;
+pub mod identity;
 #[doc(hidden)]
 pub mod kept_keys;
-pub mod identity;
 pub mod lossless;
 pub mod options;
 mod outcome;

@@ -26,11 +26,17 @@ fn users_groups_memberships_and_passwords() {
         ",
     );
     plan.assert_says("/home/carl stays").assert_says("restore with uid 2002");
-    assert_eq!(bench.sh("cat /srv/bob/notes; ls /home/carl/.profile"), "notes\n/home/carl/.profile");
+    assert_eq!(
+        bench.sh("cat /srv/bob/notes; ls /home/carl/.profile"),
+        "notes\n/home/carl/.profile"
+    );
 
     let run = bench.apply("{ann: {user.present: [shell: /bin/bash]}, web: group.present}");
     bench.assert_conflict(&run, "usermod -s /bin/false ann", "user ann");
     bench.sh("usermod -s /bin/bash -p SECRETown ann; usermod -aG web bob");
     bench.undo(&[&run]).assert_exit(0).assert_says("group web stays, as it has bob");
-    assert_eq!(bench.sh("grep -h ^ann /etc/passwd | cut -d: -f7; grep -c SECRETown /etc/shadow"), "/bin/sh\n1");
+    assert_eq!(
+        bench.sh("grep -h ^ann /etc/passwd | cut -d: -f7; grep -c SECRETown /etc/shadow"),
+        "/bin/sh\n1"
+    );
 }

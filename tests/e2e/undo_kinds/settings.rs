@@ -41,7 +41,8 @@ fn firewall_rules_go_back_to_their_places() {
     if Path::new("/proc/modules").exists() {
         return eprintln!("SKIPPED: iptables could make this machine's kernel load modules");
     }
-    let survey = "iptables -S; grep -v '^#' /etc/iptables/rules.v4 | cut -d[ -f1; ls -d /etc/iptables";
+    let survey =
+        "iptables -S; grep -v '^#' /etc/iptables/rules.v4 | cut -d[ -f1; ls -d /etc/iptables";
     let Some(bench) = with_packages(&["iptables"], survey) else { return };
     bench.sh("
         update-alternatives --set iptables /usr/sbin/iptables-legacy
@@ -60,7 +61,9 @@ fn firewall_rules_go_back_to_their_places() {
     let rule = "INPUT ! -s 192.0.2.0/24 -j WEB";
     bench.assert_conflict(&run, &format!("iptables -A {rule}"), "-j WEB");
     // Our own connections have moved the counters.
-    bench.sh(&format!("iptables -D INPUT 4; iptables-save -c > /etc/iptables/rules.v4; iptables -C {rule}"));
+    bench.sh(&format!(
+        "iptables -D INPUT 4; iptables-save -c > /etc/iptables/rules.v4; iptables -C {rule}"
+    ));
     bench.sh("iptables -I INPUT -i lo -j ACCEPT");
     bench.undo(&[&run, "--confirm"]).assert_exit(0);
     assert_eq!(
@@ -137,7 +140,11 @@ fn attributes_access_lists_alternatives_and_aliases() {
     bench.round_trip(sls).1.assert_never_says("cannot be taken back");
 
     let run = bench.apply(sls);
-    bench.assert_conflict(&run, "setfacl -m u:bin:r /srv/own/tree/plain", "ACL of /srv/own/tree/plain");
+    bench.assert_conflict(
+        &run,
+        "setfacl -m u:bin:r /srv/own/tree/plain",
+        "ACL of /srv/own/tree/plain",
+    );
     // A file that has gone since is no obstacle.
     bench.sh("rm /srv/own/tree/plain");
     bench.assert_conflict(&run, "chattr -i +a /srv/own/locked", "attributes of /srv/own/locked");

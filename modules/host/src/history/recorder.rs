@@ -9,8 +9,8 @@ use std::sync::{Arc, Mutex};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use saltmarsh_model::Failure;
-use saltmarsh_model::kept_keys::KeptKeys;
 use saltmarsh_model::history::{Note, Remember, Terms};
+use saltmarsh_model::kept_keys::KeptKeys;
 
 use super::files::Shape;
 use super::keys;
@@ -134,8 +134,18 @@ impl Recorder {
         let next_step = if length == 0 { 0 } else { Run::read(&folder)?.steps.len() };
         let (steps, digests, with_keys, subjects) = Default::default();
         let size = store::size_of(&folder);
-        let mut open =
-            Open { folder, log, length, size, others, steps, next_step, digests, with_keys, subjects };
+        let mut open = Open {
+            folder,
+            log,
+            length,
+            size,
+            others,
+            steps,
+            next_step,
+            digests,
+            with_keys,
+            subjects,
+        };
         if length == 0 {
             open.append(
                 &[FirstLine { version: VERSION, serial, heading: heading.clone() }],
@@ -337,7 +347,8 @@ impl Recording {
         }
         let undoing = host.attempt.option::<Option<Undoing>>();
         let note = undoing.map_or_else(|| self.note.clone(), |it| it.note(&self.note));
-        let sizes = keys.keys.iter().map(|it| it.key.len() + it.was.as_ref().map_or(0, String::len));
+        let sizes =
+            keys.keys.iter().map(|it| it.key.len() + it.was.as_ref().map_or(0, String::len));
         let size = sizes.sum::<usize>() as u64;
         let written = self.recorder.write(&note, |open, step, lines| {
             let fits = size <= keys::LIMIT && open.size + size <= self.recorder.limit();
@@ -362,7 +373,8 @@ impl Recording {
         }
         let written = self.recorder.write(&self.note, |open, step, lines| {
             lines.extend(lasting.iter().map(|words| Line::Action { step, words: words.clone() }));
-            lasting.retain(|words| !open.with_keys.contains(&step) || !words.contains(keys::SUBJECT));
+            lasting
+                .retain(|words| !open.with_keys.contains(&step) || !words.contains(keys::SUBJECT));
             match &self.terms.command {
                 Some(line) if self.note.delegate.is_none() => {
                     lines.push(Line::Command { step, undo: shell(line).into(), redo: None })

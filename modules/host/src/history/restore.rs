@@ -248,7 +248,12 @@ impl Undo {
 
     /// The snapshots that an undo gave `subject` before it left it as it is `now`: a file got its
     /// package's contents again, say, and then went with that package.
-    fn carried_from(&self, subject: &Subject, now: &Snapshot, host: &Observer<'_>) -> Result<Vec<Snapshot>> {
+    fn carried_from(
+        &self,
+        subject: &Subject,
+        now: &Snapshot,
+        host: &Observer<'_>,
+    ) -> Result<Vec<Snapshot>> {
         let mut found = Vec::new();
         for undo in self.undos_after(&self.run, host)? {
             let changes = undo.changes.get(subject).into_iter().flatten();

@@ -121,7 +121,7 @@ impl Run {
             note: step.note.clone(),
             actions: step.actions.clone(),
             restores: !step.subjects.is_empty() || step.command.is_some() || step.keys.is_some(),
-has_keys: step.keys.is_some(),
+            has_keys: step.keys.is_some(),
             reaction: step.reactions.first().map(|it| {
                 if matches!(it, Reaction::Run(_)) { Repeats::Command } else { Repeats::Service }
             }),

@@ -76,7 +76,9 @@ impl Declared {
                     if name.contains('.') { name.clone() } else { format!("{name}.service") };
                 for folder in ["/etc/systemd/system", "/lib/systemd/system"] {
                     let end = host.and_then(|it| {
-                        it.locate(&Path::new(folder).join(&unit), LastLink::Follow).map(|it| it.path).ok()
+                        it.locate(&Path::new(folder).join(&unit), LastLink::Follow)
+                            .map(|it| it.path)
+                            .ok()
                     });
                     self.things.extend(
                         end.as_ref().and_then(|it| it.file_name()?.to_str()).map(Thing::service),
@@ -105,7 +107,8 @@ impl Declared {
                 self.things.insert(Thing::Path(located.path));
             }
         }
-        let ends = [LastLink::Keep, LastLink::Follow].map(|last| host.locate(&path, last).map(|it| it.path).ok());
+        let ends = [LastLink::Keep, LastLink::Follow]
+            .map(|last| host.locate(&path, last).map(|it| it.path).ok());
         ends.into_iter().flatten().chain([path]).collect()
     }
 }

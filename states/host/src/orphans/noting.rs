@@ -114,9 +114,9 @@ impl Ledger {
         let makes_paths = function.starts_with("file.") && function != "file.rename"
             || function.starts_with("x509.");
         let ends = [LastLink::Keep, LastLink::Follow].into_iter().filter(|_| makes_paths);
-        let ends = Vec::from_iter(
-            ends.filter_map(|it| host.locate(&lossless::text_to_path(&name), it).map(|it| it.path).ok()),
-        );
+        let ends = Vec::from_iter(ends.filter_map(|it| {
+            host.locate(&lossless::text_to_path(&name), it).map(|it| it.path).ok()
+        }));
         let is_named = |path: &Path| {
             ends.iter().any(|end| {
                 end.starts_with(path) || function == "file.recurse" && path.starts_with(end)

@@ -109,7 +109,9 @@ impl Step<'_> {
             thing if self.ledger.is_needed(thing) => Some("a state still names it".into()),
             Thing::Path(path) if now == FOLDER => {
                 let is_home = |it: &User| {
-                    host.locate(&it.home, LastLink::Follow).map(|it| it.path).is_ok_and(|it| it == *path)
+                    host.locate(&it.home, LastLink::Follow)
+                        .map(|it| it.path)
+                        .is_ok_and(|it| it == *path)
                 };
                 match users(host)?.into_iter().find(is_home) {
                     Some(user) => Some(format!("it is the home of {}", user.name)),

@@ -63,7 +63,9 @@ impl KeyAbsent {
         let (cluster, keys) = session.scan(&self.name, self.prefix, None, keep).await?;
         let Some(keys) = keys.into_iter().collect() else { return Ok(()) };
         let (name, is_prefix) = (self.name.clone(), self.prefix);
-        Ok(actor.keep_keys(KeptKeys { cluster, name, is_prefix, keys, ..way_back.clone() }, None).await?)
+        Ok(actor
+            .keep_keys(KeptKeys { cluster, name, is_prefix, keys, ..way_back.clone() }, None)
+            .await?)
     }
 }
 

@@ -63,7 +63,13 @@ impl RemoteState for KeyPresent {
         let is_contested = host
             .overlay()
             .is_some_and(|it| it.is_key_contested(cluster, &self.name, false, wanted));
-        Ok(Observed { cluster, old: found.pop(), is_contested, server: Server::Etcd(session), way_back })
+        Ok(Observed {
+            cluster,
+            old: found.pop(),
+            is_contested,
+            server: Server::Etcd(session),
+            way_back,
+        })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
@@ -97,9 +103,11 @@ impl RemoteState for KeyPresent {
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
         let was = observed.old.map(|old| String::from_utf8(old.value)).transpose();
-        if let (Some(way_back), Ok(was), false) = (observed.way_back, was, diff.actions.is_empty()) {
+        if let (Some(way_back), Ok(was), false) = (observed.way_back, was, diff.actions.is_empty())
+        {
             let keys = vec![KeptKey { key: self.name.clone(), was, goal: mark(Some(&self.value)) }];
-            let kept = KeptKeys { cluster: observed.cluster, name: self.name.clone(), keys, ..way_back };
+            let kept =
+                KeptKeys { cluster: observed.cluster, name: self.name.clone(), keys, ..way_back };
             actor.keep_keys(kept, None).await?;
         }
         perform(diff, observed.server, actor).await

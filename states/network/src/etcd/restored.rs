@@ -78,9 +78,11 @@ impl RemoteState for Restored {
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Observed> {
         let KeysBack { mut kept, settled, ours } = host.kept_keys(self.wanted()).await?;
         let session = connection(&kept)?.session(host).await?;
-        let (cluster, now) = session.scan(&kept.name, kept.is_prefix, host.overlay(), |it| it).await?;
+        let (cluster, now) =
+            session.scan(&kept.name, kept.is_prefix, host.overlay(), |it| it).await?;
         if cluster != kept.cluster {
-            let message = format!("{} now belongs to another etcd cluster", kept.endpoints.join(", "));
+            let message =
+                format!("{} now belongs to another etcd cluster", kept.endpoints.join(", "));
             return Err(Failure { kind: FailureKind::Drifted, ..Failure::new(message) }.into());
         }
         let now = HashMap::from_iter(now.into_iter().map(|it| (it.key.clone(), it)));
@@ -101,14 +103,16 @@ impl RemoteState for Restored {
 
     fn diff(&self, Observed { kept, now, .. }: &Observed) -> ServerResult<RemoteDiff> {
         if kept.keys.is_empty() {
-            let words = if self.check { "its keys have not changed since" } else { "it is as it was" };
+            let words =
+                if self.check { "its keys have not changed since" } else { "it is as it was" };
             return Ok(RemoteDiff::unchanged(words));
         }
         let (cluster, mut changes) = (kept.cluster, Map::new());
         let (mut actions, mut doomed) = (Vec::new(), Vec::new());
         for KeptKey { key, was, .. } in &kept.keys {
             let old = now.get(key.as_bytes()).map(StoredKey::version);
-            changes.set(format!("etcd key {key}"), if was.is_some() { "restore" } else { "delete" });
+            changes
+                .set(format!("etcd key {key}"), if was.is_some() { "restore" } else { "delete" });
             match was.clone() {
                 // One at a time, as each value may be as large as a request can be.
                 Some(value) => {
@@ -119,7 +123,11 @@ impl RemoteState for Restored {
             }
         }
         actions.extend(EtcdAction::delete_keys(cluster, &doomed));
-        let diff = RemoteDiff::change("take it back", changes, actions.into_iter().map(Into::into).collect());
+        let diff = RemoteDiff::change(
+            "take it back",
+            changes,
+            actions.into_iter().map(Into::into).collect(),
+        );
         Ok(RemoteDiff { destructive: !doomed.is_empty(), ..diff })
     }
 
@@ -132,7 +140,8 @@ impl RemoteState for Restored {
         for key in &mut kept.keys {
             key.goal = mark(key.was.as_ref());
             // It is a value that the run wrote or kept, and so is text.
-            key.was = now.get(key.key.as_bytes()).map(|it| String::from_utf8_lossy(&it.value).into());
+            key.was =
+                now.get(key.key.as_bytes()).map(|it| String::from_utf8_lossy(&it.value).into());
         }
         if !kept.keys.is_empty() {
             actor.keep_keys(kept, Some(self.wanted())).await?;
