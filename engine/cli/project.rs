@@ -130,6 +130,9 @@ impl Project {
             settings.on_failure == Some(crate::arguments::OnFailure::Undo);
         compatibility.undo_on_lockout = settings.lockout == Some(crate::arguments::Lockout::Undo);
         compatibility.warn_of_lockout = settings.lockout == Some(crate::arguments::Lockout::Warn);
+        if settings.lockout_timeout.is_some_and(|timeout| timeout.is_zero()) {
+            return Err(Diagnostic::error("`lockout_timeout` must be more than 0").into());
+        }
         compatibility.lockout_timeout = settings.lockout_timeout;
         Ok(Self {
             fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),

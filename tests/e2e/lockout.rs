@@ -75,6 +75,8 @@ fn comes_back(lab: &Lab, states: &str, look: &str) {
     wait_until("the host has gone back", is_over);
     assert!(takes_logins(lab, "h1"));
     assert_eq!(lab.sh("h1", look), before);
+    let runs = project.on(lab, &["runs", "list", "--hosts"]).run();
+    runs.assert_exit(0).assert_says("the host itself (no new login was proven)");
     let plan = project.on(lab, &["plan", "bad"]).run();
     plan.assert_exit(2).assert_says("the host took back the run").assert_never_says("is off");
 }
@@ -245,6 +247,7 @@ fn a_new_project_is_guarded_and_a_stored_note_is_told_once() {
     project.state("main.sls", "$ROOT/a: file.touch");
     let apply = project.local(&["apply", "main", "--lockout", "undo", "--lockout-timeout", "1ms"]);
     apply.run().assert_exit(0);
+    project.local(&["apply", "main", "--lockout-timeout", "0s"]).run().assert_exit(3);
     let folder = project.path("records/hosts").read_dir().unwrap().next().unwrap().unwrap().path();
     std::fs::copy(repository("tests/formats/took-back-1.json"), folder.join("took-back")).unwrap();
     apply

@@ -10,7 +10,8 @@ fn kill(project: &Project, arguments: &[&str]) {
     let running = project.saltmarsh(arguments).spawn();
     wait_until("the command has started", || project.path("root/there").exists());
     let threads = std::fs::read_dir(format!("/proc/{}/task", running.pid())).unwrap();
-    let children = threads.filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("children")).ok());
+    let children =
+        threads.filter_map(|it| std::fs::read_to_string(it.ok()?.path().join("children")).ok());
     let runner = children.collect::<String>().trim().parse().unwrap();
     kill_process(Pid::from_raw(runner).unwrap(), Signal::KILL).unwrap();
     running.signal(Signal::KILL);
@@ -41,7 +42,9 @@ fn a_killed_run_is_undone_and_a_killed_undo_is_finished() {
     assert_eq!(project.read("root/first"), "old");
     assert!(!project.path("root/gone").exists());
     project.write("root/open", "");
-    run(&project, &["undo", "--wait-lock", "20s"]).assert_exit(0).assert_says("going on with the undo");
+    run(&project, &["undo", "--wait-lock", "20s"])
+        .assert_exit(0)
+        .assert_says("going on with the undo");
     assert_eq!(project.read("root/first") + &project.read("root/gone/file"), "oldold");
 }
 
@@ -66,8 +69,13 @@ fn a_change_during_the_undo_stops_it() {
 fn a_full_disk_can_still_be_cleared_unless_the_run_relies_on_undo() {
     let Some(lab) = Lab::up(1) else { return };
     let project = Project::new();
-    project.state("first.sls", "/srv/first: file.managed").state("main.sls", "/var/lib/saltmarsh/filler: file.absent");
-    lab.sh("h1", "mkdir -p /var/lib/saltmarsh; mount -t tmpfs -o size=64m,mode=700 tmpfs /var/lib/saltmarsh");
+    project
+        .state("first.sls", "/srv/first: file.managed")
+        .state("main.sls", "/var/lib/saltmarsh/filler: file.absent");
+    lab.sh(
+        "h1",
+        "mkdir -p /var/lib/saltmarsh; mount -t tmpfs -o size=64m,mode=700 tmpfs /var/lib/saltmarsh",
+    );
     project.on(&lab, &["apply", "first"]).run().assert_exit(0);
     lab.sh("h1", "cat /dev/zero >/var/lib/saltmarsh/filler 2>/dev/null || true");
 

@@ -59,10 +59,16 @@ fn hosts_go_back_through_their_rollout_and_their_delegate() {
     assert_eq!(logged(&project), "");
 
     project.saltmarsh(&["undo", "--target", "w*", "--confirm"]).stdin("y\n").run().assert_exit(0);
-    assert_eq!(logged(&project), "w3 out, w3 old, w3 in, w2 out, w2 old, w2 in, w1 out, w1 old, w1 in");
+    assert_eq!(
+        logged(&project),
+        "w3 out, w3 old, w3 in, w2 out, w2 old, w2 in, w1 out, w1 old, w1 in"
+    );
     assert_eq!(project.read("root/pool"), "top\n");
     run(&project, &["undo"]).assert_exit(0);
-    assert_eq!(logged(&project), "w3 out, w3 new, w3 in, w2 out, w2 new, w2 in, w1 out, w1 new, w1 in");
+    assert_eq!(
+        logged(&project),
+        "w3 out, w3 new, w3 in, w2 out, w2 new, w2 in, w1 out, w1 new, w1 in"
+    );
     assert_eq!(project.read("root/pool"), "top\nw1\nw2\nw3\n");
 }
 

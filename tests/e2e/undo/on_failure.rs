@@ -36,7 +36,10 @@ fn the_flag_takes_back_the_whole_run_also_from_a_plan() {
             run(&project, &["plan", "main", "--on-failure", "undo", "-o", "plan"]).assert_exit(2);
             run(&project, &["apply", "--plan", "plan"])
         } else {
-            project.saltmarsh(&["apply", "main", "--on-failure", "undo", "--confirm"]).stdin("y\n").run()
+            project
+                .saltmarsh(&["apply", "main", "--on-failure", "undo", "--confirm"])
+                .stdin("y\n")
+                .run()
         };
         applied.assert_exit(1).assert_says("taking back w2");
         assert_eq!(logged(&project), STORY);
@@ -48,6 +51,11 @@ fn the_flag_takes_back_the_whole_run_also_from_a_plan() {
 #[test]
 fn nothing_goes_back_unless_it_is_asked_for() {
     let project = rolling("{group: g, on_failure: keep}");
-    project.saltmarsh(&["apply", "main"]).args(BAD).run().assert_exit(1).assert_never_says("taking back");
+    project
+        .saltmarsh(&["apply", "main"])
+        .args(BAD)
+        .run()
+        .assert_exit(1)
+        .assert_never_says("taking back");
     assert_eq!(project.read("root/w2"), "new\n");
 }

@@ -42,7 +42,10 @@ fn a_run_is_planned_back_taken_back_and_made_again() {
     project.saltmarsh(&["undo", &first]).json().run().assert_exit(0).assert_changed("h", &[]);
 
     run(&project, &["undo"]).assert_exit(0).assert_says(&format!("an undo of {first}"));
-    assert_eq!((project.read("root/data/first"), logged(&project)), ("first\n".into(), "new".into()));
+    assert_eq!(
+        (project.read("root/data/first"), logged(&project)),
+        ("first\n".into(), "new".into())
+    );
     run(&project, &["runs", "list"]).assert_says(&format!("undo {first}"));
 }
 
@@ -98,7 +101,8 @@ fn nothing_that_was_kept_is_shown_or_leaves_its_host() {
     );
     run(&project, &["apply", "main", "--target", "h", "--keep-runs", "0"]).assert_exit(0);
     let quiet = |arguments: &[&str], exit| {
-        let finished = project.saltmarsh(arguments).args(["--debug", "--follow", "-v"]).stdin("y\n").run();
+        let finished =
+            project.saltmarsh(arguments).args(["--debug", "--follow", "-v"]).stdin("y\n").run();
         finished.assert_exit(exit).assert_never_says("MARKER");
         finished
     };
@@ -177,7 +181,12 @@ fn a_history_of_version_1_is_undone() {
     std::fs::write(&log, sample.replacen(r#""version":1"#, r#""version":2"#, 1)).unwrap();
     run(&project, &["undo", "20270101-0000"]).assert_exit(4).assert_says("needs a newer saltmarsh");
     std::fs::write(&log, sample).unwrap();
-    project.saltmarsh(&["undo", "20270101-0000"]).json().run().assert_exit(0).assert_changed("h", &["data", "conf", "restart"]);
+    project
+        .saltmarsh(&["undo", "20270101-0000"])
+        .json()
+        .run()
+        .assert_exit(0)
+        .assert_changed("h", &["data", "conf", "restart"]);
     assert_eq!(project.read("root/conf"), "old\n");
     assert!(!project.path("root/data").exists());
 }

@@ -13,8 +13,14 @@ fn tree(random: &mut Rng) -> String {
         };
         let (name, other, mode) = (path(), path(), ["0700", "0755", "0711"][random.usize(..3)]);
         let (function, more) = match random.usize(..9) {
-            0 | 1 => ("managed", format!("{{contents: n{number}}}, {{mode: '{mode}'}}, {{makedirs: true}}")),
-            2 => ("directory", format!("{{mode: '{mode}'}}, {{recurse: [mode]}}, {{makedirs: true}}")),
+            0 | 1 => (
+                "managed",
+                format!("{{contents: n{number}}}, {{mode: '{mode}'}}, {{makedirs: true}}"),
+            ),
+            2 => (
+                "directory",
+                format!("{{mode: '{mode}'}}, {{recurse: [mode]}}, {{makedirs: true}}"),
+            ),
             3 => ("directory", "{clean: true}, {force: true}".into()),
             4 => ("symlink", format!("{{target: {other}}}, {{force: true}}")),
             5 => ("append", format!("{{text: n{number}}}")),
@@ -28,7 +34,8 @@ fn tree(random: &mut Rng) -> String {
 }
 
 fn picture(project: &Project) -> String {
-    let script = "find . -printf '%p %M %U:%G %l\\n' | sort; find . -type f -exec cksum {} + | sort";
+    let script =
+        "find . -printf '%p %M %U:%G %l\\n' | sort; find . -type f -exec cksum {} + | sort";
     let listing = Invocation::new("sh").args(["-c", script]).in_folder(&project.path("root")).run();
     listing.assert_exit(0).stdout.clone()
 }

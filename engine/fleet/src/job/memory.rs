@@ -78,6 +78,11 @@ impl Job {
     #[doc(hidden)]
     pub fn failed_sections(&self, report: &Report) -> Vec<(usize, usize)> {
         let first_to_go = |host: usize| {
+            // Such a host has taken the whole run back by itself.
+            let is_locked_out = report.hosts[host].problem.iter().any(|it| it.is_lockout());
+            if is_locked_out && self.fleet.compatibility().undo_on_lockout {
+                return None;
+            }
             let has_failed = |state: &StateRef| {
                 report.result(*state).is_some_and(|it| it.outcome.status.is_failure())
             };
