@@ -30,6 +30,8 @@ pub use hosts::{Call, Compatibility, Fleet, Gathered, Settings};
 #[doc(hidden)]
 pub use job::undo;
 pub use job::{Filter, Job, Request, is_unchecked, review};
+#[doc(hidden)]
+pub use job::{Orphans, Treatment};
 pub use problem::{Faults, HostProblem, ProblemKind, list_hosts};
 pub use run::{Intent, RunOptions};
 use tasks::{joined, locked};

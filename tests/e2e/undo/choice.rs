@@ -18,7 +18,7 @@ fn versioned(hosts: &[&str]) -> Project {
 }
 
 fn apply(project: &Project, version: u32, more: &[&str]) {
-    let pillar = format!("{{v: {version}}}");
+    let pillar = format!(r#"{{"v": {version}}}"#);
     project.saltmarsh(&["apply", "main", "--pillar", &pillar]).args(more).run().assert_exit(0);
 }
 

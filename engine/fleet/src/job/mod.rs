@@ -11,6 +11,7 @@ mod memory;
 mod observed;
 mod once;
 mod orchestration;
+mod orphans;
 mod outline;
 mod partial;
 mod placement;
@@ -31,6 +32,7 @@ pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
 use indexmap::IndexMap;
+pub use orphans::{Orphans, Treatment};
 pub use partial::Filter;
 pub(crate) use placement::Placement;
 pub(crate) use plugin::Plugin;
@@ -75,6 +77,7 @@ pub(crate) struct JobHost {
     pub is_delegate: bool,
     pub problem: Option<HostProblem>,
     pub prepared: Option<Arc<Prepared>>,
+    pub highstate: Option<saltmarsh_model::wire::orphans::Highstate>,
 }
 
 impl JobHost {
@@ -115,6 +118,9 @@ impl Job {
         if let Err(mut faults) = admit(fleet, &mut hosts, compiled, &mut remarks) {
             faults.merge(remarks);
             return Err(faults);
+        }
+        if request.selection == Selection::Highstate {
+            orphans::add(fleet, &mut hosts, filter, &mut remarks).await?;
         }
         let mut matches = match_expressions(fleet, &hosts).await?;
         once::elect(fleet, &mut hosts, &mut matches)?;

@@ -56,6 +56,8 @@ impl Run<'_> {
         if controls.remember.is_some() {
             controls.terms = job.terms(host, &steps);
         }
+        controls.highstate.clone_from(&job.hosts[host].highstate);
+        self.guard(host, mode, &mut controls);
         if controls != Controls::default() {
             self.send(host, &ToRunner::Controls(controls));
         }

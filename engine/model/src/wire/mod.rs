@@ -1,6 +1,10 @@
 //! The messages between controller and runner. Both come from one build, so there is no version.
 
 mod frames;
+#[doc(hidden)]
+pub mod lockout;
+#[doc(hidden)]
+pub mod orphans;
 mod packing;
 
 use std::path::PathBuf;
@@ -63,6 +67,7 @@ pub enum ToRunner {
     Debug,
     /// Comes before the program that it is for.
     Controls(Controls),
+    Lockout(lockout::Order),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -96,6 +101,8 @@ pub struct Controls {
     pub remember: Option<Remember>,
     /// For the steps whose terms are not the default ones.
     pub terms: Vec<(usize, Terms)>,
+    pub guard: Option<lockout::Guard>,
+    pub highstate: Option<orphans::Highstate>,
 }
 
 /// One attempt at a state of another host, which has delegated it to this one.
@@ -133,6 +140,8 @@ pub struct Greeting {
     pub custom_grains: Option<ByteBuf>,
     /// What states of other hosts still owe to changes made here.
     pub debts: Vec<Debt>,
+    /// A highstate has noted something that it made.
+    pub has_ledger: bool,
 }
 
 /// What a runner reports about its program.
@@ -186,6 +195,12 @@ pub enum Notice {
         step: usize,
         text: String,
     },
+    /// The host has changed, and waits for a new login. Each request has a number.
+    Prove(u64),
+    /// None came. It ends the program, in place of `Done`.
+    Unproven(Option<lockout::TookBack>),
+    /// The controller of an earlier run never heard of this.
+    TookBackEarlier(lockout::TookBack),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -289,6 +304,8 @@ pub enum HostCall {
         length: u64,
     },
     History(history::Question),
+    Login(lockout::Login),
+    Orphans(orphans::Highstate),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -309,6 +326,9 @@ pub enum HostReply {
     },
     File(Option<FileFacts>),
     History(history::Answer),
+    Login(lockout::Found),
+    /// In the order in which they can be removed.
+    Orphans(Vec<orphans::Orphan>),
     #[doc(hidden)]
     Keys(Box<crate::kept_keys::KeysBack>),
 }

@@ -9,6 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::process::{Command, Shown};
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_host_states::loader;
+use saltmarsh_host_states::orphans::Ledger;
 use saltmarsh_model::action_log::Completion;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::program::{Mode, Program, Step, Task};
@@ -26,6 +27,7 @@ use super::record::StepRecord;
 use super::turns::Turns;
 use super::unfulfilled::Unfulfilled;
 use crate::link::Link;
+use crate::lockout::Alarm;
 use crate::sync::locked;
 use saltmarsh_host_modules::history::{Recorder, Recording, Store};
 use std::path::Path;
@@ -45,6 +47,8 @@ pub struct RunContext {
     pub(super) first_turn: usize,
     pub(super) follows: AtomicBool,
     pub(super) memory: OnceLock<Memory>,
+    pub alarm: OnceLock<Arc<Alarm>>,
+    pub ledger: OnceLock<Ledger>,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
@@ -78,6 +82,8 @@ impl RunContext {
             first_turn: 0,
             follows: AtomicBool::new(false),
             memory: OnceLock::new(),
+            alarm: OnceLock::new(),
+            ledger: OnceLock::new(),
             steps: program.steps,
             host,
             link,
@@ -98,6 +104,8 @@ impl RunContext {
             let terms = controls.terms.iter().cloned().collect();
             self.memory.get_or_init(|| Memory { recorder, terms, visitor: None });
         }
+        let run = controls.remember.as_ref().map(|it| it.heading.run.clone());
+        self.ledger.get_or_init(|| Ledger::new(folder, controls.highstate.clone(), run));
         self.follows.store(controls.follow, Ordering::Relaxed);
         if controls.has_visits {
             self.turns.get_or_init(Arc::default);
@@ -194,6 +202,16 @@ struct StepSupervisor {
     is_acting: AtomicBool,
 }
 
+impl StepSupervisor {
+    /// A reboot needs no proof of its own, as the controller logs in after it.
+    fn note_change(&self) {
+        let Some((alarm, step)) = self.context.alarm.get().zip(self.step) else { return };
+        if !loader(&self.context.steps[step].task.function).reboots {
+            alarm.note_change();
+        }
+    }
+}
+
 impl Supervisor for StepSupervisor {
     fn copy_blob(&self, blob: Blob, sink: &mut dyn Write, attempt: &Attempt) -> Result<()> {
         let RunContext { blobs, link, host, .. } = &*self.context;
@@ -216,6 +234,7 @@ impl Supervisor for StepSupervisor {
 
     fn begin_action(&self, effects: &[Effect]) -> Result<Range<usize>> {
         self.is_acting.store(true, Ordering::Relaxed);
+        self.note_change();
         let mut records = locked(&self.context.records);
         let record = self.step.and_then(|step| records.get_mut(&step));
         record.ok_or_else(|| Failure::stopped("the state is over"))?.begin(effects)
@@ -228,6 +247,7 @@ impl Supervisor for StepSupervisor {
         left: &dyn Fn() -> Vec<Effect>,
     ) {
         self.is_acting.store(false, Ordering::Relaxed);
+        self.note_change();
         let Some(step) = self.step else { return };
         // Looking again costs time, and only a retry under a plan needs it.
         let is_needed = self.keeps_promise() && self.context.steps[step].task.retry.is_some();

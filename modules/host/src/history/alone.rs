@@ -17,6 +17,9 @@ struct Alone(Recording);
 /// Takes back the run of `recorder`, as the run `id`. The caller holds the host's lock, and no step
 /// is at work. It goes on past what it cannot do, as the way in may lie beyond, and returns that.
 pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
+    if !recorder.has_acted() {
+        return Ok(Vec::new());
+    }
     let (host, own) = (Host::default(), &recorder.remember.heading);
     let reading = Attempt::unsupervised(MOVE_TIMEOUT);
     recorder.seal(&host.observer(&reading));
@@ -24,6 +27,7 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     let summary = recorder.store.open(&own.run, &host.observer(&reading))?.summary();
     let heading = Heading {
         run: id.into(),
+        who: "the host itself (no new login was proven)".into(),
         undoes: Some(own.run.clone()),
         started: own.started + 1,
         ..own.clone()
@@ -34,6 +38,7 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     ));
 
     let mut left = Vec::new();
+    left.extend(summary.is_incomplete.then(|| "what the history had no room for".to_owned()));
     for step in &summary.steps {
         left.extend(step.lasting.iter().map(|words| format!("{}: {words}", step.note.id)));
         let keys = "only `saltmarsh undo` can put back etcd keys";
@@ -53,6 +58,20 @@ pub fn undo_alone(recorder: &Recorder, id: &str) -> Result<Vec<String>> {
     }
     recorder.seal(&host.observer(&Attempt::unsupervised(MOVE_TIMEOUT)));
     Ok(left)
+}
+
+impl super::Store {
+    /// Whether an undo of `run` is remembered, or `None` if neither that nor the run is.
+    pub fn is_undone(&self, run: &str) -> Option<bool> {
+        let headings = self.headings();
+        let is_undone = headings.iter().any(|it| it.undoes.as_deref() == Some(run));
+        (is_undone || headings.iter().any(|it| it.run == run)).then_some(is_undone)
+    }
+
+    /// The run that `undo` takes back, if the host remembers that undo.
+    pub fn undone_by(&self, undo: &str) -> Option<String> {
+        self.headings().into_iter().find(|it| it.run == undo)?.undoes
+    }
 }
 
 impl Supervisor for Alone {

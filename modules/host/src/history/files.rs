@@ -59,10 +59,8 @@ impl Snapshot {
         }
     }
 
-    /// Whether `now` is without one of its extended attributes.
-    pub fn is_richer_than(&self, now: &Self) -> bool {
-        let (Self::Node(own), Self::Node(now)) = (self, now) else { return false };
-        own.attributes.iter().any(|(name, _)| now.attributes.iter().all(|it| it.0 != *name))
+    pub fn attributes(&self) -> &[(String, Vec<u8>)] {
+        if let Self::Node(node) = self { &node.attributes } else { &[] }
     }
 
     /// As a goal, whose owner and mode do not count.
@@ -174,11 +172,13 @@ pub struct Return<'a> {
     pub now: Snapshot,
     /// What it held, unless that was not kept or is not needed.
     pub contents: Option<Contents>,
+    /// The extended attributes that the run has brought.
+    pub brought: Vec<String>,
 }
 
-/// The attributes that the restored paths get, and whether each path is made anew.
+/// For each restored path: the attributes that it loses, those that it gets, and whether it is new.
 #[derive(Clone, Default)]
-pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, (extended::All, bool)>>);
+pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, (Vec<String>, extended::All, bool)>>);
 
 /// What is in the way goes first, from the bottom up. Then all is made, from the top down.
 pub fn restore(
@@ -189,8 +189,9 @@ pub fn restore(
     let gone = std::mem::take(&mut way.removed);
     let (mut removed, mut kept): (HashSet<&Path>, _) =
         (gone.iter().map(|it| &**it).collect(), HashSet::new());
+    let mut going = Vec::new();
     let is_folder = |it: &Snapshot| it.shape() == Some(&Shape::Folder);
-    for (&path, Return { was, now, contents }) in paths.iter().rev() {
+    for (&path, Return { was, now, contents, .. }) in paths.iter().rev() {
         let is_lost = match was.shape() {
             Some(shape @ Shape::File { .. }) => contents.is_none() && now.shape() != Some(shape),
             Some(Shape::Special) => now.shape() != was.shape(),
@@ -221,14 +222,21 @@ pub fn restore(
         } else if must_go {
             removed.insert(path);
             way.destructive = true;
-            way.actions.push(FileAction::Remove { path: path.into() }.into());
+            going.push(path);
             way.changes.extend(
                 was.shape().is_none().then(|| (path.display().to_string(), "remove".into())),
             );
         }
     }
+    // A plan knows a folder by the names in it, so it goes in one action with all of them.
+    let all_going = HashSet::<&Path>::from_iter(going.iter().copied());
+    going.retain(|path| path.parent().is_none_or(|it| !all_going.contains(it)));
+    way.actions.extend(
+        going.into_iter().map(|path| Action::from(FileAction::Remove { path: path.into() })),
+    );
     let (mut attributes, mut folders) = (BTreeMap::new(), HashSet::new());
-    for (path, Return { was, now, contents }) in paths.into_iter().filter(|it| !kept.contains(it.0))
+    for (path, Return { was, now, contents, brought }) in
+        paths.into_iter().filter(|it| !kept.contains(it.0))
     {
         let Snapshot::Node(node) = was else { continue };
         let parent = path.parent().unwrap_or(path);
@@ -258,7 +266,7 @@ pub fn restore(
         };
         folders.extend(is_folder(was).then_some(path));
         let is_new = now.shape().is_none() || removed.contains(path);
-        attributes.insert(path.to_owned(), (node.attributes.clone(), is_new));
+        attributes.insert(path.to_owned(), (brought, node.attributes.clone(), is_new));
         way.actions.push(action.into());
         way.changes.push((path.display().to_string(), words));
     }
@@ -268,7 +276,8 @@ pub fn restore(
 /// Completes an action of an undo. An attribute that someone has set since is not overwritten.
 pub fn restore_attributes(action: &FileAction, host: &Observer<'_>) -> Result<()> {
     match host.attempt.option::<Attributes>().0.get(action.path()) {
-        Some((all, is_new)) if !matches!(action, FileAction::Remove { .. }) => {
+        Some((brought, all, is_new)) if !matches!(action, FileAction::Remove { .. }) => {
+            extended::remove(action.path(), brought)?;
             extended::write(action.path(), all, *is_new)
         }
         _ => Ok(()),

@@ -228,10 +228,12 @@ impl Undo {
             let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
             // An earlier undo that was cut short may have taken it further back already.
             let carried_from = self.carried_from(subject, &now, host)?;
-            let is_reached = |was: &Snapshot| {
-                *was == now && !was.is_richer_than(&now) || carried_from.contains(was)
+            let is_reached = |at: usize| {
+                let was = &changes[at].was;
+                *was == now && has_attributes(&changes[at..], &now) || carried_from.contains(was)
             };
-            if changes[..=place].iter().any(|it| it.step >= first && is_reached(&it.was)) {
+            let brought = brought(&changes[place..], &now);
+            if (0..=place).any(|at| changes[at].step >= first && is_reached(at)) {
                 if let (Subject::Other { kind, name }, Snapshot::Value(now)) = (subject, now) {
                     others
                         .push((kind.as_str(), Back { name: name.clone(), was: now.clone(), now }));
@@ -244,11 +246,11 @@ impl Undo {
             match (subject, &changes[place].was, now) {
                 (Subject::File(path), was, now) => {
                     let contents = self.run.contents(was, host)?;
-                    paths.insert(path.as_path(), Return { was, now, contents });
+                    paths.insert(path.as_path(), Return { was, now, contents, brought });
                 }
                 (Subject::Access(_), _, Snapshot::Absent) => {}
                 (Subject::Access(path), was, now) => {
-                    paths.insert(path.as_path(), Return { was, now, contents: None });
+                    paths.insert(path.as_path(), Return { was, now, contents: None, brought });
                 }
                 (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => {
                     others.push((kind, Back { name: name.clone(), was: was.clone(), now }))
@@ -328,4 +330,22 @@ impl Undo {
         let undos = later.skip(1).filter(|it| it.undoes.is_some());
         undos.map(|it| self.store.open(&it.run, host)).collect()
     }
+}
+
+/// The extended attributes of `now` that `changes` have brought, as by renaming another file to here.
+fn brought(changes: &[Change], now: &Snapshot) -> Vec<String> {
+    let was = changes.first().map_or(&[][..], |it| it.was.attributes());
+    let has_left = |it: &Change, attribute| {
+        it.left.is_empty() || it.left.iter().any(|left| left.attributes().contains(attribute))
+    };
+    // SELinux does not let a label go.
+    let new = now.attributes().iter().filter(|it| !was.contains(it) && it.0 != "security.selinux");
+    new.filter(|new| changes.iter().any(|it| has_left(it, new))).map(|it| it.0.clone()).collect()
+}
+
+/// Whether `now` has the extended attributes from before `changes`, but for others' doing.
+fn has_attributes(changes: &[Change], now: &Snapshot) -> bool {
+    let was = changes.first().map_or(&[][..], |it| it.was.attributes());
+    let is_there = |name: &String| now.attributes().iter().any(|it| it.0 == *name);
+    was.iter().all(|it| is_there(&it.0)) && brought(changes, now).is_empty()
 }
