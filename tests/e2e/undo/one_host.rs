@@ -187,10 +187,6 @@ fn a_history_of_version_1_is_undone() {
         .run()
         .assert_exit(0)
         .assert_changed("h", &["data", "conf", "restart"]);
-<<<<<<< HEAD
     assert_eq!(logged(&project), "new, old");
-=======
-    assert_eq!(project.read("root/conf"), "old\n");
->>>>>>> lockout
     assert!(!project.path("root/data").exists());
 }
