@@ -189,7 +189,6 @@ pub fn restore(
     let gone = std::mem::take(&mut way.removed);
     let (mut removed, mut kept): (HashSet<&Path>, _) =
         (gone.iter().map(|it| &**it).collect(), HashSet::new());
-    let mut going = Vec::new();
     let is_folder = |it: &Snapshot| it.shape() == Some(&Shape::Folder);
     for (&path, Return { was, now, contents, .. }) in paths.iter().rev() {
         let is_lost = match was.shape() {
@@ -222,18 +221,12 @@ pub fn restore(
         } else if must_go {
             removed.insert(path);
             way.destructive = true;
-            going.push(path);
+            way.actions.push(FileAction::Remove { path: path.into() }.into());
             way.changes.extend(
                 was.shape().is_none().then(|| (path.display().to_string(), "remove".into())),
             );
         }
     }
-    // A plan knows a folder by the names in it, so it goes in one action with all of them.
-    let all_going = HashSet::<&Path>::from_iter(going.iter().copied());
-    going.retain(|path| path.parent().is_none_or(|it| !all_going.contains(it)));
-    way.actions.extend(
-        going.into_iter().map(|path| Action::from(FileAction::Remove { path: path.into() })),
-    );
     let (mut attributes, mut folders) = (BTreeMap::new(), HashSet::new());
     for (path, Return { was, now, contents, brought }) in
         paths.into_iter().filter(|it| !kept.contains(it.0))
