@@ -49,7 +49,7 @@ pub async fn add(
     let mut noted = Vec::new();
     for (host, entry) in hosts.iter_mut().enumerate().filter(|(_, it)| it.prepared.is_some()) {
         // Two entries of the inventory may be one machine, each with a highstate of its own.
-        let project = Digest::of(&(project, &fleet.host(host).id)).to_string();
+        let project = Digest::of(format!("{project}\n{}", fleet.host(host).id)).to_string();
         entry.highstate = Some(Highstate { project: format!("{project:.16}"), claims: None });
         noted.extend(fleet.reached(host).is_some_and(|it| it.has_ledger).then_some(host));
     }

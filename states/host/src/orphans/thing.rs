@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use saltmarsh_host_modules::files::{Kind, LastLink};
 use saltmarsh_host_modules::{Observer, Result};
-use saltmarsh_model::{Blob, lossless};
+use saltmarsh_model::{Digest, lossless};
 use serde::{Deserialize, Serialize};
 
 use crate::cron;
@@ -37,7 +37,7 @@ pub enum Thing {
 }
 
 pub fn digest(text: &str) -> String {
-    Blob::of(text.as_bytes()).digest.to_string()
+    Digest::of(text).to_string()
 }
 
 pub fn keys_in(contents: &[u8]) -> Vec<PublicKey> {
