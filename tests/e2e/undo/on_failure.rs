@@ -3,7 +3,7 @@
 use super::fleets::rolling;
 use super::{logged, run};
 
-const BAD: [&str; 2] = ["--pillar", "{bad: w2}"];
+const BAD: [&str; 2] = ["--pillar", r#"{"bad": "w2"}"#];
 const STORY: &str = "w1 out, w1 new, w1 in, w2 out, w2 new, w2 old, w2 in";
 
 #[test]

@@ -159,7 +159,7 @@ fn bad_keywords_and_flags_are_refused() {
     run(&project, &["undo", "../x"]).assert_exit(3).assert_says("remembers a run `../x`");
 }
 
-/// The sample's run replaced `conf`, made `data/first`, and set off a command that prints `conf`.
+/// The sample's run replaced `conf`, made `data/first`, and set off a command that logs `conf`.
 #[test]
 fn a_history_of_version_1_is_undone() {
     use std::os::unix::fs::MetadataExt;
@@ -187,6 +187,10 @@ fn a_history_of_version_1_is_undone() {
         .run()
         .assert_exit(0)
         .assert_changed("h", &["data", "conf", "restart"]);
+<<<<<<< HEAD
+    assert_eq!(logged(&project), "new, old");
+=======
     assert_eq!(project.read("root/conf"), "old\n");
+>>>>>>> lockout
     assert!(!project.path("root/data").exists());
 }

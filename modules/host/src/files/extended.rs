@@ -43,3 +43,13 @@ pub fn write(path: &Path, all: &All, overwrite: bool) -> Result<()> {
     };
     all.iter().try_for_each(set).map_err(cannot("restore", path))
 }
+
+pub fn remove(path: &Path, names: &[String]) -> Result<()> {
+    let present = if names.is_empty() { All::new() } else { read(path) };
+    for (name, _) in present.iter().filter(|it| names.contains(&it.0)) {
+        let handle = File::from(Place::of(path)?.open(OFlags::PATH).map_err(cannot("open", path))?);
+        rustix::fs::removexattr(by_descriptor(&handle), name.as_str())
+            .map_err(cannot("restore", path))?;
+    }
+    Ok(())
+}

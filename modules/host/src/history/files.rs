@@ -48,6 +48,21 @@ impl Snapshot {
         if let Self::Node(node) = self { Some(&node.shape) } else { None }
     }
 
+    /// Gives the snapshot of a file's owner and mode the contents that it had.
+    pub fn fill_in(&mut self, contents: Option<&Shape>) {
+        if let (
+            Self::Node(Node { shape: shape @ Shape::File { .. }, .. }),
+            Some(known @ Shape::File { .. }),
+        ) = (self, contents)
+        {
+            shape.clone_from(known);
+        }
+    }
+
+    pub fn attributes(&self) -> &[(String, Vec<u8>)] {
+        if let Self::Node(node) = self { &node.attributes } else { &[] }
+    }
+
     /// As a goal, whose owner and mode do not count.
     fn shaped(shape: Shape) -> Option<Self> {
         Some(Self::Node(Node { shape, mode: 0, uid: 0, gid: 0, attributes: Vec::new() }))
@@ -157,11 +172,13 @@ pub struct Return<'a> {
     pub now: Snapshot,
     /// What it held, unless that was not kept or is not needed.
     pub contents: Option<Contents>,
+    /// The extended attributes that the run has brought.
+    pub brought: Vec<String>,
 }
 
-/// The attributes that the restored paths get, and whether each path is made anew.
+/// For each restored path: the attributes that it loses, those that it gets, and whether it is new.
 #[derive(Clone, Default)]
-pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, (extended::All, bool)>>);
+pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, (Vec<String>, extended::All, bool)>>);
 
 /// What is in the way goes first, from the bottom up. Then all is made, from the top down.
 pub fn restore(
@@ -172,8 +189,9 @@ pub fn restore(
     let gone = std::mem::take(&mut way.removed);
     let (mut removed, mut kept): (HashSet<&Path>, _) =
         (gone.iter().map(|it| &**it).collect(), HashSet::new());
+    let mut going = Vec::new();
     let is_folder = |it: &Snapshot| it.shape() == Some(&Shape::Folder);
-    for (&path, Return { was, now, contents }) in paths.iter().rev() {
+    for (&path, Return { was, now, contents, .. }) in paths.iter().rev() {
         let is_lost = match was.shape() {
             Some(shape @ Shape::File { .. }) => contents.is_none() && now.shape() != Some(shape),
             Some(Shape::Special) => now.shape() != was.shape(),
@@ -204,14 +222,21 @@ pub fn restore(
         } else if must_go {
             removed.insert(path);
             way.destructive = true;
-            way.actions.push(FileAction::Remove { path: path.into() }.into());
+            going.push(path);
             way.changes.extend(
                 was.shape().is_none().then(|| (path.display().to_string(), "remove".into())),
             );
         }
     }
+    // A plan knows a folder by the names in it, so it goes in one action with all of them.
+    let all_going = HashSet::<&Path>::from_iter(going.iter().copied());
+    going.retain(|path| path.parent().is_none_or(|it| !all_going.contains(it)));
+    way.actions.extend(
+        going.into_iter().map(|path| Action::from(FileAction::Remove { path: path.into() })),
+    );
     let (mut attributes, mut folders) = (BTreeMap::new(), HashSet::new());
-    for (path, Return { was, now, contents }) in paths.into_iter().filter(|it| !kept.contains(it.0))
+    for (path, Return { was, now, contents, brought }) in
+        paths.into_iter().filter(|it| !kept.contains(it.0))
     {
         let Snapshot::Node(node) = was else { continue };
         let parent = path.parent().unwrap_or(path);
@@ -241,7 +266,7 @@ pub fn restore(
         };
         folders.extend(is_folder(was).then_some(path));
         let is_new = now.shape().is_none() || removed.contains(path);
-        attributes.insert(path.to_owned(), (node.attributes.clone(), is_new));
+        attributes.insert(path.to_owned(), (brought, node.attributes.clone(), is_new));
         way.actions.push(action.into());
         way.changes.push((path.display().to_string(), words));
     }
@@ -251,9 +276,23 @@ pub fn restore(
 /// Completes an action of an undo. An attribute that someone has set since is not overwritten.
 pub fn restore_attributes(action: &FileAction, host: &Observer<'_>) -> Result<()> {
     match host.attempt.option::<Attributes>().0.get(action.path()) {
-        Some((all, is_new)) if !matches!(action, FileAction::Remove { .. }) => {
+        Some((brought, all, is_new)) if !matches!(action, FileAction::Remove { .. }) => {
+            extended::remove(action.path(), brought)?;
             extended::write(action.path(), all, *is_new)
         }
         _ => Ok(()),
     }
+}
+
+/// A mount may have hidden files when the folder's removal was planned, or some may have come since.
+pub fn ensure_emptied(path: &Path, host: &Observer<'_>) -> Result<()> {
+    let is_folder = entry(path, host)?.is_some_and(|it| it.kind == Kind::Folder);
+    if is_folder && !host.walk(path, Some(1))?.is_empty() {
+        let why = "it holds files that the run did not make; undo again to go on without it";
+        return Err(saltmarsh_model::Failure::new(format!(
+            "{} is not removed, as {why}",
+            path.display()
+        )));
+    }
+    Ok(())
 }

@@ -300,15 +300,17 @@ impl Recording {
             let at_stake = survey.as_ref().map(|it| Some(it.at_stake.clone()));
             lines.extend(at_stake.map(|words| Line::AtStake { step, words }));
             let mut begun = Begun(step, Vec::new(), survey);
+            let mut has_warned = false;
             for (subject, goal) in subjects {
                 let was = subject.look(host)?;
                 if let Subject::File(path) = &subject
                     && !self.recorder.keep(open, path, &was, lines, host)?
                 {
-                    lines.push(Line::Lasting {
-                        step,
-                        words: format!("{subject} was too large to keep"),
-                    });
+                    let words = format!("{subject} was too large to keep");
+                    if !std::mem::replace(&mut has_warned, true) {
+                        host.attempt.supervisor().warn(&format!("it cannot be undone: {words}"));
+                    }
+                    lines.push(Line::Lasting { step, words });
                 }
                 begun.1.push(subject.clone());
                 lines.push(Line::Before { step, subject, was, goal });
@@ -325,18 +327,7 @@ impl Recording {
             found.retain(|it| !subjects.contains(&it.0));
             open.note_found(step, found);
         }
-        // The same path may be known to the run in the other way too.
-        let twins = subjects.iter().filter_map(|subject| match subject {
-            Subject::File(path) => Some(Subject::Access(path.clone())),
-            Subject::Access(path) => Some(Subject::File(path.clone())),
-            Subject::Other { .. } => None,
-        });
-        let mut changed = Vec::from_iter(
-            twins
-                .filter_map(|it| Some((open.subjects.get(&it)?.0, it)))
-                .map(|(step, it)| (it, step)),
-        );
-        changed.extend(subjects.into_iter().map(|subject| (subject, step)));
+        let changed = subjects.into_iter().map(|subject| (subject, step)).collect();
         open.note_left(changed, host);
     }
 

@@ -14,6 +14,7 @@ use super::log::{Reaction, Snapshot, Subject};
 use super::run::{Change, Run, Step};
 use super::services;
 use super::store::Store;
+use crate::files::FileAction;
 use crate::process::Command;
 use crate::services::Operation;
 use crate::{Action, Actor, Observer, Result};
@@ -42,6 +43,11 @@ pub(super) struct Undoing {
     pub redo: Option<Command>,
     /// The actions that are the admin's commands, whose words and output may hold old secrets.
     commands: Vec<Command>,
+}
+
+/// Whether `attempt` is a step of an undo, whose commands may hold what was kept.
+pub(crate) fn is_undoing(attempt: &crate::Attempt) -> bool {
+    attempt.option::<Option<Undoing>>().is_some()
 }
 
 impl Undoing {
@@ -92,10 +98,16 @@ impl Undo {
         )
     }
 
-    /// A move that cannot be planned counts as still to be made.
+    /// A move that cannot be planned, as its subject has changed, remains unless an undo was at it.
     pub(super) fn remains(&self, host: &Observer<'_>) -> bool {
-        let steps = self.run.summary().steps;
-        let is_made = |made| self.plan(made, 0, host).is_ok_and(|it| it.actions.is_empty());
+        let (steps, undos) =
+            (self.run.summary().steps, self.undos_after(&self.run, host).unwrap_or_default());
+        let was_tried = |made| {
+            undos.iter().flat_map(|it| &it.steps).any(|it| it.move_in(&self.run) == Some(made))
+        };
+        let is_made = |made| {
+            self.plan(made, 0, host).map_or_else(|_| was_tried(made), |it| it.actions.is_empty())
+        };
         !moves(&Vec::from_iter(&steps)).into_iter().all(is_made)
     }
 
@@ -170,6 +182,10 @@ impl Undo {
                     host.attempt.check()?;
                     result.map_err(|_| Failure::new(failed))?;
                 }
+                Action::File(FileAction::Remove { path }) => {
+                    files::ensure_emptied(path, host)?;
+                    actor.perform(action)?;
+                }
                 Action::Service(service) => {
                     actor.load_changed_unit(&service.name)?;
                     actor.perform(action)?;
@@ -212,8 +228,12 @@ impl Undo {
             let (changes, now) = (&self.run.changes[subject], subject.look(host)?);
             // An earlier undo that was cut short may have taken it further back already.
             let carried_from = self.carried_from(subject, &now, host)?;
-            let is_reached = |was: &Snapshot| *was == now || carried_from.contains(was);
-            if changes[..=place].iter().any(|it| it.step >= first && is_reached(&it.was)) {
+            let is_reached = |at: usize| {
+                let was = &changes[at].was;
+                *was == now && has_attributes(&changes[at..], &now) || carried_from.contains(was)
+            };
+            let brought = brought(&changes[place..], &now);
+            if (0..=place).any(|at| changes[at].step >= first && is_reached(at)) {
                 if let (Subject::Other { kind, name }, Snapshot::Value(now)) = (subject, now) {
                     others
                         .push((kind.as_str(), Back { name: name.clone(), was: now.clone(), now }));
@@ -226,12 +246,11 @@ impl Undo {
             match (subject, &changes[place].was, now) {
                 (Subject::File(path), was, now) => {
                     let contents = self.run.contents(was, host)?;
-                    // The step may have set its mode first, and then replaced it.
-                    paths.insert(path.as_path(), Return { was, now, contents });
+                    paths.insert(path.as_path(), Return { was, now, contents, brought });
                 }
                 (Subject::Access(_), _, Snapshot::Absent) => {}
                 (Subject::Access(path), was, now) => {
-                    paths.entry(path.as_path()).or_insert(Return { was, now, contents: None });
+                    paths.insert(path.as_path(), Return { was, now, contents: None, brought });
                 }
                 (Subject::Other { kind, name }, Snapshot::Value(was), Snapshot::Value(now)) => {
                     others.push((kind, Back { name: name.clone(), was: was.clone(), now }))
@@ -311,4 +330,22 @@ impl Undo {
         let undos = later.skip(1).filter(|it| it.undoes.is_some());
         undos.map(|it| self.store.open(&it.run, host)).collect()
     }
+}
+
+/// The extended attributes of `now` that `changes` have brought, as by renaming another file to here.
+fn brought(changes: &[Change], now: &Snapshot) -> Vec<String> {
+    let was = changes.first().map_or(&[][..], |it| it.was.attributes());
+    let has_left = |it: &Change, attribute| {
+        it.left.is_empty() || it.left.iter().any(|left| left.attributes().contains(attribute))
+    };
+    // SELinux does not let a label go.
+    let new = now.attributes().iter().filter(|it| !was.contains(it) && it.0 != "security.selinux");
+    new.filter(|new| changes.iter().any(|it| has_left(it, new))).map(|it| it.0.clone()).collect()
+}
+
+/// Whether `now` has the extended attributes from before `changes`, but for others' doing.
+fn has_attributes(changes: &[Change], now: &Snapshot) -> bool {
+    let was = changes.first().map_or(&[][..], |it| it.was.attributes());
+    let is_there = |name: &String| now.attributes().iter().any(|it| it.0 == *name);
+    was.iter().all(|it| is_there(&it.0)) && brought(changes, now).is_empty()
 }
