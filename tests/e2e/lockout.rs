@@ -79,6 +79,8 @@ fn comes_back(lab: &Lab, states: &str, look: &str) {
     runs.assert_exit(0).assert_says("the host itself (no new login was proven)");
     let plan = project.on(lab, &["plan", "bad"]).run();
     plan.assert_exit(2).assert_says("the host took back the run").assert_never_says("is off");
+    project.state("fine.sls", "fine: test.nop");
+    project.on(lab, &["apply", "fine"]).run().assert_exit(0).assert_says("the host took back the run");
 }
 
 #[test]
@@ -154,7 +156,7 @@ fn a_good_run_stays_even_if_it_is_long_or_its_connection_is_cut() {
     assert_eq!(lab.read("h1", "/good"), "1\n");
 
     let run = project
-        .on(&lab, &["apply", "good,pause", "--pillar", "{n: 2}", "--lockout-timeout", "60s"])
+        .on(&lab, &["apply", "good,pause", "--pillar", r#"{"n": 2}"#, "--lockout-timeout", "60s"])
         .spawn();
     wait_until("the run pauses", || lab.exists("h1", "/paused"));
     lab.sh("h1", "kill -9 $(pgrep -P $(cat /run/sshd.pid) | xargs -n1 pgrep -P)");
@@ -174,7 +176,7 @@ fn the_proof_comes_before_a_reboot_and_before_the_next_batch() {
 
     let states = |contents: &str| {
         format!(
-            "config: {{file.managed: [{{name: /etc/sudoers.d/zz}}, {{contents: '{contents}'}}, {{rollout: {{batch: 1}}}}]}}\n{PAUSE}"
+            "config: {{file.managed: [{{name: /etc/sudoers.d/zz}}, {{contents: '{contents}'}}, {{rollout: {{group: all}}}}]}}\n{PAUSE}"
         )
     };
     project.state("rolled.sls", &states("admin ALL=(ALL) !ALL"));
@@ -189,6 +191,25 @@ fn the_proof_comes_before_a_reboot_and_before_the_next_batch() {
     wait_until("the second batch has run", || lab.exists("h2", "/etc/sudoers.d/zz"));
     lab.sh("h1", "touch /go");
     run.wait().assert_exit(0);
+    lab.assert_clean();
+}
+
+#[test]
+fn a_proven_run_reboots_and_is_guarded_again_afterwards() {
+    let Some(lab) = Lab::up(1) else { return };
+    // The sessions end, and the boot id is new.
+    lab.write("h1", "/reboot", r#"
+        setsid -f sh -c '
+          sleep 0.3; date +%N >/boot-id; mount --bind /boot-id /proc/sys/kernel/random/boot_id
+          kill $(pgrep -P $(cat /run/sshd.pid) | xargs -n1 pgrep -P)
+        ' </dev/null >/dev/null 2>&1
+    "#);
+    let project = project(&lab);
+    project.state("reboot.sls", "/before: file.touch\nreboot: {system.reboot: [{command: sh /reboot}]}");
+    let run = project.on(&lab, &["apply", "reboot,sudoers", "--lockout-timeout", "6s"]).json().run();
+    run.assert_exit(1).assert_changed("h1", &["/before", "reboot", "config"]);
+    run.assert_says("took this run back");
+    assert!(takes_logins(&lab, "h1") && !lab.exists("h1", "/before"));
     lab.assert_clean();
 }
 
@@ -213,7 +234,7 @@ fn a_delegate_and_an_undo_are_guarded_too() {
         "grant.sls",
         "/etc/sudoers.d/admin: {file.managed: [{contents: 'admin ALL=(ALL) NOPASSWD: ALL'}]}",
     );
-    let as_root = project.with_roots(&["apply", "grant", "--target", "h1", "--inventory"]);
+    let as_root = project.with_roots(&["apply", "grant", "--target", "h1"]).args(["--inventory"]);
     patiently(lab.on_controller(as_root.args([lab.path("roster")]))).assert_exit(0);
     project
         .on(&lab, &["undo", "--target", "h1"])

@@ -7,7 +7,8 @@ pgrep --list-full --full 'saltmarsh|^sshd: .*(@|\[priv\])' | sed 's/^/process /'
 for folder in /var/lib/saltmarsh {/root,/home/*}/.local/state/saltmarsh; do
   [[ -d $folder ]] || continue
   [[ ! -e $folder/lock ]] || flock --nonblock "$folder/lock" true || echo "lock $folder/lock"
-  find "$folder" -type f ! -name lock ! -name journal ! -name applied-plans ! -regex '.*/runner-[0-9a-f]+' -printf 'file %p\n'
+  find "$folder" -type f ! -name lock ! -name journal ! -name applied-plans ! -name ledger \
+    ! -regex '.*/runner-[0-9a-f]+' ! -regex '.*/history/[^/]+/\(log\|[0-9a-f]+\)' -printf 'file %p\n'
 done
 
 find /etc /home /opt /root /run /srv /tmp /usr/local /var /dev/shm -ignore_readdir_race \

@@ -7,8 +7,8 @@ use crate::slots;
 use crate::ssh_key::{PublicKey, first_word};
 
 /// These fill a folder with what their arguments do not list.
-const FILL_FOLDERS: [&str; 8] =
-    ["archive", "git", "mount", "npm", "virtualenv", "file.copy", "file.rename", "file.absent"];
+const FILL_FOLDERS: [&str; 7] =
+    ["archive", "git", "npm", "virtualenv", "file.copy", "file.rename", "file.absent"];
 const GIVE_CONTENTS: [&str; 4] = ["source", "contents", "contents_pillar", "contents_grains"];
 /// The files that functions manage without an argument that names them.
 const IMPLIED: [(&str, &[&str]); 11] = [
@@ -54,7 +54,9 @@ pub fn claims(
         arguments.iter().filter(|(key, _)| !matches!(key.as_str(), Some("contents" | "text")));
     let given = given.flat_map(|(_, value)| texts(value)).chain([name.into()]);
     let paths = given.filter(|it| it.starts_with(['/', '~']) && !it.contains('\n'));
-    let mut claims = Vec::from_iter(paths.map(if fills { Claim::Tree } else { Claim::Path }));
+    let mut claims = Vec::from_iter(
+        paths.map(|it| if fills && it != "/" { Claim::Tree(it) } else { Claim::Path(it) }),
+    );
     let implied = IMPLIED.iter().filter(|it| it.0 == module).flat_map(|it| it.1);
     claims.extend(implied.map(|path| Claim::Path((*path).into())));
 
