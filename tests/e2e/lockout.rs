@@ -122,6 +122,26 @@ fn a_rule_that_drops_every_packet_is_taken_back() {
 }
 
 #[test]
+fn an_iptables_policy_is_taken_back_and_an_interrupt_is_no_lockout() {
+    let Some(lab) = Lab::up(1) else { return };
+    lab.stock(&["nftables", "iptables"]);
+    lab.sh("h1", "apt-get update -qq && apt-get install -qqy iptables");
+    let project = project(&lab);
+    project.state("drop.sls", "iptables -P INPUT DROP: cmd.run");
+    project.on(&lab, &["apply", "drop"]).run().assert_exit(1).assert_says("takes logins again");
+    assert!(lab.sh("h1", "iptables -S").contains("-P INPUT ACCEPT"));
+
+    project.state("good.sls", "/good: file.touch");
+    let run = project.on(&lab, &["apply", "good,pause", "--lockout-timeout", "60s"]).spawn();
+    wait_until("the run pauses", || lab.exists("h1", "/paused"));
+    run.interrupt();
+    lab.sh("h1", "touch /go");
+    run.wait().assert_exit(130).assert_never_says("lock-out");
+    lab.assert_clean();
+    assert!(lab.exists("h1", "/good"));
+}
+
+#[test]
 fn an_armed_runner_outlives_its_session_and_keeps_no_void_debt() {
     let Some(lab) = Lab::with_systemd(1) else { return };
     let project = project(&lab);

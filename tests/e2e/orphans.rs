@@ -233,6 +233,10 @@ fn accounts_keys_jobs_and_services_are_pruned_and_come_back() {
         .run()
         .assert_exit(0);
     let before = look();
+    // What an undo brings back is no edit.
+    let later = project.read("states/main.sls").replace("hour: 3", "hour: 4");
+    project.state("later.sls", &later).on(&lab, &["apply", "later"]).run().assert_exit(0);
+    project.on(&lab, &["undo"]).run().assert_exit(0);
 
     project.common_pillar("users: [ann]");
     let plan = project.on(&lab, &["plan", "highstate"]).json().run();

@@ -86,13 +86,14 @@ impl Ledger {
                         state,
                         projects,
                         started,
-                        pruned: None,
+                        earlier: None, pruned: None,
                     });
                 }
                 (Some(before), Some(entry), _) if before != now => {
-                    let is_ours = thing.is_unedited(&entry.fingerprint, &before)
+                    let is_ours = entry.is_unedited(&before)
                         || OVERWRITE.contains(&task.function.as_str());
-                    changed.extend(is_ours.then_some(Entry { fingerprint: now, ..entry }));
+                    let earlier = Some(entry.fingerprint.clone());
+                    changed.extend(is_ours.then_some(Entry { fingerprint: now, earlier, ..entry }));
                 }
                 _ => {}
             }

@@ -39,7 +39,7 @@ impl Ledger {
             return NOT_ANY_MORE.into();
         };
         let now = entry.thing.look(host).ok().flatten();
-        let is_edited = now.is_some_and(|now| !entry.thing.is_unedited(&entry.fingerprint, &now));
+        let is_edited = now.is_some_and(|now| !entry.is_unedited(&now));
         format!("made by {}{}", entry.state, if is_edited { ", and edited since" } else { "" })
     }
 }
@@ -103,7 +103,7 @@ impl Step<'_> {
         host: &Observer<'_>,
     ) -> Result<Option<String>> {
         Ok(match &self.thing {
-            thing if !thing.is_unedited(&entry.fingerprint, now) => {
+            _ if !entry.is_unedited(now) => {
                 Some("it has been edited since".into())
             }
             thing if self.ledger.is_needed(thing) => Some("a state still names it".into()),

@@ -30,6 +30,9 @@ pub struct Entry {
     pub thing: Thing,
     /// As a run last left it.
     pub fingerprint: String,
+    /// The one before, which an undo may bring back out of the ledger's sight.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier: Option<String>,
     /// The ID of the state that made it.
     pub state: String,
     /// Those whose highstates declared it when they were last applied.
@@ -40,6 +43,12 @@ pub struct Entry {
     /// The run that removed it. It counts again if that run is undone.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub pruned: Option<String>,
+}
+
+impl Entry {
+    pub fn is_unedited(&self, now: &str) -> bool {
+        self.earlier.iter().chain([&self.fingerprint]).any(|it| self.thing.is_unedited(it, now))
+    }
 }
 
 pub fn exists(folder: &Path) -> bool {
