@@ -86,12 +86,13 @@ impl Ledger {
                         state,
                         projects,
                         started,
-                        earlier: None, pruned: None,
+                        earlier: None,
+                        pruned: None,
                     });
                 }
                 (Some(before), Some(entry), _) if before != now => {
-                    let is_ours = entry.is_unedited(&before)
-                        || OVERWRITE.contains(&task.function.as_str());
+                    let is_ours =
+                        entry.is_unedited(&before) || OVERWRITE.contains(&task.function.as_str());
                     let earlier = Some(entry.fingerprint.clone());
                     changed.extend(is_ours.then_some(Entry { fingerprint: now, earlier, ..entry }));
                 }

@@ -103,9 +103,7 @@ impl Step<'_> {
         host: &Observer<'_>,
     ) -> Result<Option<String>> {
         Ok(match &self.thing {
-            _ if !entry.is_unedited(now) => {
-                Some("it has been edited since".into())
-            }
+            _ if !entry.is_unedited(now) => Some("it has been edited since".into()),
             thing if self.ledger.is_needed(thing) => Some("a state still names it".into()),
             Thing::Path(path) if now == FOLDER => {
                 let is_home = |it: &User| {
