@@ -44,8 +44,12 @@ for _ in range(3000):
 
     let site = project.read("states/web/files/site.conf.jinja");
     project.state("web/files/site.conf.jinja", &site.replace("/srv/site/", "/srv/nowhere/"));
-    let bad =
-        project.saltmarsh(&["apply", "highstate", "--pillar", r#"{"release": "3", "patience": "2s"}"#]);
+    let bad = project.saltmarsh(&[
+        "apply",
+        "highstate",
+        "--pillar",
+        r#"{"release": "3", "patience": "2s"}"#,
+    ]);
     lab.on_controller(bad).run().assert_exit(1).assert_says("on_failure: taking back web1");
     let seen = client.output().len();
     for answer in ["release 2 on web1", "release 2 on web2"] {

@@ -80,7 +80,11 @@ fn comes_back(lab: &Lab, states: &str, look: &str) {
     let plan = project.on(lab, &["plan", "bad"]).run();
     plan.assert_exit(2).assert_says("the host took back the run").assert_never_says("is off");
     project.state("fine.sls", "fine: test.nop");
-    project.on(lab, &["apply", "fine"]).run().assert_exit(0).assert_says("the host took back the run");
+    project
+        .on(lab, &["apply", "fine"])
+        .run()
+        .assert_exit(0)
+        .assert_says("the host took back the run");
 }
 
 #[test]
@@ -198,15 +202,23 @@ fn the_proof_comes_before_a_reboot_and_before_the_next_batch() {
 fn a_proven_run_reboots_and_is_guarded_again_afterwards() {
     let Some(lab) = Lab::up(1) else { return };
     // The sessions end, and the boot id is new.
-    lab.write("h1", "/reboot", r#"
+    lab.write(
+        "h1",
+        "/reboot",
+        r#"
         setsid -f sh -c '
           sleep 0.3; date +%N >/boot-id; mount --bind /boot-id /proc/sys/kernel/random/boot_id
           kill $(pgrep -P $(cat /run/sshd.pid) | xargs -n1 pgrep -P)
         ' </dev/null >/dev/null 2>&1
-    "#);
+    "#,
+    );
     let project = project(&lab);
-    project.state("reboot.sls", "/before: file.touch\nreboot: {system.reboot: [{command: sh /reboot}]}");
-    let run = project.on(&lab, &["apply", "reboot,sudoers", "--lockout-timeout", "6s"]).json().run();
+    project.state(
+        "reboot.sls",
+        "/before: file.touch\nreboot: {system.reboot: [{command: sh /reboot}]}",
+    );
+    let run =
+        project.on(&lab, &["apply", "reboot,sudoers", "--lockout-timeout", "6s"]).json().run();
     run.assert_exit(1).assert_changed("h1", &["/before", "reboot", "config"]);
     run.assert_says("took this run back");
     assert!(takes_logins(&lab, "h1") && !lab.exists("h1", "/before"));

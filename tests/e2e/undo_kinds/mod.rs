@@ -3,6 +3,7 @@
 mod accounts;
 mod etcd;
 mod foreign;
+mod formats;
 mod packages;
 mod services;
 mod settings;

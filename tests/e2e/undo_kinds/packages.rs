@@ -85,3 +85,33 @@ fn dnf_versions_dependencies_and_holds() {
 fn zypper_versions_dependencies_and_holds() {
     with_rpm(&["zypper", "rpm", "createrepo-c"], "echo '%_dbpath /var/lib/rpm' > /root/.rpmmacros");
 }
+
+#[test]
+fn a_transaction_that_fails_or_outlives_its_runner_goes_back() {
+    let Some(bench) = Bench::new(Lab::up(1), SURVEY) else { return };
+    let before = bench.standing();
+    bench.sh(r"
+        mkdir -p /srv/own/DEBIAN && cd /srv/own/DEBIAN
+        printf 'Package: lab-own\nVersion: 2\nArchitecture: all\nDepends: lab-hello\nMaintainer: lab\nDescription: lab\n' > control
+        printf '#!/bin/sh\nexit 1\n' > postinst; chmod +x postinst
+        dpkg-deb --build /srv/own /srv/own.deb
+    ");
+    let fail = |sls| {
+        let run = bench.project.state("main.sls", sls).on(&bench.lab, &["apply", "main"]).run();
+        assert!(!run.status.success() && bench.standing() != before, "{run}");
+    };
+    fail("own: {pkg.installed: [sources: [lab-own: /srv/own.deb]]}");
+    bench.undo(&["--confirm"]).assert_exit(0).assert_says("package lab-own: remove");
+    assert_eq!(bench.standing(), before);
+
+    // The runner is the parent of the nearest keeper.
+    bench.sh(r#"
+        echo 'parent() { ps -o ppid= -p $1 | xargs; }; pid=$$
+        until readlink /proc/$pid/exe | grep -q /runner-; do pid=$(parent $pid); done
+        rm /etc/apt/apt.conf.d/crash; kill -9 $(parent $pid)' > /srv/crash
+        echo 'DPkg::Post-Invoke {"sh /srv/crash";};' > /etc/apt/apt.conf.d/crash
+    "#);
+    fail("lab-daemon: pkg.installed");
+    bench.undo(&[]).assert_exit(0).assert_says("what an interrupted transaction did");
+    assert_eq!(bench.sh("dpkg-query -W -f '${db:Status-Abbrev}' lab-hello; test ! -e /lib/systemd/system/lab-daemon.service"), "ii ");
+}

@@ -10,7 +10,6 @@ fn the_benchmark_tree_is_undone_but_for_what_the_plan_names() {
     workload(&project, &lab, &["apply"]).run().assert_exit(0);
     let plan = project.on(&lab, &["undo", "--test"]).run();
     plan.assert_exit(0);
-    eprintln!("{plan}");
     project.on(&lab, &["undo", "--confirm"]).stdin("y\n").run().assert_exit(0);
 
     let after = manifest(&lab);
