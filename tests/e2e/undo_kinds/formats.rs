@@ -1,5 +1,5 @@
 use super::{Bench, HOST};
-use crate::support::Lab;
+use crate::support::{Lab, repository};
 
 const SURVEY: &str = "grep -h ann /etc/passwd /etc/shadow /etc/group; dpkg-query -W lab-hello; \
     cat /proc/sys/net/ipv4/ip_default_ttl; findmnt /mnt; update-alternatives --query lab";
@@ -24,16 +24,8 @@ fn a_history_of_version_1_still_goes_back() {
     let before = bench.standing();
     bench.apply(STATES);
     let run = "20270101-000000-000000000";
-    if std::env::var_os("SAMPLE").is_some() {
-        let id = bench.last_run();
-        std::fs::write(
-            crate::support::repository("tests/formats/history-1-kinds.jsonl"),
-            bench.sh("cat /var/lib/saltmarsh/history/*/log").replace(&id, run) + "\n",
-        )
-        .unwrap();
-    }
     let sample =
-        std::fs::read_to_string(crate::support::repository("tests/formats/history-1-kinds.jsonl"))
+        std::fs::read_to_string(repository("tests/formats/history-1-kinds.jsonl"))
             .unwrap();
     bench.sh("rm -r /var/lib/saltmarsh/history/*");
     bench.lab.write(HOST, &format!("/var/lib/saltmarsh/history/{run}/log"), &sample);
