@@ -25,8 +25,7 @@ fn a_history_of_version_1_still_goes_back() {
     bench.apply(STATES);
     let run = "20270101-000000-000000000";
     let sample =
-        std::fs::read_to_string(repository("tests/formats/history-1-kinds.jsonl"))
-            .unwrap();
+        std::fs::read_to_string(repository("tests/formats/history-1-kinds.jsonl")).unwrap();
     bench.sh("rm -r /var/lib/saltmarsh/history/*");
     bench.lab.write(HOST, &format!("/var/lib/saltmarsh/history/{run}/log"), &sample);
     bench.undo(&[run]).assert_exit(0);
