@@ -110,6 +110,9 @@ pub enum Command {
 pub struct Undo {
     /// Its id, or the start of it [default: the last run that changed anything]
     pub run: Option<String>,
+    /// Leave the states with such an ID as they are (repeatable)
+    #[arg(long, value_name = "GLOB")]
+    pub skip: Vec<String>,
     /// Show what would be taken back, and change nothing
     #[arg(long)]
     pub test: bool,

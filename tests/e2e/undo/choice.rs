@@ -70,6 +70,26 @@ fn an_undo_that_failed_is_resumed_and_not_reversed() {
 }
 
 #[test]
+fn a_step_that_can_never_succeed_is_skipped_by_name() {
+    let project = local_hosts(&["a"]);
+    project.state(
+        "main.sls",
+        "
+        $ROOT/conf: file.managed
+        migrate:
+          cmd.run: [{name: 'false'}, {onchanges: [$ROOT/last]}]
+        $ROOT/last: file.managed
+    ",
+    );
+    let applied = run(&project, &["apply", "main", "--on-failure", "undo"]);
+    applied.assert_exit(1).assert_says("not every failed host has gone back");
+    run(&project, &["undo", "--skip", "migrat"]).assert_exit(3).assert_says("matches no state");
+    assert!(project.path("root/conf").exists());
+    run(&project, &["undo", "--skip", "migr*"]).assert_exit(0).assert_says("migrate is skipped");
+    assert!(!project.path("root/conf").exists());
+}
+
+#[test]
 fn an_earlier_run_is_not_taken_for_one_that_the_hosts_do_not_remember() {
     let project = versioned(&["a", "b"]);
     apply(&project, 1, &[]);

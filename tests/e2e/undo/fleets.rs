@@ -72,6 +72,17 @@ fn hosts_go_back_through_their_rollout_and_their_delegate() {
     assert_eq!(project.read("root/pool"), "top\nw1\nw2\nw3\n");
 }
 
+#[test]
+fn a_host_stays_if_its_delegate_cannot_take_part() {
+    let project = rolling("{group: g}");
+    run(&project, &["apply", "main", "--target", "w1"]).assert_exit(0);
+    let folder = super::history_of(&project, "lb").join(&super::remembered(&project)[0]);
+    let log = std::fs::read_to_string(folder.join("log")).unwrap();
+    std::fs::write(folder.join("log"), log + "damage\n").unwrap();
+    run(&project, &["undo", "--target", "w1"]).assert_exit(4).assert_says("ran on lb");
+    assert_eq!(project.read("root/w1"), "new\n");
+}
+
 fn watched() -> Project {
     let project = local_hosts(&["db", "web"]);
     project.write("root/db", "old\n").write("root/web", "old\n").state(

@@ -67,7 +67,7 @@ async fn take_back(
     output.message(output.text().put(Style::Strong, &line).end_line());
 
     let changed = choice::changed(fleet, report, &failed);
-    let request = Request { run: run.clone(), scope, batching: None, changed };
+    let request = Request { run: run.clone(), scope, batching: None, changed, skip: Vec::new() };
     let job = context.abandonable(Job::undo(fleet, histories, &request)).await?;
     if job.is_idle() {
         output.message(output.text().plain("there is nothing to take back").end_line());

@@ -45,7 +45,13 @@ pub async fn run(context: &mut Context<'_>, what: &Undo) -> Result<Exit, Command
     let line = format!("{verb} run {run}, {}", list::describe(heading));
     output.message(output.text().put(Style::Strong, &line).end_line());
     let scope = targets.iter().map(|&host| (host, 0)).collect();
-    let request = Request { changed: records.changed(&run, &targets), run, scope, batching };
+    let request = Request {
+        changed: records.changed(&run, &targets),
+        run,
+        scope,
+        batching,
+        skip: what.skip.clone(),
+    };
     let job = context.abandonable(Job::undo(fleet, histories, &request)).await?;
     if job.is_idle() {
         output.warning("nothing that this run did to the targets can be taken back");

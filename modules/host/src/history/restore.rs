@@ -7,7 +7,7 @@ use saltmarsh_model::history::{Move, Note, moves};
 use saltmarsh_model::kept_keys::KeysBack;
 use saltmarsh_model::{Failure, FailureKind, Map};
 
-use super::files::{self, Attributes, Return};
+use super::files::{self, Attributes, Return, Shape};
 use super::keys;
 use super::kinds::{self, Back, Way};
 use super::log::{Reaction, Snapshot, Subject};
@@ -246,6 +246,13 @@ impl Undo {
             match (subject, &changes[place].was, now) {
                 (Subject::File(path), was, now) => {
                     let contents = self.run.contents(was, host)?;
+                    let is_lost = contents.is_none()
+                        && matches!(was.shape(), Some(Shape::File { .. }))
+                        && was.shape() != now.shape();
+                    // An earlier step takes it further back anyway.
+                    if is_lost && changes[..place].last().is_some_and(|it| it.step >= first) {
+                        continue;
+                    }
                     paths.insert(path.as_path(), Return { was, now, contents, brought });
                 }
                 (Subject::Access(_), _, Snapshot::Absent) => {}
@@ -278,7 +285,7 @@ impl Undo {
             let changes = undo.changes.get(subject).into_iter().flatten();
             let own = changes.filter(|it| undo.steps[it.step].move_in(&self.run).is_some());
             let carried = own.filter(|it| it.was != *now && it.left.last() == Some(now));
-            found.extend(carried.filter_map(|it| it.left.first().cloned()));
+            found.extend(carried.filter_map(|it| it.left.first()).filter(|it| *it != now).cloned());
         }
         Ok(found)
     }

@@ -12,8 +12,10 @@ use futures_util::future::join_all;
 pub use histories::Histories;
 use histories::{ask, unreadable};
 use route::Routes;
-use saltmarsh_model::history::{Answer, Errand, Question};
+use saltmarsh_model::Diagnostic;
+use saltmarsh_model::history::{Answer, Errand, Question, Summary};
 use saltmarsh_model::options::Share;
+use saltmarsh_model::wildcard;
 use steps::Steps;
 
 use super::{Job, JobHost};
@@ -32,9 +34,15 @@ pub struct Request {
     pub batching: Option<Batching>,
     /// The targets that the run is known to have changed, whatever they remember.
     pub changed: BTreeSet<usize>,
+    /// Globs for the IDs of states that neither go back nor react.
+    pub skip: Vec<String>,
 }
 
 impl Request {
+    fn skips(&self, id: &str) -> bool {
+        self.skip.iter().any(|glob| is_named(glob, id))
+    }
+
     /// In `scope`: nothing of the host goes back, but its watchers react.
     pub const ONLY_REACTS: usize = usize::MAX;
 }
@@ -47,6 +55,7 @@ impl Job {
         mut histories: Histories,
         request: &Request,
     ) -> Result<Self, Faults> {
+        check_globs(&histories, request)?;
         let run = &request.run;
         let delegates = delegates(fleet, &histories, request);
         histories
@@ -62,7 +71,7 @@ impl Job {
         // A host goes all the way back or stays as it is, and its watchers react accordingly.
         let mut scope = request.scope.clone();
         scope.retain(|host, _| histories.runs.contains_key(host));
-        let mut routes = route::routes(fleet, &histories, run, &scope);
+        let mut routes = route::routes(fleet, &histories, request, &scope);
         let changed = changed_since(fleet, &mut histories, run, &routes).await;
         let mut refused = BTreeMap::new();
         for (&host, route) in &routes {
@@ -94,7 +103,7 @@ impl Job {
             !refused.contains_key(host) && !histories.problems.contains_key(host)
         });
         if scope.len() < routes.len() {
-            routes = route::routes(fleet, &histories, run, &scope);
+            routes = route::routes(fleet, &histories, request, &scope);
         }
 
         let (restored, mut all_steps) = (restored(&routes), BTreeMap::new());
@@ -134,6 +143,26 @@ impl Job {
     #[doc(hidden)]
     pub fn is_idle(&self) -> bool {
         self.graph.orders.iter().all(Vec::is_empty) && self.problems().next().is_none()
+    }
+}
+
+fn is_named(glob: &str, id: &str) -> bool {
+    glob == id || wildcard::matches(glob, id)
+}
+
+/// A slip in `--skip` would take back the very state that was to stay.
+fn check_globs(histories: &Histories, request: &Request) -> Result<(), Diagnostic> {
+    let from_then =
+        |runs: &'_ Vec<Summary>| runs.iter().position(|it| it.heading.run == request.run);
+    let runs =
+        histories.runs.values().flat_map(|runs| &runs[from_then(runs).unwrap_or(runs.len())..]);
+    let ids = runs.flat_map(|it| &it.steps).map(|it| it.note.id.as_str());
+    match request.skip.iter().find(|glob| !ids.clone().any(|id| is_named(glob, id))) {
+        Some(glob) => {
+            Err(Diagnostic::error(format!("`--skip {glob}` matches no state of that run"))
+                .suggest(glob, ids))
+        }
+        None => Ok(()),
     }
 }
 

@@ -22,6 +22,9 @@ pub fn on(fleet: &Fleet, histories: &Histories, request: &Request, routes: &Rout
             }
             warn(host, format!("{id} cannot be taken back: {words}"));
         }
+        for id in route.deeds.iter().map(|it| &it.step.note.id).filter(|id| request.skips(id)) {
+            warn(host, format!("{id} is skipped"));
+        }
         for deed in route.moves.iter().map(|it| &route.deeds[it.step]) {
             let outside =
                 watchers(fleet, host, deed).filter(|it| !request.scope.contains_key(&it.0));

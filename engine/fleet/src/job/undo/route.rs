@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use saltmarsh_model::history::{Move, StepSummary, moves};
 
-use super::Histories;
+use super::{Histories, Request};
 use crate::Fleet;
 
 /// A step of a host's program, and where it is remembered.
@@ -62,9 +62,10 @@ fn insert(deeds: &mut Vec<Deed>, deed: Deed) {
 pub fn routes(
     fleet: &Fleet,
     histories: &Histories,
-    run: &str,
+    request: &Request,
     scope: &BTreeMap<usize, usize>,
 ) -> Routes {
+    let run = &request.run;
     let mut all = deeds(fleet, histories, run);
     let mut routes = Routes::new();
     for (&host, &from) in scope {
@@ -77,6 +78,10 @@ pub fn routes(
     }
     add_late_reactions(fleet, histories, run, &mut routes);
     for route in routes.values_mut() {
+        for deed in route.deeds.iter_mut().filter(|it| request.skips(&it.step.note.id)) {
+            (deed.step.restores, deed.step.reaction) = (false, None);
+            deed.step.lasting.clear();
+        }
         route.moves = moves(&Vec::from_iter(route.deeds.iter().map(|it| &it.step)));
     }
     add_reactions_to_others(fleet, &mut routes);

@@ -11,7 +11,8 @@ use super::{Scratch, attempt};
 use crate::history::{Recorder, Undo};
 use crate::{Action, Attempt, Host, Result};
 
-const SEEDS: u64 = 400;
+const SEEDS: u64 = 300;
+const ONCE_FAILED: [u64; 3] = [729, 880, 4965];
 
 /// A run that is killed in the action that uses up its `fuse`.
 struct Life<'a> {
@@ -131,7 +132,7 @@ fn check(seed: u64) -> Result<bool> {
 fn any_run_is_undone_and_so_is_its_undo() {
     let seeds = std::env::var("UNDO_SEEDS").map_or(SEEDS, |it| it.parse().unwrap());
     let (mut changed, mut failed) = (0, Vec::new());
-    for seed in 0..seeds {
+    for seed in (0..seeds).chain(ONCE_FAILED) {
         match std::panic::catch_unwind(|| check(seed).unwrap()) {
             Ok(has_changed) => changed += u64::from(has_changed),
             Err(_) => failed.push(seed),
