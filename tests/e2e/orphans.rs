@@ -109,6 +109,8 @@ fn what_is_still_declared_in_any_way_is_no_orphan() {
         project.local(&["apply", "--prune"]).args(partial).run().assert_exit(3);
     }
     project.local(&["apply", "--prune", "--orchestrate", "main"]).run().assert_exit(3);
+    project.local(&["show", "lowstate", "highstate"]).run().assert_exit(0);
+    project.local(&["show", "lowstate", "highstate", "--prune"]).run().assert_exit(3);
     project.state("top.sls", "base: {other: [main]}");
     highstate(&project, "apply", &["--prune"]).assert_exit(3).assert_says("no entry of top.sls");
     assert_eq!(project.read("root/deep/b"), "b\n");

@@ -133,7 +133,11 @@ pub fn for_apply(argument: Arg) -> Arg {
 pub fn for_lowstate(argument: Arg) -> Arg {
     let refuse = |_: &str| Err::<String, _>("`show graph` takes this flag; `show lowstate` cannot");
     match argument.get_id().as_str() {
-        ORCHESTRATE | ONLY | SKIP | PRUNE | FORGET => argument.hide(true).value_parser(refuse),
+        ORCHESTRATE | ONLY | SKIP => argument.hide(true).value_parser(refuse),
+        // A switch that is left out is parsed too, as "false".
+        PRUNE | FORGET => argument.hide(true).value_parser(move |given: &str| {
+            if given == "false" { Ok(false) } else { refuse(given).map(|_| true) }
+        }),
         _ => argument,
     }
 }
