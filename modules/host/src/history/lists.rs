@@ -1,6 +1,7 @@
 //! Ordered lists that others edit too, such as a crontab or a chain of rules. Each entry is a
 //! subject of its own, so that it can go back to its old place among entries that came since.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use saltmarsh_model::Digest;
@@ -80,10 +81,16 @@ pub fn restore(list: &mut Vec<Entry>, wanted: &[(&str, &Value)]) -> Result<Vec<E
     missing.sort_by_key(|(_, place)| place.index);
     for (entry, Place { index, above, below }) in missing {
         let marks = Vec::from_iter(list.iter().map(mark));
-        let find = |mark: &String| {
-            (0..marks.len()).filter(|&at| marks[at] == *mark).min_by_key(|at| at.abs_diff(index))
+        // A neighbour may be there several times. The place that looks most as it did wins.
+        let fit = |at: &usize| {
+            let alike = marks[..*at].iter().rev().zip(&above).take_while(|(a, b)| a == b).count();
+            (Reverse(alike), at.abs_diff(index))
         };
-        let at = above.iter().find_map(find).map(|at| at + 1).or(below.iter().find_map(find));
+        let beside = |mark: &String, offset: usize| {
+            (0..marks.len()).filter(|&at| marks[at] == *mark).map(|at| at + offset).min_by_key(fit)
+        };
+        let at = above.iter().find_map(|it| beside(it, 1));
+        let at = at.or_else(|| below.iter().find_map(|it| beside(it, 0)));
         let at = at.unwrap_or(index.min(list.len()));
         list.insert(at, entry.clone());
         edits.push(Edit::Insert(at, entry));
@@ -108,6 +115,7 @@ mod tests {
             ("abc", "a", "xbc", "xabc"),
             ("abcd", "cb", "xyad", "xyabcd"),
             ("abab", "b", "aax", "ababx"),
+            ("cadab", "b", "xycada", "xycadab"),
             ("ab", "c", "acbx", "abx"),
             ("abc", "b", "cBa", "cba"),
             ("ab", "b", "", "b"),
