@@ -142,7 +142,7 @@ impl Session {
                     Err(failure) => self.link.send(FromRunner::Answer { id, answer: Err(failure) }),
                 }
             }
-            (ToRunner::Controls(controls), _) => self.controls = controls,
+            (ToRunner::Controls(controls), _) => self.controls = *controls,
             (ToRunner::Ask { id, timeout, question }, run) => {
                 let context = run.as_ref().filter(|_| self.running).map(Run::context);
                 self.questions.answer(id, timeout, question, context, None);

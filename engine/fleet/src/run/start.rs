@@ -59,7 +59,7 @@ impl Run<'_> {
         controls.highstate.clone_from(&job.hosts[host].highstate);
         self.guard(host, mode, &mut controls);
         if controls != Controls::default() {
-            self.send(host, &ToRunner::Controls(controls));
+            self.send(host, &ToRunner::Controls(Box::new(controls)));
         }
         if let Intent::Keep(promises) = intent {
             // A step that the plan does not know may do nothing.

@@ -66,7 +66,7 @@ pub enum ToRunner {
     /// Report each command from now on.
     Debug,
     /// Comes before the program that it is for.
-    Controls(Controls),
+    Controls(Box<Controls>),
     Lockout(lockout::Order),
 }
 

@@ -176,9 +176,12 @@ pub struct Return<'a> {
     pub brought: Vec<String>,
 }
 
-/// For each restored path: the attributes that it loses, those that it gets, and whether it is new.
+/// The attributes that a path loses, those that it gets, and whether it is made anew.
+type Exchange = (Vec<String>, extended::All, bool);
+
+/// For each restored path.
 #[derive(Clone, Default)]
-pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, (Vec<String>, extended::All, bool)>>);
+pub struct Attributes(std::sync::Arc<BTreeMap<PathBuf, Exchange>>);
 
 /// What is in the way goes first, from the bottom up. Then all is made, from the top down.
 pub fn restore(

@@ -130,7 +130,7 @@ impl Steps {
             if keeper == self.host { Placement::Own } else { Placement::Delegate(keeper) };
         work.task.timeout = timeout;
         work.task.supply = postcard::to_stdvec(errand)
-            .map_or_else(|error| Supply::Refused(error.to_string()), |it| Supply::Ready(it.into()));
+            .map_or_else(|error| Supply::Refused(error.to_string()), Supply::Ready);
         self.prepared.works.push(work);
     }
 }
