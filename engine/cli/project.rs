@@ -124,6 +124,16 @@ impl Project {
         compatibility.salt_fallback = settings.salt_fallback;
         compatibility.skip_unreachable = settings.skip_unreachable;
         compatibility.repeat_failed = settings.repeat_failed;
+        compatibility.history_runs = settings.history_runs;
+        compatibility.history_megabytes = settings.history_size;
+        compatibility.undo_on_failure =
+            settings.on_failure == Some(crate::arguments::OnFailure::Undo);
+        compatibility.undo_on_lockout = settings.lockout == Some(crate::arguments::Lockout::Undo);
+        compatibility.warn_of_lockout = settings.lockout == Some(crate::arguments::Lockout::Warn);
+        if settings.lockout_timeout.is_some_and(|timeout| timeout.is_zero()) {
+            return Err(Diagnostic::error("`lockout_timeout` must be more than 0").into());
+        }
+        compatibility.lockout_timeout = settings.lockout_timeout;
         Ok(Self {
             fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),
             settings,

@@ -12,7 +12,11 @@ mod diff;
 pub mod duration;
 pub mod execution;
 mod failure;
+#[doc(hidden)]
+pub mod history;
 pub mod identity;
+#[doc(hidden)]
+pub mod kept_keys;
 pub mod lossless;
 pub mod options;
 mod outcome;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::extension::Extension;
 use saltmarsh_host_modules::process::{Command, Dialogue};
 use saltmarsh_host_modules::{Attempt, Host, Result, functions, network};
+use saltmarsh_host_states::orphans::Ledger;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::{FromRunner, HostCall, HostReply};
 use saltmarsh_model::{Failure, Value};
@@ -18,12 +19,15 @@ use crate::run::{RunContext, StateAttempt, visit};
 use crate::sync::locked;
 use crate::visits::Follower;
 use crate::{bounded, export, threads};
+use saltmarsh_host_modules::history::Store;
+use std::path::PathBuf;
 
 const MAX_READ: usize = 256 * 1024;
 const CANCEL_POLL: Duration = Duration::from_millis(200);
 
 pub struct QuestionServer {
     link: Arc<Link>,
+    folder: PathBuf,
     /// The host as it is outside any run.
     host: Arc<Host>,
     open: Mutex<HashMap<u64, Attempt>>,
@@ -33,9 +37,10 @@ pub struct QuestionServer {
 }
 
 impl QuestionServer {
-    pub fn new(link: Arc<Link>) -> Self {
+    pub fn new(link: Arc<Link>, folder: PathBuf) -> Self {
         Self {
             link,
+            folder,
             host: Arc::default(),
             open: Mutex::default(),
             streams: Mutex::default(),
@@ -116,6 +121,18 @@ impl QuestionServer {
                     &host,
                 )?
             }
+            HostCall::History(question) => {
+                let answer = Store::in_folder(&self.folder).answer(question, attempt)?;
+                return Ok(HostReply::History(answer));
+            }
+            HostCall::Login(login) => {
+                return Ok(HostReply::Login(crate::lockout::marks::answer(&self.folder, &login)));
+            }
+            HostCall::Orphans(highstate) => {
+                let (ledger, own) =
+                    (Ledger::new(&self.folder, Some(highstate), None), Host::default());
+                return ledger.orphans(&own.observer(attempt)).map(HostReply::Orphans);
+            }
             HostCall::ReadFile(path) => host.read_file(&path)?.map_or(Value::Null, Value::Bytes),
             HostCall::Nested { step, task, mode, carry } => {
                 let is_allowed = |context: &&Arc<RunContext>| match mode {
@@ -126,6 +143,19 @@ impl QuestionServer {
                 let mut nested = StateAttempt::nested(context, step, &task, mode, carry);
                 let outcome = nested.run(attempt)?;
                 return Ok(HostReply::Nested { outcome, effects: nested.into_effects() });
+            }
+            HostCall::KeepKeys { step, keys, undoes } => {
+                let context =
+                    context.as_ref().filter(|it| it.is_acting(step)).ok_or_else(no_run)?;
+                if let Some(undone) = undoes {
+                    Store::in_folder(&self.folder).keys(&undone, attempt)?;
+                }
+                context.recording(step).map_or(Ok(()), |it| it.keep_keys(*keys, &host))?;
+                Value::Null
+            }
+            HostCall::KeptKeys(wanted) => {
+                let keys = Store::in_folder(&self.folder).keys(&wanted, attempt)?;
+                return Ok(HostReply::Keys(keys.into()));
             }
             HostCall::Unforeseen { step } => {
                 let context = context.as_ref().ok_or_else(no_run)?;

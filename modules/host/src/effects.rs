@@ -34,7 +34,10 @@ impl Observer<'_> {
             Action::File(file) => {
                 let keeps_contents =
                     matches!(file, FileAction::SetAccess { .. } | FileAction::SetTimes { .. });
-                let before = self.fingerprint(file.path(), !keeps_contents).ok();
+                // An undo empties a folder first, file by file, and removes only an empty one.
+                let is_emptied = crate::history::is_undoing(self.attempt)
+                    && matches!(self.entry(file.path(), LastLink::Keep), Ok(Some(it)) if it.kind == Kind::Folder);
+                let before = self.fingerprint(file.path(), !keeps_contents && !is_emptied).ok();
                 vec![Effect { before, ..effect(action) }]
             }
             Action::Extract(extraction) => {
@@ -44,6 +47,10 @@ impl Observer<'_> {
                 let asked = one_package_at_a_time(transaction);
                 let asked = asked.into_iter().map(|single| effect(&Action::Package(single)));
                 asked.chain(self.side_effects(transaction)).collect()
+            }
+            // Its words were kept from an earlier run, and may hold an old secret.
+            Action::Run(_) if crate::history::is_undoing(self.attempt) => {
+                vec![Effect { subject: "command that was kept".into(), ..effect(action) }]
             }
             _ => vec![effect(action)],
         }

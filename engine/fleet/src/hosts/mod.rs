@@ -6,6 +6,7 @@ mod fetch;
 pub(crate) mod files;
 mod grains;
 mod locks;
+mod logins;
 pub(crate) mod master;
 mod mine;
 pub(crate) mod outside;
@@ -65,6 +66,14 @@ pub struct Compatibility {
     pub skip_unreachable: bool,
     /// An `onchanges` state that fails stays due, unless it says otherwise.
     pub repeat_failed: bool,
+    /// How many runs a host remembers, and in how much room. Each has a default.
+    pub history_runs: Option<usize>,
+    pub history_megabytes: Option<usize>,
+    pub undo_on_failure: bool,
+    /// With neither, no new login is tried.
+    pub undo_on_lockout: bool,
+    pub warn_of_lockout: bool,
+    pub lockout_timeout: Option<std::time::Duration>,
 }
 
 pub struct Fleet {
@@ -106,6 +115,7 @@ pub(crate) struct Contact {
     /// With inventory variables in place of the pillar.
     pub facts: Facts,
     pub debts: Vec<Debt>,
+    pub has_ledger: bool,
 }
 
 /// Why a host has no result.
@@ -318,9 +328,10 @@ impl Fleet {
 
     async fn meet(self: Arc<Self>, host: usize) -> Result<Contact, HostError> {
         let greeting = self.greeting(host).await?;
-        let Greeting { grains, custom_grains, debts, .. } = std::mem::take(&mut *locked(greeting));
+        let Greeting { grains, custom_grains, debts, has_ledger, .. } =
+            std::mem::take(&mut *locked(greeting));
         let file = custom_grains.as_ref().map(|it| &it[..]);
-        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts })
+        Ok(Contact { facts: self.complete_grains(host, grains, file).await?, debts, has_ledger })
     }
 
     async fn greeting(self: &Arc<Self>, host: usize) -> Result<&Mutex<Greeting>, HostError> {

@@ -7,9 +7,11 @@ mod delegates;
 mod doubts;
 mod downloads;
 pub(crate) mod environment;
+mod memory;
 mod observed;
 mod once;
 mod orchestration;
+mod orphans;
 mod outline;
 mod partial;
 mod placement;
@@ -19,6 +21,7 @@ mod programs;
 mod resources;
 pub mod review;
 mod single;
+pub mod undo;
 mod unknown;
 mod work;
 
@@ -29,6 +32,7 @@ pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
 use indexmap::IndexMap;
+pub use orphans::{Orphans, Treatment};
 pub use partial::Filter;
 pub(crate) use placement::Placement;
 pub(crate) use plugin::Plugin;
@@ -63,6 +67,7 @@ pub struct Job {
     pub(crate) stages: Vec<Stage>,
     /// By host and chunk.
     repeats: HashMap<(usize, usize), orchestration::Repeat>,
+    memory: memory::Memory,
 }
 
 #[derive(Default)]
@@ -72,6 +77,7 @@ pub(crate) struct JobHost {
     pub is_delegate: bool,
     pub problem: Option<HostProblem>,
     pub prepared: Option<Arc<Prepared>>,
+    pub highstate: Option<saltmarsh_model::wire::orphans::Highstate>,
 }
 
 impl JobHost {
@@ -113,6 +119,9 @@ impl Job {
             faults.merge(remarks);
             return Err(faults);
         }
+        if request.selection == Selection::Highstate {
+            orphans::add(fleet, &mut hosts, filter, &mut remarks).await?;
+        }
         let mut matches = match_expressions(fleet, &hosts).await?;
         once::elect(fleet, &mut hosts, &mut matches)?;
         let wanted = observed::wanted(&hosts, &matches);
@@ -125,7 +134,11 @@ impl Job {
 
         match Graph::build(&host_states(fleet, &hosts), &matches, request.batching) {
             Ok(graph) => {
-                Self::new(fleet, hosts, graph, remarks).narrow(filter)?.reach_delegates().await
+                Self::new(fleet, hosts, graph, remarks)
+                    .narrow(filter)?
+                    .settle_memory()?
+                    .reach_delegates()
+                    .await
             }
             // A state that another host requires may be among those that could not be checked.
             Err(_) if hosts.iter().flat_map(|it| &it.prepared).any(|it| it.is_partial) => {
@@ -147,6 +160,7 @@ impl Job {
             left_out_watchers: HashMap::new(),
             stages: Vec::new(),
             repeats: HashMap::new(),
+            memory: Default::default(),
         }
     }
 

@@ -15,11 +15,12 @@ impl Run<'_> {
         match event {
             _ if !self.hosts[host].active => {}
             LinkEvent::Lost(problem) => {
-                if !self.await_return(host) {
+                if !self.await_return(host) && self.inquire(host, &problem).is_none() {
                     self.give_up(host, problem);
                 }
             }
             LinkEvent::Returned(result) => self.returned(host, result),
+            LinkEvent::LoggedIn(number, found) => self.logged_in(host, number, found),
             LinkEvent::Notice(notice) => {
                 if self.notice(host, notice).is_none() {
                     let cause = "its runner sent a notice that does not fit its program";
@@ -52,6 +53,11 @@ impl Run<'_> {
                     self.job.fleet.show_output(host, step, text);
                 }
             }
+            Notice::Warning { step, text } => {
+                let (_, chunk, _) = self.job.state(StateRef { host, step })?;
+                let warning = saltmarsh_model::Diagnostic::warning(format!("{}: {text}", chunk.id));
+                self.job.fleet.warn_in_run(host, warning.at(chunk.location.clone()));
+            }
             Notice::FailedBefore { step } => {
                 self.hosts[host].steps.get(step)?;
                 self.hosts[host].failed_before.insert(step);
@@ -59,20 +65,29 @@ impl Run<'_> {
             Notice::Finished { step, outcome, blocked_by, promise } => {
                 let cause = match blocked_by {
                     None => None,
-                    Some(Source::Gate(gate)) => self.scheduler.opened(gate)?.culprit,
+                    Some(Source::Gate(gate)) => match self.scheduler.opened(gate)?.culprit {
+                        Some(Cause::State(it)) if self.hosts[it.host].is_locked_out => {
+                            Some(Cause::Host(it.host))
+                        }
+                        culprit => culprit,
+                    },
                     Some(Source::Step(step)) => {
                         (*self.hosts[host].steps.get(step)? == Progress::Finished).then_some(())?;
                         Some(Cause::State(StateRef { host, step }))
                     }
                 };
                 let state = self.mark(host, step, Progress::Finished)?;
-                if outcome.status == Status::Drifted && !self.stopping {
+                if outcome.status == Status::Drifted
+                    && !self.stopping
+                    && !self.job.is_undo_check(state)
+                {
                     self.stop(Stop::Drift);
                 }
                 self.finish(state, outcome, cause, promise);
             }
             Notice::Rebooting { step, boot } => {
                 let timeout = self.job.state(StateRef { host, step })?.2.task.timeout;
+                self.release_held(host, false);
                 self.hosts[host].reboot = Some(Reboot {
                     step,
                     boot,
@@ -80,6 +95,11 @@ impl Run<'_> {
                     timeout,
                     waiting: None,
                 });
+            }
+            Notice::Prove(request) => self.prove(host, request)?,
+            Notice::Unproven(note) => self.unproven(host, note)?,
+            Notice::TookBackEarlier(note) => {
+                self.job.fleet.warn_in_run(host, super::lockout::earlier_lockout(&note));
             }
             Notice::Request { id, request } => self.accept(host, id, request)?,
             Notice::Withdraw { id } => drop(self.hosts[host].serving.remove(&id)),
@@ -90,6 +110,7 @@ impl Run<'_> {
                     .iter()
                     .all(|step| *step == Progress::Finished)
                     .then_some(())?;
+                self.release_held(host, false);
                 self.deactivate(host);
             }
         }

@@ -52,8 +52,14 @@ impl Run<'_> {
                 None => expected.extend(work.expected.iter().cloned()),
             }
         }
+        controls.remember = job.remember();
+        if controls.remember.is_some() {
+            controls.terms = job.terms(host, &steps);
+        }
+        controls.highstate.clone_from(&job.hosts[host].highstate);
+        self.guard(host, mode, &mut controls);
         if controls != Controls::default() {
-            self.send(host, &ToRunner::Controls(controls));
+            self.send(host, &ToRunner::Controls(Box::new(controls)));
         }
         if let Intent::Keep(promises) = intent {
             // A step that the plan does not know may do nothing.

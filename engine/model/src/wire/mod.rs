@@ -1,6 +1,10 @@
 //! The messages between controller and runner. Both come from one build, so there is no version.
 
 mod frames;
+#[doc(hidden)]
+pub mod lockout;
+#[doc(hidden)]
+pub mod orphans;
 mod packing;
 
 use std::path::PathBuf;
@@ -14,6 +18,7 @@ pub use serde_bytes::ByteBuf;
 use crate::Blob;
 use crate::action_log::ActionLog;
 pub use crate::compat::wire::*;
+use crate::history::{self, Remember, Terms};
 use crate::program::{Debt, Mode, Program, Source, Step, Task, Watcher};
 use crate::promise::{Effect, Promise};
 use crate::{Digest, Failure, Map, Outcome, Standing, Value};
@@ -61,7 +66,8 @@ pub enum ToRunner {
     /// Report each command from now on.
     Debug,
     /// Comes before the program that it is for.
-    Controls(Controls),
+    Controls(Box<Controls>),
+    Lockout(lockout::Order),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -91,6 +97,12 @@ pub struct Controls {
     pub has_visits: bool,
     /// The `onchanges` steps that stay due until they have succeeded.
     pub repeated: Vec<usize>,
+    /// In a dry run too, which says what would be too large to keep.
+    pub remember: Option<Remember>,
+    /// For the steps whose terms are not the default ones.
+    pub terms: Vec<(usize, Terms)>,
+    pub guard: Option<lockout::Guard>,
+    pub highstate: Option<orphans::Highstate>,
 }
 
 /// One attempt at a state of another host, which has delegated it to this one.
@@ -105,6 +117,9 @@ pub struct Visit {
     pub unlikely: bool,
     /// Dry run: the last state before it, on its own host, that has work to do.
     pub after: Option<String>,
+    /// The id of the state's own host, and the step's place in that host's program.
+    pub visitor: (String, usize),
+    pub terms: Terms,
 }
 
 /// A file that the controller may pass on.
@@ -125,6 +140,8 @@ pub struct Greeting {
     pub custom_grains: Option<ByteBuf>,
     /// What states of other hosts still owe to changes made here.
     pub debts: Vec<Debt>,
+    /// A highstate has noted something that it made.
+    pub has_ledger: bool,
 }
 
 /// What a runner reports about its program.
@@ -173,6 +190,17 @@ pub enum Notice {
     /// The program did not start.
     Refused(Refusal),
     Done,
+    /// Something that the admin must know of a step, which goes on.
+    Warning {
+        step: usize,
+        text: String,
+    },
+    /// The host has changed, and waits for a new login. Each request has a number.
+    Prove(u64),
+    /// None came. It ends the program, in place of `Done`.
+    Unproven(Option<lockout::TookBack>),
+    /// The controller of an earlier run never heard of this.
+    TookBackEarlier(lockout::TookBack),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -211,6 +239,15 @@ pub enum HostCall {
         /// Dry run: later states are to see its effects.
         carry: bool,
     },
+    /// `step`, which runs in the controller, is about to change these keys.
+    #[doc(hidden)]
+    KeepKeys {
+        step: usize,
+        keys: Box<crate::kept_keys::KeptKeys>,
+        undoes: Option<crate::kept_keys::KeysOf>,
+    },
+    #[doc(hidden)]
+    KeptKeys(crate::kept_keys::KeysOf),
     /// Dry run: `step` has effects on the host that cannot be forecast.
     Unforeseen {
         step: usize,
@@ -266,6 +303,9 @@ pub enum HostCall {
         offset: u64,
         length: u64,
     },
+    History(history::Question),
+    Login(lockout::Login),
+    Orphans(orphans::Highstate),
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -285,6 +325,12 @@ pub enum HostReply {
         log: ActionLog,
     },
     File(Option<FileFacts>),
+    History(history::Answer),
+    Login(lockout::Found),
+    /// In the order in which they can be removed.
+    Orphans(Vec<orphans::Orphan>),
+    #[doc(hidden)]
+    Keys(Box<crate::kept_keys::KeysBack>),
 }
 
 /// What a runner asks of the controller. It can name only its own steps and their contents.

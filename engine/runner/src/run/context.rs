@@ -9,6 +9,7 @@ use std::time::Duration;
 use saltmarsh_host_modules::process::{Command, Shown};
 use saltmarsh_host_modules::{Attempt, Host, Result, Supervisor};
 use saltmarsh_host_states::loader;
+use saltmarsh_host_states::orphans::Ledger;
 use saltmarsh_model::action_log::Completion;
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::program::{Mode, Program, Step, Task};
@@ -20,12 +21,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::blobs::Blobs;
 use super::debts::Debts;
+use super::memory::Memory;
 use super::outlook::Outlook;
 use super::record::StepRecord;
 use super::turns::Turns;
 use super::unfulfilled::Unfulfilled;
 use crate::link::Link;
+use crate::lockout::Alarm;
 use crate::sync::locked;
+use saltmarsh_host_modules::history::{Recorder, Recording, Store};
+use std::path::Path;
 
 pub struct RunContext {
     pub mode: Mode,
@@ -41,6 +46,9 @@ pub struct RunContext {
     /// Added to a step's number, so that a visit is told from a step when they take turns.
     pub(super) first_turn: usize,
     pub(super) follows: AtomicBool,
+    pub(super) memory: OnceLock<Memory>,
+    pub alarm: OnceLock<Arc<Alarm>>,
+    pub ledger: OnceLock<Ledger>,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
@@ -73,6 +81,9 @@ impl RunContext {
             turns: OnceLock::new(),
             first_turn: 0,
             follows: AtomicBool::new(false),
+            memory: OnceLock::new(),
+            alarm: OnceLock::new(),
+            ledger: OnceLock::new(),
             steps: program.steps,
             host,
             link,
@@ -87,11 +98,26 @@ impl RunContext {
     }
 
     /// Call it before the first step starts.
-    pub fn adopt(&self, controls: &Controls) {
+    pub fn adopt(&self, controls: &Controls, folder: &Path) {
+        if let Some(remember) = controls.remember.clone() {
+            let recorder = Arc::new(Recorder::new(Store::in_folder(folder), remember));
+            let terms = controls.terms.iter().cloned().collect();
+            self.memory.get_or_init(|| Memory { recorder, terms, visitor: None });
+        }
+        let run = controls.remember.as_ref().map(|it| it.heading.run.clone());
+        self.ledger.get_or_init(|| Ledger::new(folder, controls.highstate.clone(), run));
         self.follows.store(controls.follow, Ordering::Relaxed);
         if controls.has_visits {
             self.turns.get_or_init(Arc::default);
         }
+    }
+
+    pub fn recorder(&self) -> Option<&Arc<Recorder>> {
+        self.memory.get().map(|memory| &memory.recorder)
+    }
+
+    pub fn recording(&self, step: usize) -> Option<Recording> {
+        Some(self.memory.get()?.recording(step, self.steps.get(step)?))
     }
 
     pub fn supervisor(self: &Arc<Self>, step: Option<usize>) -> Arc<dyn Supervisor> {
@@ -176,10 +202,30 @@ struct StepSupervisor {
     is_acting: AtomicBool,
 }
 
+impl StepSupervisor {
+    /// A reboot needs no proof of its own, as the controller logs in after it.
+    fn note_change(&self) {
+        let Some((alarm, step)) = self.context.alarm.get().zip(self.step) else { return };
+        if !loader(&self.context.steps[step].task.function).reboots {
+            alarm.note_change();
+        }
+    }
+}
+
 impl Supervisor for StepSupervisor {
     fn copy_blob(&self, blob: Blob, sink: &mut dyn Write, attempt: &Attempt) -> Result<()> {
         let RunContext { blobs, link, host, .. } = &*self.context;
         blobs.copy(blob, sink, link, &host.observer(attempt))
+    }
+
+    fn recording(&self) -> Option<Recording> {
+        self.context.recording(self.step?)
+    }
+
+    fn warn(&self, text: &str) {
+        if let Some(step) = self.step {
+            self.context.link.notify(Notice::Warning { step, text: text.to_owned() }, true);
+        }
     }
 
     fn keeps_promise(&self) -> bool {
@@ -188,6 +234,7 @@ impl Supervisor for StepSupervisor {
 
     fn begin_action(&self, effects: &[Effect]) -> Result<Range<usize>> {
         self.is_acting.store(true, Ordering::Relaxed);
+        self.note_change();
         let mut records = locked(&self.context.records);
         let record = self.step.and_then(|step| records.get_mut(&step));
         record.ok_or_else(|| Failure::stopped("the state is over"))?.begin(effects)
@@ -200,6 +247,7 @@ impl Supervisor for StepSupervisor {
         left: &dyn Fn() -> Vec<Effect>,
     ) {
         self.is_acting.store(false, Ordering::Relaxed);
+        self.note_change();
         let Some(step) = self.step else { return };
         // Looking again costs time, and only a retry under a plan needs it.
         let is_needed = self.keeps_promise() && self.context.steps[step].task.retry.is_some();

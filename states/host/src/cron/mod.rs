@@ -9,6 +9,7 @@ mod job;
 mod schedule;
 mod table;
 
+use saltmarsh_host_modules::history::Changed;
 use saltmarsh_host_modules::process::Command;
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::FromArgument;
@@ -53,6 +54,7 @@ impl Identifier {
 
 /// A user's crontab, and the way to replace it.
 pub struct Crontab {
+    user: String,
     subject: String,
     program: Command,
     table: Table,
@@ -74,7 +76,7 @@ impl Owner {
             }
             Ok(Table::parse(&lossless::decode(&listing.checked(&program)?.stdout)))
         })?;
-        Ok(Crontab { subject, program, table })
+        Ok(Crontab { user: user.name, subject, program, table })
     }
 
     /// A user that does not exist has no crontab.
@@ -84,9 +86,16 @@ impl Owner {
     }
 }
 
+/// The identifier and the line of each of a user's jobs.
+pub fn jobs(user: &str, host: &Observer<'_>) -> Result<Vec<(String, String)>> {
+    let crontab = Owner { user: AccountName(user.into()) }.observe_if_any(host)?;
+    let jobs = crontab.iter().flat_map(|it| it.table.jobs());
+    Ok(jobs.map(|it| (it.identifier.as_ref().unwrap_or(&it.command).clone(), it.line())).collect())
+}
+
 impl Crontab {
     fn edit(self, edit: impl FnOnce(&mut Table)) -> Diff {
-        let Self { subject, program, table: old } = self;
+        let Self { user, subject, program, table: old } = self;
         let mut new = old.clone();
         edit(&mut new);
         if new == old {
@@ -95,7 +104,8 @@ impl Crontab {
         let (before, after) = (lossless::encode(&old.write()), lossless::encode(&new.write()));
         let changes = Map::new().with("diff", unified_diff(&before, &after));
         let comment = format!("edit {subject}");
-        let install = Action::assign(subject, new, program.arg("-").stdin(after));
+        let install = Action::assign(subject, new, program.arg("-").stdin(after))
+            .changing(Changed::Crontab { user });
         Diff::change(comment, changes, vec![install])
     }
 

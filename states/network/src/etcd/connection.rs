@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use saltmarsh_model::arguments::{ArgumentError, FromArgument};
+use saltmarsh_model::kept_keys::KeptKeys;
 use saltmarsh_model::{Value, arguments};
 use saltmarsh_network_modules::etcd::{
     CLIENT_PORT, Connector, Credentials, Endpoint, EtcdSession, Survey,
@@ -89,6 +90,28 @@ impl Connection {
             tls = Some(credentials.load(host).await?);
         }
         Ok(Connector { host: Arc::clone(host), endpoints, tls, cluster: None })
+    }
+
+    /// A session, and how an undo can have one too. An undo goes by the host's history, and so may
+    /// use only the host's own certificate.
+    pub async fn session_and_way_back(
+        &self,
+        host: &Arc<dyn RemoteObserver>,
+    ) -> ServerResult<(EtcdSession, Option<KeptKeys>)> {
+        let connector = self.connector(host).await?;
+        let mut is_own = true;
+        if connector.cluster.is_some() && connector.tls.is_some() {
+            is_own = self.cluster.layout(&**host).await?.members.iter().any(|it| it == host.id());
+        }
+        let shown = |path: &Option<PathBuf>| path.as_deref().map(host::shown);
+        let way_back = KeptKeys {
+            endpoints: connector.endpoints.iter().map(Endpoint::to_string).collect(),
+            ca: shown(&self.ca),
+            cert: shown(&self.cert),
+            key: shown(&self.key),
+            ..KeptKeys::default()
+        };
+        Ok((connector.any_voter().await?, is_own.then_some(way_back)))
     }
 
     pub async fn session(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<EtcdSession> {
