@@ -118,3 +118,15 @@ impl std::fmt::Display for Subject {
         }
     }
 }
+
+/// The log without its padding, and without a line that a crash cut short, whose action never began.
+pub fn whole_lines(stored: &[u8]) -> &[u8] {
+    let written = stored.split(|byte| *byte == 0).next().unwrap_or_default();
+    &written[..written.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end + 1)]
+}
+
+#[test]
+fn a_write_that_a_power_cut_left_with_a_hole_is_no_part_of_the_log() {
+    assert_eq!(whole_lines(b"one\ntw\0\0\0ree\n\0\0"), b"one\n");
+    assert_eq!(whole_lines(b"one\ntwo\nthr"), b"one\ntwo\n");
+}

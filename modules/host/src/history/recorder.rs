@@ -2,8 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::fs::{self, File, OpenOptions};
-use std::io::Write;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
@@ -15,7 +14,7 @@ use saltmarsh_model::kept_keys::KeptKeys;
 use super::files::Shape;
 use super::keys;
 use super::kinds::{Impact, Survey, words};
-use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
+use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION, whole_lines};
 use super::restore::Undoing;
 use super::run::Run;
 use super::store::{self, INCOMPLETE, LOG, Store};
@@ -26,6 +25,9 @@ use crate::{Action, Observer, Result};
 
 /// Larger contents get a file of their own.
 const INLINE: u64 = 64 * 1024;
+
+/// Zeros that are written ahead. A sync is much quicker if the log does not have to grow for it.
+const PADDING: usize = 32 * 1024;
 
 /// One run's. It touches the disk only once something acts.
 pub struct Recorder {
@@ -39,6 +41,8 @@ struct Open {
     log: File,
     /// The length of the log up to its last whole entry.
     length: u64,
+    /// The same with the zeros after it.
+    padded: u64,
     /// The bytes of this run, and of the others that may be forgotten to make room.
     size: u64,
     others: u64,
@@ -94,6 +98,7 @@ impl Recorder {
             .filter(|(subject, (_, left))| stamp(subject) != *left || subject.may_drift(in_undo));
         let moved = Vec::from_iter(moved.map(|(subject, (step, _))| (subject.clone(), *step)));
         open.note_left(moved, host);
+        open.trim();
     }
 
     /// Runs `write` on the open log. If it fails, the log is as before, and marked incomplete.
@@ -126,10 +131,11 @@ impl Recorder {
             self.store.prune(&self.spared(), runs.saturating_sub(self.spared().len()), *size);
         self.store.create(&folder).map_err(cannot("create", &folder))?;
         let path = folder.join(LOG);
-        let log = OpenOptions::new().append(true).create(true).mode(0o600).open(&path);
+        let log =
+            OpenOptions::new().write(true).create(true).truncate(false).mode(0o600).open(&path);
         let log = log.map_err(cannot("write", &path))?;
         let stored = fs::read(&path).map_err(cannot("read", &path))?;
-        let length = stored.iter().rposition(|byte| *byte == b'\n').map_or(0, |end| end as u64 + 1);
+        let length = whole_lines(&stored).len() as u64;
         log.set_len(length).map_err(cannot("write", &path))?;
         let next_step = if length == 0 { 0 } else { Run::read(&folder)?.steps.len() };
         let (steps, digests, with_keys, subjects) = Default::default();
@@ -138,6 +144,7 @@ impl Recorder {
             folder,
             log,
             length,
+            padded: length,
             size,
             others,
             steps,
@@ -222,17 +229,27 @@ impl Open {
                 serde_json::to_writer(&mut bytes, line)?;
                 bytes.push(b'\n');
             }
-            self.log.write_all(&bytes)?;
+            let end = self.length + bytes.len() as u64;
+            if end > self.padded {
+                self.log.write_all_at(&[0; PADDING], end)?;
+                self.padded = end + PADDING as u64;
+            }
+            self.log.write_all_at(&bytes, self.length)?;
             if durably { self.log.sync_data() } else { Ok(()) }
         };
         if let Err(error) = write() {
-            let _ = self.log.set_len(self.length);
+            self.trim();
             // Contents among these lines are lost with them.
             self.digests.clear();
             return Err(cannot("write", &self.folder.join(LOG))(error));
         }
         self.length += bytes.len() as u64;
         Ok(())
+    }
+
+    fn trim(&mut self) {
+        let _ = self.log.set_len(self.length);
+        self.padded = self.length;
     }
 
     /// Subjects that have already changed, each as it was and as it is.

@@ -9,7 +9,7 @@ use saltmarsh_model::Failure;
 use saltmarsh_model::history::{Heading, Move, Note, Repeats, StepSummary, Summary};
 
 use super::files::Shape;
-use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION};
+use super::log::{FirstLine, Line, Reaction, Snapshot, Subject, VERSION, whole_lines};
 use super::store::{INCOMPLETE, LOG};
 use crate::files::{Contents, LastLink};
 use crate::process::Command;
@@ -55,9 +55,7 @@ impl Run {
         let refuse = |why: String| Failure::new(format!("the history {} {why}", path.display()));
         let stored =
             std::fs::read(&path).map_err(|error| refuse(format!("cannot be read: {error}")))?;
-        // The action of a line that a crash cut short never began.
-        let mut lines =
-            stored.split_inclusive(|byte| *byte == b'\n').filter(|it| it.ends_with(b"\n"));
+        let mut lines = whole_lines(&stored).split_inclusive(|byte| *byte == b'\n');
         let FirstLine { version, heading, .. } =
             serde_json::from_slice(lines.next().unwrap_or_default())
                 .map_err(|_| refuse("is damaged in line 1".into()))?;
