@@ -179,7 +179,12 @@ impl Session {
     /// A visit that was withdrawn may still be finishing a package transaction.
     fn release_lock(&mut self) {
         if self.is_released && self.visits.are_over() && !self.is_armed() {
-            self.run.iter().for_each(|run| run.context().host.release());
+            if let Some(context) = self.run.as_ref().map(Run::context) {
+                // Visits go on after the host's own program has ended.
+                let sealing = Attempt::unsupervised(RECOVERY_TIMEOUT);
+                context.recorder().inspect(|it| it.seal(&context.host.observer(&sealing)));
+                context.host.release();
+            }
             (self.lock, self.is_released) = (None, false);
         }
     }

@@ -221,6 +221,14 @@ impl Recorder {
     }
 }
 
+impl Drop for Open {
+    fn drop(&mut self) {
+        if self.padded > self.length {
+            self.trim();
+        }
+    }
+}
+
 impl Open {
     fn append(&mut self, lines: &[impl serde::Serialize], durably: bool) -> Result<()> {
         let mut bytes = Vec::new();

@@ -21,6 +21,8 @@ pub struct Run {
     /// For each subject, what each action did to it.
     pub changes: HashMap<Subject, Vec<Change>>,
     folder: PathBuf,
+    /// Entries follow zeros, after a power cut in a write or a fault of the disk.
+    has_hole: bool,
     contents: HashMap<String, String>,
 }
 
@@ -67,6 +69,7 @@ impl Run {
             steps: Vec::new(),
             changes: HashMap::new(),
             folder: folder.into(),
+            has_hole: stored.iter().skip_while(|byte| **byte != 0).any(|byte| *byte != 0),
             contents: HashMap::new(),
         };
         for (number, line) in (2..).zip(lines) {
@@ -160,7 +163,7 @@ impl Run {
         };
         Summary {
             heading: self.heading.clone(),
-            is_incomplete: self.folder.join(INCOMPLETE).exists(),
+            is_incomplete: self.has_hole || self.folder.join(INCOMPLETE).exists(),
             damage: None,
             steps: self.steps.iter().map(summarize).collect(),
         }
