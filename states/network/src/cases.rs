@@ -66,6 +66,7 @@ fn each_diff_is_as_its_cases_say() {
             "etcd.key_present" => check::<etcd::key_present::KeyPresent>,
             "etcd.prepared" => check::<etcd::prepared::Prepared>,
             "etcd.registered" => check::<etcd::registered::Registered>,
+            "kubernetes.compatible" => check::<crate::kubernetes::compatible::Compatible>,
             other => panic!("what {other} observes cannot be read from data"),
         };
         check(&std::fs::read_to_string(path).unwrap());

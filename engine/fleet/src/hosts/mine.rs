@@ -15,12 +15,13 @@ use crate::workers::{self, Lane};
 use crate::{HostProblem, ProblemKind, joined, locked};
 
 /// Every host offers these without a `mine_functions` entry.
-const OFFERED: [&str; 6] = [
+const OFFERED: [&str; 7] = [
     "grains.items",
     "network.get_hostname",
     "network.interfaces",
     "network.ip_addrs",
     "network.ip_addrs6",
+    "network.main_address",
     "test.ping",
 ];
 

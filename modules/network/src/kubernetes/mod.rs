@@ -2,11 +2,14 @@
 
 mod action;
 mod connection;
+mod encryption;
 mod eviction;
 mod kubeconfig;
+mod lease;
 mod readiness;
 mod replacement;
 mod selection;
+mod version;
 
 use std::marker::PhantomData;
 use std::path::Path;
@@ -19,9 +22,11 @@ use saltmarsh_model::Failure;
 #[allow(deprecated)]
 pub use crate::compat::Cluster;
 pub use action::KubernetesAction;
+pub use encryption::new_encryption_config;
 pub use eviction::{Progress, Removal};
 pub use readiness::{Subject, Workload};
 pub use selection::{DrainRules, Evictee};
+pub use version::Version;
 
 use crate::{ReadOnly, ReadWrite, RemoteObserver, Result};
 

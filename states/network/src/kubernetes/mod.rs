@@ -1,7 +1,11 @@
 //! `kubernetes.*`: takes nodes out of service and back, and waits for readiness.
 
+pub mod compatible;
 pub mod cordoned;
 pub mod drained;
+pub mod elected;
+pub mod keys_shared;
+pub mod prepared;
 pub mod ready;
 pub mod uncordoned;
 
