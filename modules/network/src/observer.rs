@@ -40,6 +40,11 @@ pub trait RemoteObserver: Send + Sync {
     /// The host and arguments of every state of this function in the run, this one included.
     fn counterparts(&self) -> Vec<(String, Map)>;
 
+    /// The same for any function.
+    fn states_of(&self, _function: &str) -> Vec<(String, Map)> {
+        Vec::new()
+    }
+
     /// A TCP connection from the host, which also resolves the name.
     async fn dial(&self, host: &str, port: u16) -> Result<Box<dyn Stream>>;
 
@@ -87,6 +92,9 @@ pub trait RemoteObserver: Send + Sync {
     fn limit(&self) -> Duration;
 
     fn remaining(&self) -> Duration;
+
+    /// Shows a warning at the end of the run, whatever the state's outcome.
+    fn warn(&self, _text: String) {}
 
     /// Says what the state is waiting for. If it then times out, this is the reason given.
     fn report_waiting(&self, text: String);

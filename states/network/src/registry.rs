@@ -14,6 +14,7 @@ macro_rules! register {
 }
 
 register![
+    cni::absent::Absent,
     cni::configured::Configured,
     etcd::absent::Absent,
     etcd::healthy::Healthy,

@@ -20,7 +20,7 @@ pub fn attach_pod(lab: &Lab, host: &str) -> String {
 }
 
 fn routes(lab: &Lab, host: &str) -> String {
-    lab.sh(host, "ip route show proto 99 | cut -d' ' -f1-3")
+    lab.sh(host, "ip route show proto 153 | cut -d' ' -f1-3")
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn routes_come_back_and_subnets_stay(cluster: &Cluster) {
     // What a boot does.
     lab.sh(
         "h1",
-        "ip route flush proto 99; systemctl is-enabled cni-routes; systemctl start cni-routes",
+        "ip route flush proto 153; systemctl is-enabled cni-routes; systemctl start cni-routes",
     );
     assert_eq!(routes(lab, "h1"), wanted);
 
@@ -90,7 +90,7 @@ fn routes_come_back_and_subnets_stay(cluster: &Cluster) {
         "h1",
         "
         ip route del 10.244.1.0/24
-        ip route add 10.244.9.0/24 via 10.77.0.2 proto 99
+        ip route add 10.244.9.0/24 via 10.77.0.2 proto 153
         ip route add 10.244.8.0/24 via 10.77.0.2
     ",
     );

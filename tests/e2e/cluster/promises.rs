@@ -208,7 +208,7 @@ fn a_plan_leaves_open_what_hangs_on_another_hosts_change_to_etcd() {
     plan.assert_comment("h1", "key", "known after another host's change");
     plan.assert_comment("h1", "pods", "known after the new address of h2");
     cluster.apply_plan().assert_exit(0).assert_changed("h1", &["key", "pods"]);
-    assert!(lab.sh("h1", "ip route show proto 99").contains("10.244.1.0/24 via 10.77.0.2"));
+    assert!(lab.sh("h1", "ip route show proto 153").contains("10.244.1.0/24 via 10.77.0.2"));
 }
 
 #[test]

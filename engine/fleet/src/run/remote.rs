@@ -197,14 +197,17 @@ impl RemoteObserver for RemoteHost {
 
     fn counterparts(&self) -> Vec<(String, Map)> {
         let Some((_, _, own)) = self.job.state(self.state) else { return Vec::new() };
+        self.states_of(&own.task.function)
+    }
+
+    fn states_of(&self, function: &str) -> Vec<(String, Map)> {
         let hosts = self.job.hosts.iter().enumerate();
         let hosts = hosts.filter(|(index, host)| host.targeted || *index == self.state.host);
         let mut found = Vec::new();
         for (index, prepared) in
             hosts.filter_map(|(index, it)| Some((index, it.prepared.as_ref()?)))
         {
-            let alike =
-                prepared.works.iter().filter(|work| work.task.function == own.task.function);
+            let alike = prepared.works.iter().filter(|work| work.task.function == function);
             let id = &self.job.fleet.host(index).id;
             found.extend(alike.map(|work| (id.clone(), work.task.arguments.clone())));
         }
@@ -279,6 +282,12 @@ impl RemoteObserver for RemoteHost {
 
     fn remaining(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn warn(&self, text: String) {
+        let Some((_, chunk, _)) = self.job.state(self.state) else { return };
+        let warning = saltmarsh_model::Diagnostic::warning(text).at(chunk.location.clone());
+        self.job.fleet.warn_in_run(self.state.host, warning);
     }
 
     fn report_waiting(&self, text: String) {

@@ -1,12 +1,14 @@
 //! Which host has which subnet. Claims have no lease, as nothing is there to renew one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::net::Ipv4Addr;
 
 use ipnet::Ipv4Net;
 use saltmarsh_network_modules::etcd::{EtcdAction, EtcdSession, KeyPut, KeyVersion};
 use saltmarsh_network_modules::{RemoteObserver, ServerError, ServerResult};
 use serde_json::json;
+
+pub const PREFIX: &str = "/saltmarsh/cni";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Claim {
@@ -37,7 +39,8 @@ pub struct Ledger {
     pub claims: BTreeMap<String, Claim>,
     /// The keys that hold those claims.
     versions: BTreeMap<String, KeyVersion>,
-    reserved: BTreeSet<Ipv4Net>,
+    /// The key of each subnet, and the host that it names.
+    reserved: BTreeMap<Ipv4Net, (String, KeyVersion)>,
 }
 
 impl Ledger {
@@ -47,7 +50,7 @@ impl Ledger {
         host: &dyn RemoteObserver,
     ) -> ServerResult<Self> {
         let prefix = format!("{}/", prefix.trim_end_matches('/'));
-        let (mut claims, mut reserved) = (BTreeMap::new(), BTreeSet::new());
+        let (mut claims, mut reserved) = (BTreeMap::new(), BTreeMap::new());
         let mut versions = BTreeMap::new();
         let (cluster, keys) = session.scan(&prefix, true, host.overlay(), |key| key).await?;
         for stored in keys {
@@ -59,7 +62,9 @@ impl Ledger {
                     versions.insert(id.to_owned(), stored.version());
                 }
                 Some(("subnets", subnet)) => {
-                    reserved.extend(subnet.replace('-', "/").parse::<Ipv4Net>())
+                    let holder = String::from_utf8_lossy(&stored.value).into_owned();
+                    let subnet = subnet.replace('-', "/").parse::<Ipv4Net>();
+                    reserved.extend(subnet.map(|subnet| (subnet, (holder, stored.version()))));
                 }
                 _ => {}
             }
@@ -68,7 +73,7 @@ impl Ledger {
     }
 
     pub fn is_free(&self, subnet: Ipv4Net) -> bool {
-        let mut taken = self.reserved.iter().chain(self.claims.values().map(|claim| &claim.subnet));
+        let mut taken = self.reserved.keys().chain(self.claims.values().map(|claim| &claim.subnet));
         !taken.any(|taken| taken.contains(&subnet) || subnet.contains(taken))
     }
 
@@ -77,6 +82,13 @@ impl Ledger {
         let key = format!("{}subnets/{}", self.prefix, claim.subnet.to_string().replace('/', "-"));
         let keys = vec![self.put_claim(id, claim), KeyPut { key, value: id.to_owned(), old: None }];
         EtcdAction::PutKeys { cluster: self.cluster, keys }
+    }
+
+    /// Deletes all keys of this host together, or none if one of them has changed.
+    pub fn release(&self, id: &str) -> Vec<EtcdAction> {
+        let reserved = self.reserved.values().filter(|(holder, _)| holder == id).map(|it| &it.1);
+        let keys: Vec<_> = self.versions.get(id).into_iter().chain(reserved).cloned().collect();
+        EtcdAction::delete_keys(self.cluster, &keys)
     }
 
     pub fn readdress(&self, id: &str, claim: Claim) -> EtcdAction {

@@ -12,9 +12,10 @@ use saltmarsh_network_modules::{
     ServerResult, host,
 };
 
-use super::claims::{Claim, Ledger};
-use super::conflist;
+use super::absent::Absent;
+use super::claims::{Claim, Ledger, PREFIX};
 use super::routes::{self, Routes};
+use super::{conflist, masquerade};
 use crate::contract::unless_preceded;
 use crate::etcd::Connection;
 use crate::files::{Placement, require_absolute};
@@ -49,8 +50,13 @@ arguments! {
         conflist: PathBuf = PathBuf::from("/etc/cni/net.d/10-pods.conflist"),
         /// The bridge that pods are attached to.
         bridge: String = "cni0".to_owned(),
+        /// Gives the host's address to pod traffic that leaves `network`, and lets pod traffic
+        /// through a FORWARD policy of DROP. It needs iptables. `false` removes those rules.
+        masquerade: bool = false,
+        /// Adds the plugin `portmap`, which a pod's `hostPort` needs.
+        host_ports: bool = false,
         /// Where in etcd the claims are.
-        prefix: String = "/saltmarsh/cni".to_owned(),
+        prefix: String = PREFIX.to_owned(),
         connection: Connection,
     }
 }
@@ -76,12 +82,16 @@ pub struct Observed {
     own: Claim,
     new_claims: Vec<(String, Claim)>,
     has_moved: bool,
-    moving_host: Option<String>,
+    /// In a dry run: what another state may do to the claims first.
+    awaited: Option<String>,
     /// Paths and contents, by the key of their change.
     files: Vec<(&'static str, PathBuf, String)>,
     route_commands: Vec<String>,
+    /// They delete routes of an earlier release.
+    old_route_commands: Vec<String>,
     enables_unit: bool,
-    has_plugins: bool,
+    masquerading: Vec<RemoteAction>,
+    missing_plugins: Option<&'static str>,
 }
 
 impl Configured {
@@ -132,6 +142,21 @@ impl Configured {
             (address != claimed).then_some(id)
         });
         join_all(moving).await.into_iter().flatten().next()
+    }
+
+    /// In a dry run: a host whose subnet this run frees, unless that is sure to have happened. A
+    /// new claim may or may not get that subnet.
+    fn leaver(&self, host: &dyn RemoteObserver, ledger: &Ledger, claims: bool) -> Option<String> {
+        host.overlay()?;
+        Absent::leavers(host, self).into_iter().find(|id| claims || ledger.claims.contains_key(id))
+    }
+
+    async fn missing_plugins(&self, host: &dyn RemoteObserver) -> Result<Option<&'static str>> {
+        if !conflist::has_plugin(host, "bridge").await? {
+            return Ok(Some("plugins bridge and host-local are"));
+        }
+        let lacks_portmap = self.host_ports && !conflist::has_plugin(host, "portmap").await?;
+        Ok(lacks_portmap.then_some("plugin portmap is"))
     }
 
     /// Adds to the ledger the claims that the hosts of this run lack, and gives them.
@@ -205,7 +230,11 @@ impl RemoteState for Configured {
         let wanted: Routes = others.map(|claim| (claim.subnet, claim.address)).collect();
         let mut files = Vec::new();
         for file in [
-            ("conflist", self.conflist.clone(), conflist::text(&self.bridge, own.subnet)),
+            (
+                "conflist",
+                self.conflist.clone(),
+                conflist::text(&self.bridge, own.subnet, self.host_ports),
+            ),
             (
                 "routes at boot",
                 routes::FILE.into(),
@@ -219,14 +248,22 @@ impl RemoteState for Configured {
         }
         let is_enabled =
             host::ask(&**host, "service.enabled", Map::new().with("name", routes::UNIT)).await?;
+        let moving = self.moving_host(&**host, &ledger).await;
+        let leaver = self.leaver(&**host, &ledger, !new_claims.is_empty());
         Ok(Observed {
             id: host.id().to_owned(),
             server: Server::Etcd(session),
             route_commands: routes::commands(&routes::in_kernel(&**host, network).await?, &wanted),
             has_moved: own != claimed,
-            moving_host: self.moving_host(&**host, &ledger).await,
+            old_route_commands: routes::old_and_stale(&**host, network, &wanted).await?,
+            awaited: (moving.map(|id| format!("the new address of {id}")))
+                .or(leaver.map(|id| format!("the removal of {id}"))),
+            masquerading: match self.masquerade {
+                true => masquerade::steps_to_set(&**host, network, own.subnet).await?,
+                false => masquerade::steps_to_remove(&**host).await?,
+            },
             enables_unit: !is_enabled.is_truthy(),
-            has_plugins: conflist::has_plugins(&**host).await?,
+            missing_plugins: self.missing_plugins(&**host).await?,
             ledger,
             own,
             new_claims,
@@ -246,6 +283,11 @@ impl RemoteState for Configured {
             changes.set("address", own.address.to_string());
             actions.push(ledger.readdress(&observed.id, *own).into());
         }
+        // These go before the file that shows them to be ours.
+        if !observed.old_route_commands.is_empty() {
+            changes.set("old routes", observed.old_route_commands.clone());
+            actions.push(routes::run(&observed.old_route_commands));
+        }
         for (key, path, text) in &observed.files {
             changes.set(*key, host::shown(path));
             actions.push(placement().write(path, text.clone().into_bytes()));
@@ -260,12 +302,18 @@ impl RemoteState for Configured {
                 HostState::new("service.enabled", Map::new().with("name", routes::UNIT)).into(),
             );
         }
-        let mut comment = format!("pods on this host are in {}", own.subnet);
-        if !observed.has_plugins {
-            comment += "; the CNI plugins bridge and host-local are not installed, and no pod can be attached until they are";
+        if !observed.masquerading.is_empty() {
+            changes.set("masquerade", self.masquerade);
+            actions.extend(observed.masquerading.iter().cloned());
         }
-        let cause = observed.moving_host.as_ref().map(|id| format!("the new address of {id}"));
-        Ok(unless_preceded(RemoteDiff::change(comment, changes, actions), cause.as_deref()))
+        let mut comment = format!("pods on this host are in {}", own.subnet);
+        if let Some(plugins) = observed.missing_plugins {
+            comment += &format!("; the CNI {plugins} not installed, so no pod can be attached");
+        }
+        Ok(unless_preceded(
+            RemoteDiff::change(comment, changes, actions),
+            observed.awaited.as_deref(),
+        ))
     }
 
     async fn apply(

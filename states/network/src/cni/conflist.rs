@@ -8,11 +8,23 @@ use serde_json::json;
 
 const PLUGIN_FOLDERS: [&str; 3] = ["/opt/cni/bin", "/usr/lib/cni", "/usr/libexec/cni"];
 
-pub fn text(bridge: &str, subnet: Ipv4Net) -> String {
+/// Plugins before 1.0 refuse a later version, and nothing here needs one.
+const VERSION: &str = "0.4.0";
+
+pub fn text(bridge: &str, subnet: Ipv4Net, host_ports: bool) -> String {
     let ipam = json!({"type": "host-local", "ranges": [[{"subnet": subnet.to_string()}]]});
-    let plugin =
-        json!({"type": "bridge", "bridge": bridge, "isDefaultGateway": true, "ipam": ipam});
-    format!("{:#}\n", json!({"cniVersion": "1.0.0", "name": "pods", "plugins": [plugin]}))
+    // Without the hairpin, a pod cannot reach itself through a Service.
+    let mut plugins = vec![json!({
+        "type": "bridge",
+        "bridge": bridge,
+        "isDefaultGateway": true,
+        "hairpinMode": true,
+        "ipam": ipam,
+    })];
+    if host_ports {
+        plugins.push(json!({"type": "portmap", "capabilities": {"portMappings": true}}));
+    }
+    format!("{:#}\n", json!({"cniVersion": VERSION, "name": "pods", "plugins": plugins}))
 }
 
 /// The subnet that [`text`] has put in the host's file.
@@ -23,10 +35,10 @@ pub async fn subnet_in(host: &dyn RemoteObserver, path: &Path) -> Result<Option<
     Ok(subnet.and_then(|it| it.as_str()?.parse().ok()))
 }
 
-pub async fn has_plugins(host: &dyn RemoteObserver) -> Result<bool> {
+pub async fn has_plugin(host: &dyn RemoteObserver, name: &str) -> Result<bool> {
     for folder in PLUGIN_FOLDERS {
-        let bridge = Path::new(folder).join("bridge");
-        if host::ask_about(host, "file.file_exists", &bridge).await?.is_truthy() {
+        let plugin = Path::new(folder).join(name);
+        if host::ask_about(host, "file.file_exists", &plugin).await?.is_truthy() {
             return Ok(true);
         }
     }
