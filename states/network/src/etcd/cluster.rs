@@ -4,9 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::{ArgumentError, Arguments};
-use saltmarsh_model::{Failure, Map, arguments};
+use saltmarsh_model::{Failure, Map, Value, arguments};
 use saltmarsh_network_modules::etcd::{Credentials, Layout, Survey};
 use saltmarsh_network_modules::{RemoteObserver, Result};
+
+const CONTROL_PLANE: &str = "kubernetes:control_plane";
 
 // Where the formula puts things.
 const DATA_DIR: &str = "/var/lib/etcd/cluster";
@@ -17,7 +19,8 @@ pub const KEY: &str = "/etc/etcd/pki/member.key";
 arguments! {
     /// A cluster that the `etcd` formula runs.
     pub struct Cluster {
-        /// The members' inventory ids. By default the pillar's `etcd:members`.
+        /// The members' inventory ids. By default the pillar's `etcd:members`, or else its
+        /// `kubernetes:control_plane`.
         members: Vec<String>,
         /// IP addresses by id, for members that are not to use their main one. By default the
         /// pillar's `etcd:addresses`.
@@ -33,10 +36,18 @@ arguments! {
 impl Cluster {
     pub async fn layout(&self, host: &dyn RemoteObserver) -> Result<Layout> {
         let pillar = host.call("pillar.get", vec!["etcd".into()], Map::new()).await?;
-        let pillar =
-            Self::extract(&mut pillar.as_map().cloned().unwrap_or_default()).map_err(|errors| {
-                Failure::new(format!("the pillar `etcd`: {}", ArgumentError::join(&errors)))
-            })?;
+        let (mut pillar, mut origin) = (pillar.as_map().cloned().unwrap_or_default(), "`etcd`");
+        if self.members.is_empty() && pillar.field("members").is_none() {
+            let asked = vec![CONTROL_PLANE.into(), Value::Null];
+            let hosts = host.call("pillar.get", asked, Map::new()).await?;
+            if !hosts.is_null() {
+                pillar.set("members", hosts);
+                origin = "`etcd`, with `kubernetes:control_plane` as its members";
+            }
+        }
+        let pillar = Self::extract(&mut pillar).map_err(|errors| {
+            Failure::new(format!("the pillar {origin}: {}", ArgumentError::join(&errors)))
+        })?;
         let credentials = Credentials {
             authority: Some(AUTHORITY.into()),
             identity: Some((CERTIFICATE.into(), KEY.into())),
