@@ -1,6 +1,6 @@
 {%- from 'kubernetes/map.jinja' import kubernetes, binaries, nodes, is_node, is_control_plane, listed with context %}
 {%- if is_node %}
-{%- from 'kubernetes/fleet.jinja' import servers, admin with context %}
+{%- from 'kubernetes/fleet.jinja' import servers, admin, address with context %}
 {%- from 'kubernetes/programs.jinja' import kubelet_config, containerd_config, is_tainted, taint with context %}
 {%- from 'kubernetes/macros.jinja' import version_file, service, healthy with context %}
 
@@ -19,6 +19,17 @@ include:
   - kubernetes.kernel
   - cni
 
+{%- set network = {'masquerade': true, 'host_ports': true, 'address': address} %}
+{%- set given = salt['pillar.get']('cni', {}) %}
+
+extend:
+  pod-network:
+    cni.configured:
+      - name: pod-network
+      {%- for argument, value in network.items() if argument not in given %}
+      - {{ {argument: value} | json }}
+      {%- endfor %}
+
 node-compatible:
   kubernetes.compatible:
     - name: {{ binaries }}/kubelet
@@ -32,6 +43,9 @@ node-compatible:
       - sls: kubernetes.kernel
       - cni: pod-network
       {%- if is_new %}
+      {#- Every node must have the route to this one's pods before there are any. #}
+      - cni: pod-network
+        hosts: {{ listed(salt['mine.get'](nodes, 'test.ping', 'list', skip_unreachable=True)) }}
       - kubernetes: control-plane-ready
         hosts: {{ listed(servers) }}
         need: any

@@ -23,7 +23,7 @@ arguments! {
         /// `kubernetes:control_plane`.
         members: Vec<String>,
         /// IP addresses by id, for members that are not to use their main one. By default the
-        /// pillar's `etcd:addresses`.
+        /// pillar's `etcd:addresses`, or else its `kubernetes:addresses`.
         addresses: Option<Map>,
         /// By default the pillar's `etcd:tls`, or true.
         tls: Option<bool>,
@@ -44,6 +44,10 @@ impl Cluster {
                 pillar.set("members", hosts);
                 origin = "`etcd`, with `kubernetes:control_plane` as its members";
             }
+        }
+        if self.addresses.is_none() && pillar.field("addresses").is_none() {
+            let asked = vec!["kubernetes:addresses".into(), Value::Null];
+            pillar.set("addresses", host.call("pillar.get", asked, Map::new()).await?);
         }
         let pillar = Self::extract(&mut pillar).map_err(|errors| {
             Failure::new(format!("the pillar {origin}: {}", ArgumentError::join(&errors)))
