@@ -60,8 +60,9 @@ kubernetes-mark:
     - failhard: true
 
 {%- set packages = [] %}
-{%- for package, program in [('containerd', 'containerd'), ('haproxy', '/usr/sbin/haproxy'), ('iptables', 'iptables')]
-    if not salt['cmd.which_bin']([program, '/usr/sbin/' ~ program, '/usr/local/bin/' ~ program]) %}
+{#- A containerd of your own, or Docker's, is used as it is. #}
+{%- for package, program in {'containerd': 'containerd', 'haproxy': '/usr/sbin/haproxy', 'iptables': '/usr/sbin/iptables'}.items()
+    if not salt['cmd.which'](program) %}
   {%- do packages.append(package) %}
 {%- endfor %}
 {%- if packages %}

@@ -2,4 +2,5 @@
 
 mod cluster;
 mod drains;
+mod formula;
 mod nodes;

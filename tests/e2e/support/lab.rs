@@ -117,6 +117,10 @@ impl Lab {
         self.tool("reset").run().assert_exit(0);
     }
 
+    pub fn reset_host(&self, host: &str) {
+        self.tool("reset").args([host]).run().assert_exit(0);
+    }
+
     /// No process, held lock or temporary file of a run is left on either side.
     #[track_caller]
     pub fn assert_clean(&self) {
@@ -165,7 +169,7 @@ impl Lab {
 
 /// The first such command on a machine fills the lab's cache from a mirror.
 pub fn run_downloading(mut command: Invocation) -> Finished {
-    for name in ["LAB_CACHE", "LAB_MIRROR", "LAB_RELEASE"] {
+    for name in ["LAB_CACHE", "LAB_MIRROR", "LAB_RELEASE", "HOME", "XDG_CACHE_HOME"] {
         if let Some(value) = std::env::var_os(name) {
             command = command.env(name, value);
         }
