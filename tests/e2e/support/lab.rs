@@ -169,7 +169,7 @@ impl Lab {
 
 /// The first such command on a machine fills the lab's cache from a mirror.
 pub fn run_downloading(mut command: Invocation) -> Finished {
-    for name in ["LAB_CACHE", "LAB_MIRROR", "LAB_RELEASE", "HOME", "XDG_CACHE_HOME"] {
+    for name in ["LAB_CACHE", "LAB_MIRROR", "LAB_RELEASE"] {
         if let Some(value) = std::env::var_os(name) {
             command = command.env(name, value);
         }

@@ -1,3 +1,4 @@
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -31,8 +32,8 @@ impl Site {
 
     /// Puts this version's programs on the hosts, by default on all.
     pub fn supply(&self, version: &str, hosts: &[&str]) {
-        let tool = Invocation::new(repository("tests/lab/kubernetes"));
-        run_downloading(tool.args([self.lab.path("")]).args([version]).args(hosts));
+        let tool = Invocation::new(repository("tests/lab/kubernetes")).args([self.lab.path("")]);
+        run_downloading(tool.args([programs(version), format!("/opt/k8s-{version}")]).args(hosts));
     }
 
     /// `settings` is the inside of the pillar `kubernetes`.
@@ -126,6 +127,13 @@ impl Site {
     pub fn in_background(&self, host: &str, unit: &str, command: &str) {
         self.lab.sh(host, &format!("systemd-run --collect --unit {unit} {command}"));
     }
+}
+
+/// The folder on this machine that has them.
+fn programs(version: &str) -> String {
+    let found = Command::new(repository("tests/kubernetes-servers")).arg(version).output().unwrap();
+    assert!(found.status.success(), "{}", String::from_utf8_lossy(&found.stderr));
+    String::from_utf8(found.stdout).unwrap().trim().to_owned()
 }
 
 #[track_caller]
