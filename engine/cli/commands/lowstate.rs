@@ -1,6 +1,6 @@
 //! Tells the data in a compiled state from its keywords, so that only the data is redacted.
 
-use saltmarsh_fleet::functions::Function;
+use saltmarsh_fleet::functions::{Function, mask_inline_secrets};
 use saltmarsh_model::arguments::Arguments;
 use saltmarsh_model::options::Options;
 use saltmarsh_model::{Map, Value};
@@ -14,6 +14,7 @@ const REQUISITES: [&str; 7] =
     ["require", "watch", "onchanges", "onfail", "prereq", "listen", "use"];
 
 pub fn redacted(mut states: Vec<Map>, secrets: &Secrets) -> Value {
+    states.iter_mut().for_each(mask_inline_secrets);
     if secrets.is_empty() {
         return states.into();
     }

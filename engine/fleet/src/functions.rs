@@ -5,6 +5,8 @@ mod substitutes;
 use saltmarsh_host_states::EXTENSION;
 use saltmarsh_model::arguments::{ArgumentError, Parameter};
 use saltmarsh_model::{Chunk, Diagnostic, Map};
+#[doc(hidden)]
+pub use saltmarsh_network_states::mask_inline_secrets;
 use saltmarsh_sls::Tree;
 pub use substitutes::{advice, substitute};
 

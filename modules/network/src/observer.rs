@@ -53,6 +53,19 @@ pub trait RemoteObserver: Send + Sync {
     /// A file of the host. In a dry run, as the planned effects would leave it.
     async fn read_file(&self, path: &Path) -> Result<Option<Vec<u8>>>;
 
+    /// What `file.managed` would write, given these of its arguments: a source, a template.
+    async fn read_source(&self, _arguments: Map) -> Result<Vec<u8>> {
+        Err(saltmarsh_model::Failure::new("this host has no sources"))
+    }
+
+    /// Says that the state has read a secret, so that a plan's hashes must not allow guesses.
+    fn note_secret(&self) {}
+
+    /// The id of the host whose state this is. With `delegate_to`, it is not [`Self::id`].
+    fn owner(&self) -> &str {
+        self.id()
+    }
+
     /// What a host state such as `file.managed` would do.
     async fn forecast(&self, function: &str, arguments: Map) -> Result<Outcome>;
 

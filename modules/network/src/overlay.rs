@@ -12,7 +12,7 @@ use tokio::sync::OnceCell;
 
 use crate::actor::locked;
 use crate::etcd::EtcdAction;
-use crate::kubernetes::KubernetesAction;
+use crate::kubernetes::{Cordon, Intent, KubernetesAction};
 use crate::{FileWrite, RemoteAction, RemoteObserver, host};
 
 /// One host's view of it.
@@ -31,7 +31,9 @@ struct Planned {
     /// By the ID of their etcd cluster.
     keys: HashMap<u64, BTreeMap<Vec<u8>, ByHost<KeyValue>>>,
     /// By API server and node.
-    cordons: HashMap<(String, String), ByHost<bool>>,
+    cordons: HashMap<(String, String), ByHost<Cordon>>,
+    /// By API server, of all hosts.
+    objects: HashMap<String, Vec<Intent>>,
     generated: HashSet<(usize, PathBuf)>,
     main_addresses: HashMap<String, Arc<OnceCell<Option<IpAddr>>>>,
 }
@@ -58,9 +60,17 @@ impl ServerOverlay {
             RemoteAction::Etcd(EtcdAction::DeleteKeys { cluster, keys }) => {
                 keys.iter().for_each(|old| set_key(cluster, old.key.clone(), None));
             }
-            RemoteAction::Kubernetes(KubernetesAction::SetCordoned { server, node, cordoned }) => {
+            RemoteAction::Kubernetes(KubernetesAction::SetCordoned { server, node, cordon }) => {
                 let by_host = planned.cordons.entry((server.clone(), node.clone())).or_default();
-                by_host.insert(self.host, *cordoned);
+                // A node that is cordoned already keeps its reason.
+                if by_host.get(&self.host).is_none_or(|earlier| cordon.would_change(earlier)) {
+                    by_host.insert(self.host, cordon.clone());
+                }
+            }
+            RemoteAction::Kubernetes(action) => {
+                if let Some((server, intent)) = action.intent() {
+                    planned.objects.entry(server.to_owned()).or_default().push(intent);
+                }
             }
             RemoteAction::Write(FileWrite { path, origin: Some(_), .. }) => {
                 planned.generated.insert((self.host, path.clone()));
@@ -114,16 +124,23 @@ impl ServerOverlay {
     }
 
     /// As this host's earlier states would leave it, if any of them would change it.
-    pub fn is_cordoned(&self, server: &str, node: &str) -> Option<bool> {
-        self.cordons(server, node).get(&self.host).copied()
+    pub fn cordon(&self, server: &str, node: &str) -> Option<Cordon> {
+        self.cordons(server, node).remove(&self.host)
+    }
+
+    /// What the states of any host would do to this cluster's objects.
+    pub fn intents(&self, server: &str) -> Vec<Intent> {
+        locked(&self.planned).objects.get(server).cloned().unwrap_or_default()
     }
 
     /// Whether another host would leave it other than `wanted`.
     pub fn is_cordon_contested(&self, server: &str, node: &str, wanted: bool) -> bool {
-        self.cordons(server, node).iter().any(|(host, it)| *host != self.host && *it != wanted)
+        self.cordons(server, node)
+            .iter()
+            .any(|(host, it)| *host != self.host && it.is_set != wanted)
     }
 
-    fn cordons(&self, server: &str, node: &str) -> ByHost<bool> {
+    fn cordons(&self, server: &str, node: &str) -> ByHost<Cordon> {
         let planned = locked(&self.planned);
         planned.cordons.get(&(server.to_owned(), node.to_owned())).cloned().unwrap_or_default()
     }

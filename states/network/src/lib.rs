@@ -23,6 +23,8 @@ pub use contract::{RemoteDiff, RemoteState};
 #[doc(hidden)]
 pub use etcd::restored::UNDO_KEYS;
 pub use function::{Function, Loaded, Planned};
+#[doc(hidden)]
+pub use kubernetes::inline::{inline_secrets, mask_inline_secrets};
 pub use registry::{FUNCTIONS, marks};
 pub use saltmarsh_model::Report;
 pub use wait::Retry;

@@ -27,6 +27,7 @@ mod work;
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 pub(crate) use contents::Contents;
 use doubts::Doubts;
@@ -68,6 +69,8 @@ pub struct Job {
     /// By host and chunk.
     repeats: HashMap<(usize, usize), orchestration::Repeat>,
     memory: memory::Memory,
+    /// A state in the controller has found a secret in its source.
+    pub(crate) has_read_secret: AtomicBool,
 }
 
 #[derive(Default)]
@@ -161,6 +164,7 @@ impl Job {
             stages: Vec::new(),
             repeats: HashMap::new(),
             memory: Default::default(),
+            has_read_secret: Default::default(),
         }
     }
 
@@ -168,7 +172,7 @@ impl Job {
     pub fn hides_changes(&self) -> bool {
         let mut works =
             self.hosts.iter().flat_map(|host| &host.prepared).flat_map(|prepared| &prepared.works);
-        works.any(|work| work.is_sensitive)
+        works.any(|work| work.is_sensitive) || self.has_read_secret.load(Ordering::Relaxed)
     }
 
     /// The states with `fire_event`, each with its host and the end of its tag.

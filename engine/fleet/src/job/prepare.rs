@@ -97,6 +97,9 @@ pub fn prepare_with(
         let mut work = Work::new(chunk, arguments, &fleet.tree, &present);
         let declared = Declared::of(&work.task.function, work.function, &work.task.arguments);
         declared.hide(&work.task.arguments, fleet.secrets());
+        let inline =
+            saltmarsh_network_states::inline_secrets(&work.task.function, &work.task.arguments);
+        inline.iter().for_each(|secret| fleet.secrets().add(secret));
         match refuse_local_reboot(&work, chunk, fleet, host)
             .and_then(|()| work.interpret(chunk, &declared, fleet, scope, &present))
             .and_then(|it| {

@@ -16,10 +16,12 @@ mod python;
 mod reboots;
 mod remote;
 mod requests;
+mod source;
 mod start;
 mod state;
 mod stops;
 pub(crate) mod supply;
 mod visit;
+mod waiting;
 
 pub use options::{Intent, RunOptions};

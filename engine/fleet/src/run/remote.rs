@@ -1,6 +1,7 @@
 //! Runs a state in the controller, looking out from its host.
 
 use std::path::Path;
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use saltmarsh_model::kept_keys::{KeptKeys, KeysBack, KeysOf};
 use saltmarsh_model::program::{Mode, Supply, Task};
 use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
-use saltmarsh_model::{Chunk, Failure, Map, Outcome, RequisiteKind, Value};
+use saltmarsh_model::{Chunk, Failure, Map, Outcome, RequisiteKind, Status, Value};
 use saltmarsh_network_modules::{
     HostWriter, RemoteActor, RemoteObserver, Result, ServerOverlay, Stream,
 };
@@ -21,6 +22,7 @@ use tokio::time::Instant;
 use super::python::PythonState;
 use super::requests::Errand;
 use super::supply::{deadline_after, no_such_step, supply};
+use super::waiting::Waiting;
 use crate::functions::Function;
 use crate::graph::StateRef;
 use crate::link::{Link, LinkEvent, wrong_answer};
@@ -40,7 +42,7 @@ pub struct Permission {
 
 /// Makes one attempt at `state`.
 pub async fn attempt(errand: Errand, react: bool, timeout: Duration) -> ControllerReply {
-    let Errand { job, state, permission, visit, link_events, .. } = errand;
+    let Errand { job, state, permission, visit, link_events, writer_of_source, .. } = errand;
     let Permission { mode, promise, overlay, is_peek } = permission;
     let home = visit.map_or(state.host, |(delegate, _)| delegate);
     let found = job.state(state);
@@ -62,6 +64,10 @@ pub async fn attempt(errand: Errand, react: bool, timeout: Duration) -> Controll
     match (mode, plugin.map(|plugin| PythonState { host: &host, plugin, react })) {
         (Mode::DryRun, python) => {
             let announce = async {
+                if let Some(writer) = writer_of_source.filter(|_| python.is_none()) {
+                    let comment = format!("its source is known after {writer}");
+                    return Ok((Outcome::new(Status::Undecided, comment), Vec::new()));
+                }
                 match python {
                     Some(python) => python.forecast().await,
                     None => host.plan(react).await?.announce(host.carry).await,
@@ -114,7 +120,7 @@ pub struct RemoteHost {
     /// `None` in a real run.
     overlay: Option<ServerOverlay>,
     link_events: mpsc::Sender<(usize, LinkEvent)>,
-    waiting_for: Arc<Mutex<String>>,
+    waiting_for: Arc<Mutex<Waiting>>,
 }
 
 impl RemoteHost {
@@ -127,7 +133,7 @@ impl RemoteHost {
 
     async fn within_deadline<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
         let result = tokio::time::timeout_at(self.deadline, work).await;
-        result.unwrap_or_else(|_| Err(Failure::stopped(locked(&self.waiting_for).clone())))
+        result.unwrap_or_else(|_| Err(Failure::stopped(locked(&self.waiting_for).latest.clone())))
     }
 
     fn link(&self) -> Result<&Arc<Link>> {
@@ -142,7 +148,7 @@ impl RemoteHost {
         }
     }
 
-    async fn supply(&self, function: &str, arguments: Map) -> Result<Vec<u8>> {
+    pub(super) async fn supply(&self, function: &str, arguments: Map) -> Result<Vec<u8>> {
         if self.host != self.home {
             return Err(Failure::new("a state can only look at other hosts"));
         }
@@ -240,6 +246,18 @@ impl RemoteObserver for RemoteHost {
         }
     }
 
+    async fn read_source(&self, arguments: Map) -> Result<Vec<u8>> {
+        super::source::read(self, arguments).await
+    }
+
+    fn note_secret(&self) {
+        self.job.has_read_secret.store(true, Ordering::Relaxed);
+    }
+
+    fn owner(&self) -> &str {
+        &self.job.fleet.host(self.state.host).id
+    }
+
     async fn forecast(&self, function: &str, arguments: Map) -> Result<Outcome> {
         Ok(self.forecast_effects(function, arguments, false).await?.0)
     }
@@ -282,7 +300,7 @@ impl RemoteObserver for RemoteHost {
     }
 
     fn report_waiting(&self, text: String) {
-        if std::mem::replace(&mut *locked(&self.waiting_for), text.clone()) != text {
+        if locked(&self.waiting_for).is_news(&text, Instant::now()) {
             let notice = Notice::Progress { step: self.state.step, text };
             // Progress may be dropped when the run is busy.
             let _ = self.link_events.try_send((self.state.host, LinkEvent::Notice(notice)));

@@ -6,7 +6,7 @@ use std::time::Duration;
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Bytes;
 use hyper::client::conn::http1::{self, SendRequest};
-use hyper::header::{AUTHORIZATION, HOST, HeaderValue, USER_AGENT};
+use hyper::header::{AUTHORIZATION, HOST, HeaderValue, RETRY_AFTER, USER_AGENT};
 use hyper::{Request, Response};
 use hyper_util::rt::TokioIo;
 use kube::Client;
@@ -20,6 +20,8 @@ use crate::{RemoteObserver, http, tls};
 
 /// A little more than the API server lets a webhook take.
 const MAX_REQUEST_TIME: Duration = Duration::from_secs(35);
+/// As many as kubectl makes.
+const MAX_RETRIES: usize = 10;
 const MAX_ANSWER: usize = 64 * 1024 * 1024;
 
 struct Connection {
@@ -35,11 +37,33 @@ pub fn client(host: Arc<dyn RemoteObserver>, access: Access) -> Client {
     Client::new(tower::service_fn(move |request| Arc::clone(&connection).send(request)), namespace)
 }
 
+/// How long a server that is busy asks us to wait.
+fn pause_after<T>(response: &Response<T>) -> Option<Duration> {
+    let status = response.status();
+    let seconds = response.headers().get(RETRY_AFTER)?.to_str().ok()?.parse().ok()?;
+    (status == 429 || status.is_server_error()).then(|| Duration::from_secs(seconds))
+}
+
 impl Connection {
     async fn send(
         self: Arc<Self>,
         request: Request<Body>,
     ) -> Result<Response<Full<Bytes>>, BoxError> {
+        let (head, body) = request.into_parts();
+        let body = body.collect_bytes().await?;
+        // A drain has other pods to see to while one is refused.
+        let mut retries = if head.uri.path().ends_with("/eviction") { 0 } else { MAX_RETRIES };
+        loop {
+            let request = Request::from_parts(head.clone(), body.clone().into());
+            let response = self.send_once(request).await?;
+            let pause = pause_after(&response).filter(|pause| *pause < self.host.remaining() / 2);
+            let Some(pause) = pause.filter(|_| retries > 0) else { return Ok(response) };
+            retries -= 1;
+            tokio::time::sleep(pause).await;
+        }
+    }
+
+    async fn send_once(&self, request: Request<Body>) -> Result<Response<Full<Bytes>>, BoxError> {
         // Half the limit, so that a silent server is reported as such before the state ends.
         let timeout = (self.host.limit() / 2).clamp(Duration::from_secs(1), MAX_REQUEST_TIME);
         let answer = tokio::time::timeout(timeout, self.exchange(request)).await;

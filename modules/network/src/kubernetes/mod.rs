@@ -1,12 +1,22 @@
 //! A Kubernetes cluster, reached from a host with that host's kubeconfig.
 
 mod action;
+mod application;
+mod causes;
+mod comparison;
 mod connection;
+mod deletion;
+mod discovery;
 mod eviction;
+mod intent;
 mod kubeconfig;
+mod manifest;
+mod node;
 mod readiness;
 mod replacement;
+mod secret;
 mod selection;
+mod yaml;
 
 use std::marker::PhantomData;
 use std::path::Path;
@@ -15,12 +25,20 @@ use std::sync::Arc;
 use k8s_openapi::api::core::v1::{Node, Pod};
 use kube::{Api, Client};
 use saltmarsh_model::Failure;
+use serde_json::Value;
 
 #[allow(deprecated)]
 pub use crate::compat::Cluster;
 pub use action::KubernetesAction;
+pub use application::{Application, Applier, Refusal};
+pub use deletion::Doomed;
+pub use discovery::{Address, Catalog};
 pub use eviction::{Progress, Removal};
-pub use readiness::{Subject, Workload};
+pub use intent::Intent;
+pub use manifest::{Manifest, ObjectId};
+pub use node::{Cordon, NodeView, TaintEdit, TaintEffect, no_node};
+pub use readiness::{Obstacle, Subject, Workload};
+pub use secret::{mask_secrets, mask_secrets_in, secret_values, secret_values_in};
 pub use selection::{DrainRules, Evictee};
 
 use crate::{ReadOnly, ReadWrite, RemoteObserver, Result};
@@ -56,9 +74,30 @@ impl<Rights> ApiSession<Rights> {
     }
 
     pub async fn is_cordoned(&self, node: &str) -> Result<bool> {
-        let found = self.nodes().get_opt(node).await.map_err(cannot("read the node"))?;
-        let found = found.ok_or_else(|| Failure::missing(format!("there is no node {node}")))?;
-        Ok(found.spec.and_then(|spec| spec.unschedulable).unwrap_or(false))
+        Ok(self.node(node).await?.ok_or_else(|| no_node(node))?.cordon().is_set)
+    }
+
+    /// `None` if there is nothing at `path`.
+    async fn get(&self, path: &str) -> kube::Result<Option<Value>> {
+        let request = hyper::Request::get(path).body(Vec::new()).map_err(kube::Error::HttpError)?;
+        match self.client.request(request).await {
+            Err(kube::Error::Api(status)) if status.code == 404 => Ok(None),
+            answer => answer.map(Some),
+        }
+    }
+
+    /// `format` is the content type, after `application/`.
+    async fn send(
+        &self,
+        method: &str,
+        path: &str,
+        format: &str,
+        body: &Value,
+    ) -> kube::Result<Value> {
+        let request = (hyper::Request::builder().method(method).uri(path))
+            .header(hyper::header::CONTENT_TYPE, format!("application/{format}"))
+            .body(body.to_string().into_bytes());
+        self.client.request(request.map_err(kube::Error::HttpError)?).await
     }
 
     fn nodes(&self) -> Api<Node> {
@@ -85,5 +124,13 @@ fn explain(error: &kube::Error) -> String {
 }
 
 fn cannot(doing: &str) -> impl FnOnce(kube::Error) -> Failure {
-    move |error| Failure::new(format!("cannot {doing}: {}", explain(&error)))
+    move |error| failure(&error, format!("cannot {doing}: {}", explain(&error)))
+}
+
+/// A server that does not answer is missing: in a dry run, an earlier state may yet start it.
+fn failure(error: &kube::Error, message: String) -> Failure {
+    match error {
+        kube::Error::Api(status) if status.code != 503 => Failure::new(message),
+        _ => Failure::missing(message),
+    }
 }

@@ -60,6 +60,24 @@ impl Evictee {
         matches!(phase, Some("Succeeded" | "Failed"))
     }
 
+    /// It is the same for a pod and for its replacements.
+    pub fn lineage(&self) -> String {
+        self.controller().map_or_else(|| self.to_string(), |owner| owner.uid.clone())
+    }
+
+    /// Whether the scheduler may put a pod like it on a cordoned node.
+    pub fn tolerates_cordon(&self) -> bool {
+        let mut all = self.pod.spec.iter().flat_map(|spec| spec.tolerations.iter().flatten());
+        all.any(|toleration| {
+            let [key, operator, value, effect] =
+                [&toleration.key, &toleration.operator, &toleration.value, &toleration.effect]
+                    .map(|field| field.as_deref().unwrap_or_default());
+            matches!(effect, "" | "NoSchedule")
+                && matches!(key, "" | "node.kubernetes.io/unschedulable")
+                && (operator == "Exists" || value.is_empty())
+        })
+    }
+
     fn is_overdue_by(&self, limit: Duration) -> bool {
         let due = self.pod.metadata.deletion_timestamp.as_ref();
         due.is_some_and(|due| SystemTime::from(due.0).elapsed().is_ok_and(|late| late > limit))
@@ -68,6 +86,18 @@ impl Evictee {
     fn has_empty_dir(&self) -> bool {
         let mut volumes = self.pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
         volumes.any(|volume| volume.empty_dir.is_some())
+    }
+}
+
+/// An add-on may have a kind of the same name, which is a controller like any other.
+fn is_daemon_set(owner: &OwnerReference) -> bool {
+    owner.kind == "DaemonSet" && owner.api_version.starts_with("apps/")
+}
+
+impl DrainRules {
+    fn disregards(&self, pod: &Evictee) -> bool {
+        let timeout = self.skip_wait_for_delete_timeout.filter(|limit| !limit.is_zero());
+        timeout.is_some_and(|limit| pod.is_overdue_by(limit))
     }
 }
 
@@ -98,13 +128,19 @@ impl<R> ApiSession<R> {
         }
     }
 
+    /// Whether a pod that is stopping has by now taken so long that `rules` disregard it.
+    pub async fn is_given_up(&self, evictee: &Evictee, rules: &DrainRules) -> bool {
+        rules.skip_wait_for_delete_timeout.is_some()
+            && (self.pods(evictee.namespace()).get(evictee.name()).await)
+                .is_ok_and(|pod| rules.disregards(&Evictee { pod }))
+    }
+
     async fn judge(&self, pod: &Evictee, rules: &DrainRules) -> Result<Verdict> {
-        let timeout = rules.skip_wait_for_delete_timeout.filter(|limit| !limit.is_zero());
-        if timeout.is_some_and(|limit| pod.is_overdue_by(limit)) {
+        if rules.disregards(pod) {
             return Ok(Verdict::Leave);
         }
         let running = !pod.has_finished();
-        if let Some(owner) = pod.controller().filter(|it| running && it.kind == "DaemonSet") {
+        if let Some(owner) = pod.controller().filter(|it| running && is_daemon_set(it)) {
             let sets = Api::<DaemonSet>::namespaced(self.client.clone(), pod.namespace());
             match sets.get_opt(&owner.name).await.map_err(cannot("read a DaemonSet"))? {
                 Some(_) if rules.ignore_daemonsets => return Ok(Verdict::Leave),

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use saltmarsh_model::{Report, arguments};
 use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerResult};
 
-use super::{Access, Name, Node, cordon_change};
+use super::{Access, Name, Node, Reason, cordon_change, wish};
 use crate::contract::perform;
 use crate::{RemoteDiff, RemoteState};
 
@@ -17,6 +17,9 @@ arguments! {
     pub struct Cordoned {
         /// The node.
         name: Name,
+        /// Why it is cordoned, for `kubernetes.uncordoned`. A node that is cordoned already keeps
+        /// the reason that it has.
+        reason: Option<Reason>,
         access: Access,
     }
 }
@@ -30,11 +33,12 @@ impl RemoteState for Cordoned {
     }
 
     fn diff(&self, node: &Self::Observed) -> ServerResult<RemoteDiff> {
-        if node.is_surely(true) {
+        let wish = wish(true, &self.reason);
+        if !node.may_need(&wish) {
             return Ok(node.unchanged("cordoned"));
         }
         let comment = format!("cordon {}", node.name);
-        Ok(RemoteDiff::change(comment, cordon_change(true), vec![node.set_cordoned(true)]))
+        Ok(RemoteDiff::change(comment, cordon_change(true), vec![node.set(wish)]))
     }
 
     async fn apply(

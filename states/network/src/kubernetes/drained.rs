@@ -1,15 +1,16 @@
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use saltmarsh_model::{Report, arguments};
 use saltmarsh_network_modules::kubernetes::{
-    ApiSession, DrainRules, Evictee, KubernetesAction, Progress, Removal,
+    ApiSession, DrainRules, Evictee, KubernetesAction, Progress, Removal, no_node,
 };
 use saltmarsh_network_modules::{
     RemoteAction, RemoteActor, RemoteObserver, Reply, Result, ServerResult,
 };
 use tokio::time::{Instant, sleep};
 
-use super::{Access, Name, Node, POLL, cordon_change};
+use super::{Access, Name, Node, POLL, Reason, cordon_change, wish};
 use crate::{RemoteDiff, RemoteState};
 
 arguments! {
@@ -27,6 +28,11 @@ arguments! {
     pub struct Drained {
         /// The node.
         name: Name,
+        /// Why it is cordoned, for `kubernetes.uncordoned`. A node that is cordoned already keeps
+        /// the reason that it has.
+        reason: Option<Reason>,
+        /// Lets a node that does not exist count as drained.
+        missing_ok: bool = false,
         rules: DrainRules,
         removal: Removal,
         /// First checks that the API server would admit a replacement for each pod.
@@ -48,9 +54,46 @@ struct Lingering {
     objection: Option<String>,
 }
 
+/// What a drain has done so far.
+#[derive(Default)]
+struct Tally {
+    evicted: Vec<String>,
+    /// For each round, the lineages of its pods.
+    rounds: Vec<HashSet<String>>,
+    /// About pods that are, or may be, on the node in the end.
+    remarks: BTreeSet<String>,
+}
+
+impl Tally {
+    fn begin_round(&mut self, pods: &[Evictee]) {
+        self.rounds.push(pods.iter().map(Evictee::lineage).collect());
+        self.remarks.extend(pods.iter().filter_map(may_return));
+    }
+
+    /// Whether `pod` stays, since to evict it would only bring another like it.
+    fn spares(&mut self, pod: &Evictee) -> bool {
+        let lineage = pod.lineage();
+        // One return may be a pod that was scheduled just before the cordon.
+        let cause = match self.rounds.iter().filter(|round| round.contains(&lineage)).count() {
+            0 => return false,
+            _ if pod.tolerates_cordon() => "it tolerates the cordon",
+            1 => return false,
+            _ => "its controller puts it there despite the cordon",
+        };
+        self.remarks.insert(format!("pod {pod} has come back and stays, as {cause}"));
+        true
+    }
+}
+
+fn may_return(pod: &Evictee) -> Option<String> {
+    (pod.tolerates_cordon())
+        .then(|| format!("pod {pod} tolerates the cordon, so its replacement may run on this node"))
+}
+
 impl Drained {
-    async fn evictees(&self, cluster: &ApiSession) -> Result<Vec<Evictee>> {
-        let evictees = cluster.evictees(&self.name.0, &self.rules).await?;
+    async fn evictees(&self, cluster: &ApiSession, tally: &mut Tally) -> Result<Vec<Evictee>> {
+        let mut evictees = cluster.evictees(&self.name.0, &self.rules).await?;
+        evictees.retain(|pod| !tally.spares(pod));
         if self.check_replacements {
             cluster.check_replacements(&evictees).await?;
         }
@@ -82,7 +125,7 @@ impl Drained {
         &self,
         node: &Node,
         pods: Vec<Evictee>,
-        evicted: &mut Vec<String>,
+        Tally { evicted, remarks, .. }: &mut Tally,
         actor: &RemoteActor,
     ) -> ServerResult<()> {
         let start = |pod| Lingering { pod, next_try: Instant::now(), objection: None };
@@ -99,6 +142,15 @@ impl Drained {
                     }
                     match progress {
                         Progress::Gone => continue,
+                        Progress::Stopping
+                            if node.session.is_given_up(&one.pod, &self.rules).await =>
+                        {
+                            remarks.insert(format!(
+                                "pod {} has not stopped, and is disregarded",
+                                one.pod
+                            ));
+                            continue;
+                        }
                         Progress::Stopping => one.objection = None,
                         Progress::Held(pause, objection) => {
                             (one.next_try, one.objection) =
@@ -129,20 +181,28 @@ impl Drained {
 
 impl RemoteState for Drained {
     const NAME: &'static str = "kubernetes.drained";
-    type Observed = Observed;
+    /// `None` if there is no such node.
+    type Observed = Option<Observed>;
 
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         host.report_waiting(format!("checking whether {} can be drained", self.name.0));
-        let node = self.access.observe(&self.name, host).await?;
-        Ok(Observed { evictees: self.evictees(&node.session).await?, node })
+        let Some(node) = self.access.find(&self.name, host).await? else {
+            return if self.missing_ok { Ok(None) } else { Err(no_node(&self.name.0).into()) };
+        };
+        let evictees = self.evictees(&node.session, &mut Tally::default()).await?;
+        Ok(Some(Observed { evictees, node }))
     }
 
-    fn diff(&self, Observed { node, evictees }: &Self::Observed) -> ServerResult<RemoteDiff> {
+    fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let Some(Observed { node, evictees }) = observed else {
+            return Ok(RemoteDiff::unchanged(format!("there is no node {} to drain", self.name.0)));
+        };
         let mut diff = RemoteDiff::unchanged(format!("drain {}", node.name));
-        if !node.is_surely(true) {
+        let wish = wish(true, &self.reason);
+        if node.may_need(&wish) {
             diff.comment += ", of any pod that has reached it by then";
             diff.changes = cordon_change(true);
-            diff.actions = vec![node.set_cordoned(true), self.eviction(None).if_needed()];
+            diff.actions = vec![node.set(wish), self.eviction(None).if_needed()];
         } else if evictees.is_empty() {
             return Ok(node.unchanged("drained"));
         }
@@ -152,6 +212,7 @@ impl RemoteState for Drained {
             diff.actions.extend(evictees.iter().map(|pod| self.eviction(Some(pod))));
             diff.destructive = true;
         }
+        diff.comment.extend(evictees.iter().filter_map(may_return).map(|it| format!("\n{it}")));
         Ok(diff)
     }
 
@@ -161,27 +222,28 @@ impl RemoteState for Drained {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
-        let Observed { node, mut evictees } = observed;
-        if diff.is_empty() {
+        let Some(Observed { node, mut evictees }) = observed.filter(|_| !diff.is_empty()) else {
             return Ok(diff.into());
-        }
+        };
+        let mut tally = Tally::default();
         actor.observer().report_waiting(format!("draining {}", node.name));
-        if !node.is_cordoned {
-            actor.perform(&node.set_cordoned(true), &node.server()).await?;
+        if !node.cordon.is_set {
+            actor.perform(&node.set(wish(true, &self.reason)), &node.server()).await?;
             for (key, change) in cordon_change(true) {
                 actor.note_change(&key.to_string(), change);
             }
             // The scheduler was free to add a pod until just now.
             if evictees.is_empty() {
-                evictees = self.evictees(&node.session).await?;
+                evictees = self.evictees(&node.session, &mut tally).await?;
             }
         }
-        let mut evicted = Vec::new();
-        // It lists again each time, since a pod that names the node gets onto it despite the cordon.
+        // It lists again each time, since a pod may have been on its way to the node.
         while !evictees.is_empty() {
-            self.evict(&node, evictees, &mut evicted, actor).await?;
-            evictees = self.evictees(&node.session).await?;
+            tally.begin_round(&evictees);
+            self.evict(&node, evictees, &mut tally, actor).await?;
+            evictees = self.evictees(&node.session, &mut tally).await?;
         }
-        Ok(Report { comment: format!("drain {}", node.name), changes: actor.noted_changes() })
+        let lines = [format!("drain {}", node.name)].into_iter().chain(tally.remarks);
+        Ok(Report { comment: Vec::from_iter(lines).join("\n"), changes: actor.noted_changes() })
     }
 }

@@ -1,11 +1,13 @@
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{FailureKind, arguments};
-use saltmarsh_network_modules::kubernetes::{Subject, Workload};
-use saltmarsh_network_modules::{RemoteObserver, ServerError, ServerResult};
+use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments, cut};
+use saltmarsh_network_modules::kubernetes::{Obstacle, Subject, Workload};
+use saltmarsh_network_modules::{RemoteObserver, Result, ServerError, ServerResult, host};
 
 use super::{Access, Name, POLL};
+use crate::files::require_absolute;
 use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
@@ -27,6 +29,9 @@ arguments! {
         node: Option<Name>,
         /// The version that this node's kubelet must report.
         version: Option<String>,
+        /// A program whose `--version` gives that version. It is run at the state's turn, on the
+        /// state's own host even with `delegate_to`.
+        version_of: Option<PathBuf>,
         /// A Deployment, StatefulSet or DaemonSet whose pods must be up to date and available.
         workload: Option<Workload>,
         /// The workload's namespace, if not the context's.
@@ -36,12 +41,42 @@ arguments! {
 }
 
 impl Ready {
-    fn subject(&self) -> Subject<'_> {
+    fn subject<'a>(&'a self, version: Option<&'a str>) -> Subject<'a> {
         let namespace = self.namespace.as_ref().map(|name| name.0.as_str());
         match (&self.node, &self.workload) {
-            (Some(node), _) => Subject::Node { name: &node.0, version: self.version.as_deref() },
+            (Some(node), _) => Subject::Node { name: &node.0, version },
             (None, Some(workload)) => Subject::Workload { workload, namespace },
             (None, None) => Subject::ApiServer,
+        }
+    }
+
+    async fn version(&self, host: &dyn RemoteObserver) -> Result<Option<String>> {
+        let Some(program) = self.version_of.as_deref().map(host::shown) else {
+            return Ok(self.version.clone());
+        };
+        // The node runs its own kubelet, not that of the host to which the state is delegated.
+        let owner = host.peer(host.owner()).await?;
+        let command = Map::new().with("cmd", vec![program.as_str(), "--version"]);
+        let answer = owner.ask("cmd.run_all", command).await?;
+        let field =
+            |name| answer.as_map().and_then(|it| it.field(name)).cloned().unwrap_or_default();
+        let printed = field("stdout").to_string();
+        let is_version = |word: &&str| {
+            let numbers = word.trim_start_matches('v');
+            numbers.starts_with(|first: char| first.is_ascii_digit())
+                && numbers.split('.').count() > 2
+        };
+        match printed
+            .split_whitespace()
+            .find(is_version)
+            .filter(|_| field("retcode") == Value::Int(0))
+        {
+            Some(version) => Ok(Some(version.to_owned())),
+            None => Err(Failure::new(format!(
+                "`{program} --version` on {} gives no version: {}",
+                owner.id(),
+                cut::start(format!("{printed} {}", field("stderr")).trim(), 300),
+            ))),
         }
     }
 }
@@ -49,12 +84,17 @@ impl Ready {
 impl RemoteState for Ready {
     const NAME: &'static str = "kubernetes.ready";
     /// Why the wait is not over.
-    type Observed = Option<String>;
+    type Observed = Option<Obstacle>;
 
     fn validate(&self) -> std::result::Result<(), ArgumentError> {
+        self.version_of.iter().try_for_each(|path| require_absolute("version_of", path))?;
         let (argument, message) = match (&self.node, &self.workload) {
             (Some(_), Some(_)) => ("workload", "give `node` or `workload`, not both"),
+            _ if self.version.is_some() && self.version_of.is_some() => {
+                ("version_of", "give `version` or `version_of`, not both")
+            }
             (None, _) if self.version.is_some() => ("version", "`version` needs `node`"),
+            (None, _) if self.version_of.is_some() => ("version_of", "`version_of` needs `node`"),
             (_, None) if self.namespace.is_some() => ("namespace", "`namespace` needs `workload`"),
             _ => return Ok(()),
         };
@@ -62,23 +102,38 @@ impl RemoteState for Ready {
     }
 
     fn retry(&self) -> Option<Retry> {
-        let goal = Some(format!("until {} is ready", self.subject()));
+        let goal = Some(format!("until {} is ready", self.subject(None)));
         Some(Retry { timeout: None, interval: POLL, goal })
     }
 
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
+        // In a dry run nothing is final: an earlier state may bring the program, or mend the workload.
+        let is_dry_run = host.overlay().is_some();
+        let version = match self.version(&**host).await {
+            Err(failure) if is_dry_run => return Ok(Some(failure.message.into())),
+            version => version?,
+        };
         match self.access.open(Arc::clone(host)).await {
-            Ok(session) => Ok(session.obstacle(&self.subject()).await),
+            Ok(session) => {
+                let obstacle = session.examine(&self.subject(version.as_deref())).await;
+                Ok(obstacle.map(|it| Obstacle { is_final: it.is_final && !is_dry_run, ..it }))
+            }
             // A starting server may yet write the kubeconfig.
-            Err(failure) if failure.kind == FailureKind::Missing => Ok(Some(failure.message)),
+            Err(failure) if failure.kind == FailureKind::Missing => {
+                Ok(Some(failure.message.into()))
+            }
             Err(failure) => Err(failure.into()),
         }
     }
 
     fn diff(&self, obstacle: &Self::Observed) -> ServerResult<RemoteDiff> {
+        let subject = self.subject(None);
         match obstacle {
-            Some(reason) => Err(ServerError::not_yet(reason)),
-            None => Ok(RemoteDiff::unchanged(format!("{} is ready", self.subject()))),
+            Some(Obstacle { reason, is_final: true }) => {
+                Err(ServerError::fatal(format!("{subject} is not ready: {reason}")))
+            }
+            Some(Obstacle { reason, .. }) => Err(ServerError::not_yet(reason)),
+            None => Ok(RemoteDiff::unchanged(format!("{subject} is ready"))),
         }
     }
 }

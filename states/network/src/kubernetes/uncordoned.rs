@@ -3,7 +3,7 @@ use std::sync::Arc;
 use saltmarsh_model::{Report, arguments};
 use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerResult};
 
-use super::{Access, Name, Node, cordon_change};
+use super::{Access, Name, Node, Reason, cordon_change, wish};
 use crate::contract::perform;
 use crate::{RemoteDiff, RemoteState};
 
@@ -20,7 +20,21 @@ arguments! {
     pub struct Uncordoned {
         /// The node.
         name: Name,
+        /// Uncordons only a node that was cordoned for this reason, and so not one that an admin
+        /// has cordoned by hand.
+        reason: Option<Reason>,
         access: Access,
+    }
+}
+
+impl Uncordoned {
+    fn unchanged(&self, node: &Node) -> RemoteDiff {
+        let cordon = node.planned.as_ref().unwrap_or(&node.cordon);
+        match (cordon.is_set, &cordon.reason) {
+            (false, _) => node.unchanged("not cordoned"),
+            (true, Some(other)) => node.unchanged(&format!("left cordoned, for `{other}`")),
+            (true, None) => node.unchanged("left cordoned, as its cordon has no reason"),
+        }
     }
 }
 
@@ -34,12 +48,19 @@ impl RemoteState for Uncordoned {
     }
 
     fn diff(&self, node: &Self::Observed) -> ServerResult<RemoteDiff> {
-        if node.is_surely(false) { Ok(node.unchanged("not cordoned")) } else { self.react(node) }
+        match node.may_need(&wish(false, &self.reason)) {
+            true => self.react(node),
+            false => Ok(self.unchanged(node)),
+        }
     }
 
     fn react(&self, node: &Node) -> ServerResult<RemoteDiff> {
+        let wish = wish(false, &self.reason);
+        if node.cordon.is_set && !node.may_need(&wish) {
+            return Ok(self.unchanged(node));
+        }
         let comment = format!("uncordon {}", node.name);
-        Ok(RemoteDiff::change(comment, cordon_change(false), vec![node.set_cordoned(false)]))
+        Ok(RemoteDiff::change(comment, cordon_change(false), vec![node.set(wish)]))
     }
 
     async fn apply(
@@ -48,11 +69,7 @@ impl RemoteState for Uncordoned {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
-        perform(
-            if node.is_cordoned { diff } else { node.unchanged("not cordoned") },
-            node.server(),
-            actor,
-        )
-        .await
+        let diff = if node.cordon.is_set { diff } else { self.unchanged(&node) };
+        perform(diff, node.server(), actor).await
     }
 }
