@@ -77,7 +77,8 @@ fn grow(site: &Site) {
     // What one server has signed or encrypted, the others can read.
     site.kubectl("--context local create secret generic password --from-literal it=swordfish");
     let token = site.try_kubectl("h2", "--context local create token default").stdout;
-    let access = "--server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt";
+    let access =
+        "--server https://127.0.0.1:6443 --certificate-authority /etc/kubernetes/pki/ca.crt";
     let who = site.lab.sh("h3", &format!("kubectl {access} --token {} auth whoami", token.trim()));
     assert!(who.contains("system:serviceaccount:default:default"), "{who}");
     assert_has_secret(site, "h3");
@@ -125,7 +126,9 @@ fn upgrade(site: &Site) -> String {
             ("h5", "node-ready"),
         ],
     );
-    eventually("the next plan is empty", || site.command(&["plan", "highstate"]).run().status.success());
+    eventually("the next plan is empty", || {
+        site.command(&["plan", "highstate"]).run().status.success()
+    });
 
     let back = site.pillar(&format!("{hosts}, {OLD}")).highstate();
     back.assert_exit(1).assert_comment("h1", "control-plane-compatible", "has no downgrade");
@@ -160,7 +163,9 @@ fn shrink(site: &Site, new: &str) {
         let left = "grep -rls 'PRIVATE KEY' /etc/kubernetes /etc/etcd; pgrep -l 'kube|httpd|etcd|coredns'; true";
         assert_eq!(site.lab.sh(host, &format!("set +e; {left}")), "");
     }
-    eventually("the next plan is empty", || site.command(&["plan", "highstate"]).run().status.success());
+    eventually("the next plan is empty", || {
+        site.command(&["plan", "highstate"]).run().status.success()
+    });
 
     site.pillar(&format!("control_plane: [h1, h2, h3], workers: [h4], remove: [h5], {new}"));
     site.plan_and_apply();
@@ -179,7 +184,8 @@ fn restore(site: &Site) {
         site.lab.sh(host, PACK);
     }
     site.try_kubectl("h1", "create configmap late --request-timeout 5s").assert_exit(1);
-    let revision = || site.etcdctl("h1", "endpoint status -w fields | awk '/\"Revision\"/ {print $3}'");
+    let revision =
+        || site.etcdctl("h1", "endpoint status -w fields | awk '/\"Revision\"/ {print $3}'");
     let before: u64 = revision().parse().unwrap();
 
     // The survivor has every write that was acknowledged.
@@ -197,7 +203,9 @@ fn restore(site: &Site) {
     site.kubectl("delete pods -l app=web");
     site.deploy_workload();
     eventually("the Service answers", || site.fetch("web-0", "web 80").starts_with("web-"));
-    eventually("the next plan is empty", || site.command(&["plan", "highstate"]).run().status.success());
+    eventually("the next plan is empty", || {
+        site.command(&["plan", "highstate"]).run().status.success()
+    });
 }
 
 fn start_client(site: &Site) {
@@ -251,7 +259,8 @@ fn assert_has_secret(site: &Site, host: &str) {
 
 #[track_caller]
 fn assert_in_order(run: &Finished, steps: &[(&str, &str)]) {
-    let start = |(host, id): &(&str, &str)| run.state(host, id)["start_time"].as_str().unwrap().to_owned();
+    let start =
+        |(host, id): &(&str, &str)| run.state(host, id)["start_time"].as_str().unwrap().to_owned();
     let starts: Vec<_> = steps.iter().map(start).collect();
     // Times of day may pass midnight, once.
     let steps_back = starts.windows(2).filter(|pair| pair[0] > pair[1]).count();

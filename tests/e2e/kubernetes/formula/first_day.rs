@@ -73,7 +73,8 @@ fn the_defaults_are_those_of_production(site: &Site) {
 }
 
 fn slips_are_refused_before_anything_stops(site: &Site, settings: &str) {
-    let processes = || site.lab.sh("h1", "systemctl show --value -p MainPID kube-apiserver kubelet");
+    let processes =
+        || site.lab.sh("h1", "systemctl show --value -p MainPID kube-apiserver kubelet");
     let before = processes();
     for (slip, cause) in [
         ("flags: {kube-apiserver: {audit-log-paht: /tmp/a}}", "unknown flag: --audit-log-paht"),
@@ -85,7 +86,11 @@ fn slips_are_refused_before_anything_stops(site: &Site, settings: &str) {
     }
 
     site.pillar("control_plane: [h1], workers: [h1], binaries: /opt/k8s-1.34");
-    site.highstate().assert_exit(1).assert_comment("h2", "kubernetes-forgotten", "kubernetes:remove");
+    site.highstate().assert_exit(1).assert_comment(
+        "h2",
+        "kubernetes-forgotten",
+        "kubernetes:remove",
+    );
 
     // A new key would leave every Secret unreadable.
     site.lab.sh("h1", "mv /etc/kubernetes/pki/encryption.yaml /root");

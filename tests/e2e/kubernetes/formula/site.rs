@@ -73,7 +73,8 @@ impl Site {
     }
 
     pub fn try_kubectl(&self, host: &str, arguments: &str) -> Finished {
-        self.lab.try_sh(host, &format!("kubectl --kubeconfig /etc/kubernetes/admin.conf {arguments}"))
+        self.lab
+            .try_sh(host, &format!("kubectl --kubeconfig /etc/kubernetes/admin.conf {arguments}"))
     }
 
     /// On h1.
@@ -101,7 +102,8 @@ impl Site {
 
     #[track_caller]
     pub fn etcdctl(&self, host: &str, arguments: &str) -> String {
-        let tls = "--endpoints=https://127.0.0.1:2379 --cacert=ca.crt --cert=member.crt --key=member.key";
+        let tls =
+            "--endpoints=https://127.0.0.1:2379 --cacert=ca.crt --cert=member.crt --key=member.key";
         self.lab.sh(host, &format!("cd /etc/etcd/pki; etcdctl {tls} {arguments}"))
     }
 
@@ -111,7 +113,8 @@ impl Site {
         let list: Value = serde_json::from_str(&self.etcdctl("h1", "member list -w json")).unwrap();
         let members = list["members"].as_array().unwrap();
         assert!(members.iter().all(|it| it["isLearner"] != true), "{list}");
-        let mut names: Vec<_> = members.iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect();
+        let mut names: Vec<_> =
+            members.iter().map(|it| it["name"].as_str().unwrap().to_owned()).collect();
         names.sort();
         names
     }
