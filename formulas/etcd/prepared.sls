@@ -12,6 +12,9 @@ etcd-prepared:
   etcd.prepared:
     {{ cluster() }}
     - binary: {{ etcd.binary | json }}
+    {%- if etcd.config %}
+    - config: {{ etcd.config | json }}
+    {%- endif %}
     - timeout: {{ etcd.timeout | json }}
     - require:
       - sls: etcd.installed

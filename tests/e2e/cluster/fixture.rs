@@ -117,6 +117,16 @@ impl Cluster {
             .assert_exit(0);
     }
 
+    /// Puts a script in etcd's place that first runs one of these lines.
+    pub fn wrap_etcd(&self, host: &str, on_version: &str, on_start: &str) {
+        let script = format!(
+            "#!/bin/sh\ncase $1 in\n--version) {on_version} ;;\n*) {on_start} ;;\nesac\n\
+             exec /usr/bin/etcd \"$@\"\n"
+        );
+        self.lab.write(host, "/usr/local/bin/etcd", &script);
+        self.lab.sh(host, "chmod +x /usr/local/bin/etcd");
+    }
+
     /// Accepts connections, and never says anything.
     pub fn listen_silently(&self, host: &str, port: u16) {
         let server = format!(

@@ -70,6 +70,16 @@ fn running_needs_a_linearizable_read_and_its_wait_is_bounded(version: Version) {
         "waiting up to 15s for a linearizable read through h2",
     );
     assert_eq!(waited.state("h2", "it")["status"], "timed_out");
+    waited.assert_never_says("learner");
+}
+
+#[test]
+fn the_members_default_to_the_control_plane() {
+    let Some(cluster) = Cluster::new(2, Version::Installed, true) else { return };
+    cluster.project.common_pillar("kubernetes: {control_plane: [h1], workers: [h2]}");
+    cluster.highstate().assert_exit(0).assert_changed("h2", &[]);
+    cluster.one("apply", "h2", "etcd.key_present: [name: from, value: h2]").assert_exit(0);
+    assert_eq!(cluster.etcdctl("h1", "get from --print-value-only"), "h2");
 }
 
 #[test]

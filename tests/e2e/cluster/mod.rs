@@ -23,6 +23,8 @@ mod certificates;
 mod fixture;
 mod formation;
 mod joins;
+mod locking;
 mod pod_network;
 mod promises;
+mod refusals;
 mod upkeep;

@@ -101,16 +101,18 @@ fn changes_of_configuration_and_version_roll_behind_a_health_check() {
     let processes = || HOSTS.map(|host| cluster.process(host));
     let before = processes();
 
-    let broken =
-        cluster.pillar(&format!("{THREE}, wait: 1s, config: {{snapshot-count: many}}")).highstate();
-    broken.assert_exit(1).assert_comment("h1", "etcd-member", "SNAPSHOT_COUNT");
+    // It is a valid flag, which etcd refuses only as it starts.
+    let broken = cluster
+        .pillar(&format!("{THREE}, wait: 1s, config: {{heartbeat-interval: 4321}}"))
+        .highstate();
+    broken.assert_exit(1).assert_comment("h1", "etcd-member", "heartbeat-interval");
     broken.assert_comment("h3", "etcd-member", "not restarted").assert_comment(
         "h3",
         "etcd-member",
         "h1 is not healthy",
     );
     assert_eq!(processes()[1..], before[1..]);
-    assert!(!lab.read("h2", "/etc/etcd/etcd.env").contains("many"));
+    assert!(!lab.read("h2", "/etc/etcd/etcd.env").contains("4321"));
 
     project.write_bytes("states/etcd.tar", &next_version_archive());
     let sum =

@@ -4,6 +4,7 @@ mod accounts;
 mod cmd;
 mod declare;
 mod etcd;
+mod etcd_disk;
 mod file;
 mod find;
 mod metadata;
@@ -31,7 +32,9 @@ macro_rules! gather {
     };
 }
 
-gather!(accounts, cmd, etcd, file, find, metadata, mine, network, system, transfer, x509);
+gather!(
+    accounts, cmd, etcd, etcd_disk, file, find, metadata, mine, network, system, transfer, x509
+);
 
 /// A call that a state makes.
 #[derive(Clone, Debug, Default, serde::Serialize)]

@@ -120,9 +120,10 @@ impl EtcdAction {
             Self::DeleteKeys { keys, .. } => session.delete_unchanged(keys).await,
             Self::AddLearner { peer_url, .. } => session.add_learner(peer_url).await.map(|_| true),
             Self::Promote { id: Some(id), .. } => session.promote(*id).await.map(|()| true),
-            Self::RemoveLearner { id: Some(id), .. } | Self::RemoveMember { id, .. } => {
-                session.remove(*id).await.map(|()| true)
+            Self::RemoveLearner { id: Some(id), .. } => {
+                session.remove_learner(*id).await.map(|()| true)
             }
+            Self::RemoveMember { id, .. } => session.remove(*id).await.map(|()| true),
             Self::Promote { id: None, .. } | Self::RemoveLearner { id: None, .. } => {
                 Err(ServerError::fatal("the learner's ID is not known"))
             }
@@ -163,6 +164,18 @@ impl EtcdSession<ReadWrite> {
 
     pub async fn remove(&self, member: u64) -> ServerResult<()> {
         self.timed(CALL, self.client.clone().member_remove(member)).await.map(drop)
+    }
+
+    /// A learner's NOSPACE alarm would outlive it, and go on stopping all writes.
+    async fn remove_learner(&self, learner: u64) -> ServerResult<()> {
+        self.remove(learner).await?;
+        let (mut client, mut whose) = (self.client.clone(), etcd_client::AlarmOptions::new());
+        whose.with_member(learner);
+        let (clear, alarm) =
+            (etcd_client::AlarmAction::Deactivate, etcd_client::AlarmType::Nospace);
+        // The learner is gone either way, and the next run reports an alarm that stays.
+        let _ = self.timed(CALL, client.alarm(clear, alarm, Some(whose))).await;
+        Ok(())
     }
 
     /// Only the leader takes this.

@@ -98,20 +98,25 @@ impl<Rights> ClusterHealth<Rights> {
 
     /// Reads, and even changes of membership, go on under an alarm, so it must be asked for.
     pub async fn require_no_alarm(&self) -> ServerResult<()> {
-        let alarms = self.session.alarms().await?.into_iter().map(|(id, alarm)| {
-            let member = self.members.iter().find(|member| member.id == id);
-            format!(
-                "the alarm {alarm} is raised on {}",
-                member.map_or(format!("{id:x}"), Member::label)
-            )
-        });
-        none_of(alarms.collect())
+        none_of(self.session.raised_alarms(&self.members).await?)
     }
 
     pub async fn leader(&self) -> ServerResult<(&Member, &EtcdSession<Rights>)> {
         let leader = self.session.status().await?.leader;
         let found = self.serving().find(|(member, _)| member.id == leader);
         found.ok_or_else(|| ServerError::not_yet("the leader cannot be reached"))
+    }
+}
+
+impl<Rights> EtcdSession<Rights> {
+    /// Each alarm, in words.
+    pub async fn raised_alarms(&self, members: &[Member]) -> ServerResult<Vec<String>> {
+        let alarms = self.alarms().await?.into_iter().map(|(id, alarm)| {
+            let member = members.iter().find(|member| member.id == id);
+            let label = member.map_or(format!("{id:x}"), Member::label);
+            format!("the alarm {alarm} is raised on {label}")
+        });
+        Ok(alarms.collect())
     }
 }
 

@@ -41,43 +41,37 @@ impl ClusterLock {
     /// actor. No plan lists the lock, as nothing of it stays.
     pub async fn take(connector: &Connector, _: &RemoteActor) -> ServerResult<Self> {
         let began = Instant::now();
-        let session = connector.any_voter().await?;
+        let mut session = connector.any_voter().await?;
         let connector = with_all_members(connector, &session).await?;
-        loop {
+        let lease = loop {
             let random = RandomState::new().hash_one(()) as u32;
             let own = MARK << 32 | i64::from(random);
-            let other = match session.other_lock(own).await? {
-                Some(other) => other,
-                None => {
-                    let claim = session.claim(own).await;
-                    if !matches!(claim, Ok(Claim::Won | Claim::NoSpace)) {
-                        // A grant that timed out may have taken effect too.
-                        let _ = session.revoke(own).await;
-                    }
-                    let lease = match claim? {
-                        Claim::Won => Some(own),
-                        Claim::NoSpace => None,
-                        Claim::Lost if began.elapsed() < PATIENCE => {
-                            sleep(PAUSE * (random % 100) / 50).await;
-                            continue;
-                        }
-                        Claim::Lost => return Err(ServerError::not_yet("the lock is contended")),
-                    };
-                    let session = Mutex::new(Some(session));
-                    return Ok(Self { connector, lease, session, finishing: Mutex::default() });
+            let reason = match session.claim(own).await {
+                Ok(Claim::Won) => break Some(own),
+                Ok(Claim::NoSpace) => break None,
+                Ok(Claim::Lost(other)) => format!(
+                    "another run holds the cluster's lock, the lease {other:x}, which expires {} \
+                     after that run has died",
+                    duration::describe(LIFETIME)
+                ),
+                // The holder may be restarting the member that was asked.
+                Err(ServerError::NotYet(reason)) => {
+                    session = connector.any_voter().await?;
+                    // A grant that got no answer may have taken effect.
+                    session.revoke(own).await?;
+                    reason
                 }
+                Err(fatal) => return Err(fatal),
             };
-            let reason = format!(
-                "another run holds the cluster's lock, the lease {other:x}, which expires {} after \
-                 that run has died",
-                duration::describe(LIFETIME)
-            );
             if began.elapsed() >= PATIENCE {
                 return Err(ServerError::NotYet(reason));
             }
             connector.host.report_waiting(reason);
-            sleep(PAUSE).await;
-        }
+            // Two runs that gave way to each other must not meet again.
+            sleep(PAUSE * (50 + random % 100) / 100).await;
+        };
+        let session = Mutex::new(Some(session));
+        Ok(Self { connector, lease, session, finishing: Mutex::default() })
     }
 
     /// Renews the lease during `work`, and then gives it up. A lost lease ends the work.
@@ -159,7 +153,8 @@ async fn with_all_members(connector: &Connector, session: &EtcdSession) -> Serve
 
 enum Claim {
     Won,
-    Lost,
+    /// To the run with this lease.
+    Lost(i64),
     NoSpace,
 }
 
@@ -170,13 +165,19 @@ impl EtcdSession {
     }
 
     async fn claim(&self, own: i64) -> ServerResult<Claim> {
+        if let Some(other) = self.other_lock(own).await? {
+            return Ok(Claim::Lost(other));
+        }
         let (seconds, id) = (LIFETIME.as_secs() as i64, LeaseGrantOptions::new().with_id(own));
         match self.timed(CALL, self.client.clone().lease_grant(seconds, Some(id))).await {
             Err(error) if error.to_string().contains("database space exceeded") => {
                 Ok(Claim::NoSpace)
             }
             Err(error) => Err(error),
-            Ok(_) => Ok(self.other_lock(own).await?.map_or(Claim::Won, |_| Claim::Lost)),
+            Ok(_) => match self.other_lock(own).await? {
+                Some(other) => self.revoke(own).await.map(|()| Claim::Lost(other)),
+                None => Ok(Claim::Won),
+            },
         }
     }
 

@@ -126,7 +126,19 @@ impl<Rights> EtcdSession<Rights> {
 
     /// A linearizable read, which only a voter with a quorum serves. Gives its cluster and itself.
     pub async fn prove_quorum(&self) -> ServerResult<(u64, u64)> {
-        Ok(origin(self.timed(CALL, self.client.clone().get("health", None)).await?.header()))
+        match self.timed(CALL, self.client.clone().get("health", None)).await {
+            // Roles are checked only once the quorum has confirmed the read.
+            Err(ServerError::Fatal(refusal)) if refusal.message.contains("permission denied") => {
+                Ok(origin(self.timed(CALL, self.client.clone().member_list()).await?.header()))
+            }
+            read => Ok(origin(read?.header())),
+        }
+    }
+
+    /// In bytes, as the quota counts it: with the room that deleted keys have left.
+    pub async fn database_size(&self) -> ServerResult<u64> {
+        let status = self.timed(CALL, self.client.clone().status()).await?;
+        Ok(status.db_size().try_into().unwrap_or(0))
     }
 
     /// A follower's list may be stale until it has served a linearizable read.

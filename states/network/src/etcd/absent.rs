@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
 use saltmarsh_model::{Map, Report, arguments};
-use saltmarsh_network_modules::etcd::{EtcdAction, Member};
+use saltmarsh_network_modules::etcd::{ClusterLock, Connector, EtcdAction, Member};
 use saltmarsh_network_modules::{
     RemoteAction, RemoteActor, RemoteObserver, Server, ServerError, ServerResult,
 };
@@ -15,7 +15,7 @@ arguments! {
     /// Removes a member from the cluster. Its data folder stays.
     ///
     /// A leader first hands over to another voter. It is refused if the voters that remain and
-    /// serve would not be a majority.
+    /// serve would not be a majority. That is checked again under the cluster's lock.
     ///
     /// ```yaml
     /// db4:
@@ -41,6 +41,8 @@ pub struct Observed {
     leader: Option<u64>,
     #[cfg_attr(test, serde(skip))]
     servers: HashMap<u64, Server>,
+    #[cfg_attr(test, serde(skip))]
+    connector: Option<Connector>,
 }
 
 impl Absent {
@@ -109,6 +111,7 @@ impl RemoteState for Absent {
             servers: servers.collect(),
             leader: health.leader().await.ok().map(|(leader, _)| leader.id),
             members: health.members,
+            connector: Some(connector),
         })
     }
 
@@ -140,8 +143,21 @@ impl RemoteState for Absent {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
+        let Some(connector) = &observed.connector else { return Ok(diff.into()) };
+        let lock = ClusterLock::take(connector, actor).await?;
+        lock.hold(self.remove(&lock, actor)).await
+    }
+}
+
+impl Absent {
+    /// It looks again, as another run may have changed the cluster before the lock was had.
+    async fn remove(&self, lock: &ClusterLock, actor: &RemoteActor) -> ServerResult<Report> {
+        let observed = self.observe(&actor.observer()).await?;
+        let diff = self.diff(&observed)?;
         let Some(member) = self.find(&observed.members)? else { return Ok(diff.into()) };
         let heir = self.heir(member, &observed)?;
+        actor.check_ahead(&diff.actions).await?;
+        lock.confirm().await?;
         for action in &diff.actions {
             let is_handover = matches!(action, RemoteAction::Etcd(EtcdAction::MoveLeader { .. }));
             let through = if is_handover { member.id } else { heir.id };

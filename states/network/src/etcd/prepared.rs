@@ -11,15 +11,15 @@ use saltmarsh_network_modules::{RemoteObserver, Result, ServerResult, host, tls}
 
 use super::cluster::Cluster;
 use super::unit::{self, UNIT, Unit};
+use super::{leftovers, program, versions};
 use crate::{RemoteDiff, RemoteState};
 
 const LOOPBACK: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
-/// The first with learners.
-const OLDEST_VERSION: (u32, u32) = (3, 4);
 
 arguments! {
-    /// Checks that etcd could run on this host: its binary, certificates, ports and data folder.
-    /// Membership is not touched.
+    /// Checks that etcd could run on this host: its binary, settings, certificates, ports and data
+    /// folder. Membership is not touched. It refuses a step of version that the cluster could not
+    /// bear, and a new cluster beside the data of another etcd.
     ///
     /// Debian's package starts a cluster of its own. That is stopped if no key was ever written
     /// to it.
@@ -35,6 +35,8 @@ arguments! {
         cluster: Cluster,
         /// The etcd program.
         binary: PathBuf = PathBuf::from("/usr/bin/etcd"),
+        /// Flags and their values, which the program must accept.
+        config: Option<Map>,
     }
 }
 
@@ -53,9 +55,18 @@ impl RemoteState for Prepared {
         let site = survey.site(host.id())?;
         check_identity(site, &survey).await?;
         check_data(site, &survey).await?;
-        let runs_empty_cluster = check_ports(site).await?;
-        let version = unit::version(&**host, &self.binary).await?;
-        check_version(version.as_deref().unwrap_or_default())?;
+        if survey.cluster()?.is_none() {
+            leftovers::require_none(&survey).await?;
+        }
+        let runs_empty_cluster = check_ports(site, &survey).await?;
+        let version = program::version(&**host, &self.binary).await?;
+        if let Some(version) = &version {
+            versions::check_age(version)?;
+            versions::check_against_cluster(version, site, &survey).await?;
+            if let Some(config) = &self.config {
+                program::check_config(&**host, &self.binary, config).await?;
+            }
+        }
         if let Some(credentials) = &survey.layout.credentials {
             check_certificate(site, credentials).await?;
         }
@@ -118,8 +129,14 @@ async fn check_data(site: &Site, survey: &Survey) -> Result<()> {
 }
 
 /// Says whether the package's own cluster is in the way.
-async fn check_ports(site: &Site) -> Result<bool> {
-    if Unit::observe(&*site.host).await?.process.is_some() {
+async fn check_ports(site: &Site, survey: &Survey) -> Result<bool> {
+    let unit = Unit::observe(&*site.host).await?;
+    if unit.is_masked {
+        return Err(Failure::missing(format!(
+            "{UNIT} is masked; if this host is to run etcd, use `systemctl unmask {UNIT}`"
+        )));
+    }
+    if unit.process.is_some() {
         if site.record.is_some() || site.data.is_some() {
             return Ok(false);
         }
@@ -128,14 +145,20 @@ async fn check_ports(site: &Site) -> Result<bool> {
         }
         return Err(Failure::new(format!(
             "{UNIT} already runs a foreign cluster, which may be in use and has taken port \
-             {CLIENT_PORT}; stop it for this host to join"
+             {CLIENT_PORT}; if nothing needs it, use `systemctl disable --now {UNIT}`"
         )));
     }
     for (address, port) in
         [(site.address, CLIENT_PORT), (LOOPBACK, CLIENT_PORT), (site.address, PEER_PORT)]
     {
         if host::accepts_connections(&*site.host, address, port).await {
-            return Err(Failure::new(format!("port {port} on {address} is already in use")));
+            let mut message = format!("port {port} on {address} is already in use");
+            let found = leftovers::on(site, survey).await?;
+            if !found.is_empty() || site.data.is_some() {
+                message += ", perhaps by the etcd of another tool, such as kubeadm. Leave that \
+                            running: the formula does not take over a cluster";
+            }
+            return Err(Failure::new(message));
         }
     }
     Ok(false)
@@ -149,16 +172,6 @@ async fn is_empty_cluster(host: &Arc<dyn RemoteObserver>) -> ServerResult<bool> 
     let is_alone =
         matches!(&session.members().await?[..], [only] if only.is_at("http://localhost:2380"));
     Ok(is_alone && session.status().await?.revision == 1)
-}
-
-fn check_version(version: &str) -> Result<()> {
-    let mut numbers = version.split('.').map_while(|number| number.parse::<u32>().ok());
-    match numbers.next().zip(numbers.next()) {
-        Some(found) if found < OLDEST_VERSION => {
-            Err(Failure::new(format!("etcd {version} has no learners; 3.4 or later is needed")))
-        }
-        _ => Ok(()),
-    }
 }
 
 async fn check_certificate(site: &Site, credentials: &Credentials) -> Result<()> {

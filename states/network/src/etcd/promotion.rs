@@ -5,9 +5,12 @@
 use std::time::Duration;
 
 use saltmarsh_model::{Failure, duration};
-use saltmarsh_network_modules::etcd::{Connector, EtcdAction, EtcdSession, Site, Survey};
+use saltmarsh_network_modules::etcd::{
+    ClusterLock, Connector, EtcdAction, EtcdSession, Site, Survey,
+};
 use saltmarsh_network_modules::{RemoteActor, Server, ServerError, ServerResult};
 
+use super::fitness::{Joiner, check_joiner};
 use super::unit;
 
 pub const PROMOTED: &str = "from learner to voter";
@@ -20,30 +23,34 @@ const MAX_LAG_CHECKS: usize = 20;
 /// Promotes the learner behind `own`, unless it is a voter by now.
 pub async fn promote(
     site: &Site,
+    survey: &Survey,
     connector: &Connector,
     own: &EtcdSession,
     actor: &RemoteActor,
 ) -> ServerResult<()> {
-    if check_readiness(site, connector, own).await?.is_none() {
+    if check_readiness(site, survey, connector, own).await?.is_none() {
         return Ok(());
     }
     let probation = duration::describe(PROBATION);
     site.host.report_waiting(format!("the learner has caught up, and is watched for {probation}"));
     tokio::time::sleep(PROBATION).await;
-    match check_readiness(site, connector, own).await? {
-        Some((leader, learner)) => {
+    let lock = ClusterLock::take(connector, actor).await?;
+    let promotion = async {
+        if let Some((leader, learner)) = check_readiness(site, survey, connector, own).await? {
+            lock.confirm().await?;
             let promotion = EtcdAction::Promote { id: Some(learner), peer_url: site.peer_url() };
             actor.perform(&promotion.into(), &Server::Etcd(leader)).await?;
             actor.note_change("promoted", PROMOTED);
-            Ok(())
         }
-        None => Ok(()),
-    }
+        Ok(())
+    };
+    lock.hold(promotion).await
 }
 
 /// The leader and the learner's ID. The last thing that it does is to hear from the learner.
 async fn check_readiness(
     site: &Site,
+    survey: &Survey,
     connector: &Connector,
     own: &EtcdSession,
 ) -> ServerResult<Option<(EtcdSession, u64)>> {
@@ -55,6 +62,12 @@ async fn check_readiness(
         return Ok(None);
     }
     health.require_voters(None)?;
+    // An alarm does not pass by itself, and it may be the learner's own.
+    let alarms = health.session.raised_alarms(&health.members).await?;
+    if !alarms.is_empty() {
+        return Err(ServerError::fatal(format!("it is not promoted: {}", alarms.join("; "))));
+    }
+    check_joiner(site, survey, &health, Joiner::CaughtUp).await?;
     let (_, leader) = health.leader().await?;
     let goal = leader.status().await?;
     let mut applied = 0;
@@ -78,16 +91,19 @@ async fn check_readiness(
     )))
 }
 
-/// Takes a learner that did not make it out of the cluster, and stops it.
+/// Takes a learner that did not make it out of the cluster, and stops it. That cannot cost a
+/// quorum, so it does not wait for the lock. Without a quorum it is not known who `is_joining`.
 pub async fn remove_learner(
     site: &Site,
     survey: &Survey,
+    is_joining: bool,
     actor: &RemoteActor,
     mut failure: Failure,
 ) -> Failure {
     let host = &site.host;
-    host.report_waiting(format!("removing the learner, as {failure}"));
-    match withdraw(site, survey, actor).await {
+    // If the state's time runs out here, this is given as the reason.
+    host.report_waiting(failure.message.clone());
+    match withdraw(site, survey, actor, &failure).await {
         Ok(false) => {}
         Ok(true) => {
             failure.message += "\nThe learner was removed again; the voters are as they were.";
@@ -97,7 +113,10 @@ pub async fn remove_learner(
                 failure.message += &format!(" It could not be stopped: {cause}");
             }
         }
-        Err(cause) => failure.message += &format!("\nIf it is a learner, it stays one: {cause}"),
+        Err(cause) if is_joining => {
+            failure.message += &format!("\nIf it is a learner, it stays one: {cause}");
+        }
+        Err(_) => {}
     }
     failure
 }
@@ -105,7 +124,12 @@ pub async fn remove_learner(
 /// Removes this host's entry if it is a learner, and says whether it was. A voter is never removed.
 ///
 /// It goes through the other members' hosts, as this one may be cut off.
-async fn withdraw(site: &Site, survey: &Survey, actor: &RemoteActor) -> ServerResult<bool> {
+async fn withdraw(
+    site: &Site,
+    survey: &Survey,
+    actor: &RemoteActor,
+    cause: &Failure,
+) -> ServerResult<bool> {
     let mut outcome = Ok(false);
     for other in survey.sites.iter().filter(|it| it.id() != site.id() && it.data.is_some()) {
         let through_other = async {
@@ -116,6 +140,7 @@ async fn withdraw(site: &Site, survey: &Survey, actor: &RemoteActor) -> ServerRe
             else {
                 return Ok(false);
             };
+            site.host.report_waiting(format!("removing the learner, as {cause}"));
             let removal = EtcdAction::RemoveLearner { id: Some(learner.id), peer_url };
             actor.perform(&removal.into(), &Server::Etcd(session)).await.map(|_| true)
         };

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use saltmarsh_model::{Map, Report, arguments};
 use saltmarsh_network_modules::etcd::{
-    CLIENT_PORT, ClusterHealth, EtcdAction, Member, Owner, PEER_PORT, Record, Survey,
+    CLIENT_PORT, ClusterHealth, ClusterLock, Connector, EtcdAction, Member, Owner, PEER_PORT,
+    Record, Survey,
 };
 use saltmarsh_network_modules::{
     HostState, RemoteAction, RemoteActor, RemoteObserver, Reply, Server, ServerError, ServerResult,
@@ -12,7 +13,8 @@ use saltmarsh_network_modules::{
 };
 
 use super::cluster::Cluster;
-use super::unit;
+use super::fitness::{Joiner, check_joiner};
+use super::{leftovers, unit};
 use crate::files::Placement;
 use crate::wait::if_answered;
 use crate::{RemoteDiff, RemoteState, Retry};
@@ -24,7 +26,8 @@ const RENAME: &str = "file.rename";
 arguments! {
     /// Adds this host to the cluster as a learner, which has no vote and so cannot cost a quorum.
     ///
-    /// Every voter must serve a linearizable read, with no alarm and no other learner. A member
+    /// Every voter must serve a linearizable read, with no alarm and no other learner. The host
+    /// must have the disk space and the quota for the database, and the members must reach it. A member
     /// that has lost its data is replaced, and the data of one that was removed is set aside. The
     /// first member in the inventory founds the cluster, but only if all members can be seen and
     /// none shows a trace of one.
@@ -54,6 +57,8 @@ pub struct Observed {
     cluster: Formation,
     #[cfg_attr(test, serde(skip))]
     server: Server,
+    #[cfg_attr(test, serde(skip))]
+    connector: Option<Connector>,
 }
 
 #[cfg_attr(test, derive(serde::Deserialize), serde(untagged, deny_unknown_fields))]
@@ -176,6 +181,7 @@ impl RemoteState for Registered {
             record: site.record.clone(),
             cluster,
             server,
+            connector: None,
         };
         let Some(id) = survey.cluster()? else {
             let founder = founder(&survey).await?.unwrap_or(site.id()).to_owned();
@@ -195,11 +201,14 @@ impl RemoteState for Registered {
         };
         let formation = Formation::Serving { id, members: members.clone() };
         let observed = observed(formation, Server::Etcd(session.clone()));
-        if let (None, (true, replaced)) = (observed.own(&members), observed.addition(&members)) {
-            let replaced = replaced.map(|member| member.id);
-            require_room(&connector.health_of(session, members).await, replaced).await?;
+        if observed.own(&members).is_none() {
+            let health = connector.health_of(session, members.clone()).await;
+            if let (true, replaced) = observed.addition(&members) {
+                require_room(&health, replaced.map(|member| member.id)).await?;
+            }
+            check_joiner(site, &survey, &health, Joiner::Unstarted).await?;
         }
-        Ok(observed)
+        Ok(Observed { connector: Some(connector), ..observed })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
@@ -218,16 +227,42 @@ impl RemoteState for Registered {
         diff: RemoteDiff,
         actor: &RemoteActor,
     ) -> ServerResult<Report> {
-        if let Formation::Unformed { founder } = &observed.cluster
-            && *founder != observed.id
+        let changes_members = diff.actions.iter().any(|it| matches!(it, RemoteAction::Etcd(_)));
+        let Some(connector) = observed.connector.as_ref().filter(|_| changes_members) else {
+            return observed.register(diff, None, actor).await;
+        };
+        let lock = ClusterLock::take(connector, actor).await?;
+        // Another run may have changed the cluster before the lock was had.
+        let afresh = async {
+            let observed = self.observe(&actor.observer()).await?;
+            let diff = self.diff(&observed)?;
+            actor.check_ahead(&diff.actions).await?;
+            observed.register(diff, Some(&lock), actor).await
+        };
+        lock.hold(afresh).await
+    }
+}
+
+impl Observed {
+    async fn register(
+        &self,
+        diff: RemoteDiff,
+        lock: Option<&ClusterLock>,
+        actor: &RemoteActor,
+    ) -> ServerResult<Report> {
+        if let Formation::Unformed { founder } = &self.cluster
+            && *founder != self.id
         {
             return Err(ServerError::fatal(format!(
                 "{founder} is to found the cluster, and has not yet"
             )));
         }
         for action in &diff.actions {
-            let action = action.clone().with_contents(observed.wanted_record().to_text().into());
-            let reply = actor.perform(&action, &observed.server).await?;
+            if let (RemoteAction::Etcd(_), Some(lock)) = (action, lock) {
+                lock.confirm().await?;
+            }
+            let action = action.clone().with_contents(self.wanted_record().to_text().into());
+            let reply = actor.perform(&action, &self.server).await?;
             let change = match &action {
                 RemoteAction::Host(state) if state.function == RENAME => "set aside",
                 RemoteAction::Etcd(EtcdAction::RemoveMember { .. }) => "removed",
@@ -265,6 +300,7 @@ async fn founder(survey: &Survey) -> ServerResult<Option<&str>> {
             return refuse(format!("{id} listens on both of etcd's ports, and may be in one"));
         }
     }
+    leftovers::require_none(survey).await?;
     // The inventory may have been reordered since a host was told to found it.
     let founder = survey.sites.iter().find(|it| it.record.is_some()).or(survey.sites.first());
     Ok(founder.map(|site| site.id()))

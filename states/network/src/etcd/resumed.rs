@@ -5,6 +5,7 @@ use saltmarsh_network_modules::etcd::Site;
 use saltmarsh_network_modules::{RemoteActor, RemoteObserver, ServerResult};
 
 use super::cluster::Cluster;
+use super::fitness;
 use super::unit::{self, Unit};
 use crate::wait::if_answered;
 use crate::{RemoteDiff, RemoteState};
@@ -46,7 +47,11 @@ impl RemoteState for Resumed {
         if !may_be_voter {
             return Ok(None);
         }
-        Ok(Some((site.clone(), unit::wanted_settings(&**host).await?)))
+        let wanted = unit::wanted_settings(&**host).await?;
+        if let Some(wanted) = &wanted {
+            fitness::check_start(site, &survey, wanted).await?;
+        }
+        Ok(Some((site.clone(), wanted)))
     }
 
     fn diff(&self, stopped: &Self::Observed) -> ServerResult<RemoteDiff> {

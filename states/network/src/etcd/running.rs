@@ -4,7 +4,9 @@ use std::time::Duration;
 
 use futures_util::future::join;
 use saltmarsh_model::{Failure, Map, Report, arguments};
-use saltmarsh_network_modules::etcd::{Connector, EtcdAction, Member, Record, Site, Survey};
+use saltmarsh_network_modules::etcd::{
+    ClusterLock, Connector, EtcdAction, Member, Record, Site, Survey,
+};
 use saltmarsh_network_modules::{
     RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerError, ServerResult,
 };
@@ -13,6 +15,7 @@ use tokio::time::Instant;
 use super::cluster::Cluster;
 use super::promotion::{PROMOTED, promote, remove_learner};
 use super::unit::{self, Unit};
+use super::{fitness, program, versions};
 use crate::wait::{ETCD_INTERVAL, Wait, if_answered, mention_if_slow};
 use crate::{RemoteDiff, RemoteState, Retry};
 
@@ -26,7 +29,8 @@ arguments! {
     ///
     /// A learner is promoted only once it has itself said that it is in the right cluster and has
     /// caught up. If it dies or the `timeout` nears, it is removed again. A new configuration or
-    /// version, or a watched change, restarts the member, but only while all other voters serve.
+    /// version, or a watched change, restarts the member, but only while all other voters serve,
+    /// and under the cluster's lock. It fails while an alarm is raised.
     ///
     /// ```yaml
     /// etcd-member:
@@ -57,6 +61,9 @@ pub struct Observed {
     /// What the running process is not up to date with.
     outdated: Option<String>,
     wanted_settings: Option<Vec<u8>>,
+    /// Why etcd must not be started with those.
+    unfit: Option<Failure>,
+    alarms: Vec<String>,
 }
 
 impl Observed {
@@ -78,6 +85,9 @@ impl Observed {
         }
         let launches = !changes.is_empty();
         if launches {
+            if let Some(failure) = &self.unfit {
+                return Err(failure.clone().into());
+            }
             match unit::launch(site, self.wanted_settings.as_deref()) {
                 Err(_) if self.is_unregistered() => {
                     return Err(Failure::missing(UNREGISTERED).into());
@@ -104,6 +114,10 @@ impl Observed {
             actions.push(EtcdAction::Promote { id, peer_url: site.peer_url() }.into());
             actions.extend([removal.if_needed(), unit::stop_and_disable().if_needed()]);
         }
+        // A restart with a larger quota is a part of the repair.
+        if changes.is_empty() {
+            require_no_alarm(&self.alarms)?;
+        }
         Ok(match &self.trouble {
             Some(trouble) if changes.is_empty() => RemoteDiff::undecided(trouble),
             _ => RemoteDiff {
@@ -128,7 +142,11 @@ impl RemoteState for Running {
         let (site, unit) = (survey.site(host.id())?.clone(), Unit::observe(&**host).await?);
         let connector = survey.connector(host).await;
         let members = async { connector.clone()?.any_voter().await?.members().await };
-        let own = async { connector.clone()?.voter(&site.endpoint()).await?.0.status().await };
+        let own = async {
+            let (session, _) = connector.clone()?.voter(&site.endpoint()).await?;
+            let alarms = session.raised_alarms(&session.members().await?).await?;
+            Ok((session.status().await?, session.database_size().await?, alarms))
+        };
         let (members, own) = mention_if_slow(&**host, join(members, own)).await;
         // An entry that has started with other data is not ours: etcd.registered replaces it.
         let is_ours = |member: &Member| {
@@ -142,12 +160,35 @@ impl RemoteState for Running {
         let wanted_settings = unit::wanted_settings(&**host).await?;
         let is_new = wanted_settings != unit::settings_in_use(&**host).await?;
         let mut outdated = is_new.then(|| "a new configuration".into());
-        if let (Ok(status), None) = (&own, &outdated) {
-            let installed = unit::version(&**host, &self.binary).await?;
+        if let (Ok((status, ..)), None) = (&own, &outdated) {
+            let installed = program::version(&**host, &self.binary).await?;
             outdated =
                 installed.filter(|it| *it != status.version).map(|it| format!("version {it}"));
         }
-        Ok(Observed { survey, site, unit, entry, trouble: own.err(), outdated, wanted_settings })
+        // Such as the package's own cluster, started before systemd had read the formula's unit.
+        if unit.process.is_some() && site.data.is_none() && own.is_err() {
+            outdated.get_or_insert_with(|| "a process that has no data in `data_dir`".into());
+        }
+        let unfit = match (&wanted_settings, &own) {
+            (None, _) => None,
+            (Some(wanted), Ok((_, size, _))) => fitness::check_quota(wanted, *size, 0).err(),
+            (Some(wanted), Err(_)) => fitness::check_start(&site, &survey, wanted).await.err(),
+        };
+        let (alarms, trouble) = match own {
+            Ok((.., alarms)) => (alarms, None),
+            Err(trouble) => (Vec::new(), Some(trouble)),
+        };
+        Ok(Observed {
+            survey,
+            site,
+            unit,
+            entry,
+            trouble,
+            outdated,
+            wanted_settings,
+            unfit,
+            alarms,
+        })
     }
 
     fn diff(&self, observed: &Self::Observed) -> ServerResult<RemoteDiff> {
@@ -189,7 +230,9 @@ impl RemoteState for Running {
         };
         Err(match observed.is_voter() {
             true => failure.into(),
-            false => remove_learner(site, survey, actor, failure).await.into(),
+            false => {
+                remove_learner(site, survey, observed.is_joining(), actor, failure).await.into()
+            }
         })
     }
 }
@@ -203,46 +246,98 @@ impl Running {
         actor: &RemoteActor,
     ) -> ServerResult<()> {
         let Observed { survey, site, unit, .. } = observed;
-        let launches = diff.changes.field("service").is_some();
-        if launches && unit.process.is_some() && !observed.is_joining() {
-            self.await_other_voters(site, survey).await?;
+        let restarts = diff.changes.field("service").is_some() && unit.process.is_some();
+        // A start takes no member down, and may be what brings the quorum back.
+        if !restarts || observed.is_joining() || survey.cluster()?.is_none() {
+            launch(observed, diff, actor).await?;
+            return settle(observed, wait, actor).await;
         }
-        unit::perform_on_host(&diff.actions, actor).await?;
-        if launches {
-            actor.note_change("service", if unit.process.is_some() { "restart" } else { "start" });
+        let turn = Wait::new(Retry::for_etcd(self.wait), &*site.host, Instant::now());
+        loop {
+            let mut has_begun = false;
+            let restart = async {
+                let connector = survey.connector(&site.host).await?;
+                let lock = ClusterLock::take(&connector, actor).await?;
+                let under_lock = async {
+                    self.check_other_voters(site, &connector).await?;
+                    lock.confirm().await?;
+                    has_begun = true;
+                    lock.finish(launch(observed, diff, actor)).await?;
+                    settle(observed, wait, actor).await
+                };
+                lock.hold(under_lock).await
+            };
+            match restart.await {
+                Err(error) if !has_begun => turn.pause(error).await.map_err(|failure| {
+                    Failure::new(format!("this member is not restarted: {failure}"))
+                })?,
+                result => return result,
+            }
         }
-        let cluster = tokio::select! {
-            served = serve(site, survey, wait, actor) => served?,
-            death = unit::death(&*site.host) => return Err(death.into()),
-        };
-        // From now on the founder, too, refuses to start a cluster if its data is lost.
-        if let Some(record) = unit::due_record(site, cluster) {
-            actor.perform(&unit::write_record(&record), &Server::None).await?;
-        }
-        Ok(())
     }
 
-    async fn await_other_voters(&self, site: &Site, survey: &Survey) -> Result<()> {
-        let wait = Wait::new(Retry::for_etcd(self.wait), &*site.host, Instant::now());
-        loop {
-            let check = async {
-                let health = survey.connector(&site.host).await?.health().await?;
-                health.require_voters(site.data.map(|data| data.member))
-            };
-            let Err(error) = check.await else { return Ok(()) };
-            let refusal =
-                |failure| Failure::new(format!("this member is not restarted: {failure}"));
-            wait.pause(error).await.map_err(refusal)?;
+    async fn check_other_voters(&self, site: &Site, connector: &Connector) -> ServerResult<()> {
+        let health = connector.health().await?;
+        health.require_voters(site.data.map(|data| data.member))?;
+        let Some(wanted) = program::version(&*site.host, &self.binary).await? else {
+            return Ok(());
+        };
+        let mut running = Vec::new();
+        for (voter, session) in &health.voters {
+            if let Ok(session) = session {
+                running.push((voter.label(), session.status().await?.version));
+            }
         }
+        Ok(versions::check_step(&wanted, &running)?)
     }
+}
+
+async fn launch(observed: &Observed, diff: &RemoteDiff, actor: &RemoteActor) -> ServerResult<()> {
+    unit::perform_on_host(&diff.actions, actor).await?;
+    if diff.changes.field("service").is_some() {
+        let verb = if observed.unit.process.is_some() { "restart" } else { "start" };
+        actor.note_change("service", verb);
+    }
+    Ok(())
+}
+
+/// Ends when the member serves, in a cluster with no alarm.
+async fn settle(observed: &Observed, wait: &Wait<'_>, actor: &RemoteActor) -> ServerResult<()> {
+    let Observed { survey, site, .. } = observed;
+    let (cluster, alarms) = tokio::select! {
+        served = serve(site, survey, wait, actor) => served?,
+        death = unit::death(&*site.host) => return Err(death.into()),
+    };
+    // From now on the founder, too, refuses to start a cluster if its data is lost.
+    if let Some(record) = unit::due_record(site, cluster) {
+        actor.perform(&unit::write_record(&record), &Server::None).await?;
+    }
+    Ok(require_no_alarm(&alarms)?)
+}
+
+/// In a dry run, an earlier state may yet clear them.
+fn require_no_alarm(alarms: &[String]) -> Result<()> {
+    if alarms.is_empty() {
+        return Ok(());
+    }
+    let mut message = format!("the cluster takes no writes: {}", alarms.join("; "));
+    if message.contains("NOSPACE") {
+        message += "; delete keys or raise the quota, and then apply etcd.defragmented";
+    }
+    Err(Failure::missing(message))
 }
 
 fn goal(site: &Site) -> String {
     format!("{} is a voter, and serves a linearizable read at {}", site.id(), site.endpoint())
 }
 
-/// Ends when the member has served a linearizable read, with its cluster's ID.
-async fn serve(site: &Site, survey: &Survey, wait: &Wait<'_>, actor: &RemoteActor) -> Result<u64> {
+/// Ends when the member has served a linearizable read, with its cluster's ID and alarms.
+async fn serve(
+    site: &Site,
+    survey: &Survey,
+    wait: &Wait<'_>,
+    actor: &RemoteActor,
+) -> Result<(u64, Vec<String>)> {
     let step = || async {
         let connector = match survey.cluster()? {
             Some(_) => survey.connector(&site.host).await?,
@@ -262,13 +357,14 @@ async fn serve(site: &Site, survey: &Survey, wait: &Wait<'_>, actor: &RemoteActo
             )));
         }
         if status.is_learner {
-            promote(site, &connector, &own, actor).await?;
+            promote(site, survey, &connector, &own, actor).await?;
         }
-        own.prove_quorum().await
+        let (cluster, _) = own.prove_quorum().await?;
+        Ok((cluster, own.raised_alarms(&own.members().await?).await?))
     };
     loop {
         match step().await {
-            Ok((cluster, _)) => return Ok(cluster),
+            Ok(served) => return Ok(served),
             Err(error) => wait.pause(error).await?,
         }
     }

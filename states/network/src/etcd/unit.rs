@@ -28,6 +28,7 @@ pub struct Unit {
     /// Its main process, if it runs.
     pub process: Option<u32>,
     pub is_enabled: bool,
+    pub is_masked: bool,
     /// systemd has restarted it since it was last started on purpose.
     has_crashed: bool,
 }
@@ -50,6 +51,7 @@ impl Unit {
         Ok(Self {
             process: process.filter(|process| *process != 0),
             is_enabled: shown.lines().any(|line| line == "UnitFileState=enabled"),
+            is_masked: shown.lines().any(|line| line.starts_with("UnitFileState=masked")),
             has_crashed: !shown.lines().any(|line| line == "NRestarts=0"),
         })
     }
@@ -64,21 +66,11 @@ pub async fn settings_in_use(host: &dyn RemoteObserver) -> Result<Option<Vec<u8>
     host::read(host, Path::new(IN_USE)).await
 }
 
-/// What `binary --version` says. `None` if it does not say, or is only there in a dry run's plan.
-pub async fn version(host: &dyn RemoteObserver, binary: &Path) -> Result<Option<String>> {
-    let binary = host::shown(binary);
-    if host::ask(host, "cmd.which", Map::new().with("cmd", &binary)).await?.is_null() {
-        return Err(Failure::missing(format!(
-            "the etcd binary {binary} is missing or not executable"
-        )));
-    }
-    match host::output(host, &[&binary, "--version"]).await {
-        Ok(text) => {
-            Ok(text.lines().find_map(|line| line.strip_prefix("etcd Version: ")).map(Into::into))
-        }
-        Err(failure) if failure.kind == FailureKind::Missing => Ok(None),
-        Err(failure) => Err(Failure::new(format!("the etcd binary crashes at start: {failure}"))),
-    }
+/// The value of a variable in such settings.
+pub fn setting(settings: &[u8], name: &str) -> Option<String> {
+    let text = String::from_utf8_lossy(settings);
+    let value = text.lines().rev().find_map(|line| line.strip_prefix(name)?.strip_prefix('='))?;
+    Some(value.trim_matches('"').to_owned())
 }
 
 /// The record that a host with data of `cluster` should have, if it does not.
