@@ -134,8 +134,10 @@ impl Project {
             return Err(Diagnostic::error("`lockout_timeout` must be more than 0").into());
         }
         compatibility.lockout_timeout = settings.lockout_timeout;
+        let fleet = Fleet::with_compatibility(listing, tree, fleet_settings, compatibility);
+        fleet.set_project(&folder, folder.join(places::RECIPIENTS_FILE), Arc::clone(&vault));
         Ok(Self {
-            fleet: Fleet::with_compatibility(listing, tree, fleet_settings, compatibility),
+            fleet,
             settings,
             folder,
             lock_file: master.lock_file(),
@@ -176,6 +178,9 @@ impl Project {
         let targets = self.fleet.matching(&Arc::new(target)).await?;
         if targets.is_empty() {
             let fault = Diagnostic::error(format!("the target `{expression}` matches no host"));
+            if expression.contains(',') && !expression.contains(['@', ' ']) {
+                return Err(fault.help(format!("write a list of hosts as `L@{expression}`")).into());
+            }
             return Err(fault
                 .suggest(expression, all.map(|host| self.fleet.host(host).id.as_str()))
                 .into());

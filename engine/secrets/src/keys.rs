@@ -42,6 +42,22 @@ impl Identity {
         Recipients(self.0.iter().map(x25519::Identity::to_public).collect())
     }
 
+    /// Opens a whole age file, which may hold anything.
+    pub fn decrypt_file(&self, sealed: &[u8]) -> Result<Vec<u8>, String> {
+        const DAMAGED: &str = "it is damaged or cut short";
+        let keys = self.0.iter().map(|key| key as &dyn age::Identity);
+        let opened = age::Decryptor::new_buffered(sealed).and_then(|it| it.decrypt(keys));
+        let mut reader = opened.map_err(|error| match error {
+            age::DecryptError::NoMatchingKeys => {
+                "it was not encrypted for your key; name another with SALTMARSH_IDENTITY"
+            }
+            _ => DAMAGED,
+        })?;
+        let mut plain = Vec::with_capacity(sealed.len());
+        reader.read_to_end(&mut plain).map_err(|_| DAMAGED)?;
+        Ok(plain)
+    }
+
     pub fn decrypt(&self, token: &str) -> Result<String, String> {
         let message = token::unwrap(token)?;
         let explain = |error| {
@@ -71,15 +87,28 @@ impl Recipients {
         self.0.iter().map(ToString::to_string)
     }
 
+    /// A bad key is named by its place only, as it may be a private one.
+    pub fn parse(keys: &[String]) -> Result<Self, String> {
+        let parse = |(key, place): (&String, usize)| {
+            key.parse().map_err(|_| format!("recipient {place} is not an age public key (age1...)"))
+        };
+        keys.iter().zip(1..).map(parse).collect::<Result<_, _>>().map(Self)
+    }
+
     pub fn encrypt(&self, plain: &str) -> Result<String, String> {
+        self.encrypt_file(plain.as_bytes()).map(|message| token::wrap(&message))
+    }
+
+    /// Makes a whole age file.
+    pub fn encrypt_file(&self, plain: &[u8]) -> Result<Vec<u8>, String> {
         let recipients = self.0.iter().map(|key| key as &dyn age::Recipient);
         let encryptor =
             age::Encryptor::with_recipients(recipients).map_err(|error| error.to_string())?;
         let message = encryptor.wrap_output(Vec::new()).and_then(|mut writer| {
-            writer.write_all(plain.as_bytes())?;
+            writer.write_all(plain)?;
             writer.finish()
         });
-        message.map(|message| token::wrap(&message)).map_err(|error| error.to_string())
+        message.map_err(|error| error.to_string())
     }
 }
 

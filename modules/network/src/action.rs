@@ -20,6 +20,7 @@ pub enum RemoteAction {
     Http(Box<http::Request>),
     Host(HostState),
     Write(FileWrite),
+    Save(crate::ControllerWrite),
     /// The plan permits it, but only the state's `apply` can tell whether it is needed, as with
     /// the clean-up after a failure.
     IfNeeded(Box<RemoteAction>),
@@ -104,6 +105,7 @@ impl RemoteAction {
             Self::Write(FileWrite { path, origin: Some(origin), .. }) => {
                 vec![Effect::new(format!("the source of {}", path.display()), "use", origin)]
             }
+            Self::Save(file) => vec![file.effect()],
             Self::Host(_) | Self::Write(_) => Vec::new(),
             Self::IfNeeded(action) => action.effects(),
         }

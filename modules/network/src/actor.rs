@@ -87,7 +87,7 @@ impl RemoteActor {
                 Vec::new()
             }
             RemoteAction::Kubernetes(action) => vec![action.log_entry()],
-            RemoteAction::Etcd(_) | RemoteAction::Http(_) => action.effects(),
+            RemoteAction::Etcd(_) | RemoteAction::Http(_) | RemoteAction::Save(_) => action.effects(),
         };
         let places = locked(&self.log).begin(logged);
         let (reply, completion) = self.dispatch(action, server).await;
@@ -148,6 +148,10 @@ impl RemoteActor {
             (RemoteAction::Write(file), _) => match file.contents.clone() {
                 Some(contents) => on_host(self.host.write_file(file.arguments(), contents).await),
                 None => refuse("the file's contents were not generated"),
+            },
+            (RemoteAction::Save(file), _) => match file.perform().await {
+                Ok(()) => (Ok(Reply::Done), Completion::Done),
+                Err(failure) => (Err(failure.into()), Completion::NoChange),
             },
             (RemoteAction::IfNeeded(_), _) => (Ok(Reply::Done), Completion::NoChange),
         }

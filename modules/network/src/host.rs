@@ -36,6 +36,31 @@ pub async fn read(host: &dyn RemoteObserver, path: &Path) -> Result<Option<Vec<u
     within(CALL_TIMEOUT, host.id(), host.read_file(path)).await
 }
 
+/// A file of any size. Only the state's own deadline limits this.
+pub async fn read_large(host: &dyn RemoteObserver, path: &Path) -> Result<Vec<u8>> {
+    use base64::Engine;
+    const PIECE: usize = 8 << 20;
+    let mut contents = Vec::new();
+    loop {
+        let skip = contents.len() / PIECE;
+        let script = format!(
+            r#"test -r "$0" && dd if="$0" bs={PIECE} skip={skip} count=1 status=none | base64 -w0"#
+        );
+        let words = vec!["sh".to_owned(), "-c".into(), script, shown(path)];
+        let answer = host.ask("cmd.run_all", Map::new().with("cmd", words)).await?;
+        let field = |name| answer.as_map().and_then(|it| it.field(name));
+        let text = field("stdout").filter(|_| field("retcode") == Some(&Value::Int(0)));
+        let piece = text.and_then(|it| base64::prelude::BASE64_STANDARD.decode(it.to_string()).ok());
+        let piece = piece.ok_or_else(|| {
+            Failure::new(format!("cannot read {} on {}", path.display(), host.id()))
+        })?;
+        contents.extend_from_slice(&piece);
+        if piece.len() != PIECE {
+            return Ok(contents);
+        }
+    }
+}
+
 /// The output of a program that only looks. No shell is involved.
 pub async fn output(host: &dyn RemoteObserver, words: &[&str]) -> Result<String> {
     let answer = ask(host, "cmd.run_all", Map::new().with("cmd", words.to_vec())).await?;

@@ -6,6 +6,7 @@
 mod action;
 mod actor;
 mod compat;
+mod controller;
 pub mod download;
 mod error;
 pub mod etcd;
@@ -21,6 +22,7 @@ pub use action::{Announcement, FileWrite, HostState, RemoteAction};
 pub use actor::{HostWriter, RemoteActor, Reply, Server};
 #[allow(deprecated)]
 pub use compat::{Hands, Setback, Try, Vantage};
+pub use controller::{Controller, ControllerWrite, blocking};
 pub use error::{ServerError, ServerResult};
 pub use observer::{ReadOnly, ReadWrite, RemoteObserver, Stream};
 pub use overlay::ServerOverlay;

@@ -93,6 +93,10 @@ pub trait RemoteObserver: Send + Sync {
 
     fn remaining(&self) -> Duration;
 
+    fn controller(&self) -> Result<Arc<dyn crate::Controller>> {
+        Err(saltmarsh_model::Failure::new("this run has no project folder"))
+    }
+
     /// Shows a warning at the end of the run, whatever the state's outcome.
     fn warn(&self, _text: String) {}
 

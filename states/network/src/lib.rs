@@ -21,7 +21,7 @@ mod x509;
 pub use compat::{Diff, State};
 pub use contract::{RemoteDiff, RemoteState};
 #[doc(hidden)]
-pub use etcd::restored::UNDO_KEYS;
+pub use etcd::undo_keys::UNDO_KEYS;
 pub use function::{Function, Loaded, Planned};
 pub use registry::{FUNCTIONS, marks};
 pub use saltmarsh_model::Report;

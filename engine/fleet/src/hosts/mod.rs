@@ -11,6 +11,7 @@ pub(crate) mod master;
 mod mine;
 pub(crate) mod outside;
 mod printed;
+mod project;
 mod render;
 mod targeting;
 pub(crate) mod web;
@@ -83,6 +84,7 @@ pub struct Fleet {
     entries: Vec<HostEntry>,
     places: OnceLock<HashMap<String, usize>>,
     audience: OnceLock<printed::Audience>,
+    pub(crate) project: OnceLock<Arc<project::Project>>,
     run_warnings: Mutex<Faults>,
     connecting: Semaphore,
     pub(crate) workers: Workers,
@@ -171,6 +173,7 @@ impl Fleet {
             tree,
             places: OnceLock::new(),
             audience: OnceLock::new(),
+            project: OnceLock::new(),
             run_warnings: Mutex::default(),
             entries: inventory.hosts.into_iter().enumerate().map(entry).collect(),
             connecting: Semaphore::new(settings.connections.clamp(1, Semaphore::MAX_PERMITS)),

@@ -12,7 +12,7 @@ use saltmarsh_model::promise::{Effect, Promise};
 use saltmarsh_model::wire::{ControllerReply, HostCall, HostReply, Notice};
 use saltmarsh_model::{Chunk, Failure, Map, Outcome, RequisiteKind, Value};
 use saltmarsh_network_modules::{
-    HostWriter, RemoteActor, RemoteObserver, Result, ServerOverlay, Stream,
+    Controller, HostWriter, RemoteActor, RemoteObserver, Result, ServerOverlay, Stream,
 };
 use saltmarsh_network_states::Planned;
 use tokio::sync::mpsc;
@@ -282,6 +282,11 @@ impl RemoteObserver for RemoteHost {
 
     fn remaining(&self) -> Duration {
         self.deadline.saturating_duration_since(Instant::now())
+    }
+
+    fn controller(&self) -> Result<Arc<dyn Controller>> {
+        let project = self.job.fleet.project.get().cloned();
+        Ok(project.ok_or_else(|| Failure::new("this run has no project folder"))?)
     }
 
     fn warn(&self, text: String) {

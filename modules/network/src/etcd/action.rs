@@ -47,6 +47,7 @@ pub enum EtcdAction {
         from: u64,
         to: u64,
     },
+    Maintain(super::Maintenance),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -104,6 +105,7 @@ impl EtcdAction {
                 let effect = Effect::new(format!("etcd member {id:x}"), "remove", id.to_be_bytes());
                 vec![effect.replacing(peer_urls.join(","))]
             }
+            Self::Maintain(step) => vec![step.effect()],
             Self::MoveLeader { from, .. } => {
                 let subject = format!("etcd member {from:x}");
                 vec![Effect::new(subject, "move leadership from", from.to_be_bytes())]
@@ -126,6 +128,7 @@ impl EtcdAction {
             Self::Promote { id: None, .. } | Self::RemoveLearner { id: None, .. } => {
                 Err(ServerError::fatal("the learner's ID is not known"))
             }
+            Self::Maintain(step) => step.perform(session).await.map(|()| true),
             Self::MoveLeader { to, .. } => session.move_leader(*to).await.map(|()| true),
         };
         match is_made {

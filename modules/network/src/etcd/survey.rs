@@ -37,6 +37,8 @@ pub struct Site {
     pub data: Option<Owner>,
     pub record: Option<Record>,
     tls: bool,
+    /// When a restore made the cluster whose data it has.
+    restored: Option<u64>,
 }
 
 impl Site {
@@ -47,7 +49,9 @@ impl Site {
         let id = |name| u64::try_from(data.as_map()?.field(name)?.as_int()?).ok();
         let data =
             id("cluster").zip(id("member")).map(|(cluster, member)| Owner { cluster, member });
-        Ok(Self { host, address, data, record, tls: layout.credentials.is_some() })
+        let restores = super::Restores::read(&*host).await?;
+        let restored = data.and_then(|data| Some(restores.of(data.cluster)?.time));
+        Ok(Self { host, address, data, record, restored, tls: layout.credentials.is_some() })
     }
 
     pub fn id(&self) -> &str {
@@ -111,6 +115,11 @@ impl Survey {
 
     /// The cluster that most hosts vouch for. `None` if no host that was seen has any data.
     pub fn cluster(&self) -> Result<Option<u64>> {
+        // However many members come back with data from before a restore, they do not outvote it.
+        let restored = self.sites.iter().filter_map(|it| Some((it.restored?, it.data?.cluster)));
+        if let Some((_, cluster)) = restored.max() {
+            return Ok(Some(cluster));
+        }
         let mut support = BTreeMap::<u64, (usize, usize)>::new();
         for (site, data) in self.sites.iter().filter_map(|site| Some((site, site.data?))) {
             let (vouchers, holders) = support.entry(data.cluster).or_default();

@@ -83,6 +83,11 @@ impl Expectation<'_> {
                 "has no chain to a trusted authority: its issuer is {}",
                 certificate.issuer
             )),
+            webpki::Error::UnsupportedCertVersion => Some(
+                "is of X.509 version 1, or has an issuer that is, which many clients refuse; \
+                 issue it anew with a subject alternative name"
+                    .into(),
+            ),
             error => Some(format!("has a chain that is not accepted: {error}")),
         }
     }

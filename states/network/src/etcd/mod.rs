@@ -1,8 +1,10 @@
 //! `etcd.*`
 
 pub mod absent;
+pub mod backed_up;
 mod cluster;
 mod connection;
+pub mod defragmented;
 pub mod healthy;
 pub mod key_absent;
 pub mod key_present;
@@ -13,6 +15,7 @@ pub mod restored;
 pub mod resumed;
 pub mod running;
 pub mod snapshot;
+pub mod undo_keys;
 mod unit;
 
 pub use connection::Connection;

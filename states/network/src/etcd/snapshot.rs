@@ -15,7 +15,8 @@ use crate::files::{Placement, require_absolute};
 use crate::{RemoteDiff, RemoteState, Retry};
 
 arguments! {
-    /// Saves the cluster's database in a file on the host, for `etcdctl snapshot restore`.
+    /// Saves the cluster's database in a file on the host, for `etcd.restored`.
+    /// `etcd.backed_up` saves the keys too, and encrypts.
     ///
     /// It comes from a voter with a quorum, and its digest is checked before an older file is
     /// replaced. It passes through the controller's memory. The mode is 0600 unless given.

@@ -11,6 +11,7 @@ use saltmarsh_network_modules::{
     RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerError, ServerResult, host,
 };
 
+use super::expiry::{self, WARN_DAYS};
 use super::spare_private_key;
 use crate::files::{Placement, require_absolute};
 use crate::{RemoteDiff, RemoteState};
@@ -47,6 +48,8 @@ arguments! {
         common_name | CN: String,
         /// For how long they are valid. They are not renewed.
         days_valid: u32 = 18_250,
+        /// The run gives a warning if one of them expires within this many days. 0 gives none.
+        warn_days: u32 = WARN_DAYS,
     }
 }
 
@@ -141,6 +144,20 @@ impl AuthorityManaged {
         }
     }
 
+    fn warn_of_expiry(&self, host: &dyn RemoteObserver, own: &Holdings) {
+        let chain = own.signer.as_ref().map_or(&own.trusted, |signer| &signer.chain);
+        for certificate in chain {
+            let what = match own.trusted.contains(certificate) {
+                true => format!("the root certificate in {}", self.root.display()),
+                false => {
+                    let (subject, name) = (&certificate.subject, self.name.display());
+                    format!("the signing certificate {subject} in {name}")
+                }
+            };
+            expiry::warn(host, certificate, self.warn_days, &what, ", and is not renewed");
+        }
+    }
+
     fn write_chain(&self, step: &Step) -> Option<RemoteAction> {
         let origin = match step {
             Step::Keep(_) => return None,
@@ -182,6 +199,7 @@ impl RemoteState for AuthorityManaged {
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Self::Observed> {
         let key = HostKey::open(Arc::clone(host), &self.private_key).await?;
         let own = self.holdings(Arc::clone(host)).await?;
+        self.warn_of_expiry(&**host, &own);
         let step = match &own.signer {
             Some(signer) => Step::Keep(signer.chain.clone()),
             None => {

@@ -8,6 +8,7 @@ use saltmarsh_network_modules::{
     RemoteAction, RemoteActor, RemoteObserver, Result, Server, ServerResult, host,
 };
 
+use super::expiry::{self, WARN_DAYS};
 use super::fields::Fields;
 use super::policy::Policy;
 use super::spare_private_key;
@@ -55,6 +56,8 @@ arguments! {
         append_certs: Vec<PathBuf>,
         /// It is renewed once it is valid for fewer days than this.
         days_remaining: u32 = 7,
+        /// The run gives a warning if it or an issuer expires within this many days. 0 gives none.
+        warn_days: u32 = WARN_DAYS,
         /// Only `pem`.
         encoding: String = "pem".to_owned(),
         /// Only `sha256`. A P-384 key signs with SHA-384.
@@ -157,7 +160,10 @@ impl CertificateManaged {
             appended.extend(std::iter::once(first).chain(rest));
         }
         let issue = Box::new(Issue { profile, subject, issuer, signer, appended });
-        let reason = self.reason_to_issue(&issue, host::read(&**host, &self.name).await?)?;
+        let file = host::read(&**host, &self.name).await?;
+        let found = Certificate::parse_chain(file.as_deref().unwrap_or_default());
+        let reason = self.reason_to_issue(&issue, file)?;
+        self.warn_of_expiry(&**host, found.first(), &issue, reason.is_some());
         let access = self.file.drift(&**host, &self.name, None).await?;
         if reason.is_some() {
             self.file.require_folder(&**host, &self.name).await?;
@@ -169,6 +175,27 @@ impl CertificateManaged {
         let awaits_issuer = self.signing_cert.iter().any(|path| is_pending(&*holder, path))
             || self.append_certs.iter().any(|path| is_pending(&**host, path));
         Ok(Observed::Compared { issue, reason, access, awaits_issuer })
+    }
+
+    fn warn_of_expiry(
+        &self,
+        host: &dyn RemoteObserver,
+        found: Option<&Certificate>,
+        issue: &Issue,
+        is_due: bool,
+    ) {
+        let name = host::shown(&self.name);
+        let outlook = match () {
+            () if is_due => "; an apply renews it".to_owned(),
+            () if !self.replace => ", and `replace: false` keeps it from being renewed".to_owned(),
+            () => format!("; a run in its last {} days renews it", self.days_remaining),
+        };
+        // A real run that renews it leaves nothing to warn of.
+        if let Some(found) = found.filter(|_| !is_due || host.overlay().is_some()) {
+            expiry::warn(host, found, self.warn_days, &format!("the certificate {name}"), &outlook);
+        }
+        let issuers = issue.issuer.iter().chain(&issue.appended);
+        expiry::warn_of_issuers(host, issuers, self.warn_days, &name);
     }
 
     fn write(&self) -> RemoteAction {
@@ -192,7 +219,7 @@ impl CertificateManaged {
         } else if !found.is_signed_by(issue.issuer.as_ref().unwrap_or(found)) {
             Some("the signing key has changed".into())
         } else if found.expires_within(self.days_remaining) {
-            Some(format!("it expires on {}", found.not_after.date()))
+            Some(format!("it {}", expiry::end_of(found)))
         } else {
             (appended != issue.appended).then(|| "the appended certificates have changed".into())
         })

@@ -2,6 +2,7 @@
 
 pub mod authority_managed;
 pub mod certificate_managed;
+mod expiry;
 mod fields;
 mod policy;
 pub mod valid;

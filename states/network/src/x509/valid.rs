@@ -6,6 +6,7 @@ use saltmarsh_model::{Failure, arguments};
 use saltmarsh_network_modules::x509::{Certificate, Expectation, presented_by};
 use saltmarsh_network_modules::{RemoteObserver, ServerResult, http, tls};
 
+use super::expiry::{self, WARN_DAYS};
 use crate::{RemoteDiff, RemoteState};
 
 const HTTPS_PORT: u16 = 443;
@@ -30,10 +31,24 @@ arguments! {
         hostname | hostnames: Vec<String>,
         /// It must stay valid for this many days.
         days_remaining: u32 = 0,
+        /// The run gives a warning if it or an issuer expires within this many days. 0 gives none.
+        warn_days: u32 = WARN_DAYS,
     }
 }
 
 impl Valid {
+    /// The authority in `ca` that has signed `last`. Of several, the one that lasts longest.
+    async fn root_of(
+        &self,
+        host: &dyn RemoteObserver,
+        last: &Certificate,
+    ) -> ServerResult<Option<Certificate>> {
+        let Some(path) = &self.ca else { return Ok(None) };
+        let trusted = Certificate::parse_chain(&host.read_file(path).await?.unwrap_or_default());
+        let signers = trusted.into_iter().filter(|it| it.subject == last.issuer);
+        Ok(signers.filter(|it| last.is_signed_by(it)).max_by_key(|it| it.not_after))
+    }
+
     /// `None` for a file.
     fn server(&self) -> std::result::Result<Option<(String, u16)>, ArgumentError> {
         if self.name.starts_with('/') {
@@ -75,6 +90,13 @@ impl RemoteState for Valid {
         let expectation =
             Expectation { roots: &roots, names: &names, days_remaining: self.days_remaining };
         let faults = expectation.faults(&certificate, &issuers);
+        if faults.is_empty() {
+            let (days, what) = (self.warn_days, format!("the certificate of {}", self.name));
+            expiry::warn(&**host, &certificate, days, &what, "");
+            let root = self.root_of(&**host, issuers.last().unwrap_or(&certificate)).await?;
+            let above = issuers.iter().chain(&root).filter(|it| **it != certificate);
+            expiry::warn_of_issuers(&**host, above, days, &self.name);
+        }
         Ok((certificate, faults))
     }
 

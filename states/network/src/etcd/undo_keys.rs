@@ -17,11 +17,11 @@ use crate::{Function, RemoteDiff, RemoteState, Retry};
 const MAX_NAMED: usize = 20;
 
 #[doc(hidden)]
-pub static UNDO_KEYS: Function = Function::new::<Restored>();
+pub static UNDO_KEYS: Function = Function::new::<UndoKeys>();
 
 arguments! {
     /// Gives the keys of one remembered step their old values, which it never shows.
-    pub struct Restored {
+    pub struct UndoKeys {
         /// The run.
         run: String,
         /// The step's place in the host's history of it.
@@ -40,7 +40,7 @@ pub struct Observed {
     server: Server,
 }
 
-impl Restored {
+impl UndoKeys {
     fn wanted(&self) -> KeysOf {
         KeysOf { run: self.run.clone(), step: self.step as usize, first: self.first as usize }
     }
@@ -67,7 +67,7 @@ fn changed_since(keys: &[String]) -> ServerError {
     Failure { kind: FailureKind::Drifted, ..Failure::new(message) }.into()
 }
 
-impl RemoteState for Restored {
+impl RemoteState for UndoKeys {
     const NAME: &'static str = "undo";
     type Observed = Observed;
 

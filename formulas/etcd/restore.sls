@@ -1,0 +1,2 @@
+{%- from 'etcd/restore.jinja' import restored with context %}
+{{ restored('etcd-restored', []) }}
