@@ -179,7 +179,9 @@ impl Project {
         if targets.is_empty() {
             let fault = Diagnostic::error(format!("the target `{expression}` matches no host"));
             if expression.contains(',') && !expression.contains(['@', ' ']) {
-                return Err(fault.help(format!("write a list of hosts as `L@{expression}`")).into());
+                return Err(fault
+                    .help(format!("write a list of hosts as `L@{expression}`"))
+                    .into());
             }
             return Err(fault
                 .suggest(expression, all.map(|host| self.fleet.host(host).id.as_str()))

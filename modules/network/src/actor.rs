@@ -87,7 +87,9 @@ impl RemoteActor {
                 Vec::new()
             }
             RemoteAction::Kubernetes(action) => vec![action.log_entry()],
-            RemoteAction::Etcd(_) | RemoteAction::Http(_) | RemoteAction::Save(_) => action.effects(),
+            RemoteAction::Etcd(_) | RemoteAction::Http(_) | RemoteAction::Save(_) => {
+                action.effects()
+            }
         };
         let places = locked(&self.log).begin(logged);
         let (reply, completion) = self.dispatch(action, server).await;

@@ -6,7 +6,8 @@ use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use saltmarsh_model::{Effect, Failure};
+use saltmarsh_model::Failure;
+use saltmarsh_model::promise::Effect;
 
 use crate::Result;
 

@@ -50,7 +50,8 @@ pub async fn read_large(host: &dyn RemoteObserver, path: &Path) -> Result<Vec<u8
         let answer = host.ask("cmd.run_all", Map::new().with("cmd", words)).await?;
         let field = |name| answer.as_map().and_then(|it| it.field(name));
         let text = field("stdout").filter(|_| field("retcode") == Some(&Value::Int(0)));
-        let piece = text.and_then(|it| base64::prelude::BASE64_STANDARD.decode(it.to_string()).ok());
+        let piece =
+            text.and_then(|it| base64::prelude::BASE64_STANDARD.decode(it.to_string()).ok());
         let piece = piece.ok_or_else(|| {
             Failure::new(format!("cannot read {} on {}", path.display(), host.id()))
         })?;

@@ -224,3 +224,40 @@ fn a_signing_policy_counts_more_than_the_request() {
         "only for `db*`",
     );
 }
+
+#[test]
+fn plans_and_applies_warn_of_certificates_that_soon_expire() {
+    let Some(lab) = Lab::up(1) else { return };
+    let project = Project::new();
+    project.state("main.sls", "
+        {% set warn = 'warn_days: ' ~ pillar.warn if 'warn' in pillar else '' %}
+        /pki/key: {x509.private_key_managed: [algo: ec, makedirs: true]}
+        /pki/signer:
+          x509.authority_managed: [private_key: /pki/key, root: /pki/root, hosts: [h1], CN: own, days_valid: 25, {{ warn }}]
+        /pki/leaf:
+          x509.certificate_managed: [signing_private_key: /pki/key, signing_cert: /pki/signer, CN: leaf,
+            days_valid: 20, days_remaining: {{ pillar.get('remaining', 7) }}, {{ warn }}]
+        check: {x509.valid: [name: /pki/leaf, ca: /pki/root, {{ warn }}]}
+    ");
+    let run = |verb, pillar| project.on(&lab, &[verb, "main", "--pillar", pillar]).run();
+    run("apply", "{}").assert_exit(0);
+    let end = lab.sh("h1", "date -uI -d \"$(openssl x509 -in /pki/leaf -noout -enddate | cut -d= -f2)\"");
+    for verb in ["plan", "apply"] {
+        run(verb, "{}")
+            .assert_exit(0)
+            .assert_says(&format!("warning: the certificate /pki/leaf expires on {end}; a run in"))
+            .assert_says(&format!("warning: the certificate of /pki/leaf expires on {end}"))
+            .assert_says("warning: the root certificate in /pki/root expires on")
+            .assert_says("warning: CN=own root, an issuer of /pki/leaf, expires on");
+        run(verb, r#"{"warn": 10}"#).assert_exit(0).assert_never_says("warning");
+    }
+    run("plan", r#"{"remaining": 21}"#)
+        .assert_says(&format!("issued, as it expires on {end}"))
+        .assert_says("an apply renews it");
+
+    lab.sh("h1", "cd /pki; openssl req -new -key key -subj /CN=old | openssl x509 -req -CA root -CAkey key -out old");
+    project.state("old.sls", "/pki/old: {x509.valid: [ca: /pki/root]}");
+    let old = project.on(&lab, &["apply", "old"]).run();
+    old.assert_exit(1).assert_says("X.509 version 1").assert_never_says("UnsupportedCertVersion");
+    project.on(&lab, &["plan", "old", "-t", "h1,h2"]).run().assert_says("`L@h1,h2`");
+}

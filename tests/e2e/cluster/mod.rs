@@ -19,10 +19,14 @@ macro_rules! on_both_versions {
     };
 }
 
+mod backups;
 mod certificates;
+mod defragmenting;
 mod fixture;
 mod formation;
 mod joins;
+mod locking;
 mod pod_network;
 mod promises;
+mod refusals;
 mod upkeep;

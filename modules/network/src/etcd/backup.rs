@@ -101,7 +101,8 @@ impl Backup {
 
     /// A failure reads like "it is damaged".
     pub fn unpack(archive: &[u8]) -> Result<Self> {
-        let mut entries = entries(archive).map_err(|_| Failure::new("it is no whole tar archive"))?;
+        let mut entries =
+            entries(archive).map_err(|_| Failure::new("it is no whole tar archive"))?;
         let mut take = |name: &Path| {
             entries.remove(name).ok_or_else(|| Failure::new(format!("it lacks {}", name.display())))
         };

@@ -135,7 +135,8 @@ impl<'a> Pages<'a> {
             let value_at = key_at + key.len();
             Some(Entry { key, value: self.slice(value_at, self.count(at + 12, 4)?)?, value_at })
         };
-        (number(self.file, page + 8, 2)? == LEAF).then(|| self.elements(page)?.map(entry).collect())?
+        (number(self.file, page + 8, 2)? == LEAF)
+            .then(|| self.elements(page)?.map(entry).collect())?
     }
 
     /// Where a bucket's header is, and where its top page is.
@@ -152,7 +153,8 @@ impl<'a> Pages<'a> {
     fn revision(&self) -> Option<i64> {
         let changes = self.leaf(self.bucket(b"key")?.1, &[0xff])?;
         let marks = [changes.last().map(|it| it.key), self.get(b"meta", COMPACTED)];
-        let marks = marks.into_iter().filter_map(|it| Some(i64::from_be_bytes(*it?.first_chunk()?)));
+        let marks =
+            marks.into_iter().filter_map(|it| Some(i64::from_be_bytes(*it?.first_chunk()?)));
         Some(marks.fold(1, i64::max))
     }
 }

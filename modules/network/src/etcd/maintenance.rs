@@ -1,15 +1,21 @@
 //! The room that a member's database takes, and the steps that win some back.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use etcd_client::{AlarmAction, AlarmOptions, AlarmType, CompactionOptions};
-use saltmarsh_model::Effect;
+use saltmarsh_model::Failure;
+use saltmarsh_model::promise::Effect;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
-use super::{CALL, EtcdSession};
-use crate::{ReadWrite, ServerResult};
+use super::{CALL, Connector, Endpoint, EtcdSession};
+use crate::{ReadWrite, ServerError, ServerResult, host, tls};
 
 /// These steps take as long as the database is large, so the state's own deadline limits them.
 const LONG_CALL: Duration = Duration::from_secs(24 * 3600);
+
+const QUOTA: &str = "etcd_server_quota_backend_bytes ";
+const MAX_METRICS: u64 = 16 << 20;
 
 /// In bytes.
 #[derive(Clone, Copy, Debug)]
@@ -21,10 +27,17 @@ pub struct Space {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Maintenance {
     /// Discards the keys' history before this revision, and waits for the member that is asked.
-    Compact { cluster: u64, revision: i64 },
+    Compact {
+        cluster: u64,
+        revision: i64,
+    },
     /// Only that member takes this.
-    Defragment { member: u64 },
-    ClearNoSpace { member: u64 },
+    Defragment {
+        member: u64,
+    },
+    ClearNoSpace {
+        member: u64,
+    },
 }
 
 impl Maintenance {
@@ -48,11 +61,14 @@ impl Maintenance {
                     result => result.map(drop),
                 }
             }
-            Self::Defragment { .. } => session.timed(LONG_CALL, client.defragment()).await.map(drop),
+            Self::Defragment { .. } => {
+                session.timed(LONG_CALL, client.defragment()).await.map(drop)
+            }
             Self::ClearNoSpace { member } => {
                 let mut options = AlarmOptions::new();
                 options.with_member(member);
-                let clear = client.alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(options));
+                let clear =
+                    client.alarm(AlarmAction::Deactivate, AlarmType::Nospace, Some(options));
                 session.timed(CALL, clear).await.map(drop)
             }
         }
@@ -64,5 +80,35 @@ impl EtcdSession {
         let status = self.timed(CALL, self.client.clone().status()).await?;
         let bytes = |count: i64| u64::try_from(count).unwrap_or_default();
         Ok(Space { size: bytes(status.db_size()), in_use: bytes(status.raft_used_db_size()) })
+    }
+}
+
+impl Connector {
+    /// In bytes. Before 3.6, a member tells it only among its metrics.
+    pub async fn quota(&self, endpoint: &Endpoint) -> ServerResult<u64> {
+        let fetch = async {
+            let mut stream = self.host.dial(&endpoint.host, endpoint.port).await?;
+            if let Some(config) = self.tls.clone().filter(|_| endpoint.tls) {
+                let mut config = Arc::unwrap_or_clone(config);
+                config.alpn_protocols.clear();
+                let shaken = tls::blocking_handshake(config.into(), &endpoint.host, stream);
+                stream = Box::new(shaken.await?);
+            }
+            let failed = |error| Failure::io(format!("cannot ask {endpoint}"), &error);
+            // In this version of HTTP the answer comes in one piece, and ends with the connection.
+            stream.write_all(b"GET /metrics HTTP/1.0\r\n\r\n").await.map_err(failed)?;
+            stream.flush().await.map_err(failed)?;
+            let mut answer = Vec::new();
+            stream.take(MAX_METRICS).read_to_end(&mut answer).await.map_err(failed)?;
+            Ok(String::from_utf8_lossy(&answer).into_owned())
+        };
+        let answer = host::within(CALL, &endpoint.to_string(), fetch).await;
+        let answer = answer.map_err(ServerError::not_yet)?;
+        let quota = answer.lines().find_map(|it| it.strip_prefix(QUOTA)?.parse::<f64>().ok());
+        // A negative one is no limit.
+        let quota = quota.map(|bytes| if bytes < 0.0 { u64::MAX } else { bytes as u64 });
+        quota.ok_or_else(|| {
+            ServerError::fatal(format!("{endpoint}/metrics does not give the quota"))
+        })
     }
 }

@@ -67,6 +67,8 @@ mod tests {
         let read = Restores::parse(sample.as_bytes()).unwrap();
         assert_eq!(read.of(u64::MAX - 1).unwrap().replaced, [7]);
         assert_eq!(read.to_text(), sample);
-        assert!(Restores::parse(sample.replace("\"format\": 1", "\"format\": 2").as_bytes()).is_none());
+        assert!(
+            Restores::parse(sample.replace("\"format\": 1", "\"format\": 2").as_bytes()).is_none()
+        );
     }
 }

@@ -83,7 +83,12 @@ impl BackedUp {
         Ok(number("mtime").filter(|_| number("size") != Some(0.0)))
     }
 
-    fn write(&self, recipients: &[String], path: PathBuf, contents: Option<Vec<u8>>) -> RemoteAction {
+    fn write(
+        &self,
+        recipients: &[String],
+        path: PathBuf,
+        contents: Option<Vec<u8>>,
+    ) -> RemoteAction {
         let origin = format!("a backup of etcd for {}", recipients.join(", "));
         if self.on_controller {
             let (name, contents) = (self.name.clone(), Arc::new(contents.unwrap_or_default()));
@@ -113,7 +118,8 @@ fn dated_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 async fn keep(host: &dyn RemoteObserver, path: &Path) -> Result<KeptFile> {
-    let missing = || Failure::missing(format!("{} does not exist on {}", path.display(), host.id()));
+    let missing =
+        || Failure::missing(format!("{} does not exist on {}", path.display(), host.id()));
     let contents = host::read(host, path).await?.ok_or_else(missing)?;
     let stats = host::ask_about(host, "file.stats", path).await?;
     let text = |name| stats.as_map().and_then(|it| it.field(name)).map(ToString::to_string);
@@ -171,7 +177,8 @@ impl RemoteState for BackedUp {
         };
         let mut changes = Map::new().with("backup", &self.name);
         if !due.files.is_empty() {
-            changes.set("files", due.files.iter().map(|it| host::shown(&it.path)).collect::<Vec<_>>());
+            changes
+                .set("files", due.files.iter().map(|it| host::shown(&it.path)).collect::<Vec<_>>());
         }
         let write = self.write(&due.recipients, self.name.clone().into(), None);
         Ok(RemoteDiff::change(format!("save a backup in {}", self.place(id)), changes, vec![write]))

@@ -127,7 +127,8 @@ impl Defragmented {
         if self.compact && !alarmed.is_empty() {
             let revision = health.session.status().await?.revision;
             for (_, session) in health.serving() {
-                perform(Maintenance::Compact { cluster: *cluster, revision }, session, actor).await?;
+                perform(Maintenance::Compact { cluster: *cluster, revision }, session, actor)
+                    .await?;
             }
             actor.note_change("compacted", true);
         }

@@ -122,7 +122,9 @@ impl Holdings {
     pub async fn runs_foreign_etcd(&self) -> bool {
         let endpoint = Endpoint { tls: false, host: "127.0.0.1".into(), port: CLIENT_PORT };
         let revision = async {
-            ServerResult::Ok(self.connector(&endpoint).open(&endpoint).await?.status().await?.revision)
+            ServerResult::Ok(
+                self.connector(&endpoint).open(&endpoint).await?.status().await?.revision,
+            )
         };
         !self.has_data && self.record.is_none() && revision.await.is_ok_and(|it| it > 1)
     }

@@ -243,7 +243,8 @@ impl Restored {
             return Err(Failure::missing(format!("there is no user {}", self.user)));
         }
         // Clients may have seen the revisions of an earlier restore, too.
-        let highest = earlier.restores.iter().map(|it| it.revision).fold(database.revision, i64::max);
+        let highest =
+            earlier.restores.iter().map(|it| it.revision).fold(database.revision, i64::max);
         let bump = match self.revision_bump {
             0 => 0,
             bump => (highest - database.revision).saturating_add_unsigned(bump),
@@ -258,7 +259,14 @@ impl Restored {
         };
         let clearing = self.clearing(&scene).await?;
         let Source { database, made, .. } = scene.source;
-        Ok(Observed::First(Box::new(First { database, made, building, clearing, earlier, replaced })))
+        Ok(Observed::First(Box::new(First {
+            database,
+            made,
+            building,
+            clearing,
+            earlier,
+            replaced,
+        })))
     }
 
     async fn observe_other(&self, scene: &Scene, first: &str) -> Result<Observed> {
@@ -317,7 +325,8 @@ impl Restored {
             false => database.into_snapshot(),
         };
         host.report_waiting("making the new data folder".into());
-        perform([building.upload(&snapshot).with_contents(contents), building.build()], actor).await?;
+        perform([building.upload(&snapshot).with_contents(contents), building.build()], actor)
+            .await?;
         let staged = building.data_dir.join(steps::STAGE).join("data");
         let cluster = cluster_in(&*host, &staged).await?.ok_or_else(|| {
             Failure::new(format!("{} has made no data in {}", building.tool.path, staged.display()))
@@ -374,7 +383,9 @@ impl RemoteState for Restored {
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Observed> {
         let (layout, mut ids) = (self.cluster.layout(&**host).await?, host.inventory());
         if let Some(stranger) = layout.members.iter().find(|id| !ids.contains(id)) {
-            return Err(ServerError::fatal(format!("the member `{stranger}` is not in the inventory")));
+            return Err(ServerError::fatal(format!(
+                "the member `{stranger}` is not in the inventory"
+            )));
         }
         ids.retain(|id| layout.members.contains(id));
         if ids.is_empty() {
@@ -403,7 +414,9 @@ impl RemoteState for Restored {
         match ids.find(|id| scene.in_run.contains(id)) {
             None => Err(ServerError::fatal("no member that can be reached has this state")),
             Some(first) if first == host.id() => Ok(self.observe_first(scene).await?),
-            Some(first) if host.overlay().is_some() => Ok(self.observe_other(&scene, &first).await?),
+            Some(first) if host.overlay().is_some() => {
+                Ok(self.observe_other(&scene, &first).await?)
+            }
             Some(first) => Err(ServerError::NotYet(format!("{first} has not restored the data"))),
         }
     }
@@ -412,7 +425,8 @@ impl RemoteState for Restored {
         let diff = match observed {
             Observed::Nothing(comment) => return Ok(RemoteDiff::unchanged(comment)),
             Observed::Other(other) => {
-                let comment = format!("make way for the cluster that is restored on {}", other.first);
+                let comment =
+                    format!("make way for the cluster that is restored on {}", other.first);
                 RemoteDiff::change(comment, other.clearing.changes(), other.actions())
             }
             Observed::First(first) => {
@@ -420,7 +434,8 @@ impl RemoteState for Restored {
                 let made = made.as_ref().map(|it| format!(", made at {it}")).unwrap_or_default();
                 let name = self.name.display();
                 let mut changes = Map::new().with("restored", format!("{name}{made}"));
-                let (old, new) = (database.revision, database.revision.saturating_add(building.bump));
+                let (old, new) =
+                    (database.revision, database.revision.saturating_add(building.bump));
                 changes.set("revision", Map::new().with("old", old).with("new", new));
                 changes.extend(clearing.changes());
                 let mut actions = vec![building.upload(&database.digest()), building.build()];

@@ -124,7 +124,11 @@ impl Clearing {
 
 /// Whether `file` is `X.crt` or `X.key`, and the host has its own two under the same root. Each
 /// host has a signing key of its own, which it keeps.
-async fn has_own_pair(host: &dyn RemoteObserver, file: &KeptFile, all: &[KeptFile]) -> Result<bool> {
+async fn has_own_pair(
+    host: &dyn RemoteObserver,
+    file: &KeptFile,
+    all: &[KeptFile],
+) -> Result<bool> {
     let [chain, key] = ["crt", "key"].map(|ending| file.path.with_extension(ending));
     let kept = |path: &Path| all.iter().find(|it| it.path == path);
     let (Some(kept_chain), Some(_)) = (kept(&chain), kept(&key)) else { return Ok(false) };

@@ -5,7 +5,7 @@ use std::path::Path;
 use saltmarsh_model::{Failure, Map};
 use saltmarsh_network_modules::{RemoteObserver, Result, host};
 
-use crate::etcd::unit;
+use crate::etcd::program;
 
 pub struct Tool {
     pub path: String,
@@ -26,7 +26,7 @@ impl Tool {
         binary: &Path,
         made_by: Option<&str>,
     ) -> Result<Self> {
-        let version = unit::version(host, binary).await?;
+        let version = program::version(host, binary).await?;
         let wanted = version.as_deref().and_then(series).ok_or_else(|| {
             Failure::missing(format!("{} does not say which version it is", binary.display()))
         })?;
