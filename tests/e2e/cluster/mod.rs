@@ -19,7 +19,9 @@ macro_rules! on_both_versions {
     };
 }
 
+mod backups;
 mod certificates;
+mod defragmenting;
 mod fixture;
 mod formation;
 mod joins;

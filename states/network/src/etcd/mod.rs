@@ -1,8 +1,10 @@
 //! `etcd.*`
 
 pub mod absent;
+pub mod backed_up;
 mod cluster;
 mod connection;
+pub mod defragmented;
 mod fitness;
 pub mod healthy;
 pub mod key_absent;
@@ -16,6 +18,7 @@ pub mod restored;
 pub mod resumed;
 pub mod running;
 pub mod snapshot;
+pub mod undo_keys;
 mod unit;
 mod versions;
 
