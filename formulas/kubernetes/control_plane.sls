@@ -1,12 +1,12 @@
-{%- from 'kubernetes/map.jinja' import kubernetes, binaries, is_control_plane, pki with context %}
+{%- from 'kubernetes/map.jinja' import kubernetes, is_control_plane, pki with context %}
 {%- if is_control_plane %}
 {%- from 'kubernetes/fleet.jinja' import admin with context %}
-{%- from 'kubernetes/macros.jinja' import version_file, service, healthy with context %}
+{%- from 'kubernetes/versions.jinja' import wanted, installed with context %}
+{%- from 'kubernetes/macros.jinja' import compatible, version_file, service, healthy with context %}
 
-{%- set record = '/etc/kubernetes/control-plane.version' %}
-{%- set installed = salt['file.read'](record).split() | last if salt['file.file_exists'](record) else none %}
+{%- set old = installed['control-plane'] %}
 {#- A new host has nothing to take down, so it neither waits for a turn nor holds up the others. #}
-{%- set turn = '- rollout: {group: kubernetes-control-plane}' if installed else '' %}
+{%- set turn = '- rollout: {group: kubernetes-control-plane}' if old else '' %}
 {%- set access = '- kubeconfig: /etc/kubernetes/admin.conf\n    - context: local' %}
 
 include:
@@ -24,22 +24,16 @@ kubernetes-shared-keys:
       - file: kubernetes-pki
       - etcd: etcd-member
 
-control-plane-compatible:
-  kubernetes.compatible:
-    - name: {{ binaries }}/kube-apiserver
-    - control_plane: {{ kubernetes.control_plane | json }}
-    - installed: {{ record }}
-    {{ access }}
-    {{ turn }}
+{{ compatible('control-plane', 'kube-apiserver', turn) }}
     - require:
       - kubernetes: kubernetes-shared-keys
       - sls: kubernetes.certificates
 
-{%- if installed %}
+{%- if old and old != wanted %}
 
 control-plane-snapshot:
   etcd.snapshot:
-    - name: {{ ('/var/backups/etcd/before-upgrade-from-' ~ installed ~ '.db') | json }}
+    - name: {{ ('/var/backups/etcd/before-upgrade-from-' ~ old.split() | last ~ '.db') | json }}
     - makedirs: true
     - timeout: {{ kubernetes.timeout | json }}
     {{ turn }}

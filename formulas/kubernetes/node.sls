@@ -2,10 +2,10 @@
 {%- if is_node %}
 {%- from 'kubernetes/fleet.jinja' import servers, admin, address with context %}
 {%- from 'kubernetes/programs.jinja' import kubelet_config, containerd_config, is_tainted, taint with context %}
-{%- from 'kubernetes/macros.jinja' import version_file, service, healthy with context %}
+{%- from 'kubernetes/versions.jinja' import wanted, installed with context %}
+{%- from 'kubernetes/macros.jinja' import compatible, version_file, service, healthy with context %}
 
-{%- set record = '/etc/kubernetes/node.version' %}
-{%- set is_new = not salt['file.file_exists'](record) %}
+{%- set is_new = not installed.node %}
 {#- A new node has no pods to disturb, so it neither waits for a turn nor holds up the others. #}
 {%- set rollout = {'group': 'kubernetes-control-nodes'} if is_control_plane else dict(kubernetes.rollout, group='kubernetes-workers') %}
 {%- set turn = '' if is_new else '- rollout: ' ~ rollout | json %}
@@ -30,14 +30,7 @@ extend:
       - {{ {argument: value} | json }}
       {%- endfor %}
 
-node-compatible:
-  kubernetes.compatible:
-    - name: {{ binaries }}/kubelet
-    - control_plane: {{ kubernetes.control_plane | json }}
-    - installed: {{ record }}
-    - kubeconfig: /etc/kubernetes/admin.conf
-    - context: local
-    {{ turn }}
+{{ compatible('node', 'kubelet', turn) }}
     - require:
       - sls: kubernetes.balancer
       - sls: kubernetes.kernel
@@ -57,7 +50,7 @@ node-compatible:
         hosts: {{ listed(servers) }}
       {%- endif %}
 
-{%- if not is_new %}
+{%- if not is_new and installed.node != wanted %}
 
 node-drained:
   kubernetes.drained:

@@ -63,3 +63,9 @@ a kubelet that is too old:
   observed: {wanted: v1.30.1, installed: null, servers: [[a, v1.34.3]]}
   expected:
     fails: "v1.30.1 cannot run: it is too old for the API server on a, which is v1.34.3"
+
+the program was replaced during the run:
+  arguments: {name: /k/kubelet, control_plane: [a], installed: /k/version, version: Kubernetes v1.33.4}
+  observed: {wanted: v1.34.3, installed: v1.33.4, servers: [[a, v1.34.3]]}
+  expected:
+    fails: /k/kubelet was v1.33.4 when this run began, and is now v1.34.3; plan and apply again

@@ -36,6 +36,8 @@ arguments! {
         /// A file with what `--version` printed for the program that is installed. A host that
         /// lacks it is new. If it has the same version, nothing is checked.
         installed: PathBuf,
+        /// The version that the program must still have, if other states were rendered for that.
+        version: Option<String>,
         /// For how long to wait for API servers that are down or not yet upgraded.
         wait: Duration = Duration::from_secs(30),
         access: Access,
@@ -88,6 +90,9 @@ impl RemoteState for Compatible {
             let rule = "`name` must be the path of kube-apiserver or of kubelet";
             return Err(ArgumentError::new("name", rule));
         }
+        if let Some(Err(cause)) = self.version.clone().map(Version::try_from) {
+            return Err(ArgumentError::new("version", cause));
+        }
         if self.control_plane.is_empty() {
             return Err(ArgumentError::new(
                 "control_plane",
@@ -134,6 +139,13 @@ impl RemoteState for Compatible {
 
     fn diff(&self, observed: &Observed) -> ServerResult<RemoteDiff> {
         let Observed { wanted, installed, silent, .. } = observed;
+        let expected = self.version.clone().and_then(|it| Version::try_from(it).ok());
+        if let Some(expected) = expected.filter(|it| it != wanted) {
+            return Err(ServerError::fatal(format!(
+                "{} was {expected} when this run began, and is now {wanted}; plan and apply again",
+                self.name.display()
+            )));
+        }
         if installed.as_ref() != Some(wanted) {
             if self.is_server() {
                 check_server(observed)?
