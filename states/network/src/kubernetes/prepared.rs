@@ -1,7 +1,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use futures_util::future::try_join_all;
+use futures_util::future::join_all;
 use saltmarsh_model::arguments::{ArgumentError, FromArgument};
 use saltmarsh_model::{Failure, Map, Value, arguments};
 use saltmarsh_network_modules::kubernetes::{Version, is_name};
@@ -97,8 +97,8 @@ impl RemoteState for Prepared {
         self.check_names(host)?;
         check_no_other_tool(host).await?;
         let lines = self.command_lines().map_err(Failure::new)?;
-        let versions =
-            try_join_all(lines.iter().map(|(path, flags)| version(host, path, flags))).await?;
+        let versions = join_all(lines.iter().map(|(path, flags)| version(host, path, flags))).await;
+        let versions = versions.into_iter().collect::<Result<Vec<_>>>()?;
         if versions.iter().any(|it| *it != versions[0]) {
             let each = lines.iter().zip(&versions).map(|((path, _), it)| format!("{path} is {it}"));
             let each = each.collect::<Vec<_>>().join(", ");
