@@ -17,6 +17,11 @@ test:
 	tests/setup build demo test
 	RUST_TEST_THREADS=$(TEST_THREADS) $(CARGO) test --locked --workspace --no-fail-fast
 
+# A cluster's life on real kubelets, and our states on kubeadm's cluster. Needs root. Not part of CI.
+test-cluster:
+	tests/setup build demo test
+	CI=true $(CARGO) test --locked --workspace --test e2e -- --ignored --test-threads 1 kubernetes::
+
 # The state tests on Debian 13, and the dnf tests on dnf5. Needs root. Not part of CI.
 test-wide:
 	tests/setup build demo test
