@@ -3,7 +3,7 @@ TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # Lab tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
 
-.PHONY: bench build demo dist docs lint test test-install test-wide
+.PHONY: bench build demo dist docs lint test test-cluster test-install test-wide
 
 build:
 	tests/setup build
