@@ -62,7 +62,16 @@ fn a_lost_lease_stops_its_holder(cluster: &Cluster) {
     let lost = apply_to(cluster, "h2").run();
     lost.assert_exit(1).assert_comment("h2", "etcd-member", "has lost the cluster's lock");
     assert_eq!(cluster.process("h2"), before);
-    cluster.lab.sh("h2", "rm /usr/local/bin/etcd");
+
+    // A member that is being stopped already is not left down. The stop outlasts a renewal.
+    cluster.wrap_etcd("h2", "", "");
+    cluster.lab.sh("h2", "touch /run/hold");
+    let apply = apply_to(cluster, "h2").spawn();
+    await_stop(cluster, "h2");
+    cluster.lab.sh("h2", &format!("{revoke}; sleep 3; rm /run/hold"));
+    apply.wait().assert_exit(1).assert_comment("h2", "etcd-member", "has lost the cluster's lock");
+    assert!(![&*before, "0"].contains(&&*cluster.process("h2")));
+    cluster.wait_until("h2", "etcdctl get quorum");
 }
 
 fn a_killed_controllers_lock_expires(cluster: &Cluster) {
