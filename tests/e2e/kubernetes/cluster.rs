@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Invocation, Project, repository, wait_until};
+use crate::support::{Finished, Invocation, Project, repository, wait_until};
 
 /// The script stops its servers when this process ends and so closes its input.
 static CONTROL_PLANE: LazyLock<(Child, Value)> = LazyLock::new(|| {
@@ -70,6 +70,15 @@ pub fn saltmarsh(project: &Project, arguments: &[&str]) -> Invocation {
     project.local(arguments).json().env("KUBECONFIG", kubeconfig())
 }
 
+/// Runs `verb` on these states, in a project of their own.
+pub fn run(verb: &str, states: &str) -> Finished {
+    saltmarsh(Project::new().state("main.sls", states), &[verb, "main"]).run()
+}
+
+pub fn apply_plan(project: &Project) -> Finished {
+    project.saltmarsh(&["apply", "--plan", "plan"]).json().env("KUBECONFIG", kubeconfig()).run()
+}
+
 pub fn pod_spec() -> Value {
     json!({"containers": [{"name": "main", "image": "none"}]})
 }
@@ -93,7 +102,10 @@ impl Pool {
 
     /// A workload named `web`, of a kind such as `statefulsets`.
     pub fn workload(&self, kind: &str) {
-        let (labels, mut spec) = (json!({"app": "web"}), pod_spec());
+        self.workload_with(kind, json!({"app": "web"}), pod_spec());
+    }
+
+    pub fn workload_with(&self, kind: &str, labels: Value, mut spec: Value) {
         spec["nodeSelector"] = json!({"pool": self.0});
         let template = json!({"metadata": {"labels": labels}, "spec": spec});
         let spec = json!({"selector": {"matchLabels": labels}, "template": template});

@@ -3,7 +3,8 @@
 usage: control_plane.py FOLDER_OF_SERVERS
 
 Prints one line of JSON when it is ready, and cleans up when its input ends. A pod is scheduled on
-the first open node whose label `pool` is the pod's namespace.
+the first open node whose label `pool` is the pod's namespace. One with the label `untended` is left
+as it is.
 """
 
 import http.server
@@ -139,7 +140,8 @@ class ControlPlane:
             required = affinity["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
             return required["nodeSelectorTerms"][0]["matchFields"][0]["values"]
         pool = self.items(f"/api/v1/nodes?labelSelector=pool={pod['metadata']['namespace']}")
-        return [node["metadata"]["name"] for node in pool if not node["spec"].get("unschedulable")]
+        tolerant = {"operator": "Exists"} in pod["spec"].get("tolerations", [])
+        return [node["metadata"]["name"] for node in pool if tolerant or not node["spec"].get("unschedulable")]
 
     def tend(self, pod: Resource) -> None:
         metadata = pod["metadata"]
@@ -166,7 +168,7 @@ def main() -> None:
             hooks = {name: webhook(name) for name in ("named", "nameless")}
             print(json.dumps({"url": plane.url, "token": TOKEN, "folder": folder, **hooks}), flush=True)
             while ended.is_alive():
-                for pod in plane.items("/api/v1/pods"):
+                for pod in plane.items("/api/v1/pods?labelSelector=!untended"):
                     plane.tend(pod)
                 ended.join(0.4)
         finally:

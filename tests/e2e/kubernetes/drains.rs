@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 
 use super::cluster::{
-    Pool, change, eventually, get, is_cordoned, kubeconfig, pod_spec, request, saltmarsh, setting,
+    Pool, apply_plan, change, eventually, get, is_cordoned, kubeconfig, pod_spec, request, saltmarsh, setting,
 };
 use crate::support::{Finished, Invocation, Project, Signal};
 
@@ -165,4 +165,74 @@ fn a_saved_plan_drains_a_pod_that_an_earlier_drain_moves_and_uncordons_afterward
     let apply = apply.env("KUBECONFIG", kubeconfig()).run();
     apply.assert_exit(0).assert_changed("local", &["first", "reopened", "second"]);
     assert_eq!(pool.running("web-0")["spec"]["nodeName"], "saved-1");
+}
+
+#[test]
+fn a_drain_ends_when_a_pod_tolerates_the_cordon_or_is_pinned_to_the_node() {
+    let pool = Pool::new("tolerant");
+    let (mut tolerant, mut pinned) = (pod_spec(), pod_spec());
+    (tolerant["tolerations"], pinned["nodeName"]) = (json!([{"operator": "Exists"}]), "tolerant-1".into());
+    pool.workload_with("deployments", json!({"app": "tolerant"}), tolerant);
+    pool.workload_with("replicasets", json!({"app": "pinned"}), pinned);
+    let on_node = || pool.pods().iter().filter(|pod| pod["spec"]["nodeName"] == "tolerant-1").count();
+    eventually("both pods are placed", || on_node() == 2);
+
+    drain("plan", "name: tolerant-1").assert_comment("local", "drain", "tolerates the cordon");
+    let run = drain("apply", "name: tolerant-1, timeout: 2m");
+    for cause in ["it tolerates the cordon", "its controller puts it there"] {
+        run.assert_exit(0).assert_comment("local", "drain", &format!("has come back and stays, as {cause}"));
+    }
+    assert_eq!(run.state("local", "drain")["changes"]["evicted"].as_array().unwrap().len(), 3);
+}
+
+#[test]
+fn a_drain_gives_up_on_a_pod_that_it_evicted_and_takes_a_foreign_daemonset_for_any_controller() {
+    let pool = Pool::new("dead");
+    let owner = json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "DaemonSet", "name": "a", "uid": "1", "controller": true});
+    let metadata = json!({"name": "stuck", "labels": {"untended": "yes"}, "ownerReferences": [owner]});
+    let mut spec = pod_spec();
+    spec["nodeName"] = "dead-1".into();
+    change("POST", &pool.path("api/v1", "pods"), &json!({"metadata": metadata, "spec": spec}));
+    let run = drain("apply", "name: dead-1, grace_period: 1, skip_wait_for_delete_timeout: 1, timeout: 2m");
+    run.assert_exit(0).assert_comment("local", "drain", "pod dead/stuck has not stopped");
+    assert!(pool.pods()[0]["metadata"]["deletionTimestamp"].is_string());
+
+    drain("apply", "name: dead-9").assert_exit(1).assert_says("there is no node dead-9");
+    drain("apply", "name: dead-9, missing_ok: true").assert_exit(0).assert_changed("local", &[]);
+}
+
+#[test]
+fn only_a_cordon_with_the_same_reason_is_lifted() {
+    Pool::new("reason");
+    let by_hand = |node: &str, cordoned: bool| {
+        let path = format!("/api/v1/nodes/{node}?fieldManager=kubectl");
+        change("PATCH", &path, &json!({"spec": {"unschedulable": cordoned.then_some(true)}}));
+    };
+    let annotations = || get("/api/v1/nodes/reason-1")["metadata"]["annotations"].take();
+    by_hand("reason-2", true);
+    let project = Project::new();
+    project.state(
+        "main.sls",
+        "
+        {% for it in [1, 2] %}
+        drain-{{ it }}: {kubernetes.drained: [name: reason-{{ it }}, reason: upgrade]}
+        other-{{ it }}: {kubernetes.uncordoned: [name: reason-{{ it }}, reason: repair]}
+        open-{{ it }}: {kubernetes.uncordoned: [name: reason-{{ it }}, reason: upgrade]}
+        {% endfor %}
+        ",
+    );
+    let plan = saltmarsh(&project, &["plan", "main", "-o", "plan"]).run();
+    for run in [plan, apply_plan(&project)] {
+        run.assert_changed("local", &["drain-1", "open-1"]).assert_failed("local", &[]);
+    }
+    assert!(!is_cordoned("reason-1") && is_cordoned("reason-2") && annotations().is_null());
+
+    // kubectl leaves the annotation, which must not make the admin's later cordon ours.
+    project.state("shut.sls", "reason-1: {kubernetes.cordoned: [reason: upgrade]}");
+    saltmarsh(&project, &["apply", "shut"]).run().assert_exit(0);
+    by_hand("reason-1", false);
+    by_hand("reason-1", true);
+    assert_eq!(annotations(), json!({"saltmarsh/cordon-reason": "upgrade"}));
+    saltmarsh(&project, &["apply", "main"]).run().assert_exit(0).assert_changed("local", &[]);
+    assert!(is_cordoned("reason-1"));
 }
