@@ -24,7 +24,7 @@ pub use contract::{RemoteDiff, RemoteState};
 pub use etcd::undo_keys::UNDO_KEYS;
 pub use function::{Function, Loaded, Planned};
 #[doc(hidden)]
-pub use kubernetes::inline::{inline_secrets, mask_inline_secrets};
+pub use kubernetes::inline::{InlineSecrets, inline_secrets, mask_inline_secrets};
 pub use registry::{FUNCTIONS, marks};
 pub use saltmarsh_model::Report;
 pub use wait::Retry;

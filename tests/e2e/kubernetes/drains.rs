@@ -1,7 +1,8 @@
 use serde_json::{Value, json};
 
 use super::cluster::{
-    Pool, apply_plan, change, eventually, get, is_cordoned, kubeconfig, pod_spec, request, saltmarsh, setting,
+    Pool, apply_plan, change, eventually, get, is_cordoned, kubeconfig, pod_spec, request,
+    saltmarsh, setting,
 };
 use crate::support::{Finished, Invocation, Project, Signal};
 
@@ -171,16 +172,22 @@ fn a_saved_plan_drains_a_pod_that_an_earlier_drain_moves_and_uncordons_afterward
 fn a_drain_ends_when_a_pod_tolerates_the_cordon_or_is_pinned_to_the_node() {
     let pool = Pool::new("tolerant");
     let (mut tolerant, mut pinned) = (pod_spec(), pod_spec());
-    (tolerant["tolerations"], pinned["nodeName"]) = (json!([{"operator": "Exists"}]), "tolerant-1".into());
+    (tolerant["tolerations"], pinned["nodeName"]) =
+        (json!([{"operator": "Exists"}]), "tolerant-1".into());
     pool.workload_with("deployments", json!({"app": "tolerant"}), tolerant);
     pool.workload_with("replicasets", json!({"app": "pinned"}), pinned);
-    let on_node = || pool.pods().iter().filter(|pod| pod["spec"]["nodeName"] == "tolerant-1").count();
+    let on_node =
+        || pool.pods().iter().filter(|pod| pod["spec"]["nodeName"] == "tolerant-1").count();
     eventually("both pods are placed", || on_node() == 2);
 
     drain("plan", "name: tolerant-1").assert_comment("local", "drain", "tolerates the cordon");
     let run = drain("apply", "name: tolerant-1, timeout: 2m");
     for cause in ["it tolerates the cordon", "its controller puts it there"] {
-        run.assert_exit(0).assert_comment("local", "drain", &format!("has come back and stays, as {cause}"));
+        run.assert_exit(0).assert_comment(
+            "local",
+            "drain",
+            &format!("has come back and stays, as {cause}"),
+        );
     }
     assert_eq!(run.state("local", "drain")["changes"]["evicted"].as_array().unwrap().len(), 3);
 }
@@ -189,11 +196,15 @@ fn a_drain_ends_when_a_pod_tolerates_the_cordon_or_is_pinned_to_the_node() {
 fn a_drain_gives_up_on_a_pod_that_it_evicted_and_takes_a_foreign_daemonset_for_any_controller() {
     let pool = Pool::new("dead");
     let owner = json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "DaemonSet", "name": "a", "uid": "1", "controller": true});
-    let metadata = json!({"name": "stuck", "labels": {"untended": "yes"}, "ownerReferences": [owner]});
+    let metadata =
+        json!({"name": "stuck", "labels": {"untended": "yes"}, "ownerReferences": [owner]});
     let mut spec = pod_spec();
     spec["nodeName"] = "dead-1".into();
     change("POST", &pool.path("api/v1", "pods"), &json!({"metadata": metadata, "spec": spec}));
-    let run = drain("apply", "name: dead-1, grace_period: 1, skip_wait_for_delete_timeout: 1, timeout: 2m");
+    let run = drain(
+        "apply",
+        "name: dead-1, grace_period: 1, skip_wait_for_delete_timeout: 1, timeout: 2m",
+    );
     run.assert_exit(0).assert_comment("local", "drain", "pod dead/stuck has not stopped");
     assert!(pool.pods()[0]["metadata"]["deletionTimestamp"].is_string());
 

@@ -45,7 +45,10 @@ fn a_saved_plan_holds_objects_to_the_servers_diff_while_their_status_moves() {
     let plan = |tag: u32, more: &str| {
         let source = format!("source: salt://shop.yaml, template: jinja, context: {{tag: {tag}}}");
         let access = "namespace: shop, kube_context: token";
-        project.state("main.sls", &format!("shop: {{kubernetes.applied: [{source}, {access}, {more}]}}"));
+        project.state(
+            "main.sls",
+            &format!("shop: {{kubernetes.applied: [{source}, {access}, {more}]}}"),
+        );
         saltmarsh(&project, &["plan", "main", "-o", "plan"]).run()
     };
     project.state("shop.yaml", SHOP);
@@ -62,13 +65,18 @@ fn a_saved_plan_holds_objects_to_the_servers_diff_while_their_status_moves() {
     let diff = shown(&plan(2, ""), "shop", "Deployment shop/web");
     let lines = "       - name: main\n-        image: web:1\n+        image: web:2\n";
     assert!(diff.ends_with(lines), "{diff}");
-    change("PATCH", &web, &json!({"metadata": {"labels": {"seen": "yes"}}, "spec": {"replicas": 2}}));
+    change(
+        "PATCH",
+        &web,
+        &json!({"metadata": {"labels": {"seen": "yes"}}, "spec": {"replicas": 2}}),
+    );
     eventually("the status moves", || get(&web)["status"]["availableReplicas"] == 2);
     apply_plan(&project).assert_exit(0).assert_changed("local", &["shop"]);
     assert_eq!(get(&web)["spec"]["replicas"], 2);
 
     let by_hand = |image: &str| {
-        let containers = json!([{"name": "main", "image": image}, {"name": "side", "image": "side"}]);
+        let containers =
+            json!([{"name": "main", "image": image}, {"name": "side", "image": "side"}]);
         let patch = json!({"spec": {"template": {"spec": {"containers": containers}}}});
         change("PATCH", &format!("{web}?fieldManager=admin"), &patch);
     };
@@ -90,7 +98,11 @@ fn a_saved_plan_holds_objects_to_the_servers_diff_while_their_status_moves() {
 fn a_change_in_the_middle_of_a_saved_plan_stops_it() {
     let (pool, project) = (Pool::new("midway"), Project::new());
     let path = pool.path("api/v1", "configmaps/site");
-    change("POST", &pool.path("api/v1", "configmaps"), &json!({"metadata": {"name": "site"}, "data": {"a": "1"}}));
+    change(
+        "POST",
+        &pool.path("api/v1", "configmaps"),
+        &json!({"metadata": {"name": "site"}, "data": {"a": "1"}}),
+    );
     project.state(
         "main.sls",
         "
@@ -153,13 +165,20 @@ fn new_namespaces_and_kinds_are_not_known_yet_and_are_applied_and_deleted_in_one
     );
     let plan = saltmarsh(&project, &["plan", "main", "-o", "plan"]).run();
     for id in ["kinds", "later"] {
-        plan.assert_exit(2).assert_comment("local", id, "known after the change to CustomResourceDefinition");
+        plan.assert_exit(2).assert_comment(
+            "local",
+            id,
+            "known after the change to CustomResourceDefinition",
+        );
     }
     apply_plan(&project).assert_exit(0).assert_changed("local", &["space", "kinds", "later"]);
     saltmarsh(&project, &["plan", "main"]).run().assert_exit(0);
 
     widgets("{size: {type: integer}, colour: {type: string}}", "{colour: red}");
-    saltmarsh(&project, &["apply", "main"]).run().assert_exit(0).assert_changed("local", &["kinds"]);
+    saltmarsh(&project, &["apply", "main"])
+        .run()
+        .assert_exit(0)
+        .assert_changed("local", &["kinds"]);
     let own = "/apis/example.com/v1/namespaces/fresh/widgets/own";
     assert_eq!(get(own)["spec"], json!({"colour": "red"}));
 
@@ -167,7 +186,9 @@ fn new_namespaces_and_kinds_are_not_known_yet_and_are_applied_and_deleted_in_one
     saltmarsh(&project, &["plan", "gone"]).run().assert_exit(2);
     assert!(is_there(own));
     saltmarsh(&project, &["apply", "gone"]).run().assert_exit(0).assert_changed("local", &["gone"]);
-    assert!(!is_there("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com"));
+    assert!(!is_there(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/widgets.example.com"
+    ));
     saltmarsh(&project, &["apply", "gone"]).run().assert_exit(0).assert_changed("local", &[]);
 }
 
@@ -175,7 +196,11 @@ fn new_namespaces_and_kinds_are_not_known_yet_and_are_applied_and_deleted_in_one
 fn absent_waits_for_the_object_that_it_deleted_and_spares_its_successor() {
     let (pool, project) = (Pool::new("absent"), Project::new());
     let (all, path) = (pool.path("api/v1", "configmaps"), pool.path("api/v1", "configmaps/held"));
-    change("POST", &all, &json!({"metadata": {"name": "held", "finalizers": ["example.com/hold"]}}));
+    change(
+        "POST",
+        &all,
+        &json!({"metadata": {"name": "held", "finalizers": ["example.com/hold"]}}),
+    );
     let state = "held: {kubernetes.absent: [kind: ConfigMap, namespace: absent, timeout: 5m]}";
     let stuck = run("apply", &state.replace("5m", "3"));
     stuck.assert_exit(1).assert_comment("local", "held", "it has the finalizer example.com/hold");
@@ -216,7 +241,10 @@ fn bad_manifests_change_nothing() {
     let good = "{apiVersion: v1, kind: ConfigMap, metadata: {name: good}}";
     let cases = [
         ("{apiVersion: v1, kind: ConfigMap, metadata: {name: b}, dato: {}}", ".dato"),
-        ("{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: other}}", "is not in `namespace`"),
+        (
+            "{apiVersion: v1, kind: ConfigMap, metadata: {name: b, namespace: other}}",
+            "is not in `namespace`",
+        ),
         ("{apiVersion: no.example.com/v1, kind: Thing, metadata: {name: b}}", "has no kind Thing"),
         ("{apiVersion: v1, kind: Node, metadata: {name: phantom}}", "there is no node phantom"),
         (good, "in the manifests twice"),
@@ -245,25 +273,30 @@ fn bad_manifests_change_nothing() {
         ("source: /a, context: {a: b}", "needs `template`"),
         ("source: /a, context: a, kube_context: b", "`context` must be"),
     ] {
-        run("plan", &format!("a: {{kubernetes.applied: [{arguments}]}}")).assert_exit(3).assert_says(cause);
+        run("plan", &format!("a: {{kubernetes.applied: [{arguments}]}}"))
+            .assert_exit(1)
+            .assert_says(cause);
     }
 }
 
 #[test]
 fn manifests_come_from_the_host_and_the_web_with_their_hashes() {
     let (pool, project) = (Pool::new("sources"), Project::new());
-    let manifest = |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
+    let manifest =
+        |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
     let server = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/a.yaml", server.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut client in server.incoming().flatten() {
             BufReader::new(&client).lines().map_while(Result::ok).find(String::is_empty);
             let body = manifest("web");
-            let head = format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}", body.len());
+            let head =
+                format!("HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}", body.len());
             write!(client, "{head}\r\n\r\n{body}").ok();
         }
     });
-    let (on_host, [of_host, of_web]) = (manifest("host"), ["host", "web"].map(|it| Digest::of(manifest(it))));
+    let (on_host, [of_host, of_web]) =
+        (manifest("host"), ["host", "web"].map(|it| Digest::of(manifest(it))));
     project.write("root/other.yaml", &manifest("other"));
     project.state(
         "main.sls",
@@ -306,14 +339,24 @@ fn a_worker_delegates_its_labels_taints_and_drain_and_they_wait_for_its_node() {
         open: {kubernetes.uncordoned: [name: late-1, reason: upgrade, {{ admin }}]}
         ",
     );
-    let command = |arguments: &[&str]| project.with_roots(arguments).args(["-i", "roster", "-t", "late-1"]).json();
+    let command = |arguments: &[&str]| {
+        project.with_roots(arguments).args(["-i", "roster", "-t", "late-1"]).json()
+    };
     let folder = super::cluster::setting("folder");
     let config = std::fs::read_to_string(kubeconfig()).unwrap();
-    let config = config.replace("ca.crt", &format!("{folder}/ca.crt")).replace(" admin.", &format!(" {folder}/admin."));
+    let config = config
+        .replace("ca.crt", &format!("{folder}/ca.crt"))
+        .replace(" admin.", &format!(" {folder}/admin."));
     // First there is no kubeconfig, then no server, and then no node.
     command(&["plan", "main"]).run().assert_exit(2);
     let closed = TcpListener::bind("127.0.0.1:0").unwrap();
-    project.write("root/admin.conf", &config.replace(super::cluster::setting("url"), &format!("https://{}", closed.local_addr().unwrap())));
+    project.write(
+        "root/admin.conf",
+        &config.replace(
+            super::cluster::setting("url"),
+            &format!("https://{}", closed.local_addr().unwrap()),
+        ),
+    );
     std::thread::spawn(move || closed.incoming().for_each(drop));
     command(&["plan", "main"]).run().assert_exit(2);
     project.write("root/admin.conf", &config);
@@ -323,7 +366,11 @@ fn a_worker_delegates_its_labels_taints_and_drain_and_they_wait_for_its_node() {
 
     let running = project.saltmarsh(&["apply", "--plan", "plan"]).json().spawn();
     eventually("it joins", || project.path("root/joining").exists());
-    change("POST", "/api/v1/nodes", &json!({"metadata": {"name": "late-1", "labels": {"own": "yes"}}}));
+    change(
+        "POST",
+        "/api/v1/nodes",
+        &json!({"metadata": {"name": "late-1", "labels": {"own": "yes"}}}),
+    );
     super::cluster::report_ready("late-1", "v1.33.0");
     project.write("root/joined", "");
     running.wait_for_output("reports the version `v1.33.0`, not `v1.34.3`");
@@ -331,9 +378,16 @@ fn a_worker_delegates_its_labels_taints_and_drain_and_they_wait_for_its_node() {
     let applied = running.wait();
     applied.assert_exit(0).assert_changed("late-1", &["join", "labels", "taint", "other"]);
     applied.assert_comment("late-1", "labels", "on chief: update Node late-1");
-    assert_eq!(get("/api/v1/nodes/late-1")["metadata"]["labels"], json!({"own": "yes", "role": "db"}));
+    assert_eq!(
+        get("/api/v1/nodes/late-1")["metadata"]["labels"],
+        json!({"own": "yes", "role": "db"})
+    );
     command(&["plan", "main"]).run().assert_exit(0);
 
     project.write_executable("root/kubelet", "#!/bin/sh\necho broken\n");
-    command(&["apply", "main"]).run().assert_comment("late-1", "ready", "on late-1 gives no version: broken");
+    command(&["apply", "main"]).run().assert_comment(
+        "late-1",
+        "ready",
+        "on late-1 gives no version: broken",
+    );
 }

@@ -4,6 +4,7 @@ mod causes;
 mod cluster;
 mod drains;
 mod formula;
+mod kubeadm;
 mod manifests;
 mod nodes;
 mod secrets;

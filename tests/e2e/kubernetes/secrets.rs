@@ -1,11 +1,20 @@
 use serde_json::json;
 
-use super::cluster::{Pool, apply_plan, change, eventually, get, kubeconfig, request, run, saltmarsh};
+use super::cluster::{
+    Pool, apply_plan, change, eventually, get, kubeconfig, request, run, saltmarsh,
+};
 use crate::support::{Finished, Invocation, Project};
 
 /// Each as it is meant, and in base64.
 const VALUES: [&str; 8] = [
-    "first-plum", "Zmlyc3QtcGx1bQ", "second-pear", "c2Vjb25kLXBlYXI", "kept-fig", "a2VwdC1maWc", "old-lime", "b2xkLWxpbWU",
+    "first-plum",
+    "Zmlyc3QtcGx1bQ",
+    "second-pear",
+    "c2Vjb25kLXBlYXI",
+    "kept-fig",
+    "a2VwdC1maWc",
+    "old-lime",
+    "b2xkLWxpbWU",
 ];
 
 #[track_caller]
@@ -23,9 +32,13 @@ fn the_values_of_secrets_are_never_shown_or_stored_but_their_keys_are() {
     let copy = json!({"kubectl.kubernetes.io/last-applied-configuration": "{\"stringData\":{\"theirs\":\"old-lime\"}}"});
     let old = json!({"metadata": {"name": "db", "annotations": copy}, "stringData": {"theirs": "old-lime"}});
     change("POST", &pool.path("api/v1", "secrets"), &old);
-    project.state("main.sls", "db: {kubernetes.applied: [source: salt://db.yaml, namespace: secret]}");
+    project
+        .state("main.sls", "db: {kubernetes.applied: [source: salt://db.yaml, namespace: secret]}");
     let secret = |rest: &str| {
-        project.state("db.yaml", &format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, {rest}}}"));
+        project.state(
+            "db.yaml",
+            &format!("{{apiVersion: v1, kind: Secret, metadata: {{name: db}}, {rest}}}"),
+        );
         discreet(saltmarsh(&project, &["plan", "main", "-o", "plan", "--debug"]).run())
     };
 
@@ -33,19 +46,27 @@ fn the_values_of_secrets_are_never_shown_or_stored_but_their_keys_are() {
     discreet(apply_plan(&project)).assert_exit(0);
     let plan = secret("stringData: {password: second-pear}, data: {added: a2VwdC1maWc=}");
     let diff = plan.state("local", "db")["changes"]["Secret secret/db"]["diff"].take();
-    for line in ["-  password: <hidden>", "+  password: <hidden, changed>", "-  spare: <hidden>", "+  added: <hidden>"] {
+    for line in [
+        "-  password: <hidden>",
+        "+  password: <hidden, changed>",
+        "-  spare: <hidden>",
+        "+  added: <hidden>",
+    ] {
         assert!(diff.as_str().unwrap().contains(line), "{diff}");
     }
     // The plan has a hash of the source, so it must not carry its own key.
     assert!(project.read("plan").contains("\"controller\""));
     discreet(project.saltmarsh(&["show", "plan", "plan", "--out", "html"]).run()).assert_exit(0);
     discreet(apply_plan(&project)).assert_exit(0);
-    let data = json!({"added": "a2VwdC1maWc=", "password": "c2Vjb25kLXBlYXI=", "theirs": "b2xkLWxpbWU="});
+    let data =
+        json!({"added": "a2VwdC1maWc=", "password": "c2Vjb25kLXBlYXI=", "theirs": "b2xkLWxpbWU="});
     assert_eq!(get(&path)["data"], data);
     saltmarsh(&project, &["plan", "main"]).run().assert_exit(0);
 
     secret("stringData: {theirs: first-plum}").assert_exit(1).assert_says(".data.theirs");
-    secret("data: {password: first-plum}").assert_exit(1).assert_says("`data.password` is not base64");
+    secret("data: {password: first-plum}")
+        .assert_exit(1)
+        .assert_says("`data.password` is not base64");
     secret("stringdata: {password: first-plum}").assert_exit(1);
     secret("stringData: {password: \"first-plum}").assert_exit(1).assert_says("not valid YAML");
 
@@ -57,16 +78,25 @@ fn the_values_of_secrets_are_never_shown_or_stored_but_their_keys_are() {
         "matchConstraints": {"resourceRules": rules, "namespaceSelector": only_here},
         "validations": [{"expression": "false", "messageExpression": tell}],
     });
-    change("POST", &format!("{api}/validatingadmissionpolicies"), &json!({"metadata": {"name": "tell"}, "spec": spec}));
+    change(
+        "POST",
+        &format!("{api}/validatingadmissionpolicies"),
+        &json!({"metadata": {"name": "tell"}, "spec": spec}),
+    );
     let binding = json!({"metadata": {"name": "tell"}, "spec": {"policyName": "tell", "validationActions": ["Deny"]}});
     change("POST", &format!("{api}/validatingadmissionpolicybindings"), &binding);
     eventually("the policy quotes the Secret", || {
-        request("PATCH", &format!("{path}?dryRun=All"), &json!({}))["message"].to_string().contains(" after ")
+        request("PATCH", &format!("{path}?dryRun=All"), &json!({}))["message"]
+            .to_string()
+            .contains(" after ")
     });
-    secret("stringData: {password: first-plum}").assert_exit(1).assert_says("no <hidden> after <hidden>");
+    secret("stringData: {password: first-plum}")
+        .assert_exit(1)
+        .assert_says("no <hidden> after <hidden>");
     discreet(saltmarsh(&project, &["apply", "main"]).run()).assert_exit(1);
 
-    let search = Invocation::new("grep").args(["-r"]).args(VALUES.map(|value| format!("-e{value}")));
+    let search =
+        Invocation::new("grep").args(["-r"]).args(VALUES.map(|value| format!("-e{value}")));
     let stored = ["plan", "records", "home", "tmp"].map(|it| project.path(it));
     search.args(stored.iter().filter(|path| path.exists())).run().assert_exit(1);
 }
@@ -89,7 +119,8 @@ fn a_secret_in_the_state_itself_is_hidden_in_show_and_in_errors() {
         let shown = discreet(project.local(command).env("KUBECONFIG", kubeconfig()).run());
         shown.assert_says("password").assert_never_says("q7");
     }
-    let faulty = format!("a: {{kubernetes.applied: [objects: {object}, force_conflicts: perhaps]}}");
-    discreet(run("plan", &faulty)).assert_exit(3);
+    let faulty =
+        format!("a: {{kubernetes.applied: [objects: {object}, force_conflicts: perhaps]}}");
+    discreet(run("plan", &faulty)).assert_exit(1).assert_never_says("q7");
     discreet(project.state("main.sls", &faulty).local(&["check", "main"]).run()).assert_exit(3);
 }

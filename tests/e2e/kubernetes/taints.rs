@@ -32,8 +32,11 @@ fn one_taint_is_set_replaced_and_removed() {
         assert_eq!(taints("taint-1"), left);
         run("apply", &state).assert_exit(0).assert_changed("local", &[]);
     }
-    run("plan", "taint-1: {kubernetes.tainted: [key: a, value: b c, effect: NoSchedule]}").assert_exit(1);
-    run("plan", "taint-1: {kubernetes.untainted: [key: 'db:NoSchedule']}").assert_exit(3);
+    run("plan", "taint-1: {kubernetes.tainted: [key: a, value: b c, effect: NoSchedule]}")
+        .assert_exit(1);
+    run("plan", "taint-1: {kubernetes.untainted: [key: 'db:NoSchedule']}")
+        .assert_exit(1)
+        .assert_says("is not the key of a taint");
 
     let project = Project::new();
     project.state(

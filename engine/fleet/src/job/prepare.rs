@@ -99,7 +99,7 @@ pub fn prepare_with(
         declared.hide(&work.task.arguments, fleet.secrets());
         let inline =
             saltmarsh_network_states::inline_secrets(&work.task.function, &work.task.arguments);
-        inline.iter().for_each(|secret| fleet.secrets().add(secret));
+        inline.always.iter().for_each(|secret| fleet.secrets().add(secret));
         match refuse_local_reboot(&work, chunk, fleet, host)
             .and_then(|()| work.interpret(chunk, &declared, fleet, scope, &present))
             .and_then(|it| {
@@ -107,12 +107,14 @@ pub fn prepare_with(
             }) {
             Ok(rollout) => rollouts.extend(rollout.map(|rollout| (index, rollout))),
             Err(faults) => {
+                inline.if_quoted.iter().for_each(|secret| fleet.secrets().add(secret));
                 let reasons: Vec<String> = faults.iter().map(ToString::to_string).collect();
                 work.task.supply = Supply::Refused(reasons.join("\n"));
                 work.task.arguments = Map::new();
                 remarks.extend(faults.into_iter().map(|it| doubts.judge(it, doubts.cover(chunk))));
             }
         }
+        work.is_sensitive |= !inline.if_quoted.is_empty();
         remarks.extend(std::mem::take(&mut work.warnings));
         work.reload = reloads.len().checked_sub(1);
         reloads.extend(work.reloads_pillar.then(OnceCell::new));

@@ -1,7 +1,7 @@
 //! Carries `kube`'s requests through the host.
 
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::Bytes;
@@ -22,6 +22,7 @@ use crate::{RemoteObserver, http, tls};
 const MAX_REQUEST_TIME: Duration = Duration::from_secs(35);
 /// As many as kubectl makes.
 const MAX_RETRIES: usize = 10;
+const AT_ONCE: Duration = Duration::from_millis(900);
 const MAX_ANSWER: usize = 64 * 1024 * 1024;
 
 struct Connection {
@@ -51,11 +52,18 @@ impl Connection {
     ) -> Result<Response<Full<Bytes>>, BoxError> {
         let (head, body) = request.into_parts();
         let body = body.collect_bytes().await?;
+        let only_looks =
+            head.method == "GET" || head.uri.query().is_some_and(|it| it.contains("dryRun=All"));
         // A drain has other pods to see to while one is refused.
         let mut retries = if head.uri.path().ends_with("/eviction") { 0 } else { MAX_RETRIES };
         loop {
             let request = Request::from_parts(head.clone(), body.clone().into());
-            let response = self.send_once(request).await?;
+            let (was_kept, began) = (self.idle.lock().await.is_some(), Instant::now());
+            let response = match self.send_once(request).await {
+                // A balancer cuts its connections to a server that restarts, and has others.
+                Err(_) if was_kept && only_looks && began.elapsed() < AT_ONCE => continue,
+                response => response?,
+            };
             let pause = pause_after(&response).filter(|pause| *pause < self.host.remaining() / 2);
             let Some(pause) = pause.filter(|_| retries > 0) else { return Ok(response) };
             retries -= 1;

@@ -132,10 +132,11 @@ fn cannot(doing: &str) -> impl FnOnce(kube::Error) -> Failure {
     move |error| failure(&error, format!("cannot {doing}: {}", explain(&error)))
 }
 
-/// A server that does not answer is missing: in a dry run, an earlier state may yet start it.
+/// A server that does not answer, or a credential that it would take, is missing: in a dry run, an
+/// earlier state may yet start the one or renew the other.
 fn failure(error: &kube::Error, message: String) -> Failure {
     match error {
-        kube::Error::Api(status) if status.code != 503 => Failure::new(message),
+        kube::Error::Api(status) if !matches!(status.code, 401 | 503) => Failure::new(message),
         _ => Failure::missing(message),
     }
 }

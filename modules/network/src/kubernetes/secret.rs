@@ -119,12 +119,11 @@ pub fn secret_values(documents: Vec<Value>) -> Vec<String> {
     objects.iter().filter(|object| object["kind"] == "Secret").flat_map(values).collect()
 }
 
-/// As [`secret_values`]. Text that cannot be read, such as a template, counts whole.
-pub fn secret_values_in(text: &str) -> Vec<String> {
+/// As [`secret_values`]. `None` if the text may have some but cannot be read, as with a template.
+pub fn secret_values_in(text: &str) -> Option<Vec<String>> {
     match yaml::documents(text) {
-        Ok(documents) => secret_values(documents),
-        Err(_) if names_secret(text) => vec![text.to_owned()],
-        Err(_) => Vec::new(),
+        Ok(documents) => Some(secret_values(documents)),
+        Err(_) => (!names_secret(text)).then(Vec::new),
     }
 }
 

@@ -16,18 +16,31 @@ fn takes_manifests(function: &str) -> bool {
     [Applied::NAME, Absent::NAME].contains(&function)
 }
 
-/// The values for the redactor to know.
-pub fn inline_secrets(function: &str, arguments: &Map) -> Vec<String> {
-    let mut found = Vec::new();
+/// What the redactor is to know of one state.
+#[derive(Default)]
+pub struct InlineSecrets {
+    pub always: Vec<String>,
+    /// These would also mask much that is no secret, so they are for when an error quotes the state.
+    pub if_quoted: Vec<String>,
+}
+
+pub fn inline_secrets(function: &str, arguments: &Map) -> InlineSecrets {
+    let mut found = InlineSecrets::default();
     let given = ["contents", "objects"].into_iter().filter(|_| takes_manifests(function));
     for value in given.filter_map(|name| arguments.field(name)) {
-        found.extend(match (value, serde_json::to_value(value)) {
+        let values = match (value, serde_json::to_value(value)) {
             (Value::String(text), _) => secret_values_in(text),
-            (_, Ok(serde_json::Value::Array(objects))) => secret_values(objects),
-            (_, other) => secret_values(Vec::from_iter(other)),
-        });
+            (_, Ok(serde_json::Value::Array(objects))) => Some(secret_values(objects)),
+            (_, other) => Some(secret_values(Vec::from_iter(other))),
+        };
+        found.if_quoted.extend(values.is_none().then(|| value.to_string()));
+        for secret in values.into_iter().flatten() {
+            match secret.len() >= MIN_SECRET {
+                true => found.always.push(secret),
+                false => found.if_quoted.push(secret),
+            }
+        }
     }
-    found.retain(|secret| secret.len() >= MIN_SECRET);
     found
 }
 

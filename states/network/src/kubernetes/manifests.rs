@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::{ArgumentError, Url};
-use saltmarsh_model::{Failure, Map, Value, arguments};
+use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments};
 use saltmarsh_network_modules::kubernetes::{ApiSession, Manifest};
 use saltmarsh_network_modules::{RemoteObserver, Result};
 
@@ -93,23 +93,28 @@ impl Manifests {
 
     /// Namespaces and definitions of kinds come first. The others keep their order.
     pub async fn read(&self, host: &dyn RemoteObserver) -> Result<Vec<Manifest>> {
+        let manifests = self.parse(host).await;
+        let may_hold_secret = match &manifests {
+            Ok(manifests) => manifests.iter().any(|manifest| manifest.id.is_core("Secret")),
+            // Even a plan that fails has the hash of a source that it has read.
+            Err(failure) => failure.kind != FailureKind::Missing,
+        };
+        if may_hold_secret {
+            host.note_secret();
+        }
+        let mut manifests = manifests?;
+        manifests.sort_by_key(|manifest| !manifest.id.holds_others());
+        Ok(manifests)
+    }
+
+    async fn parse(&self, host: &dyn RemoteObserver) -> Result<Vec<Manifest>> {
         let manifests = match self.inline() {
             Some(manifests) => manifests,
             None => String::from_utf8(host.read_source(self.of_file()).await?)
                 .map_err(|_| "they are not UTF-8".to_owned())
                 .and_then(|text| Manifest::parse(&text)),
         };
-        let refuse = |cause| {
-            // They may hold a Secret, and even a plan that fails has their hash.
-            host.note_secret();
-            Failure::new(format!("cannot read the manifests: {cause}"))
-        };
-        let mut manifests = manifests.map_err(refuse)?;
-        if manifests.iter().any(|manifest| manifest.id.is_core("Secret")) {
-            host.note_secret();
-        }
-        manifests.sort_by_key(|manifest| !manifest.id.holds_others());
-        Ok(manifests)
+        manifests.map_err(|cause| Failure::new(format!("cannot read the manifests: {cause}")))
     }
 
     /// As arguments of `file.managed`.

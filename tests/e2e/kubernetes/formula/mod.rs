@@ -4,4 +4,4 @@ mod day_two;
 mod first_day;
 mod incidents;
 mod pillar;
-mod site;
+pub(super) mod site;

@@ -133,7 +133,7 @@ impl Site {
 }
 
 /// The folder on this machine that has them.
-fn programs(version: &str) -> String {
+pub fn programs(version: &str) -> String {
     let found = Command::new(repository("tests/kubernetes-servers")).arg(version).output().unwrap();
     assert!(found.status.success(), "{}", String::from_utf8_lossy(&found.stderr));
     String::from_utf8(found.stdout).unwrap().trim().to_owned()
