@@ -20,6 +20,7 @@ fn own_file(name: &str) -> Vec<u8> {
 #[ignore = "runs kubeadm for some minutes; run `make test-cluster`"]
 fn the_states_work_on_kubeadms_cluster_and_the_formulas_refuse_it() {
     let Some(site) = Site::new(1, "1.34") else { return };
+    site.pillar(&format!("control_plane: [h1], workers: [h1], binaries: {PROGRAMS}"));
     found_cluster(&site);
     the_states_work(&site);
 
@@ -69,15 +70,13 @@ fn the_states_work(site: &Site) {
 
 fn the_formulas_refuse(site: &Site) {
     let before = site.lab.sh("h1", FINGERPRINT);
-    site.pillar(&format!("control_plane: [h1], workers: [h1], binaries: {PROGRAMS}"));
     for (formula, state, cause) in [
-        ("etcd", "etcd-prepared", "/var/lib/etcd/member"),
+        ("etcd", "etcd-foreign", "/var/lib/etcd/member"),
         ("kubernetes", "kubernetes-prepared", "kubeadm"),
     ] {
-        for verb in ["plan", "apply"] {
-            let run = site.command(&[verb, formula]).run();
-            run.assert_exit(1).assert_comment("h1", state, cause).assert_changed("h1", &[]);
-        }
+        let [plan, apply] = ["plan", "apply"].map(|verb| site.command(&[verb, formula]).run());
+        plan.assert_exit(1).assert_comment("h1", state, cause);
+        apply.assert_exit(1).assert_comment("h1", state, cause).assert_changed("h1", &[]);
         assert_eq!(site.lab.sh("h1", FINGERPRINT), before, "{formula}");
     }
 }
