@@ -14,7 +14,7 @@ fn room_is_won_back_and_the_alarm_cleared(version: Version) {
     cluster.pillar(pillar).highstate().assert_exit(0);
     cluster.one("apply", "h1", STATE).assert_exit(0).assert_changed("h1", &[]);
     let size = |host| cluster.status(host)["dbSize"].as_u64().unwrap();
-    let put = format!("yes | head -c 200000 | {etcdctl} put big$((n += 1)) && sleep 0.12");
+    let put = format!("((++n)) && yes | head -c 200000 | {etcdctl} put big$n && sleep 0.12");
 
     lab.sh("h1", &format!("while {put}; do :; done"));
     let full = cluster.one("apply", "h1", STATE);
