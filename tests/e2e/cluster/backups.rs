@@ -119,7 +119,9 @@ fn snapshots_and_released_backups_restore_and_old_members_do_not_outvote_them() 
         let command = cluster.command(&["apply", "etcd.restore", "-t", "h1", "--pillar", &pillar]);
         command.env("SALTMARSH_IDENTITY", repository("tests/formats/secret-1.identity")).run()
     };
-    let start = || drop(cluster.command(&["apply", "etcd", "-t", "h1"]).run().assert_exit(0));
+    let start = || {
+        cluster.command(&["apply", "etcd", "-t", "h1"]).run().assert_exit(0);
+    };
     cluster.pillar("members: [h2, h3]").highstate().assert_exit(0);
 
     let sample = repository("tests/formats/etcd-backup-1.tar.age");

@@ -139,6 +139,9 @@ impl RemoteState for BackedUp {
         if self.name.is_empty() || !self.on_controller && self.name.ends_with('/') {
             return Err(ArgumentError::new("name", "`name` must name a file"));
         }
+        if self.name.starts_with('~') {
+            return Err(ArgumentError::new("name", "`~` is not expanded; give the whole path"));
+        }
         if !self.on_controller {
             require_absolute("name", Path::new(&self.name))?;
         }

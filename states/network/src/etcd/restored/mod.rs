@@ -1,4 +1,6 @@
+mod guards;
 mod holdings;
+mod scene;
 mod source;
 mod steps;
 mod tool;
@@ -10,12 +12,13 @@ use std::time::{Duration, UNIX_EPOCH};
 use futures_util::future::join_all;
 use saltmarsh_model::arguments::{ArgumentError, FromArgument, expected};
 use saltmarsh_model::{Failure, Map, Report, Value, arguments};
-use saltmarsh_network_modules::etcd::{Database, Layout, Record, Restore, Restores};
+use saltmarsh_network_modules::etcd::{Database, Record, Restore, Restores};
 use saltmarsh_network_modules::{
-    RemoteActor, RemoteObserver, Result, ServerError, ServerResult, blocking, host,
+    RemoteAction, RemoteActor, RemoteObserver, Result, ServerError, ServerResult, blocking, host,
 };
 
 use self::holdings::{Holdings, Standing, cluster_in};
+use self::scene::Scene;
 use self::source::Source;
 use self::steps::{Building, Clearing, perform};
 use self::tool::Tool;
@@ -103,135 +106,10 @@ pub struct Other {
     is_member: bool,
 }
 
-/// The hosts and the source, as every host of the run sees them.
-struct Scene {
-    layout: Layout,
-    own: Holdings,
-    /// In inventory order.
-    members: Vec<Holdings>,
-    unseen: Vec<(String, Failure)>,
-    /// The hosts that have this state.
-    in_run: Vec<String>,
-    source: Source,
-}
-
-impl Scene {
-    fn is_member(&self) -> bool {
-        self.layout.members.iter().any(|id| id == self.own.id())
-    }
-
-    /// The latest restore whose data a member has, and that member.
-    fn current(&self) -> Option<(&Restore, &Holdings)> {
-        let all = self.members.iter().filter_map(|it| Some((it.restore()?, it)));
-        all.min_by_key(|(restore, _)| std::cmp::Reverse(restore.time))
-    }
-
-    fn earlier(&self) -> Restores {
-        let all = self.members.iter().flat_map(|it| it.restores.restores.clone());
-        let mut restores: Vec<_> = all.collect();
-        restores.sort_by_key(|it| (it.time, it.cluster));
-        restores.dedup();
-        Restores { restores }
-    }
-
-    /// Every cluster that the members or the source tell of.
-    fn old_clusters(&self) -> Vec<u64> {
-        let told = |it: &Holdings| [it.cluster, it.record.as_ref().and_then(|it| it.cluster)];
-        let mut all: Vec<_> = self.members.iter().flat_map(told).flatten().collect();
-        all.extend(self.source.cluster);
-        for restore in self.earlier().restores {
-            all.extend(restore.replaced.into_iter().chain([restore.cluster]));
-        }
-        all.sort_unstable();
-        all.dedup();
-        all
-    }
-}
-
 impl Restored {
-    fn replaces(&self, cluster: u64) -> bool {
-        self.replace == Some(ClusterId(cluster))
-    }
-
-    fn refusal(reason: &str, cluster: Option<u64>) -> Failure {
-        Failure::new(match cluster {
-            Some(id) => format!(
-                "{reason}; to lose all that was written since the backup, set `replace: '{id:x}'`"
-            ),
-            None => format!("{reason}; stop it first"),
-        })
-    }
-
-    /// The restore that the cluster stems from, unless this source is yet to be restored.
-    fn done<'a>(&self, scene: &'a Scene) -> Option<(&'a Restore, &'a Holdings)> {
-        let digest = scene.source.database.digest();
-        scene.current().filter(|(current, holder)| {
-            let before = holder.restores.restores.iter().filter(|it| it.time <= current.time);
-            !self.replaces(current.cluster) && before.into_iter().any(|it| it.snapshot == digest)
-        })
-    }
-
     async fn clearing(&self, scene: &Scene) -> Result<Clearing> {
         let files = if scene.is_member() { &scene.source.files[..] } else { &[] };
         Clearing::observe(&scene.own, &scene.layout.data_dir, &self.services, files).await
-    }
-
-    /// Fails unless the old cluster is known to be without a quorum, or is to be replaced anyway.
-    async fn check_old_cluster(&self, scene: &Scene, old: &[u64]) -> Result<()> {
-        let Scene { layout, own, members, unseen, in_run, .. } = scene;
-        let is_majority = |count: usize| count > (members.len() + unseen.len()) / 2;
-        if let Some((_, cause)) = unseen.first() {
-            let ids = unseen.iter().map(|(id, _)| &**id).collect::<Vec<_>>().join(", ");
-            if is_majority(unseen.len()) {
-                return Err(Failure::new(format!(
-                    "{ids} may still have a quorum, and cannot be inspected ({cause}); make sure \
-                     that they are off, and take them out of the members"
-                )));
-            }
-            let digest = scene.source.database.digest();
-            let earlier = scene.earlier().restores.pop().filter(|it| it.snapshot == digest);
-            if let Some(earlier) = earlier.filter(|it| !self.replaces(it.cluster)) {
-                let reason = format!("this was restored before, and {ids} may have that cluster");
-                return Err(Self::refusal(&reason, Some(earlier.cluster)));
-            }
-            own.host.warn(format!("{ids} cannot be stopped; apply the restore again once it can"));
-        }
-
-        let outsiders = in_run.iter().filter(|id| !layout.members.contains(id)).cloned().collect();
-        let (outsiders, _) = Holdings::of_all(&*own.host, outsiders, layout).await;
-        let hosts: Vec<_> =
-            members.iter().chain(outsiders.iter().filter(|it| it.holds_any_of(old))).collect();
-        let standings = join_all(hosts.iter().map(|it| it.standing(layout))).await;
-        let mut unknown = Vec::new();
-        for (host, standing) in hosts.iter().zip(standings) {
-            match standing {
-                Standing::Serving(cluster) if !self.replaces(cluster) => {
-                    let reason = format!("the cluster has a quorum, and {} serves", host.id());
-                    return Err(Self::refusal(&reason, Some(cluster)));
-                }
-                Standing::Unknown(cause) if !host.cluster.is_some_and(|it| self.replaces(it)) => {
-                    unknown.push((host, cause));
-                }
-                _ => {}
-            }
-        }
-        if let Some((host, cause)) = unknown.first().filter(|_| is_majority(unknown.len())) {
-            let reason = format!("etcd listens on {} and may have a quorum: {cause}", host.id());
-            return Err(Self::refusal(&reason, host.cluster));
-        }
-        for member in members {
-            let id = member.id();
-            if member.has_data && !in_run.iter().any(|it| it == id) {
-                return Err(Failure::new(format!(
-                    "{id} has old data, and this run would not set it aside; target all members"
-                )));
-            }
-            if member.runs_foreign_etcd().await {
-                let reason = format!("{id} runs another etcd, which holds keys");
-                return Err(Self::refusal(&reason, None));
-            }
-        }
-        Ok(())
     }
 
     async fn observe_first(&self, scene: Scene) -> Result<Observed> {
@@ -325,7 +203,7 @@ impl Restored {
             false => database.into_snapshot(),
         };
         host.report_waiting("making the new data folder".into());
-        perform([building.upload(&snapshot).with_contents(contents), building.build()], actor)
+        perform(vec![building.upload(&snapshot).with_contents(contents), building.build()], actor)
             .await?;
         let staged = building.data_dir.join(steps::STAGE).join("data");
         let cluster = cluster_in(&*host, &staged).await?.ok_or_else(|| {
@@ -335,19 +213,15 @@ impl Restored {
         let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         let time = earlier.restores.last().map_or(now, |last| now.max(last.time.saturating_add(1)));
         earlier.restores.push(Restore { snapshot, time, cluster, revision, replaced });
-        // The restore counts from the last step, so a run that ends before it is done over.
-        let mut actions = clearing.stop_and_put_files();
-        actions.push(steps::write_restores().with_contents(earlier.to_text().into()));
-        actions.extend(clearing.set_aside());
-        actions.extend([steps::remove_record(), building.put_in_place()]);
-        perform(actions, actor).await?;
+        let note = |action: RemoteAction| action.with_contents(earlier.to_text().into());
+        perform(building.switch(&clearing).into_iter().map(note).collect(), actor).await?;
         actor.note_change("cluster", format!("{cluster:x}"));
         Ok(())
     }
 }
 
 impl Other {
-    fn actions(&self) -> Vec<saltmarsh_network_modules::RemoteAction> {
+    fn actions(&self) -> Vec<RemoteAction> {
         let mut actions = self.clearing.stop_and_put_files();
         actions.extend(self.clearing.set_aside());
         // With its record, a member never founds a cluster. The restores say that it is done.
@@ -439,10 +313,7 @@ impl RemoteState for Restored {
                 changes.set("revision", Map::new().with("old", old).with("new", new));
                 changes.extend(clearing.changes());
                 let mut actions = vec![building.upload(&database.digest()), building.build()];
-                actions.extend(clearing.stop_and_put_files());
-                actions.push(steps::write_restores());
-                actions.extend(clearing.set_aside());
-                actions.extend([steps::remove_record(), building.put_in_place()]);
+                actions.extend(building.switch(clearing));
                 let comment = format!("restore {name} with {}", building.tool.path);
                 RemoteDiff::change(comment, changes, actions)
             }

@@ -155,7 +155,12 @@ fn trial(file: &KeptFile) -> Map {
     access.with("name", host::shown(&file.path)).with("makedirs", true).with("replace", false)
 }
 
-/// Later states ask the disk itself what the data folder holds.
+/// The report of a failure shows the command line, so that has only the script's name.
+fn run_named(name: &str, script: &str, variables: Map) -> RemoteAction {
+    run(&format!(r#"sh -c "${name}""#), variables.with(name, script))
+}
+
+/// Values go in `variables`, where they need no quoting.
 fn run(script: &str, variables: Map) -> RemoteAction {
     HostState::new("cmd.run", Map::new().with("name", script).with("env", variables)).into()
 }
@@ -190,11 +195,17 @@ impl Building {
             .with("MEMBER", &self.member)
             .with("PEER_URL", &self.peer_url)
             .with("ETCDCTL_API", "3");
-        run(BUILD, variables)
+        run_named("MAKE_DATA_FOLDER", BUILD, variables)
     }
 
-    pub fn put_in_place(&self) -> RemoteAction {
-        run(PUT_IN_PLACE, self.folder())
+    /// The restore counts from the last of these, so a run that ends before it is done over.
+    pub fn switch(&self, clearing: &Clearing) -> Vec<RemoteAction> {
+        let mut actions = clearing.stop_and_put_files();
+        actions.push(write_restores());
+        actions.extend(clearing.set_aside());
+        actions
+            .extend([remove_record(), run_named("PUT_DATA_IN_PLACE", PUT_IN_PLACE, self.folder())]);
+        actions
     }
 }
 
@@ -207,16 +218,13 @@ pub fn write_record() -> RemoteAction {
 }
 
 /// Without it the unit does not start. `etcd.resumed` writes it anew.
-pub fn remove_record() -> RemoteAction {
+fn remove_record() -> RemoteAction {
     HostState::new("file.absent", Map::new().with("name", Record::PATH)).into()
 }
 
 /// A command that fails gives the end of its complaint.
-pub async fn perform(
-    actions: impl IntoIterator<Item = RemoteAction>,
-    actor: &RemoteActor,
-) -> ServerResult<()> {
-    for action in actions.into_iter().collect::<Vec<_>>() {
+pub async fn perform(actions: Vec<RemoteAction>, actor: &RemoteActor) -> ServerResult<()> {
+    for action in actions {
         let Err(error) = actor.perform(&action, &Server::None).await else { continue };
         let ServerError::Fatal(failure) = &error else { return Err(error) };
         let complaint = failure.changes.field("stderr").map(ToString::to_string);
