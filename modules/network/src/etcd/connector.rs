@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use futures_util::future::join_all;
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use rustls::ClientConfig;
 
@@ -60,6 +61,19 @@ impl Connector {
         }
         reasons.sort();
         Err(ServerError::NotYet(format!("no etcd member serves a read ({})", reasons.join("; "))))
+    }
+
+    /// Of the members that answer at all, the one that has applied the most. Without a quorum,
+    /// it may lack the last writes.
+    pub async fn best_survivor(&self) -> ServerResult<EtcdSession> {
+        let asked = self.endpoints.iter().map(|endpoint| async {
+            let session = self.open(endpoint).await.ok()?;
+            let status = session.status().await.ok()?;
+            self.cluster.is_none_or(|it| it == status.cluster).then_some((status.applied, session))
+        });
+        let best = join_all(asked).await.into_iter().flatten().max_by_key(|(applied, _)| *applied);
+        let silence = "no etcd member answers; one that has started without a quorum serves nothing";
+        best.map(|(_, session)| session).ok_or_else(|| ServerError::not_yet(silence))
     }
 
     /// A session that has served a linearizable read, and its member's ID.

@@ -45,6 +45,9 @@ arguments! {
         /// A new backup is made once the last is this old, and with 0 in every run. By default
         /// only if there is none.
         max_age: Option<Duration>,
+        /// For a cluster that has lost its quorum: takes the snapshot from the member that has
+        /// applied the most, of those that still run. It may lack the last writes.
+        without_quorum: bool = false,
         connection: Connection,
     }
 }
@@ -170,7 +173,10 @@ impl RemoteState for BackedUp {
                 files.push(keep(&**host, path).await?);
             }
         }
-        let session = self.connection.session(host).await?;
+        let session = match self.without_quorum {
+            true => self.connection.connector(host).await?.best_survivor().await?,
+            false => self.connection.session(host).await?,
+        };
         Ok((host.id().to_owned(), Some(Due { session, recipients, files })))
     }
 

@@ -189,7 +189,7 @@ fn restore(site: &Site) {
     let before: u64 = revision().parse().unwrap();
 
     // The survivor has every write that was acknowledged.
-    let to = r#"{"backup": {"to": "cluster.age"}}"#;
+    let to = r#"{"backup": {"to": "cluster.age", "without_quorum": true}}"#;
     site.command(&["apply", "kubernetes.backup", "--pillar", to]).run().assert_exit(0);
     let from = r#"{"restore": {"source": "cluster.age"}}"#;
     site.command(&["apply", "kubernetes.restore", "--pillar", from]).run().assert_exit(0);
