@@ -16,7 +16,14 @@ fn room_is_won_back_and_the_alarm_cleared(version: Version) {
     let size = |host| cluster.status(host)["dbSize"].as_u64().unwrap();
     let put = format!("((++n)) && yes | head -c 200000 | {etcdctl} put big$n && sleep 0.12");
 
-    lab.sh("h1", &format!("while {put}; do :; done"));
+    // Only live keys fill it, as the room that writing wastes is taken out on the way.
+    let fill = format!(
+        "until (($({etcdctl} endpoint status -w fields | awk '/DBSize. /{{print $3}}') > 4550000)); do
+          {etcdctl} alarm disarm; {put} || :; {etcdctl} defrag --cluster
+        done
+        ! yes | head -c 900000 | {etcdctl} put more"
+    );
+    lab.sh("h1", &fill);
     let full = cluster.one("apply", "h1", STATE);
     full.assert_exit(1).assert_says("its cause is not gone").assert_says("of a quota of 5.0 MB");
     assert!(cluster.etcdctl("h1", "alarm list").contains("NOSPACE"));

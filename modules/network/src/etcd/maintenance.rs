@@ -45,7 +45,8 @@ impl Maintenance {
         let (subject, verb) = match self {
             Self::Compact { cluster, .. } => (format!("etcd cluster {cluster:x}"), "compact"),
             Self::Defragment { member } => (format!("etcd member {member:x}"), "defragment"),
-            Self::ClearNoSpace { member } => (format!("etcd alarm of {member:x}"), "clear"),
+            // Each member raises it by itself, so more may have by the time that it is cleared.
+            Self::ClearNoSpace { .. } => ("etcd alarm NOSPACE".to_owned(), "clear"),
         };
         Effect::new(subject, verb, "")
     }

@@ -50,8 +50,8 @@ pub struct Observed {
     cluster: u64,
     /// The voters that are to be defragmented, by name.
     due: Vec<Member>,
-    /// The members that have raised NOSPACE.
-    alarmed: Vec<u64>,
+    /// Whether NOSPACE is raised.
+    alarmed: bool,
 }
 
 fn action(step: Maintenance) -> RemoteAction {
@@ -124,7 +124,7 @@ impl Defragmented {
     ) -> ServerResult<()> {
         let Observed { connector, cluster, alarmed, .. } = observed;
         let mut health = all_serving(connector).await?;
-        if self.compact && !alarmed.is_empty() {
+        if self.compact && *alarmed {
             let revision = health.session.status().await?.revision;
             for (_, session) in health.serving() {
                 perform(Maintenance::Compact { cluster: *cluster, revision }, session, actor)
@@ -142,7 +142,7 @@ impl Defragmented {
             left.retain(|it| it.id != member.id);
             // Another run may have had the lock before this one.
             let before = session.space().await?;
-            if alarmed.is_empty() && !self.is_worth_it(before) {
+            if !alarmed && !self.is_worth_it(before) {
                 continue;
             }
             lock.confirm().await?;
@@ -153,9 +153,10 @@ impl Defragmented {
             actor.note_change("defragmented", done.clone());
             health = self.await_all_serving(connector).await?;
         }
-        if !alarmed.is_empty() {
+        if *alarmed {
             require_room(connector, &health, |space| space.size).await?;
-            for &member in alarmed {
+            let raised = health.session.alarms().await?;
+            for (member, _) in raised.into_iter().filter(|(_, alarm)| *alarm == NO_SPACE) {
                 perform(Maintenance::ClearNoSpace { member }, &health.session, actor).await?;
             }
             health.require_no_alarm().await?;
@@ -189,14 +190,13 @@ impl RemoteState for Defragmented {
                 "nothing is defragmented while the alarm {alarm} is raised on the member {id:x}"
             )));
         }
-        let mut alarmed: Vec<_> = alarms.into_iter().map(|(id, _)| id).collect();
-        alarmed.sort_unstable();
-        if !alarmed.is_empty() && !self.compact {
+        let alarmed = !alarms.is_empty();
+        if alarmed && !self.compact {
             require_room(&connector, &health, |space| space.in_use).await?;
         }
         let mut due = Vec::new();
         for (member, session) in health.serving() {
-            if !alarmed.is_empty() || self.is_worth_it(session.space().await?) {
+            if alarmed || self.is_worth_it(session.space().await?) {
                 due.push(member.clone());
             }
         }
@@ -211,19 +211,21 @@ impl RemoteState for Defragmented {
             return Ok(RemoteDiff::unchanged("no member has much room to give back"));
         }
         let (mut changes, mut steps) = (Map::new(), Vec::new());
-        let compacts = self.compact && !alarmed.is_empty();
+        let compacts = self.compact && *alarmed;
         if compacts {
             changes.set("compacted", true);
             steps.push(Maintenance::Compact { cluster: *cluster, revision: 0 });
         }
         changes.set("defragmented", due.iter().map(Member::label).collect::<Vec<_>>());
         steps.extend(due.iter().map(|it| Maintenance::Defragment { member: it.id }));
-        if !alarmed.is_empty() {
-            changes.set("cleared", format!("{NO_SPACE}, if there is room by then"));
-            steps.extend(alarmed.iter().map(|&member| Maintenance::ClearNoSpace { member }));
+        if *alarmed {
+            changes.set("cleared", NO_SPACE);
+            steps.push(Maintenance::ClearNoSpace { member: 0 });
         }
         let actions = steps.into_iter().map(action).collect();
-        let diff = RemoteDiff::change("defragment one member at a time", changes, actions);
+        let alarm = if *alarmed { ", and clear the alarm if there is room" } else { "" };
+        let comment = format!("defragment one member at a time{alarm}");
+        let diff = RemoteDiff::change(comment, changes, actions);
         Ok(RemoteDiff { destructive: compacts, ..diff })
     }
 
