@@ -72,7 +72,8 @@ impl Connector {
             self.cluster.is_none_or(|it| it == status.cluster).then_some((status.applied, session))
         });
         let best = join_all(asked).await.into_iter().flatten().max_by_key(|(applied, _)| *applied);
-        let silence = "no etcd member answers; one that has started without a quorum serves nothing";
+        let silence =
+            "no etcd member answers; one that has started without a quorum serves nothing";
         best.map(|(_, session)| session).ok_or_else(|| ServerError::not_yet(silence))
     }
 
