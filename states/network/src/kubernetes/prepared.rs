@@ -56,8 +56,11 @@ impl Prepared {
         self.programs.iter().map(line).collect()
     }
 
-    fn kubelet(&self) -> Option<String> {
-        self.programs.keys().map(Value::to_string).find(|it| Path::new(it).ends_with("kubelet"))
+    /// The kubelet's path and flags.
+    fn kubelet(&self) -> Option<Vec<String>> {
+        let lines = self.command_lines().ok()?;
+        let (path, flags) = lines.into_iter().find(|(it, _)| Path::new(it).ends_with("kubelet"))?;
+        Some([vec![path], flags].concat())
     }
 
     fn check_names(&self, host: &dyn RemoteObserver) -> Result<()> {
@@ -106,7 +109,7 @@ impl RemoteState for Prepared {
         }
         if let Some((config, kubelet)) = self.kubelet_config.as_ref().zip(self.kubelet()) {
             check_swap(host, config).await?;
-            check_kubelet_config(host, &kubelet, config).await?;
+            check_kubelet_config(host, kubelet, config).await?;
         }
         Ok(versions[0].clone())
     }
@@ -175,16 +178,28 @@ async fn check_swap(host: &dyn RemoteObserver, config: &Map) -> Result<()> {
 /// given one flag that cannot be valid, and stops when it has read the rest.
 async fn check_kubelet_config(
     host: &dyn RemoteObserver,
-    kubelet: &str,
+    command_line: Vec<String>,
     config: &Map,
 ) -> Result<()> {
-    const STOPPER: &str = "--healthz-port=-1";
+    // Should it ever go on, the last two leave it no folder and no containers to act on.
+    const TRIAL: [&str; 4] = [
+        "--config=/dev/stdin",
+        "--healthz-port=-1",
+        "--root-dir=/dev/null/none",
+        "--container-runtime-endpoint=unix:///dev/null",
+    ];
     let text = serde_json::to_string(config).map_err(|error| Failure::new(error.to_string()))?;
-    let words = vec![kubelet, "--config=/dev/stdin", STOPPER];
+    let words = [command_line, TRIAL.map(String::from).to_vec()].concat();
     let (_, log) = run(host, Map::new().with("cmd", words).with("stdin", text)).await?;
-    match log.lines().find(|it| it.contains("strict decoding") || it.contains("failed to load")) {
-        Some(line) => {
-            let cause = line.split_once(" err=").map_or(line, |(_, cause)| cause).replace('\\', "");
+    let unread =
+        log.lines().filter(|it| it.contains("strict decoding") || it.contains("failed to load"));
+    let unread = unread.map(|line| line.split_once(" err=").map_or(line, |(_, cause)| cause));
+    let invalid =
+        log.split("invalid configuration: ").skip(1).filter(|it| !it.contains("--healthz-port"));
+    let invalid = invalid.filter_map(|it| it.split(", path: ").next());
+    match unread.chain(invalid).next() {
+        Some(cause) => {
+            let cause = cause.trim_end_matches([',', ' ', ']']).replace('\\', "");
             Err(Failure::new(format!("the kubelet does not take its configuration: {cause}")))
         }
         None => Ok(()),

@@ -72,6 +72,10 @@ fn grow(site: &Site) {
     assert!(!applied.changed("h1").contains(&"kube-apiserver".into()), "{applied}");
     assert_eq!(site.voters(), ["h1", "h2", "h3"]);
     assert_all_ready(site, &["h1", "h2", "h3", "h4", "h5"], "v1.33");
+    let taints = site.kubectl(
+        "get nodes -l node-role.kubernetes.io/control-plane -o jsonpath='{..taints[*].key}'",
+    );
+    assert_eq!(taints.matches("control-plane").count(), 3, "{taints}");
     site.assert_next_plan_is_empty();
 
     // What one server has signed or encrypted, the others can read.

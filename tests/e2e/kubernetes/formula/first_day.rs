@@ -5,7 +5,8 @@ use super::site::{Site, eventually};
 #[test]
 fn one_saved_plan_takes_bare_hosts_to_a_cluster_whose_pods_talk() {
     let Some(site) = Site::new(2, "1.34") else { return };
-    let settings = "control_plane: [h1], workers: [h1, h2], binaries: /opt/k8s-1.34";
+    let settings = "control_plane: [h1], workers: [h1, h2], binaries: /opt/k8s-1.34, \
+        api_names: [k8s.example.org, 192.0.2.1]";
     let (plan, applied) = site.pillar(settings).plan_and_apply();
     assert_eq!(site.nodes(), ["h1 Ready v1.34", "h2 Ready v1.34"]);
     site.assert_next_plan_is_empty();
@@ -64,6 +65,9 @@ fn the_defaults_are_those_of_production(site: &Site) {
     for forbidden in ["get secret password", "label node h1 a=b"] {
         site.lab.try_sh("h2", &format!("{as_kubelet} {forbidden}")).assert_says("Forbidden");
     }
+    for name in ["k8s.example.org", "192.0.2.1"] {
+        site.kubectl(&format!("--tls-server-name {name} get nodes"));
+    }
     let account = "--as system:serviceaccount:default:default";
     site.try_kubectl("h1", &format!("get secrets {account}")).assert_says("Forbidden");
 
@@ -79,6 +83,7 @@ fn slips_are_refused_before_anything_stops(site: &Site, settings: &str) {
     for (slip, cause) in [
         ("flags: {kube-apiserver: {audit-log-paht: /tmp/a}}", "unknown flag: --audit-log-paht"),
         ("config: {kubelet: {maxPod: 20}}", "maxPod"),
+        ("config: {kubelet: {maxPods: -3}}", "must not be a negative number"),
         ("service_network: 10.97.0.0/16", "cannot change"),
     ] {
         let run = site.pillar(&format!("{settings}, {slip}")).highstate();
