@@ -2,6 +2,8 @@ CARGO ?= cargo
 TARGET_DIR := $(or $(CARGO_TARGET_DIR),target)
 # Lab tests mostly wait, so more of them run at once than there are cores.
 TEST_THREADS ?= $(shell echo $$(($$(nproc) + 2)))
+# The tests list themselves here if they are skipped.
+SKIPPED := $(abspath $(TARGET_DIR))/skipped-tests
 
 .PHONY: bench build demo dist docs lint test test-cluster test-install test-wide
 
@@ -15,7 +17,9 @@ demo: build
 
 test:
 	tests/setup build demo test
-	RUST_TEST_THREADS=$(TEST_THREADS) $(CARGO) test --locked --workspace --no-fail-fast
+	@rm -f $(SKIPPED)
+	SKIPPED_TESTS=$(SKIPPED) RUST_TEST_THREADS=$(TEST_THREADS) $(CARGO) test --locked --workspace --no-fail-fast
+	@test ! -e $(SKIPPED) || { sort -u $(SKIPPED); echo "The tests above were skipped. All others passed."; }
 
 # A cluster's life on real kubelets, and our states on kubeadm's cluster. Needs root. Not part of CI.
 test-cluster:

@@ -6,7 +6,7 @@ use std::net::TcpListener;
 use serde_json::json;
 
 use super::cluster::{Pool, change, eventually, pod_spec, run};
-use crate::support::Project;
+use crate::support::{Project, has_kubernetes};
 
 fn wait(namespace: &str, kind: &str) -> String {
     format!("{kind}: {{kubernetes.ready: [workload: {kind}/web, namespace: {namespace}]}}\n")
@@ -14,6 +14,9 @@ fn wait(namespace: &str, kind: &str) -> String {
 
 #[test]
 fn ready_shows_why_each_kind_of_controller_cannot_create_its_pods() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("refused");
     let mut spec = pod_spec();
     spec["priorityClassName"] = "lost".into();
@@ -37,6 +40,9 @@ fn ready_shows_why_each_kind_of_controller_cannot_create_its_pods() {
 
 #[test]
 fn ready_shows_what_holds_a_pod_or_a_node_back() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("held");
     pool.workload_with("statefulsets", json!({"untended": "yes"}), pod_spec());
     eventually("there is a pod", || !pool.pods().is_empty());

@@ -7,15 +7,14 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use crate::support::{Finished, Invocation, Project, repository, wait_until};
+use crate::support::{Finished, Invocation, Project, kubernetes_programs, repository, wait_until};
 
 /// The script stops its servers when this process ends and so closes its input.
 static CONTROL_PLANE: LazyLock<(Child, Value)> = LazyLock::new(|| {
-    let servers = Command::new(repository("tests/kubernetes-servers")).output().unwrap();
-    assert!(servers.status.success(), "{}", String::from_utf8_lossy(&servers.stderr));
+    let servers = kubernetes_programs("1.34").expect("the test must start with `has_kubernetes`");
     let mut script = Command::new("python3")
         .arg(repository("tests/e2e/kubernetes/control_plane.py"))
-        .arg(String::from_utf8(servers.stdout).unwrap().trim())
+        .arg(servers)
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .spawn()

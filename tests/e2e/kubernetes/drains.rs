@@ -4,7 +4,7 @@ use super::cluster::{
     Pool, apply_plan, change, eventually, get, is_cordoned, kubeconfig, pod_spec, request,
     saltmarsh, setting,
 };
-use crate::support::{Finished, Invocation, Project, Signal};
+use crate::support::{Finished, Invocation, Project, Signal, has_kubernetes};
 
 fn drain(verb: &str, arguments: &str) -> Finished {
     let project = Project::new();
@@ -14,6 +14,9 @@ fn drain(verb: &str, arguments: &str) -> Finished {
 
 #[test]
 fn a_drain_ends_when_a_statefulset_pod_returns_under_its_name_and_spares_the_replacement() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("return");
     pool.workload("statefulsets");
     let old = pool.running("web-0");
@@ -46,6 +49,9 @@ fn a_drain_ends_when_a_statefulset_pod_returns_under_its_name_and_spares_the_rep
 
 #[test]
 fn a_drain_that_a_budget_blocks_times_out_naming_the_pod_and_the_budget() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("budget");
     pool.workload("statefulsets");
     let pod = pool.running("web-0");
@@ -68,6 +74,9 @@ fn a_drain_that_a_budget_blocks_times_out_naming_the_pod_and_the_budget() {
 
 #[test]
 fn a_webhook_certificate_without_a_san_stops_a_drain_before_any_eviction() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("hook");
     pool.workload("statefulsets");
     let pod = pool.running("web-0");
@@ -106,6 +115,9 @@ fn a_webhook_certificate_without_a_san_stops_a_drain_before_any_eviction() {
 
 #[test]
 fn a_drain_refuses_what_kubectl_refuses_until_each_flag_allows_it() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("rules");
     pool.workload("daemonsets");
     let create = |metadata: Value, volumes: Value| {
@@ -145,6 +157,9 @@ fn a_drain_refuses_what_kubectl_refuses_until_each_flag_allows_it() {
 
 #[test]
 fn a_saved_plan_drains_a_pod_that_an_earlier_drain_moves_and_uncordons_afterwards() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("saved");
     pool.workload("statefulsets");
     pool.running("web-0");
@@ -170,6 +185,9 @@ fn a_saved_plan_drains_a_pod_that_an_earlier_drain_moves_and_uncordons_afterward
 
 #[test]
 fn a_drain_ends_when_a_pod_tolerates_the_cordon_or_is_pinned_to_the_node() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("tolerant");
     let (mut tolerant, mut pinned) = (pod_spec(), pod_spec());
     (tolerant["tolerations"], pinned["nodeName"]) =
@@ -194,6 +212,9 @@ fn a_drain_ends_when_a_pod_tolerates_the_cordon_or_is_pinned_to_the_node() {
 
 #[test]
 fn a_drain_gives_up_on_a_pod_that_it_evicted_and_takes_a_foreign_daemonset_for_any_controller() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("dead");
     let owner = json!({"apiVersion": "apps.kruise.io/v1alpha1", "kind": "DaemonSet", "name": "a", "uid": "1", "controller": true});
     let metadata =
@@ -214,6 +235,9 @@ fn a_drain_gives_up_on_a_pod_that_it_evicted_and_takes_a_foreign_daemonset_for_a
 
 #[test]
 fn only_a_cordon_with_the_same_reason_is_lifted() {
+    if !has_kubernetes() {
+        return;
+    }
     Pool::new("reason");
     let by_hand = |node: &str, cordoned: bool| {
         let path = format!("/api/v1/nodes/{node}?fieldManager=kubectl");

@@ -5,7 +5,7 @@ use saltmarsh_model::Digest;
 use serde_json::json;
 
 use super::cluster::{Pool, apply_plan, change, eventually, get, kubeconfig, run, saltmarsh};
-use crate::support::{Finished, Project, local_hosts};
+use crate::support::{Finished, Project, has_kubernetes, local_hosts};
 
 const SHOP: &str = "
     apiVersion: apps/v1
@@ -40,6 +40,9 @@ fn is_there(path: &str) -> bool {
 
 #[test]
 fn a_saved_plan_holds_objects_to_the_servers_diff_while_their_status_moves() {
+    if !has_kubernetes() {
+        return;
+    }
     let (pool, project) = (Pool::new("shop"), Project::new());
     let web = pool.path("apis/apps/v1", "deployments/web");
     let plan = |tag: u32, more: &str| {
@@ -96,6 +99,9 @@ fn a_saved_plan_holds_objects_to_the_servers_diff_while_their_status_moves() {
 
 #[test]
 fn a_change_in_the_middle_of_a_saved_plan_stops_it() {
+    if !has_kubernetes() {
+        return;
+    }
     let (pool, project) = (Pool::new("midway"), Project::new());
     let path = pool.path("api/v1", "configmaps/site");
     change(
@@ -126,6 +132,9 @@ fn a_change_in_the_middle_of_a_saved_plan_stops_it() {
 
 #[test]
 fn new_namespaces_and_kinds_are_not_known_yet_and_are_applied_and_deleted_in_one_run() {
+    if !has_kubernetes() {
+        return;
+    }
     let project = Project::new();
     let widgets = |fields: &str, spec: &str| {
         let text = format!(
@@ -194,6 +203,9 @@ fn new_namespaces_and_kinds_are_not_known_yet_and_are_applied_and_deleted_in_one
 
 #[test]
 fn absent_waits_for_the_object_that_it_deleted_and_spares_its_successor() {
+    if !has_kubernetes() {
+        return;
+    }
     let (pool, project) = (Pool::new("absent"), Project::new());
     let (all, path) = (pool.path("api/v1", "configmaps"), pool.path("api/v1", "configmaps/held"));
     change(
@@ -237,6 +249,9 @@ fn absent_waits_for_the_object_that_it_deleted_and_spares_its_successor() {
 
 #[test]
 fn bad_manifests_change_nothing() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("bad");
     let good = "{apiVersion: v1, kind: ConfigMap, metadata: {name: good}}";
     let cases = [
@@ -281,6 +296,9 @@ fn bad_manifests_change_nothing() {
 
 #[test]
 fn manifests_come_from_the_host_and_the_web_with_their_hashes() {
+    if !has_kubernetes() {
+        return;
+    }
     let (pool, project) = (Pool::new("sources"), Project::new());
     let manifest =
         |name| format!("{{apiVersion: v1, kind: ConfigMap, metadata: {{name: {name}}}}}\n");
@@ -324,6 +342,9 @@ fn manifests_come_from_the_host_and_the_web_with_their_hashes() {
 
 #[test]
 fn a_worker_delegates_its_labels_taints_and_drain_and_they_wait_for_its_node() {
+    if !has_kubernetes() {
+        return;
+    }
     let project = local_hosts(&["chief", "late-1"]);
     project.write_executable("root/kubelet", "#!/bin/sh\necho Kubernetes v1.34.3\n");
     project.state(

@@ -1,10 +1,13 @@
 use std::fs;
 
 use super::cluster::{Pool, eventually, is_cordoned, kubeconfig, report_ready, saltmarsh, setting};
-use crate::support::{Invocation, Project, local_hosts, repository};
+use crate::support::{Invocation, Project, has_kubernetes, local_hosts, repository};
 
 #[test]
 fn cordoning_and_uncordoning_are_planned_and_then_done_once() {
+    if !has_kubernetes() {
+        return;
+    }
     Pool::new("cordon");
     let project = Project::new();
     project.state("shut.sls", "cordon-1: kubernetes.cordoned");
@@ -20,6 +23,9 @@ fn cordoning_and_uncordoning_are_planned_and_then_done_once() {
 
 #[test]
 fn ready_waits_for_the_api_server_a_node_and_a_workload() {
+    if !has_kubernetes() {
+        return;
+    }
     let pool = Pool::new("ready");
     let project = Project::new();
     project.state(
@@ -45,6 +51,9 @@ fn ready_waits_for_the_api_server_a_node_and_a_workload() {
 
 #[test]
 fn the_kubeconfig_is_found_in_the_home_folder_and_runs_no_program() {
+    if !has_kubernetes() {
+        return;
+    }
     let project = Project::new();
     let with_user = |user: &str| {
         let (url, folder) = (setting("url"), setting("folder"));
@@ -66,6 +75,9 @@ fn the_kubeconfig_is_found_in_the_home_folder_and_runs_no_program() {
 
 #[test]
 fn the_example_drains_upgrades_and_uncordons_node_by_node() {
+    if !has_kubernetes() {
+        return;
+    }
     let (pool, nodes) = (Pool::new("roll"), ["roll-1", "roll-2"]);
     pool.workload("statefulsets");
     pool.running("web-0");
@@ -105,6 +117,9 @@ fn the_example_drains_upgrades_and_uncordons_node_by_node() {
 
 #[test]
 fn a_client_certificate_of_x509_version_1_is_taken_with_its_own_key() {
+    if !has_kubernetes() {
+        return;
+    }
     let (project, url, folder) = (Project::new(), setting("url"), setting("folder"));
     let issue = format!(
         "openssl req -new -key {folder}/admin.key -subj /O=system:masters/CN=old |

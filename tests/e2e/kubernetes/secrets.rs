@@ -3,7 +3,7 @@ use serde_json::json;
 use super::cluster::{
     Pool, apply_plan, change, eventually, get, kubeconfig, request, run, saltmarsh,
 };
-use crate::support::{Finished, Invocation, Project};
+use crate::support::{Finished, Invocation, Project, has_kubernetes};
 
 /// Each as it is meant, and in base64.
 const VALUES: [&str; 8] = [
@@ -27,6 +27,9 @@ fn discreet(run: Finished) -> Finished {
 
 #[test]
 fn the_values_of_secrets_are_never_shown_or_stored_but_their_keys_are() {
+    if !has_kubernetes() {
+        return;
+    }
     let (pool, project) = (Pool::new("secret"), Project::new());
     let path = pool.path("api/v1", "secrets/db");
     let copy = json!({"kubectl.kubernetes.io/last-applied-configuration": "{\"stringData\":{\"theirs\":\"old-lime\"}}"});
@@ -103,6 +106,9 @@ fn the_values_of_secrets_are_never_shown_or_stored_but_their_keys_are() {
 
 #[test]
 fn a_secret_in_the_state_itself_is_hidden_in_show_and_in_errors() {
+    if !has_kubernetes() {
+        return;
+    }
     let object = "{apiVersion: v1, kind: Secret, metadata: {name: db}, stringData: {pin: q7, password: first-plum}}";
     let project = Project::new();
     let space = "{apiVersion: v1, kind: Namespace, metadata: {name: unmade}}";

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::cluster::{Pool, apply_plan, change, get, run, saltmarsh};
-use crate::support::Project;
+use crate::support::{Project, has_kubernetes};
 
 fn taints(node: &str) -> Vec<String> {
     let all = get(&format!("/api/v1/nodes/{node}"))["spec"]["taints"].take();
@@ -15,6 +15,9 @@ fn taints(node: &str) -> Vec<String> {
 
 #[test]
 fn one_taint_is_set_replaced_and_removed() {
+    if !has_kubernetes() {
+        return;
+    }
     Pool::new("taint");
     let theirs = json!([{"key": "db", "value": "theirs", "effect": "PreferNoSchedule"}]);
     change("PATCH", "/api/v1/nodes/taint-1", &json!({"spec": {"taints": theirs}}));
@@ -52,6 +55,9 @@ fn one_taint_is_set_replaced_and_removed() {
 
 #[test]
 fn states_that_race_for_a_nodes_taints_lose_none() {
+    if !has_kubernetes() {
+        return;
+    }
     Pool::new("race");
     let states = "
         {% for it in range(12) %}

@@ -121,7 +121,7 @@ fn kernel_parameters_mounts_and_modules() {
 #[test]
 fn firewall_rules() {
     if Path::new("/proc/modules").exists() {
-        return eprintln!("SKIPPED: iptables could make this machine's kernel load modules");
+        return crate::support::say_skipped("could make this machine's kernel load modules");
     }
     let Some(bench) = Bench::new(Lab::up(1)) else { return };
     bench.lab.stock(&["iptables"]);

@@ -20,8 +20,8 @@ mod finished;
 mod invocation;
 mod lab;
 mod project;
+mod skipping;
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -30,6 +30,7 @@ pub use invocation::{Invocation, Running};
 pub use lab::{Lab, run_downloading};
 pub use project::{Project, local_hosts};
 pub use rustix::process::Signal;
+pub use skipping::{has_kubernetes, has_root, kubernetes_programs, say_skipped};
 
 /// How long a condition may take to come true. Only a failing test waits this long.
 const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
@@ -37,18 +38,6 @@ const WAIT_TIMEOUT: Duration = Duration::from_secs(60);
 /// A path in this repository.
 pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
-}
-
-/// Without root, a test says that it is skipped and passes. In CI it fails.
-pub fn has_root() -> bool {
-    if rustix::process::geteuid().is_root() {
-        return true;
-    }
-    let test = std::thread::current().name().unwrap_or("this test").to_owned();
-    assert!(std::env::var("CI").as_deref() != Ok("true"), "{test} needs root, and CI has none");
-    // Unlike eprintln!, this is not captured.
-    writeln!(std::io::stderr(), "SKIPPED: {test} needs root").unwrap();
-    false
 }
 
 #[track_caller]

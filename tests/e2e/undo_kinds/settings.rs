@@ -39,7 +39,7 @@ fn cron_jobs_go_back_among_those_that_came_since() {
 #[test]
 fn firewall_rules_go_back_to_their_places() {
     if Path::new("/proc/modules").exists() {
-        return eprintln!("SKIPPED: iptables could make this machine's kernel load modules");
+        return crate::support::say_skipped("could make this machine's kernel load modules");
     }
     let survey =
         "iptables -S; grep -v '^#' /etc/iptables/rules.v4 | cut -d[ -f1; ls -d /etc/iptables";

@@ -1,9 +1,10 @@
-use std::process::Command;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::support::{Finished, Invocation, Lab, Project, repository, run_downloading};
+use crate::support::{
+    Finished, Invocation, Lab, Project, kubernetes_programs, repository, run_downloading,
+};
 
 const WATCHDOG: Duration = Duration::from_secs(1500);
 /// For what the cluster does by itself. Only a failing test waits this long.
@@ -16,8 +17,9 @@ pub struct Site {
 }
 
 impl Site {
-    /// The programs are in /opt/k8s-VERSION.
+    /// The programs are in /opt/k8s-VERSION. `None` means that the test is skipped.
     pub fn new(hosts: usize, version: &str) -> Option<Self> {
+        kubernetes_programs(version)?;
         let site = Self { lab: Lab::with_systemd(hosts)?, project: Project::new() };
         site.supply(version, &[]);
         site.project
@@ -134,9 +136,7 @@ impl Site {
 
 /// The folder on this machine that has them.
 pub fn programs(version: &str) -> String {
-    let found = Command::new(repository("tests/kubernetes-servers")).arg(version).output().unwrap();
-    assert!(found.status.success(), "{}", String::from_utf8_lossy(&found.stderr));
-    String::from_utf8(found.stdout).unwrap().trim().to_owned()
+    kubernetes_programs(version).expect("a site needs micromamba")
 }
 
 #[track_caller]
