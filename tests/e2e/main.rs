@@ -38,6 +38,7 @@ mod shortages;
 mod site;
 mod states;
 mod transport;
+mod tutorial;
 mod undo;
 mod undo_kinds;
 mod unknown_arguments;
