@@ -1,6 +1,6 @@
 //! The tree's own Python, beyond what the conformance cases compare with Salt.
 
-use crate::support::Project;
+use crate::support::{Project, local_hosts};
 
 const STATE: &str = r#"
 import os, time
@@ -91,4 +91,54 @@ fn check_lists_what_needs_salt_and_a_host_without_it_says_so() {
     );
     let apply = project.local(&["apply", "main", "--salt-fallback"]).env("PATH", "/usr/bin:/bin");
     apply.json().run().assert_exit(1).assert_comment("local", "queue", "salt-call");
+}
+
+#[test]
+fn python_on_one_host_reaches_no_other() {
+    let project = local_hosts(&["a", "b"]);
+    project.write("root/private", "of b").write(
+        "states/_states/own.py",
+        r#"
+        def called(name, arguments, keywords):
+            __salt__[name](*arguments, **keywords)
+            return {"name": name, "result": True, "changes": {}, "comment": ""}
+
+        def managed(name, keywords):
+            return __states__["file.managed"](name, **keywords)
+        "#,
+    );
+    project.write(
+        "states/_modules/own.py",
+        "def call(*words):\n    return __salt__['saltutil.cmd'](*words)\n",
+    );
+    project.state(
+        "main.sls",
+        r#"
+        {% raw %}
+        command: {own.called: [name: saltutil.cmd, arguments: [b, cmd.run, [touch $ROOT/ran]], keywords: {}]}
+        pillar: {own.called: [name: saltutil.runner, arguments: [cache.pillar, [b]], keywords: {}]}
+        rendered:
+          own.called:
+            - name: slsutil.renderer
+            - arguments: []
+            - keywords: {string: "a: {{ salt.saltutil.cmd('b', 'cmd.run', ['touch $ROOT/ran']) | json }}"}
+        source: {own.managed: [name: $ROOT/copy, keywords: {source: 'host://b$ROOT/private'}]}
+        template:
+          own.managed:
+            - name: $ROOT/copy
+            - keywords: {template: jinja, contents: "{{ salt.saltutil.cmd('b', 'cmd.run', ['touch $ROOT/ran']) }}"}
+        own: {own.called: [name: cmd.run, arguments: ['true'], keywords: {}]}
+        {% endraw %}
+        "#,
+    );
+    let run = project.with_roots(&["apply", "main", "-t", "a"]).json().run();
+    let refused = ["command", "pillar", "rendered", "source", "template"];
+    run.assert_exit(1).assert_failed("a", &refused);
+    for id in refused {
+        run.assert_comment("a", id, "reaches beyond that host");
+    }
+    project.state("main.sls", "# {{ salt['own.call']('b', 'cmd.run', ['touch $ROOT/ran']) }}");
+    let run = project.with_roots(&["plan", "main", "-t", "a"]).run();
+    run.assert_exit(3).assert_says("reaches beyond that host");
+    assert!(!project.path("root/ran").exists() && !project.path("root/copy").exists());
 }

@@ -79,6 +79,7 @@ impl StateResources<'_> {
     }
 
     fn host_file(&self, id: &str, path: &Path) -> Result<Option<Blob>> {
+        self.environment.require_trust("a host:// source").map_err(Failure::new)?;
         let fleet = Arc::clone(self.environment.fleet());
         let host = fleet.find(id).map_err(|fault| failure(&fault.message))?;
         if path.file_name().is_none() {

@@ -154,6 +154,6 @@ impl Caller<'_> {
             let answer = workers::wait(async move { link.ask_value(call, timeout).await });
             return answer.ok_or("the render was abandoned")?.map_err(|failure| failure.message);
         }
-        self.environment.call_back(&function, arguments, keywords, timeout)
+        self.environment.call_back(&function, arguments, keywords, timeout, self.on_controller)
     }
 }

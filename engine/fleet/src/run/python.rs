@@ -164,7 +164,9 @@ impl PythonState<'_> {
         let (facts, timeout) = (facts_at(job, *state).await?, self.host.remaining());
         Arc::clone(&job.fleet)
             .render_late(state.host, facts, move |_, environment| {
-                environment.call_back(&function, arguments, keywords, timeout).map_err(Failure::new)
+                environment
+                    .call_back(&function, arguments, keywords, timeout, false)
+                    .map_err(Failure::new)
             })
             .await
     }

@@ -34,6 +34,10 @@ pub async fn supply(
     let facts = facts_at(job, state).await?;
     let rendered = job.fleet.render_late(state.host, facts, move |scope, environment| {
         let (prepared, chunk, work) = own_job.state(state).ok_or_else(no_such_step)?;
+        // The state is one that Python has called, with arguments of its own.
+        if work.plugin.is_some() {
+            environment.distrust();
+        }
         let resources = StateResources {
             tree: &own_job.fleet.tree,
             secrets: own_job.fleet.secrets(),

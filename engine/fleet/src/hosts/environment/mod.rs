@@ -19,6 +19,8 @@ use crate::{HostProblem, workers};
 const CALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// A program in `_modules` travels with each call, in one frame.
 const LARGEST_PROGRAM: usize = 64 << 20;
+/// In Salt, too, only the master can call these.
+const MASTER_ONLY: [&str; 3] = ["minion.list", "saltutil.cmd", "saltutil.runner"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Phase {
@@ -36,6 +38,8 @@ pub struct HostEnvironment {
     /// It answers a `mine.get`, and would wait for itself if it made one.
     in_mine: bool,
     wanted_host: AtomicBool,
+    /// Its host has chosen what is called, or with which arguments.
+    is_steered_by_host: AtomicBool,
     stand_ins: AtomicUsize,
     problem: OnceLock<HostProblem>,
     /// Those of its scope, which Python sees.
@@ -69,6 +73,7 @@ impl HostEnvironment {
             phase,
             in_mine,
             wanted_host: AtomicBool::new(false),
+            is_steered_by_host: AtomicBool::new(false),
             stand_ins: AtomicUsize::new(0),
             problem: OnceLock::new(),
             facts: OnceLock::new(),
@@ -90,6 +95,21 @@ impl HostEnvironment {
     pub fn postpone(&self) -> Failure {
         self.wanted_host.store(true, Ordering::Relaxed);
         Failure::new("the host cannot be asked now")
+    }
+
+    /// From now on, the host chooses what is asked. Root there must gain no other host by that.
+    pub fn distrust(&self) {
+        self.is_steered_by_host.store(true, Ordering::Relaxed);
+    }
+
+    /// Refuses `what` if the host may have chosen it.
+    pub fn require_trust(&self, what: &str) -> Result<(), String> {
+        match self.is_steered_by_host.load(Ordering::Relaxed) {
+            true => {
+                Err(format!("Python on a host may not use {what}, which reaches beyond that host"))
+            }
+            false => Ok(()),
+        }
     }
 
     /// Says that `check` has made up an answer, so that a fault after it is not certain.
@@ -176,6 +196,9 @@ impl HostEnvironment {
         arguments: Vec<Value>,
         mut keywords: Map,
     ) -> Result<Value, String> {
+        if MASTER_ONLY.contains(&function) || outside::is_pillar(function) {
+            self.require_trust(&format!("`{function}`"))?;
+        }
         let declared = registry::for_templates(function);
         if !self.fleet.touches_hosts() {
             self.note_stand_in();

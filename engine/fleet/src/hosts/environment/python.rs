@@ -125,17 +125,25 @@ impl HostEnvironment {
         self.callback.as_ref().map_or(0, |it| it.depth)
     }
 
-    /// Calls one of our own functions for Python.
+    /// Calls one of our own functions for Python, which runs on the controller or on the host.
     pub fn call_back(
         &self,
         function: &str,
         arguments: Vec<Value>,
         keywords: Map,
         timeout: Duration,
+        on_controller: bool,
     ) -> Result<Value, String> {
         let callback = Callback { function: function.into(), depth: self.nesting() + 1, timeout };
         let inner = Self::build(&self.fleet, self.host, self.phase, self.in_mine);
         let inner = Arc::new(Self { callback: Some(callback), ..inner });
+        if !on_controller {
+            inner.distrust();
+            // Pillar's functions and renderers run code on the controller.
+            if self.phase == Phase::Pillar {
+                inner.require_trust("the functions of a pillar file")?;
+            }
+        }
         let scope = self.fleet.scope(self.facts.get().cloned().unwrap_or_default(), inner.clone());
         let answer = self.fleet.tree.call(&scope, function, arguments, keywords);
         inner.problem().map(|problem| self.problem.set(problem));
