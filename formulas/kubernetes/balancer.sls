@@ -13,7 +13,7 @@ kube-api-balancer-config:
     - context: {servers: {{ servers | json }}}
     - mode: '0644'
     - require:
-      - x509: kubernetes-authority
+      - kubernetes-authority
 
 kube-api-balancer-unit:
   file.managed:

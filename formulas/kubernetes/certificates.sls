@@ -32,7 +32,7 @@
     - mode: '0644'
     - require:
       - x509: {{ name }}-key
-      - x509: kubernetes-{{ authority }}
+      - kubernetes-{{ authority }}
 {%- endmacro %}
 
 {#- `ports` has the contexts, the first of which is the current one. #}
@@ -128,20 +128,16 @@ kubernetes-root:
       - x509: kubernetes-authority
         hosts: {{ listed([admin]) }}
 
-kubernetes-chain:
+kubernetes-authority:
   file.managed:
     - name: {{ pki }}/authority.crt
     - source: host://{{ admin }}{{ pki }}/authority.crt
     - mode: '0644'
+    - check_cmd: >-
+        sh -c 'tail -c "$(wc -c <"$0")" "$1" | cmp -s - "$0" ||
+        { echo "this host trusts the root of another cluster, in $0"; exit 1; }' {{ pki }}/ca.crt
     - require:
       - file: kubernetes-root
-
-kubernetes-authority:
-  x509.valid:
-    - name: {{ pki }}/authority.crt
-    - ca: {{ pki }}/ca.crt
-    - require:
-      - file: kubernetes-chain
 
 {%- endif %}
 

@@ -37,7 +37,8 @@ fn a_cluster_grows_is_upgraded_shrinks_and_is_restored() {
     assert_no_call_failed(&site);
 
     step("new certificates");
-    renew(&site, &format!("control_plane: [h1, h2, h3], workers: [h4, h5], {new}"));
+    // In this order h2 signs for the workers, and its own certificate is not the root.
+    renew(&site, &format!("control_plane: [h2, h1, h3], workers: [h4, h5], {new}"));
     assert_no_call_failed(&site);
 
     step("a broken webhook");

@@ -99,7 +99,15 @@ fn slips_are_refused_before_anything_stops(site: &Site, settings: &str) {
 
     // A new key would leave every Secret unreadable.
     site.lab.sh("h1", "mv /etc/kubernetes/pki/encryption.yaml /root");
+    // And h2 is made to look like a node of another cluster.
+    site.lab.write(
+        "h2",
+        "/etc/kubernetes/pki/ca.crt",
+        &site.lab.read("h1", "/etc/etcd/pki/ca.crt"),
+    );
+    site.lab.sh("h2", "cd /etc/kubernetes/pki; cp ca.crt authority.crt");
     let run = site.pillar(settings).highstate();
+    run.assert_comment("h2", "kubernetes-authority", "the root of another cluster");
     run.assert_exit(1).assert_comment("h1", "kubernetes-shared-keys", "put it back from a backup");
     assert_eq!(processes(), before);
     assert_eq!(site.nodes(), ["h1 Ready v1.34", "h2 Ready v1.34"]);
