@@ -90,7 +90,7 @@ fn slips_are_refused_before_anything_stops(site: &Site, settings: &str) {
         assert!(!run.assert_says(cause).status.success());
     }
 
-    site.pillar("control_plane: [h1], workers: [h1], binaries: /opt/k8s-1.34");
+    site.pillar(&settings.replace("[h1, h2]", "[h1]"));
     site.highstate().assert_exit(1).assert_comment(
         "h2",
         "kubernetes-forgotten",
