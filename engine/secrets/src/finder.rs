@@ -2,9 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::ops::{Bound, Range};
-use std::sync::Arc;
 
-use aho_corasick::AhoCorasick;
 use saltmarsh_model::cut;
 
 use crate::MASK;
@@ -16,62 +14,36 @@ const MIN_DISTINCT: usize = 8;
 /// This many bytes hold `MAX_UNKNOWN_PART` characters, however they are escaped and indented.
 const EDGE_BYTES: usize = 1024;
 
-/// Secrets become known while a run is compiled and logged. They are kept in batches that double
-/// in size, so that each new one does not cost as much as all before it.
-#[derive(Clone, Default)]
-pub struct Finder(Vec<Arc<Batch>>);
-
-struct Batch {
-    secrets: Vec<String>,
-    exact: AhoCorasick,
-    folded: AhoCorasick,
-    long: BTreeSet<String>,
-    starts: BTreeSet<String>,
-    /// Each is reversed.
-    ends: BTreeSet<String>,
-}
+#[derive(Default)]
+pub struct Finder(Forms);
 
 type Places = Vec<Range<usize>>;
 
 impl Finder {
-    /// `None` if there are more forms than can be searched for.
-    pub fn with(&self, mut secrets: Vec<String>) -> Option<Self> {
-        let mut batches = self.0.clone();
-        while let Some(small) = batches.pop_if(|last| last.secrets.len() < 2 * secrets.len()) {
-            secrets.extend_from_slice(&small.secrets);
-        }
-        batches.push(Arc::new(Batch::new(secrets)?));
-        Some(Self(batches))
+    pub fn add(&mut self, secret: &str) {
+        self.0.add(secret);
     }
 
     /// In no order. They may overlap.
     pub fn find(&self, text: &str) -> Places {
         let cut = beside_cuts(text).into_iter().flat_map(|place| by_line(text, place));
-        self.0.iter().flat_map(|batch| batch.find(text)).chain(cut).collect()
+        self.0.find(text).into_iter().chain(cut).collect()
     }
 
     /// For lines out of a longer text, which may start or end in the middle of a wrapped secret.
     pub fn find_in_excerpt(&self, text: &str) -> Places {
-        self.0.iter().flat_map(|batch| batch.find_at_edges(text)).chain(self.find(text)).collect()
+        [self.0.find_at_edges(text), self.find(text)].concat()
     }
 }
 
-impl Batch {
-    fn new(secrets: Vec<String>) -> Option<Self> {
-        let mut forms = Forms::default();
-        secrets.iter().for_each(|secret| forms.add(secret));
-        let Forms { exact, folded, long, starts, ends } = forms;
-        let exact = AhoCorasick::builder().ascii_case_insensitive(true).build(exact).ok()?;
-        Some(Self { secrets, exact, folded: AhoCorasick::new(folded).ok()?, long, starts, ends })
-    }
-
+impl Forms {
     fn find(&self, text: &str) -> Places {
         let is_word = |place: &Range<usize>| {
             !text[..place.start].ends_with(char::is_alphanumeric)
                 && !text[place.end..].starts_with(char::is_alphanumeric)
         };
         // A short secret is masked only as a word, or it would garble the text and so show itself.
-        let exact = self.exact.find_overlapping_iter(text).map(|found| found.range());
+        let exact = self.exact.find(&text.to_ascii_lowercase()).into_iter();
         let mut places: Places =
             exact.filter(|place| place.len() >= MIN_PART || is_word(place)).collect();
         places.extend(self.find_folded(text).into_iter().flat_map(|place| by_line(text, place)));
@@ -105,18 +77,18 @@ impl Batch {
 
     /// The length of `edge`, if it is from the middle of a form. `near` holds it.
     fn piece_near(&self, near: &str, edge: Option<String>) -> Option<usize> {
-        let edge = edge.filter(|_| self.folded.is_match(near))?;
+        let edge = edge.filter(|_| !self.folded.find(near).is_empty())?;
         self.long.iter().any(|form| form.contains(&edge)).then_some(PIECE)
     }
 
     fn find_folded(&self, text: &str) -> Places {
         let plain = folded(text);
-        let mut found = self.folded.find_overlapping_iter(&plain).peekable();
+        let mut found = self.folded.find(&plain).into_iter().peekable();
         if found.peek().is_none() {
             return Vec::new();
         }
         // Matches come in the order of their ends, so one more pass can place them all.
-        let reach = self.folded.max_pattern_len();
+        let reach = self.folded.longest();
         let (mut places, mut starts, mut done) = (Places::new(), Vec::new(), 0);
         fold(text, |character, spelling| {
             if starts.len() > 2 * reach {
@@ -124,7 +96,7 @@ impl Batch {
             }
             starts.extend(std::iter::repeat_n(spelling.start, character.len_utf8()));
             done += character.len_utf8();
-            while let Some(one) = found.next_if(|one| one.end() <= done) {
+            while let Some(one) = found.next_if(|one| one.end <= done) {
                 let place = starts[starts.len() - one.len()]..spelling.end;
                 let is_escaped = || text[place.clone()].contains(['\\', '%', '&', '\'', '\n']);
                 if one.len() >= MIN_DISTINCT || is_escaped() {

@@ -6,6 +6,7 @@ use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use saltmarsh_model::Value;
 
 use crate::fold::folded;
+use crate::patterns::Patterns;
 
 /// A long form is also known by its pieces, as only a part of it may be shown.
 pub const PIECE: usize = 16;
@@ -21,9 +22,10 @@ const MAX_SCALAR: usize = 1024;
 
 #[derive(Default)]
 pub struct Forms {
-    pub exact: BTreeSet<String>,
+    /// With their ASCII letters in lower case.
+    pub exact: Patterns,
     /// Whole forms, and pieces of the long ones.
-    pub folded: BTreeSet<String>,
+    pub folded: Patterns,
     /// The folded forms that have pieces.
     pub long: BTreeSet<String>,
     /// How the folded forms start, and in reverse how they end.
@@ -43,40 +45,45 @@ impl Forms {
             .chain(yaml_parts(trimmed));
         let plain = parts.map(str::to_owned).chain(retyped(trimmed));
         let cases = [trimmed.to_uppercase(), trimmed.to_lowercase()];
-        for form in plain.chain(cases).chain(escaped(trimmed)) {
-            self.add_form(form);
-        }
-        if trimmed.len() >= MIN_PART {
-            self.add_form(trimmed.bytes().map(|byte| format!("{byte:02x}")).collect());
-        }
+        let mut forms = BTreeSet::from_iter(plain.chain(cases).chain(escaped(trimmed)));
+        forms.extend((trimmed.len() >= MIN_PART).then(|| hexadecimal(trimmed)));
         for form in base64_forms(secret) {
             for length in (MIN_BASE64_END..form.len().min(MAX_UNKNOWN_PART)).step_by(PIECE_STEP) {
-                let ends = [&form[..length], &form[form.len() - length..]];
-                self.exact.extend(ends.map(str::to_owned));
+                self.exact.add(&form[..length].to_ascii_lowercase());
+                self.exact.add(&form[form.len() - length..].to_ascii_lowercase());
             }
-            self.add_form(form);
+            forms.insert(form);
         }
+        forms.iter().for_each(|form| self.add_form(form));
     }
 
-    fn add_form(&mut self, form: String) {
-        let plain: Vec<char> = folded(&form).chars().collect();
-        self.exact.extend(Some(form).filter(|form| !form.is_empty()));
-        if plain.len() < MIN_PART {
+    fn add_form(&mut self, form: &str) {
+        self.exact.add(&form.to_ascii_lowercase());
+        let plain = folded(form);
+        let length = plain.chars().count();
+        if length < MIN_PART || self.long.contains(&plain) {
             return;
         }
-        self.folded.insert(plain.iter().collect());
-        self.starts.insert(plain.iter().take(MAX_UNKNOWN_PART).collect());
-        self.ends.insert(plain.iter().rev().take(MAX_UNKNOWN_PART).collect());
-        if plain.len() > PIECE + PIECE_STEP && self.long.insert(plain.iter().collect()) {
-            let pieces =
-                plain.windows(PIECE).step_by(PIECE_STEP).chain(plain.rchunks(PIECE).take(1));
-            // Rules are not what makes a piece secret.
-            let pieces = pieces.filter(|piece| {
-                piece.iter().filter(|it| !matches!(it, '=' | '#')).count() >= PIECE / 2
-            });
-            self.folded.extend(pieces.map(String::from_iter));
+        self.folded.add(&plain);
+        self.starts.insert(plain.chars().take(MAX_UNKNOWN_PART).collect());
+        self.ends.insert(plain.chars().rev().take(MAX_UNKNOWN_PART).collect());
+        if length > PIECE + PIECE_STEP {
+            let bounds = Vec::from_iter(plain.char_indices().map(|it| it.0).chain([plain.len()]));
+            for start in (0..length - PIECE).step_by(PIECE_STEP).chain([length - PIECE]) {
+                let piece = &plain[bounds[start]..bounds[start + PIECE]];
+                // Rules are not what makes a piece secret.
+                if piece.bytes().filter(|it| matches!(it, b'=' | b'#')).count() <= PIECE / 2 {
+                    self.folded.add(piece);
+                }
+            }
+            self.long.insert(plain);
         }
     }
+}
+
+fn hexadecimal(secret: &str) -> String {
+    let halves = secret.bytes().flat_map(|byte| [byte >> 4, byte & 15]);
+    halves.filter_map(|half| char::from_digit(half.into(), 16)).collect()
 }
 
 /// Unquoted, `a, b: c` falls apart into an item, a key and a value, which an error may then name.

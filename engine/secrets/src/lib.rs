@@ -12,6 +12,7 @@ mod fold;
 mod forms;
 mod gpg;
 mod keys;
+mod patterns;
 mod pillar_values;
 mod redact;
 #[cfg(test)]

@@ -6,7 +6,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError, RwLock};
 
 use saltmarsh_model::{Diagnostic, Map, Outcome, Value};
 
@@ -18,7 +18,7 @@ pub const MASK: &str = "********";
 
 /// Every value that has been decrypted so far.
 #[derive(Default)]
-pub struct Secrets(Mutex<Known>, PillarValues);
+pub struct Secrets(Mutex<Known>, PillarValues, RwLock<Finder>);
 
 #[derive(Default)]
 struct Known {
@@ -26,9 +26,6 @@ struct Known {
     secrets: HashSet<String>,
     /// Those that the finder does not have yet.
     new: Vec<String>,
-    finder: Finder,
-    /// The finder could not take them all, so everything is masked.
-    has_overflowed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -166,20 +163,18 @@ impl Secrets {
         text: &'a str,
         redact: impl FnOnce(&Finder) -> Cow<'a, str>,
     ) -> Cow<'a, str> {
-        let finder = {
-            let Known { secrets, new, finder, has_overflowed } = &mut *locked(&self.0);
+        {
+            // It stays locked until the finder has them all, so that no other thread misses one.
+            let Known { secrets, new } = &mut *locked(&self.0);
             if secrets.is_empty() {
                 return text.into();
             }
             if !new.is_empty() {
-                match finder.with(std::mem::take(new)) {
-                    Some(grown) => *finder = grown,
-                    None => *has_overflowed = true,
-                }
+                let mut finder = self.2.write().unwrap_or_else(PoisonError::into_inner);
+                new.drain(..).for_each(|secret| finder.add(&secret));
             }
-            (!*has_overflowed).then(|| finder.clone())
-        };
-        finder.map_or_else(|| MASK.to_owned().into(), |finder| redact(&finder))
+        }
+        redact(&self.2.read().unwrap_or_else(PoisonError::into_inner))
     }
 }
 
