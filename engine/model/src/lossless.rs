@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 /// A byte that is not UTF-8 becomes the private-use character this far above its value.
 const ESCAPE_BASE: u32 = 0x10_FF00;
+/// The first byte of each of those characters.
+const ESCAPE_LEAD: u8 = 0xF4;
 
 fn escape(byte: &u8) -> Option<char> {
     char::from_u32(ESCAPE_BASE + u32::from(*byte))
@@ -16,6 +18,11 @@ fn unescape(character: char) -> Option<u8> {
 }
 
 pub fn decode(bytes: &[u8]) -> String {
+    if let Ok(text) = str::from_utf8(bytes)
+        && !bytes.contains(&ESCAPE_LEAD)
+    {
+        return text.to_owned();
+    }
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         for character in chunk.valid().chars() {
@@ -30,6 +37,9 @@ pub fn decode(bytes: &[u8]) -> String {
 }
 
 pub fn encode(text: &str) -> Vec<u8> {
+    if !text.as_bytes().contains(&ESCAPE_LEAD) {
+        return text.into();
+    }
     let mut bytes = Vec::with_capacity(text.len());
     for character in text.chars() {
         match unescape(character) {

@@ -86,7 +86,7 @@ pub fn serve(folder: &Path) -> io::Result<()> {
 fn greeting(folder: &Path) -> Greeting {
     let custom_grains = Some(Path::new("/etc/salt/grains")).filter(|path| path.is_file());
     // A journal that cannot be read is reported when a program needs it.
-    let debts = Journal::open(folder).map(|journal| journal.debts().to_vec()).unwrap_or_default();
+    let debts = Journal::open(folder).map(|journal| journal.debts()).unwrap_or_default();
     Greeting {
         grains: grains::collect(),
         boot: crate::startup::boot(),

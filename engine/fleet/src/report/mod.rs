@@ -3,8 +3,10 @@
 mod soundness;
 mod timing;
 
+use std::collections::HashMap;
 use std::time::SystemTime;
 
+use indexmap::IndexMap;
 use saltmarsh_model::program::Mode;
 use saltmarsh_model::promise::Promise;
 use saltmarsh_model::{Outcome, Status};
@@ -107,25 +109,33 @@ impl Report {
 
     /// Earliest first. A failure on an observed host counts only if it blocked something.
     pub fn root_causes(&self) -> Vec<RootCause> {
-        let mut roots: indexmap::IndexMap<Cause, RootCause> = indexmap::IndexMap::new();
-        let empty = |root| RootCause { root, blocked: Vec::new(), chain: Vec::new() };
+        let (mut blocked, mut traces) = (IndexMap::<Cause, Vec<StateRef>>::new(), Traces::new());
         for (host, report) in self.hosts.iter().enumerate() {
             if report.outline.role != Role::Target {
                 continue;
             }
             if report.problem.is_some() {
-                roots.entry(Cause::Host(host)).or_insert_with(|| empty(Cause::Host(host)));
+                blocked.entry(Cause::Host(host)).or_default();
             }
             for (step, result) in report.results.iter().enumerate() {
                 let state = StateRef { host, step };
-                let (root, chain) = self.trace(state);
+                let (root, distance) = self.trace(state, &mut traces);
                 let is_root = result.as_ref().is_some_and(|r| r.outcome.status.is_root_failure());
-                if is_root || !chain.is_empty() {
-                    roots.entry(root).or_insert_with(|| empty(root)).add(chain);
+                if is_root || distance > 0 {
+                    blocked.entry(root).or_default().extend((distance > 0).then_some(state));
                 }
             }
         }
-        let mut roots: Vec<RootCause> = roots.into_values().collect();
+        let describe = |(root, blocked): (Cause, Vec<StateRef>)| {
+            let (Cause::State(StateRef { host: home, .. }) | Cause::Host(home)) = root;
+            let reach = |state: &&StateRef| (state.host != home, traces[*state].1);
+            // Of several that reach as far, the first.
+            let farthest = blocked.iter().rev().max_by_key(reach);
+            let mut chain = Vec::from_iter(farthest.into_iter().flat_map(|it| self.links(*it)));
+            chain.reverse();
+            RootCause { root, blocked, chain }
+        };
+        let mut roots: Vec<RootCause> = blocked.into_iter().map(describe).collect();
         roots.sort_by_key(|cause| match cause.root {
             Cause::State(state) => (false, self.result(state).map(|result| result.finished)),
             Cause::Host(_) => (true, None),
@@ -133,35 +143,34 @@ impl Report {
         roots
     }
 
-    /// The root of what kept `state` from running, and the states from there to it.
-    fn trace(&self, state: StateRef) -> (Cause, Vec<StateRef>) {
-        let mut chain = Vec::new();
-        let mut root = Cause::State(state);
-        while let Cause::State(link) = root
-            && let Some(cause) = self.result(link).and_then(|result| result.cause)
-        {
-            chain.push(link);
-            root = cause;
+    fn cause(&self, state: StateRef) -> Option<Cause> {
+        self.result(state)?.cause
+    }
+
+    /// `state` and those behind it, as long as each was kept from running.
+    fn links(&self, state: StateRef) -> impl Iterator<Item = StateRef> {
+        let behind = |link: &StateRef| match self.cause(*link)? {
+            Cause::State(earlier) => Some(earlier),
+            Cause::Host(_) => None,
+        };
+        std::iter::successors(Some(state), behind).take_while(|link| self.cause(*link).is_some())
+    }
+
+    /// The root of what kept `state` from running, and how far away that is.
+    fn trace(&self, state: StateRef, traces: &mut Traces) -> (Cause, usize) {
+        let new = Vec::from_iter(self.links(state).take_while(|link| !traces.contains_key(link)));
+        for link in new.into_iter().rev() {
+            let Some(cause) = self.cause(link) else { continue };
+            let known = if let Cause::State(earlier) = cause { traces.get(&earlier) } else { None };
+            let (root, distance) = known.copied().unwrap_or((cause, 0));
+            traces.insert(link, (root, distance + 1));
         }
-        chain.reverse();
-        (root, chain)
+        traces.get(&state).copied().unwrap_or((Cause::State(state), 0))
     }
 }
 
-impl RootCause {
-    fn add(&mut self, chain: Vec<StateRef>) {
-        self.blocked.extend(chain.last());
-        let home = match self.root {
-            Cause::State(state) => state.host,
-            Cause::Host(host) => host,
-        };
-        let reach =
-            |chain: &[StateRef]| (chain.last().is_some_and(|last| last.host != home), chain.len());
-        if reach(&chain) > reach(&self.chain) {
-            self.chain = chain;
-        }
-    }
-}
+/// What [`Report::trace`] has found so far, so that a long chain is walked only once.
+type Traces = HashMap<StateRef, (Cause, usize)>;
 
 impl HostReport {
     /// The states that have a result, without the listeners that heard nothing.

@@ -65,7 +65,7 @@ impl Alarm {
         link: Arc<Link>,
     ) -> Self {
         marks::remove_stale(folder);
-        let (debts, failed) = (journal.debts().to_vec(), journal.failed().to_vec());
+        let (debts, failed) = (journal.debts(), journal.failed().to_vec());
         let (firewall, state) = Default::default();
         Self { guard, heading, folder: folder.into(), link, debts, failed, firewall, state }
     }

@@ -21,13 +21,21 @@ impl Debts {
     /// Also returns, for each step, the state whose change it did not react to in an earlier run.
     pub fn open(mut journal: Journal, steps: &[Step], mode: Mode) -> (Self, Vec<Option<String>>) {
         let mut owed: Vec<Option<String>> = steps.iter().map(|step| step.owed.clone()).collect();
-        if !journal.debts().is_empty() {
+        let inherited = journal.debts();
+        if !inherited.is_empty() {
             let identities =
                 Vec::from_iter(steps.iter().map(|step| Identity::read(&step.identity)));
-            let mut debts = Vec::new();
-            for debt in journal.debts() {
+            let (mut debts, mut places) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+            identities
+                .iter()
+                .zip(0..)
+                .for_each(|(it, step)| places.entry(*it).or_default().push(step));
+            for debt in inherited {
+                let debtor = Identity::read(&debt.watcher.identity);
                 let heirs = match debt.watcher.host {
-                    None => Identity::read(&debt.watcher.identity).heirs(&identities),
+                    None => {
+                        places.get(&debtor).cloned().unwrap_or_else(|| debtor.heirs(&identities))
+                    }
                     Some(_) => Vec::new(),
                 };
                 debts.extend(heirs.is_empty().then(|| debt.clone()));
@@ -62,17 +70,16 @@ impl Debts {
     pub fn conclude(&mut self, number: usize, step: &Step, status: Status, has_changed: bool) {
         // If the failure cannot be noted, the debt stays, so that it is not forgotten.
         let is_noted = self.note_result(step, status).is_ok();
-        let mut void = HashSet::new();
+        let mut settled = Vec::new();
         for watcher in step.watchers.iter().filter(|_| !has_changed) {
             let causes = self.causes.get_mut(watcher);
             if causes.is_some_and(|causes| causes.remove(&number) && causes.is_empty()) {
-                void.insert(watcher);
+                settled.push(watcher.clone());
             }
         }
-        self.journal.strike_out(|watcher| {
-            void.contains(watcher)
-                || is_own(watcher, step) && watcher.is_settled_by(status) && is_noted
-        });
+        settled
+            .extend(as_watcher(step).into_iter().filter(|it| it.is_settled_by(status) && is_noted));
+        self.journal.strike_out(&settled);
     }
 
     fn note_result(&mut self, step: &Step, status: Status) -> io::Result<()> {
@@ -89,15 +96,20 @@ impl Debts {
 
     /// Strikes out what `step` owes, whatever comes of it.
     pub fn forgive(&mut self, step: &Step) {
-        self.journal.strike_out(|watcher| is_own(watcher, step));
+        self.journal.strike_out(&as_watcher(step));
     }
 
     /// A watcher on another host has reacted.
     pub fn settle(&mut self, settled: &Watcher) {
-        self.journal.strike_out(|watcher| watcher == settled);
+        self.journal.strike_out(std::slice::from_ref(settled));
     }
 }
 
-fn is_own(watcher: &Watcher, step: &Step) -> bool {
-    watcher.host.is_none() && watcher.identity == step.identity
+/// The ways in which `step` can be in debt on its own host.
+fn as_watcher(step: &Step) -> [Watcher; 2] {
+    [false, true].map(|onchanges| Watcher {
+        host: None,
+        identity: step.identity.clone(),
+        onchanges,
+    })
 }

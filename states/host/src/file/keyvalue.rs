@@ -1,3 +1,4 @@
+use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::{Observer, Result};
@@ -77,6 +78,30 @@ struct Assignment<'a> {
     value: &'a str,
 }
 
+/// Finds the keys that a line may start with, without trying each.
+struct Keys {
+    /// The places of the settings, by their folded keys.
+    places: HashMap<String, Vec<usize>>,
+    /// Of the keys as written and as folded.
+    lengths: BTreeSet<usize>,
+}
+
+impl Keys {
+    fn new(settings: &[Setting], ignore_case: bool) -> Self {
+        let (mut places, mut lengths) = (HashMap::<_, Vec<_>>::new(), BTreeSet::new());
+        for (place, setting) in settings.iter().enumerate() {
+            let key = folded(setting.key.trim(), ignore_case);
+            lengths.extend([setting.key.trim().len(), key.len()]);
+            places.entry(key).or_default().push(place);
+        }
+        Self { places, lengths }
+    }
+
+    fn starts_of<'a>(&self, line: &'a str) -> impl Iterator<Item = &'a str> {
+        self.lengths.range(..=line.len()).filter_map(|&length| line.get(..length))
+    }
+}
+
 fn folded(text: &str, ignore_case: bool) -> String {
     if ignore_case { text.to_lowercase() } else { text.to_owned() }
 }
@@ -118,26 +143,30 @@ impl KeyValue {
         (!gap.is_empty() && !is_longer_key).then_some(value)
     }
 
-    fn assignment<'a>(&self, line: &'a str, settings: &[Setting]) -> Option<Assignment<'a>> {
+    fn assignment<'a>(
+        &self,
+        line: &'a str,
+        settings: &[Setting],
+        keys: &Keys,
+    ) -> Option<Assignment<'a>> {
         let line = line.trim_end_matches('\n');
         let (bare, is_commented) = self.bare(line);
-        let values = settings.iter().map(|setting| self.value_in(bare, setting.key.trim()));
-        let found = values.enumerate().filter_map(|(index, value)| Some((index, value?)));
-        let (index, value) = found.min_by_key(|(_, value)| value.len())?;
+        let starts = keys.starts_of(bare).map(|start| folded(start, self.key_ignore_case));
+        let found = (starts.filter_map(|start| keys.places.get(&start)).flatten())
+            .filter_map(|&index| Some((index, self.value_in(bare, settings[index].key.trim())?)));
+        let (index, value) = found.min_by_key(|(index, value)| (value.len(), *index))?;
         let indent = if is_commented { "" } else { &line[..line.len() - bare.len()] };
         let head = &bare[..bare.len() - value.len()];
         Some(Assignment { index, indent, is_commented, head, value })
     }
 
     /// What becomes of one line.
-    fn edit_line(&self, line: &str, settings: &mut [Setting]) -> String {
-        let key_of = |text: &str| folded(text.trim_start(), self.key_ignore_case);
-        let starts_line =
-            |it: &Setting| key_of(self.bare(line).0).starts_with(&key_of(it.key.trim()));
-        if self.prune && !settings.iter().any(starts_line) {
+    fn edit_line(&self, line: &str, settings: &mut [Setting], keys: &Keys) -> String {
+        let bare = folded(self.bare(line).0.trim_start(), self.key_ignore_case);
+        if self.prune && !keys.starts_of(&bare).any(|start| keys.places.contains_key(start)) {
             return String::new();
         }
-        let Some(found) = self.assignment(line, settings) else { return line.into() };
+        let Some(found) = self.assignment(line, settings, keys) else { return line.into() };
         let Assignment { index, indent, is_commented, head, value } = found;
         let setting = &mut settings[index];
         let (room, is_indented) = (setting.room, !indent.is_empty());
@@ -197,22 +226,25 @@ impl State for KeyValue {
         }
         let old = if creates { "" } else { file.text()? };
         let mut settings = self.settings();
+        let keys = Keys::new(&settings, self.key_ignore_case);
         for line in old.lines() {
             if let Some(Assignment { index, indent: "", is_commented: false, .. }) =
-                self.assignment(line, &settings)
+                self.assignment(line, &settings, &keys)
             {
                 settings[index].is_outermost = true;
             }
         }
-        let mut new: String =
-            old.split_inclusive('\n').map(|line| self.edit_line(line, &mut settings)).collect();
-        for Setting { key, value, .. } in settings.iter().filter(|it| it.room != 0 && !it.seen) {
-            let line = format!("{key}{}{value}\n", self.separator);
-            if self.append_if_not_found || creates {
-                new = appended(&new, &line);
-            } else if self.prepend_if_not_found {
-                new.insert_str(0, &line);
-            }
+        let mut new: String = old
+            .split_inclusive('\n')
+            .map(|line| self.edit_line(line, &mut settings, &keys))
+            .collect();
+        let missing = (settings.iter().filter(|it| it.room != 0 && !it.seen))
+            .map(|Setting { key, value, .. }| format!("{key}{}{value}\n", self.separator));
+        if self.append_if_not_found || creates {
+            new = appended(&new, &missing.collect::<String>());
+        } else if self.prepend_if_not_found {
+            // Each goes before the one before it.
+            new.insert_str(0, &missing.rev().collect::<String>());
         }
         file.rewrite(&new)
     }

@@ -1,7 +1,7 @@
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::Authorization;
+use super::{Authorization, bare_keys};
 use crate::editing::Document;
 use crate::sources::Sources;
 use crate::ssh_key::PublicKey;
@@ -40,7 +40,8 @@ impl State for Absent {
         let Some(file) = file else {
             return Ok(Diff::unchanged(format!("there is no user `{}`", self.authorization.user)));
         };
-        let is_revoked = |old: PublicKey| keys.iter().any(|revoked| revoked.key == old.key);
+        let revoked = bare_keys(&keys);
+        let is_revoked = |old: PublicKey| revoked.contains(old.key.as_str());
         file.remove_lines(|line| PublicKey::parse(line).is_some_and(is_revoked))
     }
 }

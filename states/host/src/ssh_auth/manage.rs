@@ -1,7 +1,7 @@
 use saltmarsh_host_modules::{Observer, Result};
 use saltmarsh_model::arguments;
 
-use super::{Authorization, with_keys};
+use super::{Authorization, bare_keys, with_keys};
 use crate::arguments::{Line, Validation, ensure};
 use crate::editing::Document;
 use crate::sources::Sources;
@@ -53,7 +53,8 @@ impl State for Manage {
     }
 
     fn diff(&self, (file, keys): Self::Observed) -> Result<Diff> {
-        let is_revoked = |old: PublicKey| keys.iter().all(|wanted| wanted.key != old.key);
+        let wanted = bare_keys(&keys);
+        let is_revoked = |old: PublicKey| !wanted.contains(old.key.as_str());
         let lines = file.text_or_nothing().split_inclusive('\n');
         let kept: String =
             lines.filter(|line| !PublicKey::parse(line).is_some_and(is_revoked)).collect();

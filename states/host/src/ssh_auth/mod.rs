@@ -4,6 +4,7 @@ pub mod absent;
 pub mod manage;
 pub mod present;
 
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use saltmarsh_host_modules::accounts::User;
@@ -107,18 +108,26 @@ impl Authorization {
 }
 
 /// A key that `text` has with other options or another comment gets a new line in its place.
-fn with_keys(mut text: String, keys: &[PublicKey]) -> Result<String> {
-    for wanted in keys {
-        wanted.bytes()?;
-        let new = format!("{} {}\n", wanted.without_comment(), wanted.comment);
-        let mut found = false;
-        let lines = text.split_inclusive('\n').map(|line| {
-            let same = PublicKey::parse(line).filter(|old| old.key == wanted.key);
-            found |= same.is_some();
-            if same.is_some_and(|old| old != *wanted) { &new } else { line }
-        });
-        let updated: String = lines.collect();
-        text = if found { updated } else { appended(&updated, &new) };
+/// Of a key that is wanted twice, the first gives the place and the last the line.
+fn with_keys(text: String, keys: &[PublicKey]) -> Result<String> {
+    keys.iter().try_for_each(|key| key.bytes().map(drop))?;
+    let line_of = |key: &PublicKey| format!("{} {}\n", key.without_comment(), key.comment);
+    let wanted: HashMap<&str, &PublicKey> = keys.iter().map(|it| (it.key.as_str(), it)).collect();
+    let (mut updated, mut placed) = (String::new(), HashSet::new());
+    for line in text.split_inclusive('\n') {
+        let old = PublicKey::parse(line);
+        let new = old.as_ref().and_then(|old| wanted.get(old.key.as_str()).copied());
+        placed.extend(new.map(|new| &new.key));
+        match new.filter(|&new| old.as_ref() != Some(new)) {
+            Some(new) => updated += &line_of(new),
+            None => updated += line,
+        }
     }
-    Ok(text)
+    let missing = keys.iter().filter(|it| placed.insert(&it.key));
+    Ok(appended(&updated, &missing.map(|it| line_of(wanted[it.key.as_str()])).collect::<String>()))
+}
+
+/// The base64 part of each.
+fn bare_keys(keys: &[PublicKey]) -> HashSet<&str> {
+    keys.iter().map(|it| it.key.as_str()).collect()
 }

@@ -1,5 +1,7 @@
 //! Why a planned change happens, where its diff does not tell.
 
+use std::collections::HashSet;
+
 use saltmarsh_host_modules::Action;
 use saltmarsh_host_modules::services::Operation;
 use saltmarsh_host_states::loader;
@@ -36,9 +38,10 @@ pub fn reason(
         _ => Some(["changes", "change"]),
     };
     let mut clauses: Vec<([&str; 2], Vec<&str>)> = Vec::new();
-    for (verbs, name) in triggers.iter().filter_map(|&(kind, name)| Some((verbs(kind)?, name))) {
+    let mut seen = HashSet::new();
+    let named = triggers.iter().filter_map(|&(kind, name)| Some((verbs(kind)?, name)));
+    for (verbs, name) in named.filter(|it| seen.insert(*it)) {
         match clauses.iter_mut().find(|(known, _)| *known == verbs) {
-            Some((_, names)) if names.contains(&name) => {}
             Some((_, names)) => names.push(name),
             None => clauses.push((verbs, vec![name])),
         }
