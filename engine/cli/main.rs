@@ -24,7 +24,8 @@ use crate::output::Output;
 
 // Compiling spends half its time in the system's allocator.
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: saltmarsh_sls::Metered<mimalloc::MiMalloc> =
+    saltmarsh_sls::Metered(mimalloc::MiMalloc);
 
 /// Templates recurse. Their limits are set to refuse long before this is used up.
 const STACK_SIZE: usize = 64 * 1024 * 1024;

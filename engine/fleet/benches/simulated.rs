@@ -1,11 +1,14 @@
 //! A fleet of simulated hosts, through the real compiler, scheduler and protocol.
 //!
-//! usage: simulated HOSTS STATES-ROOT PILLAR-ROOT
+//! usage: simulated HOSTS STATES-ROOT PILLAR-ROOT [SHARED-KB]
+//!
+//! With `SHARED-KB`, every host's pillar also gets a file of that size, with one user on each line.
 //!
 //! Each host decodes its program and walks it with the runner's own walker. Only the states'
 //! work is left out: all of them are found unchanged.
 
 use std::error::Error;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -17,21 +20,23 @@ use saltmarsh_fleet::{Fleet, HostProblem, Intent, Job, Request, RunOptions, Sett
 use saltmarsh_model::wire::{self, FromRunner, Greeting, Notice, ToRunner};
 use saltmarsh_model::{Map, Outcome, Status};
 use saltmarsh_runner::walk::{Next, Walker};
-use saltmarsh_sls::{Selection, Tree};
+use saltmarsh_sls::{Metered, Scope, Selection, Tree};
 use tokio::io::{AsyncReadExt, AsyncWriteExt, BufReader, DuplexStream};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Metered<mimalloc::MiMalloc> = Metered(mimalloc::MiMalloc);
 
-struct Simulated(Map);
+/// It holds the grains encoded, so that each host's arrive as a copy of its own.
+struct Simulated(Vec<u8>);
 
 impl Transport for Simulated {
     fn connect<'a>(&'a self, _: &'a Host) -> BoxFuture<'a, Result<Connection, HostProblem>> {
         let (ours, theirs) = tokio::io::duplex(64 * 1024);
         tokio::spawn(serve(theirs));
+        let grains = postcard::from_bytes(&self.0).unwrap_or_default();
         let (input, output) = tokio::io::split(ours);
         Box::pin(std::future::ready(Ok(Connection {
-            greeting: Greeting { grains: self.0.clone(), ..Greeting::default() },
+            greeting: Greeting { grains, ..Greeting::default() },
             input: Box::new(BufReader::new(input)),
             output: Box::new(output),
             last_words: Default::default(),
@@ -78,12 +83,33 @@ async fn serve(mut stream: DuplexStream) -> std::io::Result<()> {
     }
 }
 
+/// A root whose top file is that of `pillar`, with the shared file as one more entry.
+fn write_shared_pillar(root: &Path, pillar: &Path, kilobytes: usize) -> std::io::Result<()> {
+    let top = std::fs::read_to_string(pillar.join("top.sls"))?;
+    std::fs::write(root.join("top.sls"), format!("{top}\n  'h*': [directory]\n"))?;
+    let (mut text, mut number) = (String::from("directory:\n"), 0);
+    while text.len() < kilobytes * 1000 {
+        number += 1;
+        let fields =
+            format!("uid: {number}, shell: /bin/bash, groups: [a, b], home: /home/u{number}");
+        text += &format!("  u{number}: {{{fields}}}\n");
+    }
+    std::fs::write(root.join("directory.sls"), text)
+}
+
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
-    let [count, states, pillar, ..] = arguments.as_slice() else {
-        return Err("usage: simulated HOSTS STATES-ROOT PILLAR-ROOT".into());
+    let [count, states, pillar, more @ ..] = arguments.as_slice() else {
+        return Err("usage: simulated HOSTS STATES-ROOT PILLAR-ROOT [SHARED-KB]".into());
     };
+    let (extra_root, mut pillar_roots) = (tempfile::tempdir()?, vec![PathBuf::from(pillar)]);
+    // `cargo bench` adds a flag of its own.
+    let shared_kb = more.first().filter(|it| *it != "--bench").map(|it| it.parse()).transpose()?;
+    if let Some(kilobytes) = shared_kb {
+        write_shared_pillar(extra_root.path(), pillar.as_ref(), kilobytes)?;
+        pillar_roots.insert(0, extra_root.path().into());
+    }
     let hosts: Vec<Host> = (1..=count.parse()?)
         .map(|number: usize| Host { id: format!("h{number}"), ..Host::default() })
         .collect();
@@ -93,18 +119,17 @@ async fn main() -> Result<(), Box<dyn Error>> {
         batching: None,
     };
     let settings = Settings {
-        transport: Some(Box::new(Simulated(saltmarsh_host_modules::grains::collect()))),
+        transport: Some(Box::new(Simulated(postcard::to_stdvec(
+            &saltmarsh_host_modules::grains::collect(),
+        )?))),
         connections: 32,
         grains: Map::new(),
         pillar: Map::new(),
         test: false,
         secrets: Arc::default(),
     };
-    let fleet = Fleet::new(
-        Inventory { hosts },
-        Tree::new(&[states.into()], &[pillar.into()], &[])?,
-        settings,
-    );
+    let fleet =
+        Fleet::new(Inventory { hosts }, Tree::new(&[states.into()], &pillar_roots, &[])?, settings);
     let job =
         Arc::new(Job::compile(&fleet, &request).await.map_err(|faults| format!("{faults:?}"))?);
 
@@ -118,6 +143,12 @@ async fn main() -> Result<(), Box<dyn Error>> {
     job.run(&options, &mut stops, &mut |event| report.absorb(event, SystemTime::now())).await;
     if report.any(|status| status != Status::Unchanged) || !job.remarks.is_empty() {
         return Err("not every state came through".into());
+    }
+    if shared_kb.is_some() {
+        let lacks = |_: &_, _, scope: &Scope| Ok(scope.facts.pillar.field("directory").is_none());
+        if fleet.render(&[fleet.size() - 1], lacks).await.found.iter().all(|(_, lacks)| *lacks) {
+            return Err("the hosts did not get the shared pillar".into());
+        }
     }
     println!("{} states", report.state_refs().count());
     // As `saltmarsh apply` does.

@@ -35,4 +35,6 @@ pub use diagnostic::{Diagnostic, Excerpt, Label, Location, Severity, near_name};
 pub use diff::{Diff, Perform, Report};
 pub use failure::{Failure, FailureKind};
 pub use outcome::{Outcome, Standing, Status};
+#[doc(hidden)]
+pub use value::MapPool;
 pub use value::{Map, Value};

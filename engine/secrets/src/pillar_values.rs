@@ -2,7 +2,7 @@
 //!
 //! Such a file is usually a token or a key, even if nobody has encrypted it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::hash::{DefaultHasher, Hasher};
 use std::sync::Mutex;
 
@@ -16,13 +16,18 @@ const SHORTEST: usize = 4;
 const COMPARED: usize = 1024;
 
 #[derive(Default)]
-pub struct PillarValues(Mutex<HashSet<u64>>);
+pub struct PillarValues(Mutex<Known>);
+
+#[derive(Default)]
+struct Known {
+    prints: HashSet<u64>,
+    /// By address, as hosts share most of them. Holding one keeps its address from being reused.
+    maps: HashMap<usize, Map>,
+}
 
 impl PillarValues {
     pub fn add(&self, pillar: &Map) {
-        let mut found = Vec::new();
-        pillar.values().for_each(|value| collect(value, &mut found));
-        locked(&self.0).extend(found);
+        locked(&self.0).add_map(pillar);
     }
 
     pub fn hide_in(&self, changes: &mut Map) {
@@ -33,7 +38,7 @@ impl PillarValues {
                 Value::Map(inner) => self.hide_in(inner),
                 Value::String(text) if is_file && key.as_str() == Some("contents") => {
                     let print = fingerprint([text.as_str()]);
-                    if print.is_some_and(|print| locked(&self.0).contains(&print)) {
+                    if print.is_some_and(|print| locked(&self.0).prints.contains(&print)) {
                         *value = Map::new().with("hidden", "they come from pillar").into();
                     }
                 }
@@ -43,18 +48,27 @@ impl PillarValues {
     }
 }
 
-fn collect(value: &Value, found: &mut Vec<u64>) {
-    match value {
-        Value::String(text) => found.extend(fingerprint([text.as_str()])),
-        Value::Bytes(bytes) => found.extend(fingerprint([&*String::from_utf8_lossy(bytes)])),
-        Value::Int(number) => found.extend(fingerprint([number.to_string().as_str()])),
-        Value::List(items) => {
-            // `contents` takes a list of lines.
-            found.extend(fingerprint(items.iter().filter_map(Value::as_str)));
-            items.iter().for_each(|item| collect(item, found));
+impl Known {
+    fn add_map(&mut self, map: &Map) {
+        if self.maps.insert(map.address(), map.clone()).is_none() {
+            map.values().for_each(|value| self.add(value));
         }
-        Value::Map(map) => map.values().for_each(|inner| collect(inner, found)),
-        Value::Null | Value::Bool(_) | Value::Float(_) => {}
+    }
+
+    fn add(&mut self, value: &Value) {
+        let found = &mut self.prints;
+        match value {
+            Value::String(text) => found.extend(fingerprint([text.as_str()])),
+            Value::Bytes(bytes) => found.extend(fingerprint([&*String::from_utf8_lossy(bytes)])),
+            Value::Int(number) => found.extend(fingerprint([number.to_string().as_str()])),
+            Value::List(items) => {
+                // `contents` takes a list of lines.
+                found.extend(fingerprint(items.iter().filter_map(Value::as_str)));
+                items.iter().for_each(|item| self.add(item));
+            }
+            Value::Map(map) => self.add_map(map),
+            Value::Null | Value::Bool(_) | Value::Float(_) => {}
+        }
     }
 }
 

@@ -56,20 +56,38 @@ pub fn node(
 
 /// For values that are in no pillar file: the inventory's, and the command line's.
 pub fn map(map: &mut Map, with: &dyn Decrypter) -> Result<(), Diagnostic> {
-    map.iter_mut().try_for_each(|(key, entry)| {
-        value(entry, with)
+    for place in 0..map.len() {
+        let Some((key, entry)) = map.get_index(place) else { break };
+        let plain = opened(entry, with)
             .map_err(|cause| Diagnostic::error(format!("cannot decrypt `{key}`: {cause}")))
-            .map_err(Shortage::explain_fault)
-    })
+            .map_err(Shortage::explain_fault)?;
+        plain.into_iter().for_each(|plain| map[place] = plain);
+    }
+    Ok(())
 }
 
-fn value(value: &mut Value, with: &dyn Decrypter) -> Result<(), String> {
+/// `None` if it holds no secret, so that what hosts share is not copied.
+fn opened(value: &Value, with: &dyn Decrypter) -> Result<Option<Value>, String> {
     match value {
-        Value::String(text) => {
-            with.decrypt(Cipher::Age, text).map_or(Ok(()), |plain| plain.map(|plain| *text = plain))
+        Value::String(text) => Ok(with.decrypt(Cipher::Age, text).transpose()?.map(Value::from)),
+        Value::List(items) => {
+            let mut copy = None;
+            for (place, item) in items.iter().enumerate() {
+                if let Some(plain) = opened(item, with)? {
+                    copy.get_or_insert_with(|| items.clone())[place] = plain;
+                }
+            }
+            Ok(copy.map(Value::List))
         }
-        Value::List(items) => items.iter_mut().try_for_each(|item| self::value(item, with)),
-        Value::Map(map) => map.values_mut().try_for_each(|entry| self::value(entry, with)),
-        _ => Ok(()),
+        Value::Map(map) => {
+            let mut copy = None;
+            for (place, entry) in map.values().enumerate() {
+                if let Some(plain) = opened(entry, with)? {
+                    copy.get_or_insert_with(|| map.clone())[place] = plain;
+                }
+            }
+            Ok(copy.map(Value::Map))
+        }
+        _ => Ok(None),
     }
 }

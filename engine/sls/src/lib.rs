@@ -33,7 +33,7 @@ pub use files::{Entry, SourceFile};
 pub use functions::{declarations, substitute};
 pub use jinja::ansible::{Expansion, InventoryKeys, NotExpanded, Unexpanded};
 pub use jinja::value::unusable_variable;
-pub use jinja::{Mentions, filter_names};
+pub use jinja::{Mentions, Metered, filter_names};
 pub use pillar::{PillarOrigins, PillarSetting, PillarSource, PillarTrace, merge};
 pub use plugins::{Plugin, PluginFolder, Plugins};
 pub use scope::{Answer, Environment, Facts, Rendering, Scope};

@@ -10,6 +10,18 @@ pub const NESTING: usize = 100;
 pub const VALUES: usize = 2_000_000;
 /// What the aliases of one YAML document may add to it.
 pub const ALIAS_BYTES: usize = 64 << 20;
+/// Keys, items and their containers in one YAML document.
+pub(crate) const YAML_VALUES: usize = 5_000_000;
+/// What one template holds at a time, with its output.
+pub(crate) const TEMPLATE_BYTES: usize = 384 << 20;
+/// What the includes of one host's pillar expand to.
+pub(crate) const PILLAR_BYTES: usize = 256 << 20;
+/// How often one host's pillar files are rendered again with other `defaults`.
+pub(crate) const PILLAR_REPEATS: usize = 10_000;
+/// The arguments that `names`, `use` and the `_in` requisites copy on one host.
+pub(crate) const COPIED_BYTES: usize = 128 << 20;
+/// States in a row that each name the next in `prereq`.
+pub(crate) const PREREQ_CHAIN: usize = 1000;
 /// Instructions of the template engine. Building 64 bytes of text also counts as one.
 pub const TEMPLATE_STEPS: u64 = 20_000_000;
 /// In the engine's units: a macro call costs about 6 and an include about 11.

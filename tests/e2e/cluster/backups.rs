@@ -15,7 +15,8 @@ fn restore(cluster: &Cluster, verb: &[&str], settings: &str) -> Finished {
 }
 
 fn members(cluster: &Cluster, hosts: &str) {
-    let pillar = format!("kubernetes: {{control_plane: [{hosts}]}}\nbackup: {{to: kept/all.age}}\n");
+    let pillar =
+        format!("kubernetes: {{control_plane: [{hosts}]}}\nbackup: {{to: kept/all.age}}\n");
     cluster.project.common_pillar(&pillar);
 }
 
@@ -45,13 +46,19 @@ fn a_backup_brings_a_cluster_back(version: Version) {
     cluster.apply_plan().assert_exit(0).assert_never_says("hush");
     let backup = fs::read(project.path("kept/all.age")).unwrap();
     assert!(backup.starts_with(b"age-encryption.org/v1"));
-    assert_eq!(project.path("kept/all.age").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    assert_eq!(
+        project.path("kept/all.age").metadata().unwrap().permissions().mode() & 0o777,
+        0o600
+    );
     cluster.etcdctl("h1", "put key lost");
-    let (old, revision) = (header(&cluster, "h1", "cluster_id"), header(&cluster, "h1", "revision"));
+    let (old, revision) =
+        (header(&cluster, "h1", "cluster_id"), header(&cluster, "h1", "revision"));
 
     let source = r#""source": "kept/all.age""#;
     let process = cluster.process("h2");
-    restore(&cluster, &["apply"], source).assert_exit(1).assert_says(&format!("replace: '{old:x}'"));
+    restore(&cluster, &["apply"], source)
+        .assert_exit(1)
+        .assert_says(&format!("replace: '{old:x}'"));
     project.write_bytes("cut.age", &backup[..backup.len() - 1]);
     let damaged = format!(r#""source": "cut.age", "replace": "{old:x}""#);
     restore(&cluster, &["apply"], &damaged).assert_exit(1).assert_says("damaged or cut short");
@@ -60,7 +67,11 @@ fn a_backup_brings_a_cluster_back(version: Version) {
     // h1 is wiped, h2 has damaged data, and h3 is away and out of the pillar.
     lab.sh("h1", "systemctl disable --now etcd; rm -r /var/lib/etcd /etc/etcd /etc/kubernetes /etc/systemd/system/etcd.service");
     lab.sh("h2", &format!("systemctl stop etcd; rm {DATA}/member/wal/*.wal"));
-    lab.write("h2", "/etc/systemd/system/kube-apiserver.service", "[Service]\nExecStart=sleep inf\n");
+    lab.write(
+        "h2",
+        "/etc/systemd/system/kube-apiserver.service",
+        "[Service]\nExecStart=sleep inf\n",
+    );
     let own_key = lab.sh("h2", "systemctl start kube-apiserver; cat /etc/etcd/pki/authority.key");
     members(&cluster, "h1, h2");
     let two = ["--target", "h[12]"];
@@ -71,11 +82,17 @@ fn a_backup_brings_a_cluster_back(version: Version) {
     assert_eq!(lab.sh("h2", "systemctl is-active kube-apiserver || :"), "inactive");
     assert_eq!(lab.sh("h2", "cat /etc/etcd/pki/authority.key"), own_key);
     assert!(lab.exists("h2", &format!("{DATA}/before-restore-1/snap/db")));
-    assert_eq!(lab.sh("h1", &format!("cd {KUBERNETES}; cat sa.key; stat -c %a sa.key")), "hush-sa.key\n600");
+    assert_eq!(
+        lab.sh("h1", &format!("cd {KUBERNETES}; cat sa.key; stat -c %a sa.key")),
+        "hush-sa.key\n600"
+    );
     restore(&cluster, &["plan", two[0], two[1]], source).assert_exit(0);
 
     cluster.highstate().assert_exit(0);
-    assert_eq!((value(&cluster, "h2"), cluster.members("h1")), ("saved".into(), vec!["h1".into(), "h2".into()]));
+    assert_eq!(
+        (value(&cluster, "h2"), cluster.members("h1")),
+        ("saved".into(), vec!["h1".into(), "h2".into()])
+    );
     assert_eq!(header(&cluster, "h2", "revision"), revision - 1 + BUMP);
     let stale = format!("{} watch key --rev {revision} 2>&1 || :", cluster.etcdctl_line());
     assert!(lab.sh("h2", &format!("timeout 20 {stale}")).contains("has been compacted"));
@@ -109,7 +126,10 @@ fn snapshots_and_released_backups_restore_and_old_members_do_not_outvote_them() 
     cluster.pillar("members: [h1]");
     apply(&format!(r#""source": "{}""#, sample.display())).assert_exit(0);
     start();
-    assert_eq!((value(&cluster, "h1"), lab.sh("h1", "cat /etc/sample/key")), ("sample".into(), "kept".into()));
+    assert_eq!(
+        (value(&cluster, "h1"), lab.sh("h1", "cat /etc/sample/key")),
+        ("sample".into(), "kept".into())
+    );
     cluster.pillar("members: [h1, h2, h3]");
     let outvoted = cluster.command(&["plan", "highstate"]).run();
     outvoted.assert_failed("h1", &[]).assert_comment("h2", "etcd-prepared", "foreign data folder");
@@ -122,10 +142,14 @@ fn snapshots_and_released_backups_restore_and_old_members_do_not_outvote_them() 
     let revision = header(&cluster, "h1", "revision");
     cluster.etcdctl("h1", "put key lost");
     let source = r#""source": "/root/etcd.db", "on_controller": false"#;
-    let replace = || format!(r#"{source}, "replace": "{:x}""#, header(&cluster, "h1", "cluster_id"));
+    let replace =
+        || format!(r#"{source}, "replace": "{:x}""#, header(&cluster, "h1", "cluster_id"));
     apply(&replace()).assert_exit(0);
     start();
-    assert_eq!((value(&cluster, "h1"), header(&cluster, "h1", "revision")), ("plain".into(), revision + BUMP));
+    assert_eq!(
+        (value(&cluster, "h1"), header(&cluster, "h1", "revision")),
+        ("plain".into(), revision + BUMP)
+    );
 
     // A leftover state does not take a cluster that is merely stopped for a lost one.
     let replace = replace();
@@ -133,7 +157,10 @@ fn snapshots_and_released_backups_restore_and_old_members_do_not_outvote_them() 
     apply(source).assert_exit(1).assert_says("was restored already");
     apply(&replace).assert_exit(0);
     start();
-    assert_eq!((value(&cluster, "h1"), header(&cluster, "h1", "revision")), ("plain".into(), revision + 2 * BUMP));
+    assert_eq!(
+        (value(&cluster, "h1"), header(&cluster, "h1", "revision")),
+        ("plain".into(), revision + 2 * BUMP)
+    );
     assert_eq!(lab.sh("h1", &format!("ls {DATA}")), "before-restore-1\nbefore-restore-2\nmember");
 
     lab.sh("h1", "printf x | dd of=/root/etcd.db bs=1 seek=50000 conv=notrunc");
@@ -143,8 +170,11 @@ fn snapshots_and_released_backups_restore_and_old_members_do_not_outvote_them() 
 
     // An admin can open a backup without saltmarsh.
     lab.stock(&["age"]);
-    let key = lab.sh("h1", "apt-get install -y age >&2; age-keygen -o /root/id; age-keygen -y /root/id");
-    let state = format!("etcd.backed_up: [name: /root/b.age, files: [/etc/sample/key], recipients: [{key}]]");
+    let key =
+        lab.sh("h1", "apt-get install -y age >&2; age-keygen -o /root/id; age-keygen -y /root/id");
+    let state = format!(
+        "etcd.backed_up: [name: /root/b.age, files: [/etc/sample/key], recipients: [{key}]]"
+    );
     cluster.one("apply", "h1", &state).assert_exit(0).assert_changed("h1", &["it"]);
     cluster.one("plan", "h1", &state).assert_exit(0);
     let opened = "cd /root; age -d -i id b.age | tar -x; etcdctl snapshot status snapshot.db >&2; cat files/etc/sample/key";

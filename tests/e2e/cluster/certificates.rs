@@ -241,7 +241,8 @@ fn plans_and_applies_warn_of_certificates_that_soon_expire() {
     ");
     let run = |verb, pillar| project.on(&lab, &[verb, "main", "--pillar", pillar]).run();
     run("apply", "{}").assert_exit(0);
-    let end = lab.sh("h1", "date -uI -d \"$(openssl x509 -in /pki/leaf -noout -enddate | cut -d= -f2)\"");
+    let end =
+        lab.sh("h1", "date -uI -d \"$(openssl x509 -in /pki/leaf -noout -enddate | cut -d= -f2)\"");
     for verb in ["plan", "apply"] {
         run(verb, "{}")
             .assert_exit(0)

@@ -27,7 +27,10 @@ fn room_is_won_back_and_the_alarm_cleared(version: Version) {
     assert!(size("h1").max(size("h2")) < 1_000_000);
 
     lab.sh("h1", &format!("for _ in {{1..12}}; do {put}; done; {etcdctl} del --prefix big"));
-    cluster.etcdctl("h1", &format!("compact --physical {}", cluster.status("h1")["header"]["revision"]));
+    cluster.etcdctl(
+        "h1",
+        &format!("compact --physical {}", cluster.status("h1")["header"]["revision"]),
+    );
     let status = cluster.status("h1");
     let leads = status["leader"] == status["header"]["member_id"];
     let order = if leads { ["h2", "h1"] } else { ["h1", "h2"] };
@@ -37,7 +40,10 @@ fn room_is_won_back_and_the_alarm_cleared(version: Version) {
     assert_eq!(planned["changes"], json!({"defragmented": ["h1", "h2"]}));
     let done = cluster.one("apply", "h1", STATE).assert_exit(0).state("h1", "it");
     for (place, host) in order.into_iter().enumerate() {
-        assert!(done["changes"]["defragmented"][place].as_str().unwrap().starts_with(host), "{done}");
+        assert!(
+            done["changes"]["defragmented"][place].as_str().unwrap().starts_with(host),
+            "{done}"
+        );
         assert!(size(host) < 1_000_000);
     }
     cluster.one("plan", "h1", STATE).assert_exit(0);

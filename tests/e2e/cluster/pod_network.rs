@@ -128,11 +128,15 @@ fn pods_reach_the_outside_and_routes_follow_hosts_that_join_and_leave() {
     let pods = ["h1", "h2"].map(|host| attach_pod(lab, host));
     assert!(lab.sh("h1", "bridge -d link").contains("hairpin on"));
     let list: Value = serde_json::from_str(&lab.read("h1", CONFLIST)).unwrap();
-    assert_eq!((&list["cniVersion"], &list["plugins"][1]["type"]), (&"0.4.0".into(), &"portmap".into()));
+    assert_eq!(
+        (&list["cniVersion"], &list["plugins"][1]["type"]),
+        (&"0.4.0".into(), &"portmap".into())
+    );
 
     // The controller has no route to the pods, so it can answer only a masqueraded one.
-    let reaches_outside =
-        || lab.sh("h1", "ip netns exec pod ping -c1 -W2 10.77.0.254 >/dev/null && echo y || :") == "y";
+    let reaches_outside = || {
+        lab.sh("h1", "ip netns exec pod ping -c1 -W2 10.77.0.254 >/dev/null && echo y || :") == "y"
+    };
     for host in ["h1", "h2"] {
         // What a boot does.
         lab.sh(host, "for t in nat filter; do iptables -t $t -F; iptables -t $t -X; done
@@ -146,10 +150,13 @@ fn pods_reach_the_outside_and_routes_follow_hosts_that_join_and_leave() {
     assert_eq!(server.wait().stdout, format!("up\n{}\n", pods[0]));
 
     // h1 is as the first release left it, beside Open/R. Meanwhile h3 joins.
-    lab.sh("h1", "sed -i 's/proto 153/proto 99/' /etc/cni/routes
+    lab.sh(
+        "h1",
+        "sed -i 's/proto 153/proto 99/' /etc/cni/routes
         echo 'route replace 10.244.7.0/24 via 10.77.0.2 proto 99' >>/etc/cni/routes
         ip -batch /etc/cni/routes; ip route add 10.244.8.0/24 via 10.77.0.2 proto 99
-        iptables -P FORWARD ACCEPT");
+        iptables -P FORWARD ACCEPT",
+    );
     cluster.in_background("h1", "watcher", "exec ip monitor route >/root/seen");
     converge("h1 h2 h3", "", "");
     assert_eq!(routes(lab, "h1"), "10.244.1.0/24 via 10.77.0.2\n10.244.2.0/24 via 10.77.0.3");
@@ -157,14 +164,25 @@ fn pods_reach_the_outside_and_routes_follow_hosts_that_join_and_leave() {
     assert_eq!(lab.sh("h1", "ip route show proto 99 | cut -d' ' -f1"), "10.244.8.0/24");
     assert_eq!(lab.sh("h1", "grep ^Deleted.10 /root/seen | cut -d' ' -f2"), "10.244.7.0/24");
     assert!(!reaches_outside());
-    assert!(!lab.sh("h1", "iptables-save; ls /etc/cni /etc/systemd/system/*").to_lowercase().contains("masquerade"));
+    assert!(
+        !lab.sh("h1", "iptables-save; ls /etc/cni /etc/systemd/system/*")
+            .to_lowercase()
+            .contains("masquerade")
+    );
     assert!(!lab.sh("h1", "iptables-save").contains("SALTMARSH"));
 
     let leave = "{% if grains.id == 'h1' %}h3: {cni.absent: [require_in: [{cni: pods, hosts: 'h[12]'}]]}{% endif %}";
     converge("h1 h2", "", leave);
     assert_eq!(routes(lab, "h1"), "10.244.1.0/24 via 10.77.0.2");
     assert_eq!(routes(lab, "h2"), "10.244.0.0/24 via 10.77.0.1");
-    assert_eq!(cluster.etcdctl("h1", "get --prefix /saltmarsh/cni | grep -c -e h3 -e 244.2 || :"), "0");
+    assert_eq!(
+        cluster.etcdctl("h1", "get --prefix /saltmarsh/cni | grep -c -e h3 -e 244.2 || :"),
+        "0"
+    );
     project.state("both.sls", "{h1: cni.absent, pods: {cni.configured: [network: 10.244.0.0/16]}}");
-    cluster.command(&["apply", "both", "--target", "h1"]).run().assert_exit(1).assert_says("still in use");
+    cluster
+        .command(&["apply", "both", "--target", "h1"])
+        .run()
+        .assert_exit(1)
+        .assert_says("still in use");
 }

@@ -4,3 +4,4 @@ mod graph;
 mod mine;
 mod requisites;
 mod rollouts;
+mod sharing;

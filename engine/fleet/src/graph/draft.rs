@@ -21,7 +21,11 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     pub fn new(hosts: &'a [HostStates<'a>]) -> Self {
-        let mut dag = DiGraph::new();
+        // Sized ahead, as a large fleet would waste much on room to grow.
+        let chunks = || hosts.iter().flat_map(|host| host.chunks);
+        let edges = chunks().map(|chunk| chunk.requisites.len()).sum();
+        let mut dag = DiGraph::with_capacity(chunks().count(), edges);
+        let room = |chunk: &Chunk| Vec::with_capacity(chunk.requisites.len());
         let mut first_nodes = Vec::new();
         for (host, states) in hosts.iter().enumerate() {
             first_nodes.push(dag.node_count());
@@ -35,7 +39,7 @@ impl<'a> Draft<'a> {
             first_nodes,
             gates: Vec::new(),
             gate_nodes: Vec::new(),
-            conditions: hosts.iter().map(|host| vec![Vec::new(); host.chunks.len()]).collect(),
+            conditions: hosts.iter().map(|host| host.chunks.iter().map(room).collect()).collect(),
             faults: Faults::default(),
         }
     }

@@ -37,6 +37,7 @@ impl Fleet {
         grains.set("id", &host.id);
         grains.set("server_id", server_id(&host.id));
         grains.extend(host.grains.clone().into_iter().chain(self.settings.grains.clone()));
+        grains.shrink_to_fit();
         Facts {
             id: host.id.clone(),
             groups: host.groups.clone(),

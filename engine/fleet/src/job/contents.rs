@@ -19,6 +19,7 @@ use saltmarsh_model::wire::{FileFacts, Piece};
 use saltmarsh_model::{Blob, Digest, Failure};
 use saltmarsh_sls::{SourceFile, Tree};
 
+use super::alike::Alike;
 use super::downloads::Downloads;
 use crate::{locked, workers};
 
@@ -41,6 +42,7 @@ pub struct Files {
     downloads: Downloads,
     /// Hosts whose templates render alike share the bytes.
     rendered: Mutex<HashMap<Digest, Weak<Vec<u8>>>>,
+    states: Alike,
 }
 
 struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
@@ -80,6 +82,10 @@ impl Contents {
             late: Mutex::default(),
             private: Mutex::default(),
         }
+    }
+
+    pub(super) fn alike(&self) -> &Alike {
+        &self.files.states
     }
 
     pub fn grant_file(&self, tree: &Tree, url: &str) -> Result<Option<Blob>, Failure> {

@@ -20,7 +20,7 @@ const MEGABYTES: usize = 256;
 const WHOLE_RUN: &str = "--batch";
 
 /// A state's own words on undo.
-#[derive(Default, PartialEq)]
+#[derive(Clone, Default, PartialEq, serde::Serialize)]
 pub struct Keywords {
     keeps_nothing: bool,
     command: Option<String>,

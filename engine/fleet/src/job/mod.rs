@@ -1,6 +1,7 @@
 //! A request compiled for the whole fleet: every host's states, and the graph that joins them.
 
 mod accumulated;
+mod alike;
 mod contents;
 mod declared;
 mod delegates;
@@ -29,6 +30,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+pub(crate) use alike::Shared;
 pub(crate) use contents::Contents;
 use doubts::Doubts;
 pub use doubts::is_unchecked;
@@ -249,7 +251,7 @@ async fn match_expressions(
     fleet: &Arc<Fleet>,
     hosts: &[JobHost],
 ) -> Result<HashMap<String, Vec<usize>>, Faults> {
-    let chunks = hosts.iter().flat_map(|host| &host.prepared).flat_map(|prepared| &prepared.chunks);
+    let chunks = hosts.iter().flat_map(|host| &host.prepared).flat_map(|it| it.chunks.iter());
     let expressions: IndexMap<&str, &Location> = (chunks
         .flat_map(|chunk| &chunk.remote_requisites))
     .map(|requisite| (requisite.hosts.as_str(), &requisite.location))

@@ -15,7 +15,7 @@ pub fn wanted(
     hosts: &[JobHost],
     matches: &HashMap<String, Vec<usize>>,
 ) -> BTreeMap<usize, Vec<Reference>> {
-    let chunks = hosts.iter().flat_map(|host| &host.prepared).flat_map(|prepared| &prepared.chunks);
+    let chunks = hosts.iter().flat_map(|host| &host.prepared).flat_map(|it| it.chunks.iter());
     let requisites = chunks.flat_map(|chunk| &chunk.remote_requisites).filter(|r| !r.inverted);
     let distinct: HashSet<(&String, &Reference)> =
         requisites.map(|r| (&r.hosts, &r.reference)).collect();

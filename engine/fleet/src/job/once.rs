@@ -30,11 +30,11 @@ pub fn elect(
         else {
             continue;
         };
-        for (chunk, work) in chunks.iter_mut().zip(works.iter_mut()).filter(|(_, it)| it.run_once) {
-            let leader = *leaders.entry(key(chunk, work)).or_insert(host);
+        for (place, work) in works.iter_mut().enumerate().filter(|(_, it)| it.run_once) {
+            let leader = *leaders.entry(key(&chunks[place], work)).or_insert(host);
             if leader != host {
                 let expression = format!("{} (run_once)", fleet.host(leader).id);
-                follow(chunk, work, leader, &expression);
+                follow(&mut chunks[place], work, leader, &expression);
                 matches.insert(expression, vec![leader]);
             }
         }
@@ -73,7 +73,7 @@ fn follow(chunk: &mut Chunk, work: &mut Work, leader: usize, expression: &str) {
 }
 
 /// Such a state would have to run on every host before the leader's, and nothing makes it.
-fn refuse_prereqs(chunks: &[Chunk], works: &[Work]) -> Vec<Diagnostic> {
+fn refuse_prereqs(chunks: &[Chunk], works: &[super::Shared<Work>]) -> Vec<Diagnostic> {
     let requisites = chunks.iter().flat_map(|chunk| &chunk.requisites);
     let on_follower = requisites.filter(|requisite| {
         requisite.kind == Prereq

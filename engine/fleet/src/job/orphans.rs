@@ -215,5 +215,5 @@ fn add_step(
         Work::new(&chunk, Map::new().with("name", orphan.key), &fleet.tree, &environment);
     (work.function, work.plugin, work.task.supply) = (None, None, Supply::Ready(Vec::new()));
     prepared.chunks.push(chunk);
-    prepared.works.push(work);
+    prepared.works.push(work.into());
 }

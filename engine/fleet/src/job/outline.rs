@@ -11,12 +11,17 @@ use crate::graph::{Gate, Member, Role, Rule, StateRef};
 
 impl Job {
     pub fn outline(&self) -> Vec<HostOutline> {
+        // Of the exact size, as there is one for each state of the fleet.
+        let states = |host: usize, count: usize| {
+            let mut states = Vec::with_capacity(count);
+            states
+                .extend((0..count).filter_map(|step| self.state_outline(StateRef { host, step })));
+            states
+        };
         let outline = |(host, order): (usize, &Vec<usize>)| HostOutline {
             id: self.fleet.host(host).id.clone(),
             role: if self.hosts[host].targeted { Role::Target } else { self.hosts[host].role() },
-            states: (0..order.len())
-                .filter_map(|step| self.state_outline(StateRef { host, step }))
-                .collect(),
+            states: states(host, order.len()),
         };
         self.graph.orders.iter().enumerate().map(outline).collect()
     }

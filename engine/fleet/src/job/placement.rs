@@ -6,7 +6,7 @@ use super::work::Work;
 use crate::functions::Function;
 use crate::hosts::HostEnvironment;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub enum Placement {
     Own,
     /// `delegate_to`: this host does it.

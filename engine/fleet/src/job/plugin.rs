@@ -9,6 +9,7 @@ use saltmarsh_sls::PluginFolder;
 
 use crate::hosts::HostEnvironment;
 
+#[derive(Clone)]
 pub enum Plugin {
     /// `optional` names the arguments that are ours, and that it gets too if it takes them.
     State { optional: Vec<String> },

@@ -13,7 +13,7 @@ use super::accumulated::Accumulators;
 use super::contents::Files;
 use super::declared::Declared;
 use super::work::Work;
-use super::{Contents, Doubts, StateResources};
+use super::{Contents, Doubts, Shared, StateResources};
 use crate::Fleet;
 use crate::functions::Function;
 use crate::hosts::{HostEnvironment, Phase};
@@ -22,8 +22,8 @@ pub struct Prepared {
     pub facts: Facts,
     /// Their arguments have moved to `works`, and the places of those that can no longer be at
     /// fault are forgotten.
-    pub chunks: Vec<Chunk>,
-    pub works: Vec<Work>,
+    pub chunks: Shared<Vec<Chunk>>,
+    pub works: Vec<Shared<Work>>,
     pub rollouts: Vec<(usize, Rollout)>,
     pub contents: Arc<Contents>,
     pub remarks: Vec<Diagnostic>,
@@ -37,7 +37,7 @@ impl Prepared {
     pub(super) fn empty(facts: Facts, contents: Arc<Contents>) -> Self {
         Self {
             facts,
-            chunks: Vec::new(),
+            chunks: Shared::default(),
             works: Vec::new(),
             rollouts: Vec::new(),
             contents,
@@ -89,7 +89,7 @@ pub fn prepare_with(
     let (mut works, mut rollouts) = (Vec::with_capacity(chunks.len()), Vec::new());
     let (mut accumulators, mut reloads) = (Accumulators::default(), Vec::new());
 
-    for index in 0..chunks.len() {
+    for (index, shares_id) in sharing_ids(&chunks).into_iter().enumerate() {
         let mut arguments = std::mem::take(&mut chunks[index].arguments);
         chunks[index].arguments = super::environment::split_off(&mut arguments, &fleet.tree);
         let chunk = &chunks[index];
@@ -156,25 +156,31 @@ pub fn prepare_with(
             }
         }
         // What is kept from here on is kept for every state of the fleet.
-        work.task.arguments.shrink_to_fit();
         work.expected.shrink_to_fit();
         if let Supply::Ready(_) = work.task.supply {
             let locations = &mut chunks[index].argument_locations;
             locations.retain(|(argument, _)| argument == "rollout");
             locations.shrink_to_fit();
         }
-        works.push(work);
+        works.push(contents.alike().work(Work { shares_id, ..work }));
     }
 
+    let chunks = contents.alike().chunks(chunks);
+    let facts = scope.facts.clone();
+    Prepared { facts, chunks, works, rollouts, contents, remarks, reloads, is_partial: false }
+}
+
+/// For each chunk, whether `names` made it one of several.
+fn sharing_ids(chunks: &[Chunk]) -> Vec<bool> {
+    let mut shares = vec![false; chunks.len()];
     let mut first_with_id = HashMap::with_capacity(chunks.len());
     for (index, chunk) in chunks.iter().enumerate() {
         let first = *first_with_id.entry((&chunk.module, &chunk.id)).or_insert(index);
         if first != index {
-            (works[first].shares_id, works[index].shares_id) = (true, true);
+            (shares[first], shares[index]) = (true, true);
         }
     }
-    let facts = scope.facts.clone();
-    Prepared { facts, chunks, works, rollouts, contents, remarks, reloads, is_partial: false }
+    shares
 }
 
 fn refuse_local_reboot(

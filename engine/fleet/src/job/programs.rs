@@ -114,7 +114,7 @@ impl Job {
         let mut task = work.task.clone();
         // Those of a state in Python tell a dry run what it is about.
         if matches!(task.supply, Supply::Delegated { .. }) && work.plugin.is_none() {
-            task.arguments.clear();
+            task.arguments = Default::default();
         }
         Some(Step {
             // The runner writes it in its journal.

@@ -20,7 +20,7 @@ use saltmarsh_sls::{Scope, Tree, json, yaml};
 
 use super::declared::Declared;
 use super::work::Work;
-use super::{Contents, environment};
+use super::{Contents, Shared, environment};
 use crate::hosts::files::split_url;
 use crate::hosts::{HostEnvironment, Phase};
 use crate::{registry, workers};
@@ -38,7 +38,7 @@ pub struct StateResources<'a> {
     pub contents: &'a Contents,
     pub chunks: &'a [Chunk],
     /// Those of `chunks` that are prepared, which includes the state's requisites.
-    pub works: &'a [Work],
+    pub works: &'a [Shared<Work>],
     pub chunk: &'a Chunk,
     /// At the state's turn: its step, and the deadline for downloads. Before the run there are none.
     pub turn: Option<(usize, Instant)>,
@@ -238,7 +238,7 @@ impl Controller for StateResources<'_> {
             // What lies below this state's folder is kept whole, by its name.
             let is_below =
                 Path::new(&self.chunks[place].name).parent().is_some_and(|it| it.starts_with(own));
-            if let Some(Work { task, .. }) = self.works.get(place).filter(|_| !is_below) {
+            if let Some(task) = self.works.get(place).filter(|_| !is_below).map(|it| &it.task) {
                 paths.extend(managed_paths(&task.function, &task.arguments, self)?);
             }
         }

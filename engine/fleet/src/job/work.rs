@@ -23,6 +23,7 @@ use crate::hosts::files::split_url;
 /// As with an extension, only the code itself knows its arguments.
 const IN_PYTHON: Function = Function::Host(&EXTENSION);
 
+#[derive(Clone)]
 pub struct Work {
     pub task: Task,
     pub function: Option<Function>,

@@ -1,8 +1,8 @@
 //! Hashes of all that a dry run rested on, and the comparison of two dry runs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use saltmarsh_model::promise::{Effect, Latitude, Promise};
 use saltmarsh_model::{Digest, Map, Value};
 use serde::{Deserialize, Serialize};
@@ -61,6 +61,12 @@ impl Movement {
 impl Snapshot {
     /// `report` is from a dry run of `job`.
     pub fn take(job: &Job, report: &Report, key: &Key) -> Self {
+        // Hosts share most of their pillar. The job keeps each mapping at its address.
+        let mut hashed = HashMap::new();
+        let mut hash_pillar = |value: &Value| match value {
+            Value::Map(map) => *hashed.entry(map.address()).or_insert_with(|| key.hash(value)),
+            _ => key.hash(value),
+        };
         let host = |(host, seen): (usize, &HostReport)| {
             let entry = job.fleet.host(host);
             let (access, sudo) = (&entry.access, entry.access.sudo);
@@ -112,7 +118,7 @@ impl Snapshot {
                 pillar: pillar
                     .keys()
                     .map(Value::to_string)
-                    .zip(values.map(|it| key.hash(it)))
+                    .zip(values.map(&mut hash_pillar))
                     .collect(),
                 states: seen.results.iter().enumerate().map(state).collect(),
                 masking: MASKING,
@@ -135,13 +141,15 @@ impl Snapshot {
         };
         let (before, after) = (ids(planned), ids(now));
         if before != after {
+            let (before, after) =
+                (IndexSet::<_>::from_iter(before), IndexSet::<_>::from_iter(after));
             let added = after
                 .iter()
-                .filter(|id| !before.contains(id))
+                .filter(|id| !before.contains(*id))
                 .map(|id| format!("{id} has been added to the inventory"));
             let removed = before
                 .iter()
-                .filter(|id| !after.contains(id))
+                .filter(|id| !after.contains(*id))
                 .map(|id| format!("{id} has left the inventory"));
             let moved: Vec<Movement> = added.chain(removed).map(Movement::general).collect();
             return if moved.is_empty() {

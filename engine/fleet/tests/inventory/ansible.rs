@@ -138,3 +138,17 @@ fn a_host_name_cannot_lead_out_of_host_vars() {
         [("hosts", b"../outside"), ("host_vars/other", b""), ("outside.yml", b"leaked: true")];
     assert!(load(&files).unwrap()[0].variables.is_empty());
 }
+
+#[test]
+fn ranges_cannot_exhaust_memory() {
+    let long = "x".repeat(1_000_000);
+    let too_much = "take more than the limit of 256 MiB";
+    assert_refused(&[
+        ("w[1:100001]", 1, "the limit is 100000"),
+        (&format!("w[1:99999]{long}"), 1, "longer than the limit of 1024 bytes"),
+        (&format!("w[1:99999] note={long}"), 1, too_much),
+        (&format!("w[1:999]\n[all:vars]\nnote={long}"), 1, too_much),
+        ("w[1:999]\n[all:vars]\nnote={{ 'x' * 10000000 }}", 3, too_much),
+    ]);
+    assert_eq!(hosts(&format!("w[1:9]\n[all:vars]\nnote={long}")).len(), 9);
+}

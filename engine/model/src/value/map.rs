@@ -1,7 +1,7 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::ops::{Deref, DerefMut};
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use indexmap::{Equivalent, IndexMap};
 
@@ -10,10 +10,12 @@ use super::Value;
 /// A mapping that keeps its order. Keys may be any value, as in YAML.
 ///
 /// The methods here take text keys. Dereference it for the rest of `IndexMap`.
+///
+/// A clone shares the entries. The first write through either one gives it a copy of this level.
 #[derive(Clone, Default)]
 pub struct Map(
     /// Absent until it is first written: a fleet keeps several empty ones for each state.
-    Option<Box<IndexMap<Value, Value>>>,
+    pub(super) Option<Arc<IndexMap<Value, Value>>>,
 );
 
 static EMPTY: LazyLock<IndexMap<Value, Value>> = LazyLock::new(IndexMap::new);
@@ -42,7 +44,8 @@ impl Map {
     }
 
     pub fn field_mut(&mut self, key: &str) -> Option<&mut Value> {
-        self.0.as_mut()?.get_mut(&TextKey(key))
+        let place = self.get_index_of(&TextKey(key))?;
+        self.get_index_mut(place).map(|(_, value)| value)
     }
 
     pub fn set(&mut self, key: impl Into<Value>, value: impl Into<Value>) {
@@ -57,13 +60,26 @@ impl Map {
 
     /// Removes an entry, keeping the order of the others.
     pub fn take(&mut self, key: &str) -> Option<Value> {
-        self.0.as_mut()?.shift_remove(&TextKey(key))
+        let place = self.get_index_of(&TextKey(key))?;
+        self.shift_remove_index(place).map(|(_, value)| value)
+    }
+
+    /// Two maps that exist at once and have one address have the same entries, in the same order.
+    #[doc(hidden)]
+    pub fn address(&self) -> usize {
+        self.0.as_ref().map_or(0, |entries| Arc::as_ptr(entries).addr())
+    }
+
+    /// Whether another map has the very same entries in memory.
+    #[doc(hidden)]
+    pub fn is_shared(&self) -> bool {
+        self.0.as_ref().is_some_and(|entries| Arc::strong_count(entries) > 1)
     }
 }
 
 impl PartialEq for Map {
     fn eq(&self, other: &Self) -> bool {
-        **self == **other
+        self.address() == other.address() || **self == **other
     }
 }
 
@@ -85,7 +101,7 @@ impl Deref for Map {
 
 impl DerefMut for Map {
     fn deref_mut(&mut self) -> &mut Self::Target {
-        self.0.get_or_insert_default()
+        Arc::make_mut(self.0.get_or_insert_default())
     }
 }
 
@@ -93,7 +109,7 @@ impl<K: Into<Value>, V: Into<Value>> FromIterator<(K, V)> for Map {
     fn from_iter<I: IntoIterator<Item = (K, V)>>(entries: I) -> Self {
         let entries: IndexMap<_, _> =
             entries.into_iter().map(|(key, value)| (key.into(), value.into())).collect();
-        Self((!entries.is_empty()).then(|| Box::new(entries)))
+        Self((!entries.is_empty()).then(|| Arc::new(entries)))
     }
 }
 
@@ -102,7 +118,7 @@ impl IntoIterator for Map {
     type IntoIter = indexmap::map::IntoIter<Value, Value>;
 
     fn into_iter(self) -> Self::IntoIter {
-        self.0.map_or_else(Default::default, |entries| (*entries).into_iter())
+        self.0.map_or_else(Default::default, |entries| Arc::unwrap_or_clone(entries).into_iter())
     }
 }
 

@@ -1,12 +1,14 @@
 //! The data that YAML, Jinja, pillar, grains and state arguments have in common.
 
 mod map;
+mod pool;
 mod python;
 mod serialize;
 
 use std::hash::{Hash, Hasher};
 
 pub use map::Map;
+pub use pool::MapPool;
 
 #[derive(Clone, Debug, Default)]
 pub enum Value {
@@ -59,6 +61,34 @@ impl Value {
             Self::List(items) => !items.is_empty(),
             Self::Map(map) => !map.is_empty(),
         }
+    }
+
+    /// Roughly the bytes that it takes if nothing in it is shared. Counting stops past `enough`.
+    #[doc(hidden)]
+    pub fn footprint(&self, enough: usize) -> usize {
+        self.measure(enough, &|_| true)
+    }
+
+    /// As [`Self::footprint`], without the entries of the maps that `counts` rejects.
+    #[doc(hidden)]
+    pub fn measure(&self, enough: usize, counts: &impl Fn(&Map) -> bool) -> usize {
+        /// A map's table and header.
+        const MAP_BYTES: usize = 144;
+        let add = |bytes: usize, part: &Self| match enough.checked_sub(bytes) {
+            Some(left) => Ok(bytes + part.measure(left, counts)),
+            None => Err(bytes),
+        };
+        let own = size_of::<Self>();
+        let (Ok(bytes) | Err(bytes)) = match self {
+            Self::String(text) => Ok(own + text.len()),
+            Self::Bytes(bytes) => Ok(own + bytes.len()),
+            Self::List(items) => items.iter().try_fold(own, add),
+            Self::Map(map) if counts(map) => {
+                map.iter().flat_map(|(key, value)| [key, value]).try_fold(own + MAP_BYTES, add)
+            }
+            _ => Ok(own),
+        };
+        bytes
     }
 
     /// What this is, for a message such as "expected a list, found text".

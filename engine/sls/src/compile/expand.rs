@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use saltmarsh_model::{Chunk, Diagnostic, Value};
 
 use super::Problems;
+use super::bounds::{self, Copied};
 use super::declaration::{Argument, Call, Content, Declaration, High, Name};
 use super::gather::too_many_states;
 use super::order::Priority;
@@ -28,7 +29,10 @@ pub struct Details {
     pub name_order: u32,
 }
 
-pub fn expand(mut high: High, problems: &mut Problems) -> States {
+pub fn expand(mut high: High, copied: &mut Copied, problems: &mut Problems) -> States {
+    if copied.is_spent() {
+        return States::default();
+    }
     let declarations = std::mem::take(&mut high.declarations);
     let excluded_ids: HashSet<_> = high.excluded_ids.iter().collect();
     let mut states = States::default();
@@ -47,6 +51,13 @@ pub fn expand(mut high: High, problems: &mut Problems) -> States {
             if names.is_empty() {
                 states.add(&id, &declaration, call, None, problems);
                 continue;
+            }
+            let words =
+                id.len() + call.module.len() + call.function.as_ref().map_or(0, String::len);
+            let each = words + call.arguments.iter().map(bounds::bytes_of).sum::<usize>();
+            let charged = copied.charge(each.saturating_mul(names.len() - 1), &call.location);
+            if problems.keep(charged).is_none() {
+                return States::default();
             }
             for (order, name) in (1..).zip(names.into_values()) {
                 states.add(&id, &declaration, call.clone(), Some((order, name)), problems);

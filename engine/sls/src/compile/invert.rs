@@ -9,6 +9,7 @@ use std::collections::{HashMap, HashSet};
 use saltmarsh_model::{Diagnostic, RequisiteKind};
 
 use super::Problems;
+use super::bounds::{self, Copied};
 use super::declaration::{Address, Argument, Call, Content, High};
 use super::extend::ByArgument;
 use super::requisite::{Item, Keyword};
@@ -32,9 +33,10 @@ const NOT_SHARED: [&str; 14] = [
     "use_in",
 ];
 
-pub fn apply(high: &mut High, problems: &mut Problems) {
+pub fn apply(high: &mut High, copied: &mut Copied, problems: &mut Problems) {
     let mut plan = Plan {
         high,
+        copied,
         by_argument: ByArgument::default(),
         by_file: OnceCell::new(),
         edits: Vec::new(),
@@ -51,7 +53,10 @@ pub fn apply(high: &mut High, problems: &mut Problems) {
                 )
                 && !high.excludes_file(&declaration.sls)
             {
-                plan.add_list((address, index), *keyword, items, problems);
+                let added = plan.add_list((address, index), *keyword, items, problems);
+                if problems.keep(added).is_none() {
+                    return;
+                }
             }
         }
     }
@@ -79,6 +84,7 @@ type List = (Address, usize);
 /// Edits wait until all are known, so that `use` copies only what was written.
 struct Plan<'a> {
     high: &'a High,
+    copied: &'a mut Copied,
     by_argument: ByArgument,
     by_file: OnceCell<HashMap<&'a str, Vec<Address>>>,
     edits: Vec<(Address, Argument)>,
@@ -89,7 +95,13 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
-    fn add_list(&mut self, list: List, keyword: Keyword, items: &[Item], problems: &mut Problems) {
+    fn add_list(
+        &mut self,
+        list: List,
+        keyword: Keyword,
+        items: &[Item],
+        problems: &mut Problems,
+    ) -> Result<(), Diagnostic> {
         let own = list.0;
         if let Keyword::Inverted(_) = keyword {
             self.note_dispensable(list, items);
@@ -99,11 +111,15 @@ impl Plan<'_> {
         for (index, item) in items.iter().enumerate().rev().filter(|(_, it)| it.remote.is_none()) {
             let targets = self.find(item);
             if self.edits.len() + targets.len() > limits::REQUISITES {
-                return problems.errors.push(super::link::too_many_requisites(&item.location));
+                return Err(super::link::too_many_requisites(&item.location));
             }
             repeats += usize::from(!targets.is_empty());
             match keyword {
                 Keyword::Inverted(kind) if !targets.is_empty() => {
+                    let id = self.high.declarations.get_index(own.0).map_or(0, |it| it.0.len());
+                    // Each becomes an argument with one item.
+                    let each = 2 * bounds::ENTRY_BYTES + id;
+                    self.copied.charge(each.saturating_mul(targets.len()), &item.location)?;
                     self.turned.push((list, index));
                     targets.into_iter().for_each(|it| self.turn(own, it, kind, item, repeats));
                 }
@@ -120,9 +136,10 @@ impl Plan<'_> {
         if let Keyword::Use | Keyword::UseIn = keyword {
             for other in items.iter().flat_map(|item| self.find(item)).collect::<Vec<_>>() {
                 let (from, to) = if keyword == Keyword::Use { (other, own) } else { (own, other) };
-                self.share(from, to);
+                self.share(from, to)?;
             }
         }
+        Ok(())
     }
 
     fn note_dispensable(&mut self, list: List, items: &[Item]) {
@@ -178,10 +195,17 @@ impl Plan<'_> {
         self.edits.push((to, Argument { key: kind.keyword().to_owned(), location, content }));
     }
 
-    fn share(&mut self, from: Address, to: Address) {
-        let Some((giver, taker)) = self.high.call(from).zip(self.high.call(to)) else { return };
+    fn share(&mut self, from: Address, to: Address) -> Result<(), Diagnostic> {
+        let Some((giver, taker)) = self.high.call(from).zip(self.high.call(to)) else {
+            return Ok(());
+        };
         let shared = giver.arguments.iter().filter(|argument| is_wanted(&argument.key, taker));
-        self.edits.extend(shared.map(|argument| (to, argument.clone())));
+        for argument in shared {
+            let bytes = bounds::ENTRY_BYTES + bounds::bytes_of(argument);
+            self.copied.charge(bytes, &taker.location)?;
+            self.edits.push((to, argument.clone()));
+        }
+        Ok(())
     }
 }
 

@@ -4,6 +4,7 @@
 //! a state of each, `link` resolves requisites into edges, and `order` sorts the result.
 
 mod arguments;
+mod bounds;
 mod declaration;
 mod expand;
 mod extend;
@@ -143,9 +144,11 @@ fn compile(
     let mut unsure = Problems::default();
     let later = if complete { &mut problems } else { &mut unsure };
     extend::apply(&mut high, later);
-    invert::apply(&mut high, later);
-    let mut states = expand::expand(high, later);
+    let mut copied = bounds::Copied::default();
+    invert::apply(&mut high, &mut copied, later);
+    let mut states = expand::expand(high, &mut copied, later);
     link::link(&mut states, later);
     let steps = later.keep(order::sort(&mut states)).unwrap_or_default();
+    later.keep(bounds::check_prereq_chains(&states.chunks, &steps));
     (states, steps, problems)
 }

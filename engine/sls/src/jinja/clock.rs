@@ -14,7 +14,9 @@ fn deadline<'a>(state: &'a mut State<'_, '_>) -> &'a mut Instant {
     &mut state.get_or_insert_extension_with(|| Deadline(Instant::now() + limits::TEMPLATE_TIME)).0
 }
 
+/// It checks the template's memory too.
 pub fn check(state: &mut State<'_, '_>) -> Result<(), Error> {
+    super::memory::check()?;
     if Instant::now() <= *deadline(state) {
         return Ok(());
     }

@@ -16,6 +16,7 @@ pub fn register(environment: &mut Environment<'static>) {
     });
     environment.add_filter("__compare", compare);
     environment.add_function("__iterate", iterate);
+    environment.add_function("__round", super::memory::check);
     environment.add_function("__variadic", |inner: Value, varargs: bool, kwargs: bool| {
         Value::from_object(Variadic { inner, varargs, kwargs })
     });

@@ -14,6 +14,7 @@ mod formatting;
 mod globals;
 mod imports;
 mod intrinsics;
+mod memory;
 mod methods;
 mod predicates;
 mod prepared;
@@ -28,6 +29,7 @@ use minijinja::{AutoEscape, Environment, OutputSpan, OutputSpanKind, UndefinedBe
 use saltmarsh_model::{Diagnostic, Location};
 
 pub use context::Variables;
+pub use memory::Metered;
 pub use rewrite::Mentions;
 pub use settings::SiteWhitespace;
 
@@ -42,6 +44,7 @@ use settings::Whitespace;
 pub struct Templates {
     pub roots: Roots,
     pub decrypter: Arc<dyn Decrypter>,
+    pub pillar_files: crate::pillar::ParsedFiles,
     /// By the name that minijinja knows each under.
     prepared: Mutex<HashMap<Arc<str>, Arc<Prepared>>>,
     /// The names given to templates that are in no file, by what they are shown as and their text.
@@ -78,8 +81,8 @@ impl Rendered {
 
 impl Templates {
     pub fn new(roots: Roots, decrypter: Arc<dyn Decrypter>) -> Self {
-        let (prepared, inline) = Default::default();
-        Self { roots, decrypter, prepared, inline, environments: Default::default() }
+        let (pillar_files, prepared, inline) = Default::default();
+        Self { roots, decrypter, pillar_files, prepared, inline, environments: Default::default() }
     }
 
     /// `traced` is for an SLS, and keeps what `Rendered::locate` needs.
@@ -101,9 +104,11 @@ impl Templates {
             .get_or_init(|| environment(Arc::downgrade(self), whitespace));
         let context = context::root(session, variables);
         let (mut text, spans) = (environment.get_template(&name))
-            .and_then(|template| match traced {
-                true => template.render_with_spans(context),
-                false => template.render(context).map(|text| (text, Vec::new())),
+            .and_then(|template| {
+                memory::metered(|| match traced {
+                    true => template.render_with_spans(context),
+                    false => template.render(context).map(|text| (text, Vec::new())),
+                })
             })
             .map_err(|error| errors::explain(&error, self, source))?;
         if text.len() > limits::RENDERED_BYTES {

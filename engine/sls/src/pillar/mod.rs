@@ -4,15 +4,17 @@ mod external;
 mod file_tree;
 mod files;
 mod origins;
+mod parsed;
 mod stack;
 
 use std::sync::Arc;
 
-use saltmarsh_model::{Diagnostic, Map, Value};
+use saltmarsh_model::{Diagnostic, Map, MapPool, Value};
 
 use self::external::External;
 use self::origins::Layer;
 pub use self::origins::{PillarOrigins, PillarSetting, PillarSource, PillarTrace};
+pub use self::parsed::ParsedFiles;
 use crate::render::Session;
 use crate::site::{Environments, ExternalPillar, Options, PillarMerging, Site};
 use crate::{Decrypter, Scope, decrypt};
@@ -20,6 +22,8 @@ use crate::{Decrypter, Scope, decrypt};
 pub struct Pillar {
     pub environments: Arc<Environments>,
     externals: Vec<External>,
+    /// What merging makes, such as a pillar's top level, is often the same for many hosts too.
+    merged: MapPool,
 }
 
 impl Pillar {
@@ -37,6 +41,7 @@ impl Pillar {
         Ok(Self {
             environments: Environments::of_pillar(site, &site.pillar, decrypter)?,
             externals: externals.collect::<Result<_, _>>()?,
+            merged: MapPool::default(),
         })
     }
 
@@ -63,6 +68,7 @@ impl Pillar {
         merge(&mut pillar, &overrides);
         origins::note(scope, || [Layer::whole(&overrides, PillarSource::Overrides)]);
         scope.environment.pillar_trace().inspect(|trace| trace.decrypt(decrypter));
+        self.merged.share(&mut pillar);
         Ok(pillar)
     }
 }
@@ -83,6 +89,11 @@ fn combine(base: &mut Map, over: Map, options: &Options) {
 }
 
 fn merge_deeply(base: &mut Map, over: Map, joins_lists: bool) {
+    // Either way nothing has to be copied.
+    if base.is_empty() || base.address() == over.address() {
+        *base = over;
+        return;
+    }
     for (key, value) in over {
         match (base.get_mut(&key), value) {
             (Some(Value::Map(inner)), Value::Map(more)) => merge_deeply(inner, more, joins_lists),

@@ -155,15 +155,50 @@ pub fn check_shebang(source: &Source, is_own: impl Fn(&str) -> bool) -> Result<(
     unknown.map_or(Ok(()), |step| Err(unknown_renderer(step, source)))
 }
 
-/// A pipeline that ends in text gives that text as its one value.
-fn run(job: &Job<'_>, source: &Arc<Source>, default: &str) -> Result<(Node, Document), Diagnostic> {
-    let start = Stage::Text(Document::plain(source.clone()));
-    let render = |stage, step| match built_in(step) {
+/// A file that has been through all the renderers whose result can differ from host to host.
+pub struct Draft<'a> {
+    job: Job<'a>,
+    stage: Stage,
+    /// Empty, or a parser and perhaps `gpg`.
+    rest: Vec<&'a str>,
+}
+
+impl<'a> Draft<'a> {
+    fn new(job: Job<'a>, source: &'a Arc<Source>, default: &'a str) -> Result<Self, Diagnostic> {
+        let mut steps = Vec::from_iter(pipeline(source, default));
+        let last = steps.iter().rposition(|step| *step != "gpg");
+        let parser = last.filter(|&last| matches!(steps[last], "yaml" | "json"));
+        let rest = steps.split_off(parser.unwrap_or(steps.len()));
+        let stage = run(&job, Stage::Text(Document::plain(source.clone())), &steps)?;
+        Ok(Self { job, stage, rest })
+    }
+
+    /// The text that alone decides this file's data, if there is one.
+    pub fn text(&self) -> Option<&str> {
+        match &self.stage {
+            Stage::Text(document) if !self.rest.is_empty() => Some(document.content()),
+            _ => None,
+        }
+    }
+
+    /// For a caller that has the data of [`Self::text`] already.
+    pub fn into_document(self) -> Document {
+        let (Stage::Text(document) | Stage::Data(_, document)) = self.stage;
+        if self.rest.first() == Some(&"json") { document.without_positions() } else { document }
+    }
+
+    /// A pipeline that ends in text gives that text as its one value.
+    pub fn finish(self) -> Result<(Node, Document), Diagnostic> {
+        Ok(match run(&self.job, self.stage, &self.rest)? {
+            Stage::Data(root, document) => (root, document),
+            Stage::Text(document) => (Node::from_value(document.content().into()), document),
+        })
+    }
+}
+
+fn run(job: &Job<'_>, start: Stage, steps: &[&str]) -> Result<Stage, Diagnostic> {
+    steps.iter().try_fold(start, |stage, step| match built_in(step) {
         Some(renderer) => renderer(job, stage),
         None => python(job, step, stage),
-    };
-    Ok(match pipeline(source, default).try_fold(start, render)? {
-        Stage::Data(root, document) => (root, document),
-        Stage::Text(document) => (Node::from_value(document.content().into()), document),
     })
 }

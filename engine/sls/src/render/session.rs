@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use saltmarsh_model::{Diagnostic, Location, Map};
 
-use super::{DEFAULT_PIPELINE, Document, Job, variables};
+use super::{DEFAULT_PIPELINE, Document, Draft, Job, variables};
 use crate::files::{Roots, Source, path};
 use crate::jinja::value::{Dict, Value};
 use crate::jinja::{Templates, Variables};
@@ -165,13 +165,23 @@ impl Session {
         pipeline: &str,
         variables: &Variables,
     ) -> Result<(Node, Document), Diagnostic> {
+        self.draft(source, pipeline, variables)?.finish()
+    }
+
+    /// As `load`, up to the parsing of the text.
+    pub fn draft<'a>(
+        self: &'a Arc<Self>,
+        source: &'a Arc<Source>,
+        pipeline: &'a str,
+        variables: &'a Variables,
+    ) -> Result<Draft<'a>, Diagnostic> {
         let result = if self.shared.nested_renders.fetch_add(1, Ordering::Relaxed)
             > limits::NESTED_RENDERS
         {
             let limit = limits::NESTED_RENDERS;
             Err(Diagnostic::error(format!("renders nest deeper than the limit of {limit}")))
         } else {
-            super::run(&Job { session: self, variables }, source, pipeline)
+            Draft::new(Job { session: self, variables }, source, pipeline)
         };
         self.shared.nested_renders.fetch_sub(1, Ordering::Relaxed);
         result

@@ -105,6 +105,7 @@ struct Builder {
     open: Vec<Open>,
     anchors: HashMap<usize, Node>,
     copied_bytes: usize,
+    values: usize,
     document: Option<Node>,
     literals: bool,
 }
@@ -186,6 +187,12 @@ impl Builder {
     }
 
     fn finish(&mut self, node: Node, anchor: usize) -> Result<(), Fault> {
+        self.values += 1;
+        if self.values > limits::YAML_VALUES {
+            let limit = limits::YAML_VALUES;
+            let message = format!("this document has more than the limit of {limit} values");
+            return Err(Fault::new(message, node.offset));
+        }
         if anchor != 0 {
             self.charge_copy(node.measure().0, node.offset)?;
             self.anchors.insert(anchor, node.clone());
@@ -274,4 +281,17 @@ fn check_keys(entries: &[(Node, Node)]) -> Result<(), Fault> {
         }
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_document_has_a_limited_number_of_values() {
+        let nearly_full = || Builder { values: limits::YAML_VALUES - 3, ..Builder::default() };
+        assert!(build("[1, 2]", nearly_full()).is_ok());
+        let fault = build("[1, 2, 3]", nearly_full()).unwrap_err();
+        assert!(fault.message.contains("limit of 5000000 values"), "{fault:?}");
+    }
 }

@@ -1,6 +1,7 @@
+use saltmarsh_model::Map;
 use saltmarsh_sls::limits;
 
-use crate::support::{Project, assert_refused, main_sls};
+use crate::support::{Project, assert_refused, main_sls, scope};
 
 #[test]
 fn file_size() {
@@ -133,4 +134,77 @@ fn the_longest_chains_fit_the_stack() {
         "{{% set n = 1 %}}{{% if false %}}{branches}{{% else %}}s{{{{ {sum}n }}}}{{% endif %}}: test.nop"
     );
     assert_eq!(main_sls(&text).ids(), ["s1000"]);
+}
+
+#[test]
+fn memory_of_a_template() {
+    let text = "x".repeat(100_000);
+    let loops = [
+        text.as_str(),
+        "{{ big }}",
+        "{% do kept.append(big ~ n) %}",
+        "{% do kept.append(big.ljust(2000000)) %}",
+        "{% set outer.link = namespace(rest=outer.link, text=big ~ n) %}",
+    ];
+    for body in loops {
+        let start = "{% set big, kept, outer = 'x' * 1000000, [], namespace(link=0) %}";
+        let text = format!("{start}{{% for n in range(50000) %}}{body}{{% endfor %}}");
+        assert_refused(&text, "more memory than the limit of 384 MiB");
+    }
+    let twice = "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{{ m(n - 1) }}{% endif %}{{ 'x' * 999999 }}{% endmacro %}";
+    assert_refused(&format!("{twice}{{{{ m(40) }}}}"), "limit of 64 MiB");
+    let doubling = "{% set l = ['x' * 999] %}{% for _ in range(99) %}{% set _ = l.extend(l) %}{% set _ = [l] %}{% endfor %}";
+    assert_refused(doubling, "limit of 64 MiB");
+}
+
+#[test]
+fn text_that_is_gone_again_is_not_held_against_a_template() {
+    let text = "{% set big = 'x' * 1000000 %}{% for n in range(500) %}{% if big ~ n %}{% endif %}{% endfor %}a: test.nop";
+    assert_eq!(main_sls(text).ids(), ["a"]);
+}
+
+#[test]
+fn copies_of_arguments() {
+    let big = "big: {test.nop: [comment: {{ 'x' * 1000000 }}";
+    let names = |count| format!("{big}, names: {{{{ range({count}) | list }}}}]}}");
+    assert_eq!(main_sls(&names(20)).ids().len(), 20);
+    let users = "{% for n in range(200) %}\ns{{ n }}: {test.nop: [use: [big]]}{% endfor %}";
+    let long_id = "? {{ 'x' * 1000000 }}\n: {test.nop: [require_in: [sls: main]]}";
+    for text in
+        [names(10_000), format!("{big}]}}{users}"), format!("big: test.nop\n{long_id}{users}")]
+    {
+        assert_refused(&text, "copy more than the limit of 128 MiB");
+    }
+}
+
+#[test]
+fn chains_of_prereq() {
+    let chain = |length: usize| {
+        let link = |n: usize| format!("s{n}: {{test.nop: [prereq: [s{}]]}}\n", n + 1);
+        format!("{}s{length}: test.nop", (0..length).map(link).collect::<String>())
+    };
+    assert_eq!(main_sls(&chain(1000)).ids().len(), 1001);
+    assert_refused(&chain(1001), "chain of `prereq` is longer than the limit of 1000");
+}
+
+#[test]
+fn includes_of_pillar_files() {
+    let twice = |first: &str, second: &str, last: &str| {
+        let project = Project::new(&[]);
+        project.write("pillar/top.sls", "base: {'*': [i0]}");
+        project.write("pillar/i40.sls", last);
+        for n in 1..=40 {
+            let text = format!("include: [i{n}: {first}, i{n}: {second}]");
+            project.write(&format!("pillar/i{}.sls", n - 1), text);
+        }
+        project.tree().pillar(&scope(), &Map::new()).map_err(|faults| format!("{faults:?}"))
+    };
+    assert_eq!(twice("{}", "{}", "x: 1"), Ok(Map::new().with("x", 1)));
+    let big = "x: {{ 'x' * 1000000 }}";
+    let nested = twice("{key: a}", "{key: b}", big).unwrap_err();
+    assert!(nested.contains("expand to more than the limit of 256 MiB"), "{nested}");
+    let [left, right] =
+        ["a", "b"].map(|it| format!("{{defaults: {{way: {it}{{{{ way | default }}}}}}}}"));
+    let repeated = twice(&left, &right, "").unwrap_err();
+    assert!(repeated.contains("limit of 10000 files that are rendered again"), "{repeated}");
 }

@@ -6,6 +6,11 @@ mod diagnostics;
 mod files;
 mod limits;
 mod properties;
+mod sharing;
 mod support;
 mod targets;
 mod templates;
+
+#[global_allocator]
+static ALLOCATOR: saltmarsh_sls::Metered<std::alloc::System> =
+    saltmarsh_sls::Metered(std::alloc::System);

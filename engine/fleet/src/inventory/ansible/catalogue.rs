@@ -11,6 +11,7 @@ use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::{Diagnostic, Location, Value};
 
 use super::expansion::{self, Declared};
+use super::ranges::{self, RangeBudget};
 use super::variable_files::VariableFiles;
 use super::{GROUP_VARS, HOST_VARS, Variables, pattern};
 use crate::inventory::keys::Keys;
@@ -25,6 +26,7 @@ const MAX_HOSTS: usize = 100_000;
 pub(super) struct Catalogue {
     pub groups: IndexMap<String, Group>,
     pub hosts: IndexMap<String, Member>,
+    budget: RangeBudget,
 }
 
 #[derive(Default)]
@@ -39,6 +41,7 @@ pub(super) struct Member {
     pub variables: Variables,
     groups: IndexSet<String>,
     location: Location,
+    is_from_range: bool,
 }
 
 /// A group with all that it adds to its hosts.
@@ -46,6 +49,8 @@ struct Layer {
     parents: Vec<usize>,
     inline: Variables,
     from_files: Result<Variables, Diagnostic>,
+    /// What it takes in each of its hosts.
+    bytes: usize,
 }
 
 impl Catalogue {
@@ -71,15 +76,22 @@ impl Catalogue {
         at: &Location,
     ) -> Result<(), String> {
         let (names, port) = pattern::expand(pattern, MAX_HOSTS)?;
+        let is_range = names.len() > 1;
+        if is_range {
+            let words = ranges::name_bytes(pattern) + ranges::name_bytes(group);
+            self.budget
+                .charge(names.len().saturating_mul(words + ranges::variable_bytes(variables)))?;
+        }
         for name in names {
             let host = self.add_host(group, &name, at);
+            host.is_from_range |= is_range;
             if let Some(port) = port {
                 host.variables.entry("ansible_port".into()).or_insert((port.into(), at.clone()));
             }
             host.variables.extend(variables.clone());
         }
         if self.hosts.len() > MAX_HOSTS {
-            return Err(format!("an inventory may have at most {MAX_HOSTS} hosts"));
+            return Err(format!("the inventory has more than the limit of {MAX_HOSTS} hosts"));
         }
         Ok(())
     }
@@ -88,6 +100,10 @@ impl Catalogue {
         let folder = folder_of(file);
         let layers = self.layers(folder, keys).map_err(|problem| vec![problem])?;
         let files = VariableFiles::in_folder(&folder.join(HOST_VARS)).map_err(|it| vec![it])?;
+        for member in self.hosts.values().filter(|member| member.is_from_range) {
+            let bytes = groups_of(member, &layers).iter().map(|(_, layer)| layer.bytes).sum();
+            self.budget.charge_at(bytes, &member.location)?;
+        }
         let declare = |(id, member): (String, Member)| {
             let groups = groups_of(&member, &layers);
             let own = files.load(&id, keys);
@@ -101,11 +117,12 @@ impl Catalogue {
                 }
             }
             let groups = groups.iter().map(|(name, _)| (*name).clone()).collect();
-            Declared { id, location: member.location, groups, variables, faults }
+            let Member { location, is_from_range, .. } = member;
+            Declared { id, location, groups, variables, faults, is_from_range }
         };
         let hosts: Vec<_> = self.hosts.into_iter().map(declare).collect();
         let members = expansion::members(layers.keys(), &hosts);
-        Ok(expansion::expand(hosts, members, file, keys))
+        expansion::expand(hosts, members, file, keys, self.budget)
     }
 
     /// The groups, weakest first: by depth, then by `ansible_group_priority`, then by name.
@@ -133,8 +150,10 @@ impl Catalogue {
         let mut layers = IndexMap::new();
         for ((_, _, name), group) in ranked {
             let parents = group.parents.keys().filter_map(|it| layers.get_index_of(it)).collect();
-            let layer =
-                Layer { parents, inline: group.variables, from_files: files.load(&name, keys) };
+            let (inline, from_files) = (group.variables, files.load(&name, keys));
+            let variables = from_files.iter().chain([&inline]).map(ranges::variable_bytes);
+            let bytes = ranges::name_bytes(&name) + variables.sum::<usize>();
+            let layer = Layer { parents, inline, from_files, bytes };
             layers.insert(name, layer);
         }
         Ok(layers)

@@ -8,6 +8,7 @@ use saltmarsh_model::{Diagnostic, Location, Map, Value};
 use saltmarsh_sls::{Expansion, NotExpanded, Unexpanded, unusable_variable};
 
 use super::catalogue::ALL;
+use super::ranges::{self, RangeBudget};
 use super::{Variables, access};
 use crate::inventory::keys::Keys;
 use crate::inventory::{Host, Listing};
@@ -19,20 +20,30 @@ pub(super) struct Declared {
     pub variables: Variables,
     /// Its variable files that cannot be read.
     pub faults: Vec<Diagnostic>,
+    pub is_from_range: bool,
 }
 
 /// `members` has the ids of each group's hosts, and `file` is the inventory.
-pub(super) fn expand(hosts: Vec<Declared>, members: Map, file: &Path, keys: &Arc<Keys>) -> Listing {
+pub(super) fn expand(
+    hosts: Vec<Declared>,
+    members: Map,
+    file: &Path,
+    keys: &Arc<Keys>,
+    mut budget: RangeBudget,
+) -> Result<Listing, Vec<Diagnostic>> {
     let file = std::path::absolute(file).unwrap_or_else(|_| file.to_owned());
     let unexpanded = hosts.iter().map(|host| (host.id.clone(), unexpanded(host, &file)));
     let expansion = Expansion::new(unexpanded.collect(), members, Arc::clone(keys) as _);
     let mut listing = Listing::default();
     for (index, declared) in hosts.into_iter().enumerate() {
-        let Declared { id, location, groups, variables, mut faults } = declared;
+        let Declared { id, location, groups, variables, mut faults, is_from_range } = declared;
         let is_complete = faults.is_empty();
         let mut expanded = Variables::new();
         for (name, (written, at)) in variables {
             let value = expansion.value(index, &name);
+            if let (Ok(value), true) = (&value, is_from_range) {
+                budget.charge_at(ranges::expanded_bytes(value, &written), &at)?;
+            }
             if keys.was_encrypted(&at.file) {
                 keys.hide(value.as_ref().unwrap_or(&written));
             }
@@ -58,7 +69,7 @@ pub(super) fn expand(hosts: Vec<Declared>, members: Map, file: &Path, keys: &Arc
             listing.faults.insert(index, faults);
         }
     }
-    listing
+    Ok(listing)
 }
 
 /// For each of `groups`, the ids of its hosts.

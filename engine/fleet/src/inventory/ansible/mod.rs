@@ -6,6 +6,7 @@ mod expansion;
 mod ini;
 mod literal;
 mod pattern;
+mod ranges;
 mod structured;
 mod variable_files;
 

@@ -3,13 +3,21 @@
 use std::net::Ipv6Addr;
 
 const LETTERS: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
+const MAX_LENGTH: usize = 1024;
+const TOO_MANY: &str = "it makes too many hosts";
 
 /// Gives the names, unless there are more than `most`, and the port.
 pub(super) fn expand(pattern: &str, most: usize) -> Result<(Vec<String>, Option<u16>), String> {
     let (mut rest, port) = split_port(pattern)?;
+    if rest.contains('[') && rest.len() > MAX_LENGTH {
+        return Err(format!("a name with a range is longer than the limit of {MAX_LENGTH} bytes"));
+    }
     let mut names = vec![String::new()];
     while let Some((head, tail)) = rest.split_once('[') {
-        let refuse = |cause| format!("bad range in `{pattern}`: {cause}");
+        let refuse = |cause: &str| match cause {
+            TOO_MANY => format!("bad range in `{pattern}`: {cause}; the limit is {most}"),
+            _ => format!("bad range in `{pattern}`: {cause}"),
+        };
         let (range, tail) = tail.split_once(']').ok_or_else(|| refuse("`]` is missing"))?;
         let items = items_of(range, most / names.len()).map_err(refuse)?;
         let extend = |name| items.iter().map(move |item| format!("{name}{head}{item}"));
@@ -47,7 +55,7 @@ fn items_of(range: &str, most: usize) -> Result<Vec<String>, &'static str> {
         .or_else(|| first.parse().ok().zip(last.parse().ok()))
         .ok_or("its ends must be two numbers or two letters")?;
     if to.checked_sub(from).ok_or("it runs backwards")? / step >= most {
-        return Err("it makes too many hosts");
+        return Err(TOO_MANY);
     }
     let width = if first.len() > 1 && first.starts_with('0') { first.len() } else { 0 };
     if width > 0 && (last.len() != width || width > 20) {

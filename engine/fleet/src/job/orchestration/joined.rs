@@ -206,7 +206,8 @@ impl Host {
         let own_facts = (!is_usual).then_some(all.reloads.len());
         all.reloads.extend(own_facts.map(|_| OnceCell::new_with(Some(Ok(more.facts)))));
         let (first_chunk, first_reload) = (all.chunks.len(), all.reloads.len());
-        for work in &mut more.works {
+        // A work that is written to is no longer shared with other hosts.
+        for work in more.works.iter_mut().filter(|it| it.reload.or(own_facts).is_some()) {
             work.reload = work.reload.map(|reload| first_reload + reload).or(own_facts);
         }
         for requisite in more.chunks.iter_mut().flat_map(|chunk| &mut chunk.requisites) {
@@ -228,13 +229,16 @@ impl Host {
             let work = &mut works[self.order[step]];
             // `failhard` would end the host's whole program, and is meant for this stage alone.
             self.conditions[step].extend(last_failhard.map(require));
-            if goes_on && std::mem::take(&mut work.failhard) {
+            if goes_on && work.failhard {
+                work.failhard = false;
                 last_failhard = Some(step);
             }
             match &stage.task {
                 // Salt goes on waiting for a job that is still running, so this shortens nothing.
                 Task::States(hosts, _) | Task::Function(hosts, _) if has_default_timeout(work) => {
-                    work.task.timeout = hosts.timeout.unwrap_or_default().max(DEFAULT_TIMEOUT);
+                    if let Some(longer) = hosts.timeout.filter(|it| *it > DEFAULT_TIMEOUT) {
+                        work.task.timeout = longer;
+                    }
                 }
                 Task::Wait(wait) => {
                     let reboot = self.reboot.take();
@@ -257,7 +261,7 @@ impl Host {
     fn tell_repeats_apart<'a>(&mut self, id_of: impl Fn(usize) -> &'a str) -> Vec<(usize, Repeat)> {
         let (mut first_stages, mut keys) = (HashMap::new(), HashSet::new());
         let mut repeats = Vec::new();
-        let chunks = self.prepared.iter_mut().flat_map(|prepared| &mut prepared.chunks);
+        let chunks = self.prepared.iter_mut().flat_map(|it| it.chunks.iter_mut());
         for (index, (chunk, &number)) in chunks.zip(&self.stages).enumerate() {
             let (id, stage) = (chunk.id.clone(), id_of(number));
             if *first_stages.entry((chunk.module.clone(), id.clone())).or_insert(number) != number {

@@ -114,13 +114,14 @@ impl Steps {
         let location = Location { file: format!("run {}", self.run).into(), line: 0, column: 0 };
         let after =
             |target| Requisite { kind: RequisiteKind::Require, target, location: location.clone() };
+        let requisites = self.prepared.chunks.len().checked_sub(1).map(after).into_iter().collect();
         self.prepared.chunks.push(Chunk {
             name: if count == 1 { id.clone() } else { format!("{id} ({count})") },
             id,
             sls: UNDO.name.into(),
             module: UNDO.name.into(),
             function: function.into(),
-            requisites: self.prepared.chunks.len().checked_sub(1).map(after).into_iter().collect(),
+            requisites,
             location,
             ..Chunk::default()
         });
@@ -131,7 +132,7 @@ impl Steps {
         work.task.timeout = timeout;
         work.task.supply = postcard::to_stdvec(errand)
             .map_or_else(|error| Supply::Refused(error.to_string()), Supply::Ready);
-        self.prepared.works.push(work);
+        self.prepared.works.push(work.into());
     }
 }
 

@@ -177,7 +177,8 @@ impl Shared {
 
     fn render(self: &Arc<Self>, host: usize, text: &str) -> Result<Data, Fault> {
         let outer = lock(&self.progress).cause.take();
-        let result = self.engine.render(text, Variables::at(self, (host, Vec::new())));
+        let variables = Variables::at(self, (host, Vec::new()));
+        let result = super::memory::metered(|| self.engine.render(text, variables));
         let cause = std::mem::replace(&mut lock(&self.progress).cause, outer);
         // The engine would only say that the variable in between is undefined or invalid.
         result.map_err(|fault| match cause {

@@ -22,7 +22,7 @@ use super::settings::Header;
 
 type Pass = fn(&[Tag<'_>], &mut Edits<'_>);
 
-const PASSES: [Pass; 12] = [
+const PASSES: [Pass; 13] = [
     expressions::escapes,
     expressions::method_names,
     expressions::unary_plus,
@@ -35,6 +35,7 @@ const PASSES: [Pass; 12] = [
     statements::attributes,
     statements::imports,
     macros::closures,
+    statements::rounds,
 ];
 
 pub struct Rewritten {

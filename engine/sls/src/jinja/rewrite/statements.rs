@@ -69,6 +69,13 @@ pub fn values(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
     }
 }
 
+/// Each round of a loop checks the template's memory, as its body may be nothing but text.
+pub fn rounds(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
+    for tag in tags.iter().filter(|tag| tag.keyword() == "for") {
+        edits.insert(tag.end(), " %}{% do __round()");
+    }
+}
+
 /// `set ns.a` writes to the engine's namespace within ours.
 pub fn attributes(tags: &[Tag<'_>], edits: &mut Edits<'_>) {
     for tag in tags.iter().filter(|tag| tag.keyword() == "set") {

@@ -1,9 +1,10 @@
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use indexmap::IndexMap;
 use minijinja::Error;
-use minijinja::value::{Enumerator, Object};
+use minijinja::value::{Enumerator, Object, ValueKind};
 use saltmarsh_model::{Map, Value as Data};
 
 use super::nesting::Level;
@@ -13,7 +14,7 @@ use crate::lock;
 
 type Entries = IndexMap<Value, Value>;
 
-/// Python's `dict`. One made from pillar or grains converts each level when it is first used.
+/// Python's `dict`. One made from pillar or grains converts each part when it is first used.
 #[derive(Debug, Default)]
 pub struct Dict {
     entries: OnceLock<Mutex<Entries>>,
@@ -23,27 +24,38 @@ pub struct Dict {
     pub(super) level: Level,
 }
 
-/// A mapping within shared data, by the position of each key on the way to it.
-#[derive(Clone, Debug)]
+/// Data that hosts may share. A template only ever changes its own conversion of it.
+#[derive(Debug)]
 struct Origin {
-    root: Arc<Map>,
-    path: Vec<usize>,
+    map: Map,
+    /// The values that were looked up before the whole level was converted.
+    picked: Mutex<HashMap<String, Value>>,
 }
 
 impl Origin {
     fn convert(&self, ordered: bool) -> Entries {
-        let map = self.path.iter().try_fold(&*self.root, |map, at| map.get_index(*at)?.1.as_map());
-        let entries = map.into_iter().flatten().enumerate().map(|(index, (key, value))| {
-            let value = match value {
-                Data::Map(_) => {
-                    let path = [self.path.as_slice(), &[index]].concat();
-                    Dict::pending(Self { root: self.root.clone(), path }, ordered)
-                }
-                other => convert::import(other, ordered),
-            };
-            (convert::import(key, ordered), value)
-        });
-        entries.collect()
+        let mut picked = std::mem::take(&mut *lock(&self.picked));
+        let entry = |(key, value): (&Data, &Data)| {
+            let known = key.as_str().and_then(|key| picked.remove(key));
+            (convert::import(key, ordered), known.unwrap_or_else(|| convert_lazily(value, ordered)))
+        };
+        self.map.iter().map(entry).collect()
+    }
+
+    /// So that one key of a large mapping does not cost as much as all of them.
+    fn pick(&self, key: &str, ordered: bool) -> Option<Value> {
+        let (value, mut picked) = (self.map.field(key)?, lock(&self.picked));
+        if let Some(known) = picked.get(key) {
+            return Some(known.clone());
+        }
+        Some(picked.entry(key.to_owned()).or_insert(convert_lazily(value, ordered)).clone())
+    }
+}
+
+fn convert_lazily(value: &Data, ordered: bool) -> Value {
+    match value {
+        Data::Map(map) => Dict::pending(map.clone(), ordered),
+        other => convert::import(other, ordered),
     }
 }
 
@@ -53,10 +65,11 @@ impl Dict {
     }
 
     pub fn lazy(root: Arc<Map>, ordered: bool) -> Value {
-        Self::pending(Origin { root, path: Vec::new() }, ordered)
+        Self::pending(Arc::unwrap_or_clone(root), ordered)
     }
 
-    fn pending(origin: Origin, ordered: bool) -> Value {
+    fn pending(map: Map, ordered: bool) -> Value {
+        let origin = Origin { map, picked: Mutex::default() };
         Value::from_object(Self { origin: Some(origin), ordered, ..Self::default() })
     }
 
@@ -87,11 +100,18 @@ impl Dict {
 
     /// A deep copy for nothing, if no template has looked inside yet.
     pub(super) fn untouched_copy(&self) -> Option<Value> {
-        let origin = self.origin.as_ref().filter(|_| self.entries.get().is_none())?;
-        Some(Self::pending(origin.clone(), self.ordered))
+        let origin = self.unconverted().filter(|origin| lock(&origin.picked).is_empty())?;
+        Some(Self::pending(origin.map.clone(), self.ordered))
+    }
+
+    fn unconverted(&self) -> Option<&Origin> {
+        self.origin.as_ref().filter(|_| self.entries.get().is_none())
     }
 
     pub(super) fn converted_values(&self) -> Vec<Value> {
+        if let Some(origin) = self.unconverted() {
+            return lock(&origin.picked).values().cloned().collect();
+        }
         self.entries.get().map(|it| lock(it).values().cloned().collect()).unwrap_or_default()
     }
 
@@ -102,6 +122,9 @@ impl Dict {
     }
 
     pub fn get(&self, key: &Value) -> Option<Value> {
+        if let (Some(origin), ValueKind::String) = (self.unconverted(), key.kind()) {
+            return origin.pick(key.as_str()?, self.ordered);
+        }
         // Hashing a container would lock it, and it may be this one.
         is_hashable(key).then(|| self.entries().get(key).cloned())?
     }
@@ -165,6 +188,10 @@ impl Object for Dict {
 
     fn enumerator_len(self: &Arc<Self>) -> Option<usize> {
         Some(self.entries().len())
+    }
+
+    fn is_true(self: &Arc<Self>) -> bool {
+        !self.unconverted().map_or_else(|| self.entries().is_empty(), |it| it.map.is_empty())
     }
 
     fn render(self: &Arc<Self>, out: &mut fmt::Formatter<'_>) -> fmt::Result {

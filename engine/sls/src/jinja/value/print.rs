@@ -13,6 +13,7 @@ use crate::yaml;
 
 /// What `{{ value }}` writes.
 pub fn print(out: &mut Output<'_>, state: &mut State<'_, '_>, value: &Value) -> Result<(), Error> {
+    crate::jinja::memory::check()?;
     let value = defined(state, value)?;
     match value.as_str().filter(|_| value.kind() == ValueKind::String) {
         Some(text) => check_size(text.len()).and_then(|()| Ok(out.write_str(text)?)),
