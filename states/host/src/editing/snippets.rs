@@ -53,6 +53,10 @@ pub fn as_lines<'a>(snippets: impl IntoIterator<Item = &'a String>) -> String {
 
 /// Whether some whole lines of `text` are `snippet`, but for white space.
 pub fn holds_snippet(text: &str, snippet: &str) -> bool {
+    // Far quicker than going through the lines of a long file.
+    if !snippet.split_whitespace().all(|word| text.contains(word)) {
+        return false;
+    }
     let lines = |text| Vec::from_iter(str::lines(text).filter(|line| !line.trim().is_empty()));
     let (text, snippet) = (lines(text), lines(snippet));
     let is_it = |lines: &[&str]| lines.iter().zip(&snippet).all(|(own, line)| says(own, line));
