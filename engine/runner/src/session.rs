@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Sender, channel};
 use std::time::Duration;
 
-use saltmarsh_host_modules::{Attempt, Host, files, grains, process};
+use saltmarsh_host_modules::{Attempt, Host, files, grains, process, services};
 use saltmarsh_model::program::{Mode, Program};
 use saltmarsh_model::wire::lockout::Order;
 use saltmarsh_model::wire::{
@@ -25,6 +25,7 @@ use crate::run::{Run, failed};
 use crate::visits::Visits;
 
 const RECOVERY_TIMEOUT: Duration = Duration::from_secs(60);
+const RELOAD_TIMEOUT: Duration = Duration::from_secs(30);
 const TICK: Duration = Duration::from_millis(500);
 
 struct Session {
@@ -226,6 +227,9 @@ impl Session {
             let heading = controls.remember.clone().unwrap_or_default().heading;
             Arc::new(Alarm::new(guard, heading, &self.folder, &journal, Arc::clone(&self.link)))
         });
+        if program.mode == Mode::Apply {
+            services::put_off_reloads();
+        }
         let run = Run::new(program, journal, Arc::clone(&self.link), self.inbox.clone());
         run.context().adopt(&controls, &self.folder);
         if let Some(alarm) = &self.alarm {
@@ -264,6 +268,14 @@ impl Session {
             }
             (self.running, self.owes_done) = (false, true);
             let (context, sealing) = (run.context(), Attempt::unsupervised(RECOVERY_TIMEOUT));
+            if context.mode == Mode::Apply {
+                // A warning needs a state to belong to.
+                let last = context.supervisor(context.steps.len().checked_sub(1));
+                let attempt = Attempt::new(RELOAD_TIMEOUT, Arc::clone(&last));
+                if services::finish_reloads(&attempt).is_err() {
+                    last.warn("systemd's reload at the end of the run timed out");
+                }
+            }
             context.recorder().inspect(|it| it.seal(&context.host.observer(&sealing)));
             if context.mode == Mode::Apply {
                 // It is tried again by the next highstate.

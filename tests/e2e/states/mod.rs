@@ -22,6 +22,7 @@ mod mysql;
 mod packages;
 mod parallel;
 mod postgres;
+mod reloads;
 mod repositories;
 mod server_roles;
 mod services;

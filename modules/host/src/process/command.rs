@@ -118,6 +118,12 @@ impl Command {
 
     /// Fails if the command is stopped, or as `Missing` if it cannot start.
     pub(crate) fn run(&self, attempt: &Attempt) -> Result<Output> {
+        crate::services::catch_up(attempt)?;
+        self.run_before_reload(attempt)
+    }
+
+    /// For a command that cannot notice a reload of systemd that has been put off.
+    pub(crate) fn run_before_reload(&self, attempt: &Attempt) -> Result<Output> {
         let shown = attempt.supervisor().shown_of(self);
         attempt.check()?;
         if let Some(report) = REPORT.get() {

@@ -3,6 +3,7 @@
 mod bus;
 mod files;
 mod query;
+mod reload;
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -14,6 +15,9 @@ use serde::Serialize;
 
 pub(crate) use files::is_among_units;
 pub use query::is_unit_name;
+pub(crate) use reload::catch_up;
+#[doc(hidden)]
+pub use reload::{finish_reloads, put_off_reloads};
 
 use crate::cache::{Cache, lock};
 use crate::host::Foresight;
@@ -131,6 +135,11 @@ impl ServiceAction {
         if self.operation == Operation::Disable {
             return self.disable(host);
         }
+        if self.operation == Operation::Enable {
+            let command = systemctl().args(["--no-reload", "enable", "--", &self.name]);
+            let enable = || command.run_before_reload(host.attempt)?.checked(&command);
+            return reload::after(host.attempt, enable).map(drop);
+        }
         if !self.operation.reloads_systemd() && host.is_unit_outdated(&self.name)? {
             reload_systemd(host)?;
         }
@@ -150,15 +159,16 @@ impl ServiceAction {
         let (name, linked) = (&self.name, files::LinkedUnits::read());
         let disable = |scope: Option<&str>| {
             let command = systemctl().args(scope).args(["--no-reload", "disable", "--", name]);
-            let disabled = command.protected().run_checked(host.attempt);
+            let command = command.protected();
+            let disabled =
+                command.run_before_reload(host.attempt).and_then(|it| it.checked(&command));
             linked.restore().and(disabled)?;
             query::enablement(name, host)
         };
-        let mut enablement = disable(None)?;
-        if enablement == "enabled-runtime" {
-            enablement = disable(Some("--runtime"))?;
-        }
-        reload_systemd(host)?;
+        let enablement = reload::after(host.attempt, || match disable(None)? {
+            enablement if enablement == "enabled-runtime" => disable(Some("--runtime")),
+            enablement => Ok(enablement),
+        })?;
         if enablement.starts_with("enabled") {
             return Err(Failure::new(format!(
                 "{name} is still {enablement}, by a link that systemctl does not manage; \
@@ -170,7 +180,7 @@ impl ServiceAction {
 }
 
 fn reload_systemd(host: &Observer<'_>) -> Result<()> {
-    systemctl().arg("daemon-reload").run_checked(host.attempt).map(drop)
+    reload::now(host.attempt)
 }
 
 impl Actor<'_> {
@@ -210,6 +220,8 @@ pub(crate) struct Services {
     known: Cache<HashMap<String, Unit>>,
     /// Those that were asked for one at a time.
     known_singly: Cache<Mutex<HashMap<String, Unit>>>,
+    /// What `systemctl is-enabled` has said.
+    known_links: Cache<Mutex<HashMap<String, String>>>,
     /// What a dry run has planned for each unit, in order.
     planned: Mutex<HashMap<String, Vec<Operation>>>,
 }
@@ -224,6 +236,9 @@ impl Services {
     /// One query serves all units until the run starts to change things. From then on it would be
     /// stale at once, and after a reload each unit costs systemd a search of its folders.
     fn look_up(&self, name: &str, host: &Observer<'_>) -> Result<Unit> {
+        if reload::is_owed() {
+            return self.look_up_before_reload(name, host);
+        }
         let expected = lock(&self.expected).clone();
         let mut unit = None;
         if expected.contains(name) {
@@ -235,6 +250,22 @@ impl Services {
             unit = self.known.get(|| query::show_all(expected, host))?.get(name).cloned();
         }
         unit.map_or_else(|| query::show_one(name, host), Ok)
+    }
+
+    /// Until its reload, systemd may go by the links that it once saw.
+    fn look_up_before_reload(&self, name: &str, host: &Observer<'_>) -> Result<Unit> {
+        let known = self.known_links.get(|| Ok(Mutex::default()))?;
+        let earlier = lock(&known).get(name).cloned();
+        let enablement = earlier.map_or_else(|| query::enablement(name, host), Ok)?;
+        lock(&known).insert(name.to_owned(), enablement.clone());
+        let unit = query::show_one(name, host)?;
+        if unit.exists && matches!(enablement.as_str(), "enabled" | "disabled") {
+            // Newer versions call every unit outdated after any `enable`.
+            return Ok(Unit { enablement, outdated: false, ..unit });
+        }
+        // The name may be an alias, which comes and goes with its unit's links.
+        catch_up(host.attempt)?;
+        query::show_one(name, host)
     }
 
     fn ask_singly(&self, name: &str) -> Option<Unit> {
@@ -249,6 +280,7 @@ impl Services {
         self.is_changing.store(true, Ordering::Relaxed);
         self.known.clear();
         self.known_singly.clear();
+        self.known_links.clear();
     }
 
     pub fn forecast(&self, action: &ServiceAction) -> Result<Foresight> {

@@ -127,7 +127,8 @@ fn show() -> Command {
 }
 
 pub(super) fn enablement(name: &str, host: &Observer<'_>) -> Result<String> {
-    Ok(host.probe(&systemctl().args(["is-enabled", "--", name]))?.stdout_text())
+    // It reads the links themselves.
+    Ok(systemctl().args(["is-enabled", "--", name]).run_before_reload(host.attempt)?.stdout_text())
 }
 
 fn parse(properties: &str) -> Unit {
