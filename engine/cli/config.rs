@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use saltmarsh_fleet::master::Master;
 use saltmarsh_model::arguments::FromArgument;
-use saltmarsh_model::options::Share;
+use saltmarsh_model::options::{Aggregation, Share};
 use saltmarsh_model::{Diagnostic, Location, Map, Value};
 use saltmarsh_secrets::Secrets;
 use saltmarsh_sls::{DataFile, Outline};
@@ -55,6 +55,11 @@ struct Config {
     connections: Option<NonZeroUsize>,
     #[serde(alias = "connect-timeout")]
     connect_timeout: Option<Lenient<Duration>>,
+    persist: Option<Lenient<Duration>>,
+    #[serde(alias = "reuse-control-socket")]
+    reuse_control_socket: Lenient<bool>,
+    #[serde(alias = "state-aggregate")]
+    state_aggregate: Option<Lenient<Aggregation>>,
     batch: Option<Lenient<Share>>,
     #[serde(alias = "max-fail")]
     max_fail: Option<Lenient<Share>>,
@@ -145,6 +150,10 @@ pub fn to_map(settings: &Settings) -> Map {
         .with("lockout", word(settings.lockout))
         .with("lockout_timeout", settings.lockout_timeout.map(|it| format!("{}ms", it.as_millis())))
         .with("ssh_config", settings.ssh_config.as_ref().map(text))
+        .with("persist", settings.persist.map(|it| format!("{}ms", it.as_millis())))
+        .with("reuse_control_socket", settings.reuse_control_socket)
+        // As a word, so that `false` is kept too.
+        .with("state_aggregate", settings.state_aggregate.map(|it| it.to_string()))
         .with("sudo", settings.sudo)
         .with("ask_sudo_password", settings.ask_sudo_password)
         .with("gpg_keydir", settings.gpg_keydir.as_ref().map(text))
@@ -212,6 +221,10 @@ fn merge(flags: Settings, config: Config, folder: &Path) -> Settings {
         sudo_password: config.sudo_password.map(|password| password.0),
         connections: flags.connections.or(config.connections),
         connect_timeout: flags.connect_timeout.or(config.connect_timeout.map(|timeout| timeout.0)),
+        persist: flags.persist.or(config.persist.map(|idle| idle.0)),
+        reuse_control_socket: flags.reuse_control_socket || config.reuse_control_socket.0,
+        state_aggregate: (flags.state_aggregate)
+            .or(config.state_aggregate.map(|it| it.0.has_packages())),
         batch: flags.batch.or(config.batch.map(|batch| batch.0)),
         max_fail: flags.max_fail.or(config.max_fail.map(|share| share.0)),
         deadline: flags.deadline.or(config.deadline.map(|deadline| deadline.0)),

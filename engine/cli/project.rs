@@ -8,7 +8,7 @@ use saltmarsh_fleet::graph::Batching;
 use saltmarsh_fleet::inventory::{Inventory, Listing};
 use saltmarsh_fleet::master::Choice;
 use saltmarsh_fleet::record::Records;
-use saltmarsh_fleet::transport::{System, Transport};
+use saltmarsh_fleet::transport::{Sharing, System, Transport};
 use saltmarsh_fleet::{Compatibility, Faults, Fleet, Request};
 use saltmarsh_model::Diagnostic;
 use saltmarsh_model::options::Share;
@@ -110,6 +110,8 @@ impl Project {
             runners: embedded::RUNNERS,
             runner_hash: embedded::RUNNER_HASH,
         };
+        let persist = settings.persist.filter(|idle| !idle.is_zero());
+        let transport = Sharing::new(transport, persist, settings.reuse_control_socket);
         let fleet_settings = saltmarsh_fleet::Settings {
             transport: (purpose != Purpose::Check)
                 .then(|| Box::new(transport) as Box<dyn Transport>),
@@ -124,6 +126,7 @@ impl Project {
         compatibility.salt_fallback = settings.salt_fallback;
         compatibility.skip_unreachable = settings.skip_unreachable;
         compatibility.repeat_failed = settings.repeat_failed;
+        compatibility.state_aggregate = settings.state_aggregate;
         compatibility.history_runs = settings.history_runs;
         compatibility.history_megabytes = settings.history_size;
         compatibility.undo_on_failure =

@@ -30,6 +30,7 @@ mod orchestrate;
 mod orphans;
 mod output;
 mod partial_runs;
+mod persist;
 mod plans;
 mod python;
 mod reference;

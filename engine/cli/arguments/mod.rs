@@ -78,6 +78,8 @@ pub enum Command {
     Run(AdHoc),
     /// Bring a file from every host, to FOLDER/HOST/PATH
     Fetch(Fetch),
+    /// Close the connections that --persist has kept: all, or those that -i, -t or --failed name
+    Disconnect,
     /// Write a small project to start from
     Init {
         #[arg(default_value = ".")]

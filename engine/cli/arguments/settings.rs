@@ -59,6 +59,10 @@ pub struct Settings {
     #[arg(long, global = true)]
     pub repeat_failed: bool,
 
+    /// Let package states that follow each other share a transaction [default: as under `master`]
+    #[arg(long, global = true, value_name = "true|false", hide_possible_values = true, num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub state_aggregate: Option<bool>,
+
     /// What happens to a host on which a state fails [default: keep]
     #[arg(long, global = true, value_name = "WHAT")]
     pub on_failure: Option<OnFailure>,
@@ -105,6 +109,12 @@ pub struct Settings {
     /// How long a host may take to accept our login [default: 15s]
     #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
     pub connect_timeout: Option<Duration>,
+    /// Keep each connection for later commands, until it has been idle for this long
+    #[arg(long, global = true, value_name = "DURATION", value_parser = duration::parse)]
+    pub persist: Option<Duration>,
+    /// Use a connection of your own, if one is open at ssh's ControlPath
+    #[arg(long, global = true)]
+    pub reuse_control_socket: bool,
     /// Run on this many hosts at a time, in inventory order
     #[arg(long, global = true, value_name = "N|N%", value_parser = batch)]
     pub batch: Option<Share>,

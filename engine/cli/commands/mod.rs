@@ -4,6 +4,7 @@ mod adhoc;
 mod apply;
 mod check;
 mod compile;
+mod disconnect;
 mod doc;
 mod fetch;
 mod init;
@@ -132,6 +133,7 @@ async fn dispatch(
             })
             .await
         }
+        Command::Disconnect => disconnect::run(settings, output).await,
         Command::Fetch(what) => {
             in_project(settings, Purpose::Show, output, async |context| {
                 fetch::run(context, what).await

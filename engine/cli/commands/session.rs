@@ -34,14 +34,24 @@ pub struct Session {
 }
 
 impl Session {
-    /// As in Salt's JSON, each host has a list of errors if the input does not compile.
     pub async fn compile(context: &mut Context<'_>, states: &States) -> Result<Self, CommandError> {
+        Self::compile_for(false, context, states).await
+    }
+
+    /// As in Salt's JSON, each host has a list of errors if the input does not compile.
+    pub async fn compile_for(
+        is_saved: bool,
+        context: &mut Context<'_>,
+        states: &States,
+    ) -> Result<Self, CommandError> {
         let (project, output) = (context.project, context.output);
         let format = project.settings.format(Format::REPORT)?;
         let (started, holder) = (Instant::now(), origin::holder());
         let mut targets = Vec::new();
         let work = async {
             targets = project.targets().await?;
+            let _ahead =
+                (!is_saved).then(|| project.fleet.prepare_ahead(&targets, states.selection()));
             let _status = output.status(&format!(
                 "connecting to {} and compiling",
                 summary::count(targets.len(), "host")

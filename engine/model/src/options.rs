@@ -57,6 +57,34 @@ arguments! {
         fire_event: Option<Value>,
         /// Renders the pillar anew after this state, for the templates and contents of later ones.
         reload_pillar: bool = false,
+        /// Lets a `pkg` state share one transaction with the like states next to it. Other states
+        /// are not affected. The default is the `state_aggregate` setting.
+        aggregate: Option<Aggregation>,
+    }
+}
+
+/// Salt's `aggregate` and `state_aggregate`: a switch, or the state modules for which it is on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Aggregation {
+    packages: bool,
+}
+
+impl Aggregation {
+    pub fn has_packages(self) -> bool {
+        self.packages
+    }
+}
+
+impl FromArgument for Aggregation {
+    fn kind() -> String {
+        "boolean or list of modules".into()
+    }
+
+    fn from_argument(value: &Value) -> Result<Self, String> {
+        let listed = value.as_list().map(|all| all.iter().any(|it| it.as_str() == Some("pkg")));
+        let packages = listed.or(bool::from_argument(value).ok());
+        let refusal = || expected("true, false or a list of state modules", value);
+        packages.map(|packages| Self { packages }).ok_or_else(refusal)
     }
 }
 

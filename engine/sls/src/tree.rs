@@ -9,6 +9,7 @@ use saltmarsh_model::{Chunk, Diagnostic, Map, Reference, Value};
 use crate::compile::{self, Compiled, Selection};
 use crate::extensions::{self, Extensions};
 use crate::files::{Entry, Roots, Shipped, Source, SourceFile};
+use crate::jinja::Templates;
 use crate::pillar::Pillar;
 use crate::render::{Session, variables};
 use crate::site::Environments;
@@ -83,6 +84,21 @@ impl Tree {
     /// The same for [`Target::parse_as`].
     pub fn target_as(&self, matcher: &str, text: &str) -> Result<Target, String> {
         Target::parse_as(matcher, text).map(|target| self.site().options.nodegroups.resolve(target))
+    }
+
+    /// Reads and parses the templates that hosts are likely to need, while `is_wanted`. They then
+    /// count among [`Self::files_used`].
+    pub fn prepare_ahead(&self, selection: &Selection, is_wanted: &dyn Fn() -> bool) {
+        let options = &self.site().options;
+        let first = match selection {
+            Selection::Highstate => vec![options.state_top.trim_start_matches("salt://").into()],
+            Selection::Sls(names) => {
+                names.iter().flat_map(|it| Templates::paths_of_sls(it)).collect()
+            }
+        };
+        let pillar = self.pillar.environments.usual().1;
+        pillar.prepare_ahead(vec!["top.sls".into()], options, is_wanted);
+        self.states.usual().1.prepare_ahead(first, options, is_wanted);
     }
 
     /// The pillar files merge over `scope.facts.pillar`, and `overrides` over them.

@@ -75,7 +75,11 @@ impl Actor<'_> {
     }
 
     /// Checks `action` against the plan, logs it with what it replaces, and then performs it.
-    fn logged<T>(&self, action: &Action, perform: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub(crate) fn logged<T>(
+        &self,
+        action: &Action,
+        perform: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
         self.logged_as(action, action, perform)
     }
 

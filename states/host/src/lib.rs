@@ -69,3 +69,6 @@ pub use saltmarsh_host_modules::process::guard_command;
 pub use saltmarsh_model::Report;
 #[doc(hidden)]
 pub use undo::UNDO;
+
+#[doc(hidden)]
+pub use pkg::aggregate;

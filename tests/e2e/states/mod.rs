@@ -1,6 +1,7 @@
 //! The state functions on real hosts. What Salt's records cover is in the conformance cases.
 
 mod accounts;
+mod aggregation;
 mod apt_faults;
 mod archives;
 mod commands;

@@ -23,7 +23,7 @@ pub async fn make(
     states: &States,
     file: Option<&Path>,
 ) -> Result<Exit, CommandError> {
-    let session = Session::compile(context, states).await?;
+    let session = Session::compile_for(file.is_some(), context, states).await?;
     let report = session.run(context, Intent::DryRun).await;
     session.present(context, &report);
     let exit = Exit::of_plan(&report);

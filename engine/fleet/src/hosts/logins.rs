@@ -37,7 +37,7 @@ impl Fleet {
     /// Goes the whole way that a new run would: its own ssh master, sudo, and a runner.
     pub(crate) async fn log_in(&self, host: usize, login: Option<Login>) -> Result<Found, String> {
         let Some(transport) = &self.settings.transport else { return Ok(Found::Kept) };
-        let connection = transport.connect(self.host(host)).await.map_err(|it| it.cause)?;
+        let connection = transport.connect_anew(self.host(host)).await.map_err(|it| it.cause)?;
         let visitor = Visitor(Link::open(&self.host(host).id, connection, &self.budget));
         let found = match login {
             None => Ok(Found::Kept),

@@ -1,5 +1,6 @@
 //! The hosts of an inventory, each reached at most once and only when something needs it.
 
+mod ahead;
 mod calls;
 mod environment;
 mod fetch;
@@ -67,6 +68,8 @@ pub struct Compatibility {
     pub skip_unreachable: bool,
     /// An `onchanges` state that fails stays due, unless it says otherwise.
     pub repeat_failed: bool,
+    /// Overrules the master's setting of this name.
+    pub state_aggregate: Option<bool>,
     /// How many runs a host remembers, and in how much room. Each has a default.
     pub history_runs: Option<usize>,
     pub history_megabytes: Option<usize>,
@@ -373,7 +376,7 @@ impl Fleet {
         let (Some(transport), Some(link)) = (&self.settings.transport, self.link(host)) else {
             return Ok(false);
         };
-        let connection = transport.connect(self.host(host)).await?;
+        let connection = transport.connect_anew(self.host(host)).await?;
         let is_new = connection.greeting.boot != old_boot;
         if is_new {
             self.python(host).forget_helpers();

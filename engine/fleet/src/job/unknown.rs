@@ -14,7 +14,7 @@ use crate::functions::Function;
 /// A line for each of Salt's functions: its name, then its arguments.
 const SALT_ARGUMENTS: &str = include_str!("salt_arguments.txt");
 /// Salt acts on these for every state.
-const SALT_KEYWORDS: &str = "aggregate cmd_opts_exclude force_reload_modules no_log provider \
+const SALT_KEYWORDS: &str = "cmd_opts_exclude force_reload_modules no_log provider \
     reload_grains runas runas_password saltenv umask";
 /// Compiled away by now, so known here only to be suggested for a mistyped argument.
 const REQUISITES: &str = "require require_in require_any watch watch_in watch_any onchanges \

@@ -31,6 +31,7 @@ pub struct Work {
     pub placement: Placement,
     pub run_once: bool,
     pub repeat_failed: bool,
+    pub aggregates: bool,
     /// It has a `host://` source.
     pub reads_hosts: bool,
     pub parallel: bool,
@@ -78,6 +79,7 @@ impl Work {
             placement: Placement::Own,
             run_once: false,
             repeat_failed: false,
+            aggregates: false,
             reads_hosts: false,
             parallel: false,
             failhard: false,
@@ -113,11 +115,14 @@ impl Work {
 
         let arguments = &mut self.task.arguments;
         self.has_slots = admit_slots(arguments, function).map_err(|error| faults(vec![error]))?;
-        let Sequel { run_once, delegate_to, repeat_failed, fire_event, reload_pillar } =
+        let Sequel { run_once, delegate_to, repeat_failed, fire_event, reload_pillar, aggregate } =
             Sequel::extract(arguments).map_err(faults)?;
         self.undoing = Keywords::extract(arguments).map_err(faults)?;
         (self.run_once, self.reloads_pillar) = (run_once, reload_pillar);
         self.repeat_failed = repeat_failed.unwrap_or(fleet.compatibility().repeat_failed);
+        self.aggregates = chunk.module == "pkg"
+            && (aggregate.map(|it| it.has_packages()).or(fleet.compatibility().state_aggregate))
+                .unwrap_or(fleet.tree.site().aggregates_packages());
         self.reads_hosts = !host_sources(arguments).is_empty();
         self.event = fire_event.filter(Value::is_truthy).map(|tag| match tag {
             Value::Bool(_) => chunk.name.as_str().into(),

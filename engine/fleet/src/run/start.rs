@@ -47,6 +47,7 @@ impl Run<'_> {
         for (number, step) in steps.iter_mut().enumerate() {
             let Some((_, _, work)) = job.state(StateRef { host, step: number }) else { continue };
             controls.repeated.extend(work.repeat_failed.then_some(number));
+            controls.aggregated.extend(work.aggregates.then_some(number));
             match work.placement.delegate() {
                 Some(_) => step.task = work.stand_in(),
                 None => expected.extend(work.expected.iter().cloned()),

@@ -25,15 +25,26 @@ pub enum BootstrapError {
 }
 
 /// The line for the host's login shell.
-pub fn command_line(system: &System, access: &Access, sudo: &Sudo, force_upload: bool) -> String {
-    let lines = include_str!("bootstrap.sh").lines().map(str::trim);
-    let script = lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ");
+pub fn command_line(
+    system: &System,
+    access: &Access,
+    sudo: &Sudo,
+    prelude: &str,
+    force_upload: bool,
+) -> String {
+    let (script, prelude) = (one_line(include_str!("bootstrap.sh")), one_line(prelude));
     let name = format!("runner-{}", system.runner_hash);
     let upload = if force_upload { "always" } else { "if-missing" };
     let folder = access.runner_folder.as_deref().unwrap_or_default();
-    let words = sudo.words.iter().map(String::as_str);
+    let words = ["sh", "-c", &prelude, "saltmarsh"].into_iter().filter(|_| !prelude.is_empty());
+    let words = words.chain(sudo.words.iter().map(String::as_str));
     let words = words.chain(["sh", "-c", &script, "saltmarsh", MARKER, &name, upload, folder]);
     words.fold("exec".to_owned(), |line, word| format!("{line} '{}'", word.replace('\'', r"'\''")))
+}
+
+fn one_line(script: &str) -> String {
+    let lines = script.lines().map(str::trim);
+    lines.filter(|line| !line.starts_with('#')).collect::<Vec<_>>().join(" ")
 }
 
 /// Whatever a banner or a profile prints on the way is kept in `skipped`.
@@ -142,8 +153,9 @@ mod tests {
 
     #[test]
     fn the_script_survives_any_login_shell() {
-        let lines = include_str!("bootstrap.sh").lines().filter(|line| !line.starts_with('#'));
-        assert_eq!(lines.filter(|line| line.contains(['\'', '\\', '!'])).count(), 0);
+        for script in [include_str!("bootstrap.sh"), include_str!("same_groups.sh")] {
+            assert!(!one_line(script).contains(['\'', '\\', '!']), "{script}");
+        }
     }
 
     #[test]

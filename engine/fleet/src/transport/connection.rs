@@ -11,6 +11,14 @@ use crate::inventory::Host;
 /// A way to reach hosts.
 pub trait Transport: Send + Sync {
     fn connect<'a>(&'a self, host: &'a Host) -> BoxFuture<'a, Result<Connection, HostProblem>>;
+
+    /// By a login of its own, even if the transport has a connection that it could use again.
+    fn connect_anew<'a>(
+        &'a self,
+        host: &'a Host,
+    ) -> BoxFuture<'a, Result<Connection, HostProblem>> {
+        self.connect(host)
+    }
 }
 
 /// A runner that has greeted us.

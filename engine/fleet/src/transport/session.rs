@@ -16,6 +16,7 @@ use tokio::net::unix::pipe::{Receiver, Sender, pipe};
 const HELLO: u32 = 1;
 const VERSION: u32 = 4;
 const NEW_SESSION: u32 = 0x1000_0002;
+const STOP_LISTENING: u32 = 0x1000_0009;
 const SESSION_OPENED: u32 = 0x8000_0006;
 const NO_ESCAPE_CHARACTER: u32 = u32::MAX;
 /// The master hangs up on a longer message.
@@ -29,10 +30,27 @@ pub struct Session {
     pub stderr: Receiver,
 }
 
-pub async fn open(socket: &Path, command: &str) -> Result<Session> {
+async fn greet(socket: &Path) -> Result<UnixStream> {
     let mut control = UnixStream::connect(socket).await?;
+    // A master is given our environment, and all that we send to the host.
+    if control.peer_cred()?.uid() != rustix::process::geteuid().as_raw() {
+        return Err(Error::other("the socket is another user's"));
+    }
     control.write_all(&with_length(&numbers(&[HELLO, VERSION]))).await?;
     receive(&mut control).await?;
+    Ok(control)
+}
+
+/// The master removes its socket, and exits when its last session ends.
+pub async fn stop_master(socket: &Path) -> Result<()> {
+    let mut control = greet(socket).await?;
+    control.write_all(&with_length(&numbers(&[STOP_LISTENING, 0]))).await?;
+    receive(&mut control).await.map(drop)
+}
+
+/// The master answers only when the host has, so this also shows that the connection is alive.
+pub async fn open(socket: &Path, command: &str) -> Result<Session> {
+    let mut control = greet(socket).await?;
     control.write_all(&with_length(&request(command))).await?;
 
     let (stdin, theirs) = pipe()?;

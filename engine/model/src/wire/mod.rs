@@ -97,6 +97,8 @@ pub struct Controls {
     pub has_visits: bool,
     /// The `onchanges` steps that stay due until they have succeeded.
     pub repeated: Vec<usize>,
+    /// The steps that may share a package transaction with their neighbours.
+    pub aggregated: Vec<usize>,
     /// In a dry run too, which says what would be too large to keep.
     pub remember: Option<Remember>,
     /// For the steps whose terms are not the default ones.

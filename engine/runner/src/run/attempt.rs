@@ -184,7 +184,12 @@ impl<'a> StateAttempt<'a> {
     }
 
     /// Enters what `work` makes in the ledger. A ledger that fails does not fail the state.
-    fn noting<T>(&self, diff: Diff, host: &Observer<'_>, work: impl FnOnce(Diff) -> T) -> T {
+    pub(super) fn noting<T>(
+        &self,
+        diff: Diff,
+        host: &Observer<'_>,
+        work: impl FnOnce(Diff) -> T,
+    ) -> T {
         let ledger = self.context.ledger.get().filter(|_| self.call.is_some());
         let Some(ledger) = ledger.filter(|_| !diff.actions.is_empty()) else { return work(diff) };
         let touched = ledger.before(self.task, &diff.actions, host);
@@ -203,7 +208,7 @@ impl<'a> StateAttempt<'a> {
 
     /// Each action is checked again when its moment comes. This keeps a state from starting on
     /// work that it may not finish.
-    fn check_whole(&self, diff: &Diff, host: &Observer<'_>) -> Result<()> {
+    pub(super) fn check_whole(&self, diff: &Diff, host: &Observer<'_>) -> Result<()> {
         let Some(promise) = &self.context.steps[self.step].promise else { return Ok(()) };
         for action in &diff.actions {
             // A transaction that cannot be worked out is a failure, and no drift.
@@ -224,7 +229,7 @@ impl<'a> StateAttempt<'a> {
 
     /// Whatever happens next, the controller knows which state was at work, and the journal
     /// knows who must react.
-    fn announce_change(&self) -> Result<()> {
+    pub(super) fn announce_change(&self) -> Result<()> {
         self.context.link.flush();
         self.context.alarm.get().inspect(|alarm| alarm.prepare());
         let step = &self.context.steps[self.step];

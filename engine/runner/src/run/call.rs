@@ -9,4 +9,6 @@ pub struct StepCall {
     pub caveat: Option<String>,
     /// Dry run: the caveat is a failure, so later states should not count on this one.
     pub unlikely: bool,
+    /// How many of the next steps may share its package transaction.
+    pub followers: usize,
 }

@@ -1,6 +1,6 @@
 //! What the threads of one run share.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::io::Write;
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex};
@@ -15,7 +15,7 @@ use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::program::{Mode, Program, Step, Task};
 use saltmarsh_model::promise::Effect;
 use saltmarsh_model::wire::{Controls, Notice};
-use saltmarsh_model::{Blob, Failure};
+use saltmarsh_model::{Blob, Failure, Outcome};
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -49,11 +49,21 @@ pub struct RunContext {
     pub(super) memory: OnceLock<Memory>,
     pub alarm: OnceLock<Arc<Alarm>>,
     pub ledger: OnceLock<Ledger>,
+    /// The steps that may share a package transaction.
+    pub(super) aggregated: OnceLock<HashSet<usize>>,
+    /// What a joint transaction has done for steps whose turn has not come yet.
+    pub(super) advances: Mutex<HashMap<usize, Advance>>,
     /// For each step that is at work in a real run.
     records: Mutex<HashMap<usize, StepRecord>>,
     blobs: Blobs,
     control: Mutex<Control>,
     drained: Condvar,
+}
+
+pub(super) struct Advance {
+    pub outcome: Outcome,
+    /// If not, the step still makes an attempt of its own, and adds these changes to that.
+    pub is_final: bool,
 }
 
 #[derive(Default)]
@@ -90,6 +100,8 @@ impl RunContext {
             debts: Mutex::new(debts),
             outlook: Mutex::default(),
             unfulfilled: Mutex::default(),
+            aggregated: OnceLock::new(),
+            advances: Mutex::default(),
             records: Mutex::default(),
             blobs: Blobs::new(program.expected),
             control: Mutex::default(),
@@ -107,6 +119,7 @@ impl RunContext {
         let run = controls.remember.as_ref().map(|it| it.heading.run.clone());
         self.ledger.get_or_init(|| Ledger::new(folder, controls.highstate.clone(), run));
         self.follows.store(controls.follow, Ordering::Relaxed);
+        self.aggregated.get_or_init(|| controls.aggregated.iter().copied().collect());
         if controls.has_visits {
             self.turns.get_or_init(Arc::default);
         }
@@ -126,8 +139,8 @@ impl RunContext {
 
     /// From now on, `step` may act.
     pub(super) fn open_record(&self, step: usize) {
-        let record = StepRecord::new(self.steps[step].promise.as_ref());
-        locked(&self.records).insert(step, record);
+        let record = || StepRecord::new(self.steps[step].promise.as_ref());
+        locked(&self.records).entry(step).or_insert_with(record);
     }
 
     pub(super) fn close_record(&self, step: usize) -> StepRecord {
@@ -160,7 +173,16 @@ impl RunContext {
 
     /// Gives `work` an attempt at `step` that `cancel` can reach.
     pub fn with_attempt<T>(self: &Arc<Self>, step: usize, work: impl FnOnce(&Attempt) -> T) -> T {
-        let attempt = Attempt::new(self.steps[step].task.timeout, self.supervisor(Some(step)));
+        self.with_attempt_of(step, self.steps[step].task.timeout, work)
+    }
+
+    pub(super) fn with_attempt_of<T>(
+        self: &Arc<Self>,
+        step: usize,
+        timeout: Duration,
+        work: impl FnOnce(&Attempt) -> T,
+    ) -> T {
+        let attempt = Attempt::new(timeout, self.supervisor(Some(step)));
         {
             let mut control = locked(&self.control);
             if control.cancelled {

@@ -1,6 +1,7 @@
 //! One program in progress. Each file uses only those that are named after it here:
-//! `program`, `visit`, `retry`, `attempt`, `forecast`, `context`, and the rest.
+//! `program`, `visit`, `retry`, `aggregate`, `attempt`, `forecast`, `context`, and the rest.
 
+mod aggregate;
 mod attempt;
 mod blobs;
 mod call;

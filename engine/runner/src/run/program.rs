@@ -1,6 +1,6 @@
 //! One program in progress: starts the steps that the walker allows, and reports on them.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 
@@ -13,7 +13,7 @@ use saltmarsh_model::{Outcome, RequisiteKind, Standing, Status};
 use super::call::StepCall;
 use super::context::RunContext;
 use super::debts::Debts;
-use super::{forecast, retry};
+use super::{aggregate, forecast, retry};
 use crate::input::Input;
 use crate::journal::Journal;
 use crate::link::Link;
@@ -31,6 +31,8 @@ pub struct Run {
     gate_reasons: HashMap<usize, String>,
     /// Why a look ahead at a `prereq` target failed.
     peek_failures: HashMap<usize, String>,
+    /// The steps that are over, and have not failed.
+    succeeded: HashSet<usize>,
     reported_wait: Option<(usize, usize)>,
     stopped: bool,
 }
@@ -55,6 +57,7 @@ impl Run {
             owed,
             gate_reasons: HashMap::new(),
             peek_failures: HashMap::new(),
+            succeeded: HashSet::new(),
             reported_wait: None,
             stopped: false,
         }
@@ -117,6 +120,7 @@ impl Run {
             outcome.comment += &format!(" (still due from an earlier run's change to {cause})");
         }
         self.walker.finish(step, outcome.standing());
+        self.succeeded.extend((!outcome.status.is_failure()).then_some(step));
         let drifted = outcome.status == Status::Drifted;
         if drifted {
             self.drain();
@@ -142,7 +146,12 @@ impl Run {
                 let react = watched_change && !peek;
                 let caveat = doubt.map(|doubt| self.caveat(doubt));
                 let unlikely = matches!(doubt, Some(Doubt::Fails(_)));
-                return self.spawn(StepCall { step, peek, react, caveat, unlikely });
+                let followers = if peek {
+                    0
+                } else {
+                    aggregate::followers(&self.context, step, &self.succeeded)
+                };
+                return self.spawn(StepCall { step, peek, react, caveat, unlikely, followers });
             }
             Verdict::Skip { kind, doubt } => {
                 (Outcome { caveat: doubt.map(|doubt| self.caveat(doubt)), ..skipped(kind) }, None)
@@ -158,7 +167,7 @@ impl Run {
     fn spawn(&self, call: StepCall) {
         let (context, inbox, step, peek) =
             (self.context(), self.inbox.clone(), call.step, call.peek);
-        if !peek {
+        if !peek && !aggregate::has_started(&context, step) {
             context.link.notify(Notice::Started { step }, false);
         }
         let report = move |inbox: &Sender<Input>, outcome| {
@@ -219,7 +228,7 @@ impl Run {
             Outcome::new(Status::Abandoned, "an earlier state with failhard failed")
         };
         for step in self.walker.unstarted() {
-            let outcome = outcome.clone();
+            let outcome = retry::left_over(&self.context, step).unwrap_or_else(|| outcome.clone());
             self.context.link.notify(
                 Notice::Finished { step, outcome, blocked_by: None, promise: Promise::default() },
                 false,

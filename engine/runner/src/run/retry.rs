@@ -8,9 +8,10 @@ use saltmarsh_model::program::Mode;
 use saltmarsh_model::wire::Notice;
 use saltmarsh_model::{Failure, FailureKind, Map, Outcome, Status};
 
+use super::aggregate;
 use super::attempt::StateAttempt;
 use super::call::StepCall;
-use super::context::RunContext;
+use super::context::{Advance, RunContext};
 use super::record::StepRecord;
 use crate::bounded;
 use crate::sync::locked;
@@ -22,7 +23,17 @@ pub fn run(context: &Arc<RunContext>, call: &StepCall) -> Outcome {
     if real {
         context.open_record(call.step);
     }
-    let mut outcome = attempt_once(context, call);
+    aggregate::lead(context, call);
+    let advance = locked(&context.advances).remove(&call.step);
+    let mut outcome = match advance {
+        None => attempt_once(context, call),
+        Some(Advance { outcome, is_final: true }) => outcome,
+        Some(Advance { outcome: joint, .. }) => {
+            let uncertain = context.record(call.step, |record| record.uncertain_changes());
+            context.record(call.step, StepRecord::start_attempt);
+            after_retries(attempt_once(context, call), joint.changes, uncertain)
+        }
+    };
     // What the earlier attempts changed, and what they may have.
     let (mut earlier, mut uncertain) = (Map::new(), Map::new());
     let mut made = 1;
@@ -52,13 +63,24 @@ pub fn run(context: &Arc<RunContext>, call: &StepCall) -> Outcome {
         outcome.comment += &format!(" (after {made} attempts)");
     }
     if real {
-        // A state that succeeds has the last word on whether its actions changed anything.
-        let may_have_changed = context.close_record(call.step).may_have_changed();
-        let has_changed =
-            !outcome.changes.is_empty() || outcome.status.is_failure() && may_have_changed;
-        locked(&context.debts).conclude(call.step, step, outcome.status, has_changed);
+        conclude(context, call.step, &outcome);
     }
     Outcome { duration: started.elapsed(), ..outcome }
+}
+
+/// The outcome of a step that had a share in a transaction, if the run stopped before its turn.
+pub fn left_over(context: &RunContext, step: usize) -> Option<Outcome> {
+    let Advance { outcome, .. } = locked(&context.advances).remove(&step)?;
+    conclude(context, step, &outcome);
+    Some(outcome)
+}
+
+fn conclude(context: &RunContext, step: usize, outcome: &Outcome) {
+    // A state that succeeds has the last word on whether its actions changed anything.
+    let may_have_changed = context.close_record(step).may_have_changed();
+    let has_changed =
+        !outcome.changes.is_empty() || outcome.status.is_failure() && may_have_changed;
+    locked(&context.debts).conclude(step, &context.steps[step], outcome.status, has_changed);
 }
 
 /// What an earlier attempt changed is still a change, and its watchers must hear of it.

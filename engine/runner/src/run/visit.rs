@@ -53,7 +53,7 @@ pub fn context(home: &RunContext, number: u64, visit: &Visit, link: Arc<Link>) -
 
 pub fn attempt(context: &RunContext, visit: &Visit, attempt: &Attempt) -> HostReply {
     let &Visit { peek, react, unlikely, .. } = visit;
-    let call = StepCall { step: 0, peek, react, caveat: None, unlikely };
+    let call = StepCall { step: 0, peek, react, unlikely, ..StepCall::default() };
     if context.mode == Mode::Apply && !peek {
         context.open_record(0);
     }

@@ -142,6 +142,15 @@ impl Roots {
         })
     }
 
+    /// As `source`, for a file that may never be needed. A fault may pass, so it is not kept.
+    pub fn guess(&self, path: &str) -> Option<Arc<Source>> {
+        self.source(path).unwrap_or_else(|_| {
+            lock(&self.sources).remove(path);
+            lock(&self.found).remove(path);
+            None
+        })
+    }
+
     /// `a.b` is `a/b.sls`, or else `a/b/init.sls`.
     pub fn sls(&self, name: &str) -> Result<Option<Arc<Source>>, Diagnostic> {
         let stem = name.replace('.', "/");

@@ -4,6 +4,7 @@
 //! templates Python's shared, mutable dicts and lists. `filters`, `methods`, `predicates` and
 //! `globals` supply what Salt, Jinja and Python have built in.
 
+mod ahead;
 pub mod ansible;
 pub mod call;
 pub mod clock;

@@ -66,6 +66,11 @@ impl Site {
         self.options.failhard
     }
 
+    /// Whether package states share transactions, unless they say otherwise.
+    pub fn aggregates_packages(&self) -> bool {
+        self.options.state_aggregate.is_some_and(|it| it.has_packages())
+    }
+
     /// The site's own settings, such as the profiles of `sdb`.
     pub fn opts(&self) -> &Map {
         &self.options.opts

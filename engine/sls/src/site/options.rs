@@ -1,6 +1,7 @@
 //! The settings of Salt's master that decide how files combine.
 
 use saltmarsh_model::arguments::{Arguments, FromArgument, expected};
+use saltmarsh_model::options::Aggregation;
 use saltmarsh_model::{Map, Value, arguments};
 
 use crate::jinja::SiteWhitespace;
@@ -23,6 +24,7 @@ arguments! {
         jinja_env: SiteWhitespace,
         jinja_sls_env: SiteWhitespace,
         failhard: bool = false,
+        state_aggregate: Option<Aggregation>,
         vault: Map,
         opts: Map,
     }

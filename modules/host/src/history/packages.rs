@@ -1,11 +1,11 @@
 //! The versions of packages, and their holds.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::{Value, json};
 
 use super::kinds::{Back, Impact, Kind, Survey, Way};
-use crate::packages::{PackageAction, Standing, plain_name, split_version};
+use crate::packages::{PackageAction, Role, Standing, plain_name, split_version};
 use crate::{Action, Observer, Result};
 
 pub struct Packages;
@@ -23,7 +23,11 @@ pub fn impact(action: &PackageAction, host: &Observer<'_>) -> Result<Impact> {
     let names = named.iter().copied().chain(others.iter().map(|it| &*it.name));
     let mut impact = Impact::on(&Packages, names.map(plain_name));
     let at_stake = "what an interrupted transaction did to packages that it did not name";
-    impact.survey = Some(Survey::begin(&Packages, String::new(), at_stake.into(), host)?);
+    // In a joint transaction, only the first state answers for what nobody foresaw.
+    let role = host.attempt.option::<Option<Role>>();
+    if let Some(of_others) = role.map_or(Some(Vec::new()), |role| role.watches_all_but) {
+        impact.survey = Some(Survey::begin(&Packages, of_others.join(" "), at_stake.into(), host)?);
+    }
     if matches!(action, PackageAction::Remove { purge: true, .. }) && host.uses_apt()? {
         impact.lasting = Some(format!("purge the configuration and data of {}", named.join(", ")));
     }
@@ -39,8 +43,11 @@ impl Kind for Packages {
         Ok(json!(host.package_standing(name)?))
     }
 
-    fn members(&self, _: &str, host: &Observer<'_>) -> Result<BTreeMap<String, Value>> {
-        host.packages()?.0.keys().map(|name| Ok((name.clone(), self.look(name, host)?))).collect()
+    /// The scope names the packages to leave out.
+    fn members(&self, scope: &str, host: &Observer<'_>) -> Result<BTreeMap<String, Value>> {
+        let (inventory, left_out) = (host.packages()?, BTreeSet::from_iter(scope.split(' ')));
+        let names = inventory.0.keys().filter(|name| !left_out.contains(name.as_str()));
+        names.map(|name| Ok((name.clone(), self.look(name, host)?))).collect()
     }
 
     fn restore(&self, all: &[Back], way: &mut Way, host: &Observer<'_>) -> Result<()> {

@@ -42,7 +42,7 @@ pub struct Selection {
     pub expected: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct InstallOptions {
     pub refresh: Refresh,
     /// The release to prefer.

@@ -4,6 +4,7 @@ mod action;
 mod apt;
 mod apt_commands;
 mod apt_output;
+mod apt_relations;
 mod constraint;
 mod debian_version;
 mod dnf;
@@ -11,6 +12,7 @@ mod dnf_lists;
 mod dnf_repositories;
 mod dnf_table;
 mod dpkg;
+mod joint;
 mod knowledge;
 mod manager;
 mod observe;
@@ -28,6 +30,9 @@ use saltmarsh_model::Failure;
 
 pub use action::{InstallOptions, PackageAction, Refresh, Selection};
 pub use constraint::Constraint;
+pub(crate) use joint::Role;
+#[doc(hidden)]
+pub use joint::{Joint, Share, Wish};
 pub(crate) use knowledge::Packages;
 use manager::Manager;
 pub(crate) use reversal::Standing;

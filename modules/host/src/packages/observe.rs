@@ -54,6 +54,9 @@ impl Observer<'_> {
     /// Has the lists fetched anew if a repository was unreachable when `names` were last asked
     /// for, so that a retry can succeed. Other states do not wait for that repository again.
     pub fn retry_repositories(&self, names: &[&str]) {
+        if self.shared_offers().is_some() {
+            return;
+        }
         let known = &self.host.packages;
         let is_retry = !lock(&known.asked_for).insert(names.join(" "));
         if is_retry && !self.previews_packages() && !lock(&known.unreachable).is_empty() {
@@ -78,7 +81,11 @@ impl Observer<'_> {
 
     /// What the package lists have now. Names that they do not know are left out.
     pub fn package_offers(&self, names: &[&str], release: Option<&str>) -> Result<Offers> {
-        if names.is_empty() { Ok(Offers::new()) } else { manager()?.offers(names, release, self) }
+        match self.shared_offers() {
+            _ if names.is_empty() => Ok(Offers::new()),
+            Some(shared) if shared.covers(names) => shared.get(release, self),
+            _ => manager()?.offers(names, release, self),
+        }
     }
 
     /// `names`, and what would go with them because it depends on them.
@@ -138,6 +145,7 @@ impl Observer<'_> {
 
     /// Gives the manager's failure, if that was only about some of the repositories.
     pub(super) fn fetch_package_lists(&self) -> Result<Option<Failure>> {
+        self.shared_offers().inspect(|shared| shared.forget());
         let refreshed = manager()?.refresh(self)?;
         *lock(&self.host.packages.unreachable) = refreshed.unreachable;
         *lock(&self.host.packages.lists) = Lists::Fresh;

@@ -29,7 +29,9 @@ impl Observer<'_> {
     /// The packages that `action` would bring along or remove. Asking is slow, so there are none
     /// in a run that neither makes a plan nor keeps one.
     pub fn package_consequences(&self, action: &PackageAction) -> Result<Arc<Vec<Consequence>>> {
-        if self.previews_packages() || self.attempt.supervisor().keeps_promise() {
+        if let Some(role) = self.attempt.option::<Option<super::Role>>() {
+            Ok(role.consequences)
+        } else if self.previews_packages() || self.attempt.supervisor().keeps_promise() {
             self.rehearse_packages(action)
         } else {
             Ok(Arc::default())

@@ -1,5 +1,6 @@
 //! `pkg.*`
 
+pub mod aggregate;
 pub mod held;
 pub mod installation;
 pub mod installed;
