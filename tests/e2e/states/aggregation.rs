@@ -17,6 +17,7 @@ const PUBLISH: &str = r#"
     for name in aa bb cc dd ee ff gg lib; do publish $name; done
     publish app 'Depends: lib, bb'; publish rival 'Conflicts: aa'
     publish unfit '' preinst 'exit 1'; publish sick '' postinst 'exit 1'
+    publish tidy '' postrm true; publish clingy '' postrm 'test $1 != purge'
     publish slow '' postinst 'touch /started; until test -e /go; do sleep 0.05; done'
     echo 'deb [trusted=yes] file:/srv/own ./' >/etc/apt/sources.list.d/own.list
     echo 'DPkg::Pre-Invoke {"echo >>/transactions";};' >/etc/apt/apt.conf.d/99count
@@ -118,7 +119,9 @@ fn after_a_failure_or_a_stop_each_state_says_what_is_true() {
     assert_eq!(installed(&bench), "aa bb");
     let run = bench.apply("{cc: pkg.installed, sick: pkg.installed, dd: pkg.installed}");
     run.assert_failed(HOST, &["sick"]).assert_changed(HOST, &["cc", "sick", "dd"]);
-    bench.sh("dpkg -P sick");
+    bench.sh("dpkg -P sick; apt-get -qq -y install tidy clingy; dpkg -r tidy clingy");
+    let run = bench.apply("{tidy: pkg.purged, clingy: pkg.purged, dd: pkg.purged}");
+    run.assert_failed(HOST, &["clingy"]).assert_changed(HOST, &["tidy", "dd"]);
 
     let sls = "
         slow: pkg.installed

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use saltmarsh_host_modules::packages::{Joint, Wish};
+use saltmarsh_host_modules::packages::{Joint, PackageAction, Wish};
 use saltmarsh_host_modules::{Action, Attempt, Observer, Resource, Result};
 use saltmarsh_host_states::{Diff, aggregate, loader};
 use saltmarsh_model::program::{Condition, Mode, Source, Step, Supply};
@@ -223,8 +223,7 @@ fn take_shares(
 }
 
 fn is_removal(action: &Action) -> bool {
-    use saltmarsh_host_modules::packages::PackageAction::Remove;
-    matches!(action, Action::Package(Remove { .. }))
+    matches!(action, Action::Package(PackageAction::Remove { .. }))
 }
 
 fn advance(context: &RunContext, step: usize, outcome: Outcome, is_final: bool) {

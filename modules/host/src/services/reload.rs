@@ -67,6 +67,10 @@ pub(super) fn now(attempt: &Attempt) -> Result<()> {
 
 /// Runs `change`, which alters the links of units without telling systemd.
 pub(super) fn after<T>(attempt: &Attempt, change: impl FnOnce() -> Result<T>) -> Result<T> {
+    // In an image that is being built, there is no systemd to tell.
+    if !Path::new("/run/systemd/system").exists() {
+        return change();
+    }
     let _busy = lock(&BUSY);
     if MAY_PUT_OFF.load(SeqCst) && fs::write(NOTE, "").is_ok() {
         IS_DUE.store(true, SeqCst);

@@ -1,6 +1,6 @@
 //! Which `pkg` states may share a transaction, and what each of them reports of it.
 
-use saltmarsh_host_modules::packages::{Inventory, Joint, Share};
+use saltmarsh_host_modules::packages::{Inventory, Joint, PackageAction, Share};
 use saltmarsh_host_modules::{Action, Observer, Result};
 use saltmarsh_model::arguments::FromArgument;
 use saltmarsh_model::program::Task;
@@ -8,6 +8,7 @@ use saltmarsh_model::{Map, Value};
 
 use super::request::Pattern;
 use super::{differences, mention, unreachable_during, verify};
+use crate::changes::old_and_new;
 
 const FUNCTIONS: [&str; 4] = ["pkg.installed", "pkg.latest", "pkg.removed", "pkg.purged"];
 /// They say which packages a state wants. All others say how the manager is to work.
@@ -50,10 +51,20 @@ pub fn accounts(joint: &Joint, before: &Inventory, host: &Observer<'_>) -> Resul
         let is_unfinished = |name: &String| after.get(name).is_some_and(|it| it.is_unfinished());
         let comment =
             format!("{}, in one transaction for {} states", share.words(), joint.shares.len());
+        let mut changes: Map =
+            names.iter().filter_map(|it| Some((it, unclaimed.take(it)?))).collect();
+        let mut is_complete = verify(&actions, host).is_ok() && !names.iter().any(is_unfinished);
+        if let PackageAction::Remove { purge: true, .. } = share.action {
+            is_complete &= names.iter().all(|name| after.get(name).is_none());
+            let was_remnant = |name: &&String| before.get(name).is_some_and(|it| it.removed);
+            for name in names.iter().filter(was_remnant).filter(|it| after.get(it).is_none()) {
+                changes.set(name, old_and_new("configuration files", ""));
+            }
+        }
         Account {
             comment: mention(comment, &unreachable_during(&actions, host)),
-            changes: names.iter().filter_map(|it| Some((it, unclaimed.take(it)?))).collect(),
-            is_complete: verify(&actions, host).is_ok() && !names.iter().any(is_unfinished),
+            changes,
+            is_complete,
         }
     };
     let mut accounts = Vec::from_iter(joint.shares.iter().map(account));
