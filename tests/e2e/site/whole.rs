@@ -4,67 +4,11 @@ use std::fs;
 
 use crate::support::{Invocation, Lab, Project, repository, run_downloading};
 
-/// `HERE` is the folder that they are in.
-const SITE: [(&str, &str); 13] = [
-    (
-        "etc/master",
-        "file_roots: {base: [HERE/srv/base], prod: [HERE/srv/prod]}
-pillar_roots: {base: [HERE/srv/pillar]}
-nodegroups: {databases: 'L@db1'}
-ext_pillar:
-  - cmd_json: 'sh HERE/srv/inventory.sh %s'
-  - ports: 8000",
-    ),
-    ("srv/inventory.sh", r#"echo "{\"rack\": \"rack-of-$1\"}""#),
-    ("srv/pillar/top.sls", "base: {'*': [shop]}"),
-    ("srv/pillar/shop.sls", "shop: {password: s3cret-shop, workers: [a, b]}"),
-    (
-        "srv/base/_pillar/ports.py",
-        "def ext_pillar(minion_id, pillar, first):
-    return {'ports': {name: first + at for at, name in enumerate(pillar['shop']['workers'])}}",
-    ),
-    ("srv/base/_grains/tier.py", "def tier():\n    return {'tier': 'gold'}"),
-    (
-        "srv/base/_modules/site.py",
-        "def label(word):
-    return '-'.join([word, __grains__['tier'], __pillar__['rack']])",
-    ),
-    (
-        "srv/base/_states/motd.py",
-        "def written(name, word):
-    return __states__['file.managed'](name, contents=__salt__['site.label'](word), mode='0640')",
-    ),
-    (
-        "srv/base/top.sls",
-        "base:\n  '*': [common]\n  databases: [{match: nodegroup}, database]\nprod:\n  'web*': [app]",
-    ),
-    (
-        "srv/base/common.sls",
-        "{% set out = '/srv/out/' ~ grains.id %}
-{{ out }}: {file.directory: [makedirs: true, mode: '0750', perms: left-over]}
-{{ out }}/motd: {motd.written: [word: welcome, require: [file: {{ out }}]]}
-{{ out }}/logo: {file.decode: [encoded_data: bG9nbwo=, require: [file: {{ out }}]]}",
-    ),
-    (
-        "srv/base/database.sls",
-        "postgresql: {pkg.installed: [refresh: false]}
-shop:
-  postgres_user.present: [password: {{ pillar.shop.password }}, encrypted: scram-sha-256, require: [pkg: postgresql]]
-  postgres_database.present: [owner: shop, require: [postgres_user: shop]]
-orders: {postgres_schema.present: [dbname: shop, owner: shop, require: [postgres_database: shop]]}",
-    ),
-    (
-        "srv/prod/app.sls",
-        "#!py
-def run():
-    def unit(name, port):
-        given = {'source': 'salt://worker.conf', 'template': 'jinja', 'context': {'port': port}}
-        return {'file.managed': [{key: value} for key, value in given.items()]}
-    folder = '/srv/out/' + __grains__['id']
-    return {f'{folder}/{name}': unit(name, port) for name, port in __pillar__['ports'].items()}",
-    ),
-    ("srv/prod/worker.conf", "{{ saltenv }} {{ port }} {{ salt['site.label']('worker') }}"),
-];
+/// Each file's path and text.
+fn site() -> impl Iterator<Item = (&'static str, &'static str)> {
+    let files = include_str!("whole.txt").trim_end().split("\n--- ").skip(1);
+    files.map(|file| file.split_once('\n').unwrap())
+}
 
 const DATABASE: &str =
     r"PGPASSWORD=s3cret-shop psql -At -h 127.0.0.1 -U shop shop -c '\du' -c '\l' -c '\dn'";
@@ -95,7 +39,7 @@ fn a_site_moves_in_and_leaves_what_salt_leaves() {
     install_salt(&lab);
     let project = Project::new();
     let here = project.path("").display().to_string();
-    for (path, text) in SITE {
+    for (path, text) in site() {
         let text = format!("{}\n", text.replace("HERE/", &here));
         project.write_bytes(path, text.as_bytes());
         lab.sh("h3", &format!("mkdir -p $(dirname {here}{path})"));
