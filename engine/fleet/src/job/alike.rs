@@ -77,6 +77,7 @@ fn fingerprint(work: &Work) -> Option<Digest> {
         function,
         plugin: None,
         placement,
+        aggregates,
         run_once,
         repeat_failed,
         reads_hosts,
@@ -96,7 +97,7 @@ fn fingerprint(work: &Work) -> Option<Digest> {
         return None;
     };
     let task = (name, arguments.address(), supply, timeout, retry, guards);
-    let flags = (run_once, repeat_failed, reads_hosts, parallel, failhard, shares_id);
+    let flags = (aggregates, run_once, repeat_failed, reads_hosts, parallel, failhard, shares_id);
     let more = (is_sensitive, has_slots, reloads_pillar, reload, event, expected, undoing);
     let all = (task, flags, more, function.map(|it| it.name()), placement);
     postcard::to_stdvec(&all).ok().filter(|_| warnings.is_empty()).map(Digest::of)
