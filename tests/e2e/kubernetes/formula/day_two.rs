@@ -150,7 +150,9 @@ fn renew(site: &Site, settings: &str) {
     assert!(servers.iter().all(|server| served(server).says("will expire")));
     let longer = "certificates: {days_valid: 1500, days_remaining: 750}";
     let (plan, applied) = site.pillar(&format!("{settings}, {longer}")).plan_and_apply();
-    assert!(plan.state("h5", "kubelet-certificate").to_string().contains("it expires on"));
+    // The workers' are issued for their new signer.
+    assert!(plan.state("h3", "kubelet-certificate").to_string().contains("it expires on"));
+    assert!(applied.changed("h5").contains(&"kubelet-certificate".into()));
     assert!(!applied.changed("h5").contains(&"node-drained".into()));
     assert!(servers.iter().all(|server| served(server).says("will not expire")));
 }
