@@ -47,7 +47,7 @@ lint:
 docs: build
 	WRITE_DOCS=1 $(CARGO) test --locked --workspace --test e2e reference::
 
-# Needs root, and about twenty minutes of a quiet machine. PARTS picks some of tests/bench/targets.
+# Needs root, and about an hour of a quiet machine. PARTS picks some of tests/bench/targets.
 bench:
 	tests/setup build demo test bench
 	$(CARGO) build --release --locked --workspace
