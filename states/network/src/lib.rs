@@ -11,6 +11,7 @@ mod contract;
 mod etcd;
 mod files;
 mod function;
+mod hosts;
 mod http;
 mod kubernetes;
 mod registry;

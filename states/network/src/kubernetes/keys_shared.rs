@@ -12,6 +12,7 @@ use saltmarsh_network_modules::{
 
 use crate::etcd::Connection;
 use crate::files::{Placement, require_absolute};
+use crate::hosts::in_inventory_order;
 use crate::{RemoteDiff, RemoteState, Retry};
 
 const SIGNING_KEY: &str = "sa.key";
@@ -55,13 +56,7 @@ impl KeysShared {
         host: &Arc<dyn RemoteObserver>,
         path: &Path,
     ) -> ServerResult<Option<Origin>> {
-        let mut ids = host.inventory();
-        if let Some(stranger) = self.hosts.iter().find(|id| !ids.contains(id)) {
-            return Err(ServerError::fatal(format!(
-                "the host `{stranger}` is not in the inventory"
-            )));
-        }
-        ids.retain(|id| self.hosts.contains(id));
+        let ids = in_inventory_order(&**host, &self.hosts)?;
         let hashes =
             join_all(ids.iter().map(|id| async { hash(&*host.peer(id).await?, path).await })).await;
         let holders =

@@ -7,6 +7,7 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 use saltmarsh_network_modules::kubernetes::{Version, is_name};
 use saltmarsh_network_modules::{RemoteObserver, Result, ServerResult, host};
 
+use crate::hosts::in_inventory_order;
 use crate::{RemoteDiff, RemoteState};
 
 /// The formula writes this before anything else in that folder.
@@ -64,18 +65,13 @@ impl Prepared {
     }
 
     fn check_names(&self, host: &dyn RemoteObserver) -> Result<()> {
-        let (id, inventory) = (host.id(), host.inventory());
+        let id = host.id();
         if !is_name(id) || id.len() > 63 {
             return Err(Failure::new(format!(
                 "`{id}` cannot name a node: use at most 63 lower-case letters, digits, `-` and `.`"
             )));
         }
-        match self.hosts.iter().find(|it| !inventory.contains(it)) {
-            Some(stranger) => {
-                Err(Failure::new(format!("the host `{stranger}` is not in the inventory")))
-            }
-            None => Ok(()),
-        }
+        in_inventory_order(host, &self.hosts).map(drop)
     }
 }
 
