@@ -36,7 +36,7 @@ arguments! {
         /// states `batch` at a time, until more than `max_fail` of them have failed. With
         /// `on_failure: undo` the first failure stops it, and that host goes back to how it was.
         rollout: Option<Rollout>,
-        /// Always so: nothing that a state installs needs loading.
+        /// Has no effect: later states can always use what this one installs.
         reload_modules: bool = false,
     }
 }

@@ -14,7 +14,7 @@ const EXPLAINED: usize = 5;
 const PREFACE: &str = "# Execution functions
 
 `saltmarsh doc functions --out markdown` writes this page, and `saltmarsh doc NAME` shows one entry.
-Write `salt.NAME` to leave out a state function of the same name.
+If a state function has the same name, `saltmarsh doc salt.NAME` shows only the execution function.
 
 ```jinja
 {% set port = salt['pillar.get']('web:port', 8080) %}
@@ -26,9 +26,9 @@ Write `salt.NAME` to leave out a state function of the same name.
 | Runs on | Called from | In `saltmarsh check` |
 | --- | --- | --- |
 | controller | templates, guards, `saltmarsh run` | runs as always |
-| other hosts | the same; see [Fleets](fleets.md#facts-of-other-hosts) | asks no host |
+| other hosts | the same; it asks [the fleet](fleets.md#facts-of-other-hosts), Vault or a web server | asks nobody |
 | host | the same, and `module.run` | gives a stand-in of the right type |
-| host, changes it | only `module.run` | is not called |
+| host, changes it | `module.run` and `saltmarsh run` | is not called |
 
 Templates and guards run in a plan too, so a command that they run should only look. A function
 that changes the host also takes the other arguments of the state function that does its work.
@@ -76,12 +76,14 @@ fn entry(function: &Declaration) -> Text {
             "It runs on the controller for a template, and otherwise on the host. It changes nothing."
         }
         Kind::Controller => "It runs on the controller, and changes nothing.",
-        Kind::Fleet => "It asks the other hosts, once in a run.",
+        Kind::Fleet => "It asks other hosts, or a server.",
         Kind::ReadsHost(_) => "It runs on the host, and changes nothing.",
         Kind::RunsCommand(_) => {
             "It runs on the host, in a plan too, so the command should only look."
         }
-        Kind::ChangesHost => "It changes the host, so only `module.run` can call it.",
+        Kind::ChangesHost => {
+            "It changes the host, so only `module.run` and `saltmarsh run` can call it."
+        }
     };
     let stand_in = function.stand_in().map(|stand_in| {
         let value = serde_json::to_string(&stand_in(&[], &Map::new())).unwrap_or_default();

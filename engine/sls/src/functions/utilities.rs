@@ -47,7 +47,7 @@ pub const FUNCTIONS: Table = functions! {
     /// Random text, new at every call.
     "random.get_str"("length?, chars?, lowercase?, uppercase?, digits?, punctuation?")
         => |_, call| random::string(call);
-    /// A random integer. The same seed gives the same one.
+    /// A random integer. A `seed` is refused, as it would not give Salt's result.
     "random.rand_int"("start?, end?, seed?") => |_, call| random::integer(call);
     /// The network that an address is in.
     "network.calc_net"("ip_addr, netmask?") => |_, call| calc_net(call);
