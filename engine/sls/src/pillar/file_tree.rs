@@ -40,10 +40,16 @@ impl FileTree {
         let settings = Settings::parse(&settings.as_map().cloned().unwrap_or_default())
             .map_err(|it| Diagnostic::error(format!("file_tree: {}", ArgumentError::join(&it))))?;
         let environment = site.chosen_pillarenv().unwrap_or(BASE);
-        let folders = match settings.root_dir.is_absolute() {
-            true => vec![settings.root_dir.clone()],
+        let root_dir = &settings.root_dir;
+        let is_in_a_root = || site.pillar.values().flatten().any(|it| it.join(root_dir).exists());
+        let folders = match root_dir.is_absolute() {
+            true => vec![root_dir.clone()],
+            false if !is_in_a_root() => {
+                let message = format!("file_tree: no pillar root has `{}`", root_dir.display());
+                return Err(Diagnostic::error(message));
+            }
             false => (site.pillar.get(environment).into_iter().flatten())
-                .map(|root| root.join(&settings.root_dir))
+                .map(|root| root.join(root_dir))
                 .filter(|folder| folder.exists())
                 .collect(),
         };
