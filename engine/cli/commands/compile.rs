@@ -15,6 +15,9 @@ pub async fn job(project: &Project, states: &States, targets: Vec<usize>) -> Res
         _ => Treatment::List,
     };
     if request.selection == Selection::Highstate {
+        if states.orchestrate.is_empty() {
+            project.fleet.start_logins(&request.targets);
+        }
         filter.orphans =
             Some(Orphans { project: crate::origin::project(project).await, treatment });
     } else if treatment != Treatment::List {

@@ -103,6 +103,7 @@ fn a_setting_or_a_source_that_fails_stops_the_run() {
     for (master, words) in [
         ("ext_pillar: [cmd_json: 'echo {}; echo down >&2; exit 1']", "exited with 1: down"),
         ("ext_pillar: [cmd_yaml: 'echo [a]']", "not a mapping"),
+        ("ext_pillar: [file_tree: {root_dir: tre}]", "no pillar root has `tre`"),
         ("ext_pillar: [mongo: {}]", "no external pillar `mongo`"),
         ("file_root: {}", "file_roots"),
         ("fileserver_backend: [s3fs]", "saltmarsh.yaml:2"),

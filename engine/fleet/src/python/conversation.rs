@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::encoding::{flag, read_line, take_list, take_map, text, write_line};
 use super::files;
-use super::helpers::{Helper, Idle, own_code, setup};
+use super::helpers::{Helper, Idle};
 use crate::Fleet;
 use crate::hosts::{HostEnvironment, Phase};
 use crate::link::wrong_answer;
@@ -92,20 +92,14 @@ impl Conversation {
             Some(helper) => helper,
             None => self.start_helper().await?,
         };
-        let mut message = Vec::new();
         let known = helper.facts.replace(self.facts.clone());
-        if known.is_none() {
-            let plugins = self.fleet.tree.plugins().map_err(|it| Failure::new(it.to_string()))?;
-            write_line(own_code(), &mut message)?;
-            request.set("setup", setup(&self.fleet, plugins.all(), self.on_controller));
-        }
         let Facts { grains, pillar, .. } = &self.facts;
         if !known
             .is_some_and(|it| Arc::ptr_eq(&it.grains, grains) && Arc::ptr_eq(&it.pillar, pillar))
         {
             request.set("facts", self.describe_facts());
         }
-        write_line(request, &mut message)?;
+        let message = helper.encode(request, &self.fleet, self.on_controller)?;
         self.helper = Some(helper);
         self.next(message).await
     }

@@ -9,9 +9,12 @@ use saltmarsh_model::{Failure, Map, Value};
 use saltmarsh_sls::{Facts, Plugin, PluginFolder};
 use tokio::sync::OnceCell;
 
+use super::encoding::write_line;
 use crate::functions::Function;
 use crate::link::{Link, wrong_answer};
 use crate::{Fleet, joined, locked, registry, transport};
+
+const START_TIMEOUT: Duration = Duration::from_secs(30);
 
 macro_rules! sources {
     ($($name:literal),+) => {
@@ -66,7 +69,8 @@ pub struct ControllerPython {
 pub struct Helper {
     pub link: Arc<Link>,
     pub stream: u64,
-    /// What it was last told. `None` while it is new, and has not even its own code.
+    is_set_up: bool,
+    /// What it was last told.
     pub facts: Option<Facts>,
 }
 
@@ -112,19 +116,43 @@ impl Helper {
     pub async fn start(link: Arc<Link>, python: &str, timeout: Duration) -> Result<Self, Failure> {
         let words = ["sh", "-c", FIND_PYTHON, "sh", include_str!("helper/boot.py"), python];
         match link.ask(HostCall::Start { command: words.map(Into::into).into() }, timeout).await? {
-            HostReply::Stream(stream) => Ok(Self { link, stream, facts: None }),
+            HostReply::Stream(stream) => Ok(Self { link, stream, is_set_up: false, facts: None }),
             _ => Err(wrong_answer()),
         }
     }
+
+    /// A new helper gets its own code first, and its setup with the request.
+    pub fn encode(
+        &mut self,
+        mut request: Map,
+        fleet: &Fleet,
+        on_controller: bool,
+    ) -> Result<Vec<u8>, Failure> {
+        let mut message = Vec::new();
+        if !std::mem::replace(&mut self.is_set_up, true) {
+            let plugins = fleet.tree.plugins().map_err(|it| Failure::new(it.to_string()))?;
+            write_line(SOURCES.into_iter().collect(), &mut message)?;
+            request.set("setup", setup(fleet, plugins.all(), on_controller));
+        }
+        write_line(request, &mut message).map(|()| message)
+    }
 }
 
-/// A helper's first message.
-pub fn own_code() -> Map {
-    SOURCES.into_iter().collect()
+/// Python takes as long to start as a login does. This loads none of the tree's code, and the
+/// first call meets any failure again.
+pub async fn start_controller_helper(fleet: Arc<Fleet>) -> Result<(), Failure> {
+    let link = fleet.controller_python.link(&fleet).await?;
+    let mut helper = Helper::start(link, "", START_TIMEOUT).await?;
+    let request = Map::new().with("do", "nothing").with("test", fleet.is_test());
+    let message = helper.encode(request, &fleet, true)?.into();
+    let call = HostCall::Exchange { stream: helper.stream, message, step: None };
+    helper.link.ask(call, START_TIMEOUT).await?;
+    fleet.controller_python.idle.put(helper);
+    Ok(())
 }
 
 /// What a helper needs to know of the tree and of saltmarsh.
-pub fn setup(fleet: &Fleet, plugins: &[Plugin], on_controller: bool) -> Map {
+fn setup(fleet: &Fleet, plugins: &[Plugin], on_controller: bool) -> Map {
     let texts =
         |texts: &mut dyn Iterator<Item = String>| Value::List(texts.map(Into::into).collect());
     let describe = |plugin: &Plugin| {

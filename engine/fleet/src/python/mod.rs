@@ -12,5 +12,5 @@ mod routing;
 
 pub use caller::Caller;
 pub use conversation::{Callback, Conversation, Turn};
-pub use helpers::{ControllerPython, HostPython};
+pub use helpers::{ControllerPython, HostPython, start_controller_helper};
 pub use routing::Route;

@@ -43,6 +43,10 @@ impl Fleet {
         }
     }
 
+    pub(crate) fn has_python_pillar(&self) -> bool {
+        self.tree.plugins().is_ok_and(|it| it.of(PluginFolder::Pillar).next().is_some())
+    }
+
     pub(crate) fn has_python_grains(&self) -> Result<bool, Diagnostic> {
         let plugins = self.tree.plugins().map_err(Diagnostic::clone)?;
         Ok(plugins.of(PluginFolder::Grains).next().is_some())

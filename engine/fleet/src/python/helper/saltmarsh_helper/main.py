@@ -16,6 +16,7 @@ from saltmarsh_helper.tracebacks import describe
 KEPT_LOG_LINES = 100
 
 OPERATIONS: Dict[str, Callable[[Context, Message], Message]] = {
+    "nothing": lambda context, request: {},
     "has": operations.has,
     "call": operations.call,
     "grains": operations.grains,
