@@ -79,7 +79,7 @@ async fn serve(mut stream: DuplexStream) -> std::io::Result<()> {
                 Next::Peek { .. } | Next::Wait { .. } => break,
             }
         }
-        stream.write_all(&notices).await?;
+        stream.write_all(&wire::pack(notices)).await?;
     }
 }
 

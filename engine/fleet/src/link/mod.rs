@@ -31,7 +31,8 @@ use crate::{HostProblem, ProblemKind, locked};
 const ANSWER_SLACK: Duration = Duration::from_secs(8);
 
 pub enum LinkEvent {
-    Notice(Notice),
+    /// Those that arrived together.
+    Notices(Vec<Notice>),
     Lost(HostProblem),
     /// The host is back from a reboot, or the reason why it is not.
     Returned(Result<(), String>),
@@ -220,13 +221,19 @@ impl Link {
             let (is_packed, body) = read_body(input).await?;
             let messages =
                 if is_packed { wire::unpack(&body)? } else { vec![wire::decode(&body)?] };
+            let mut notices = Vec::new();
             for message in messages {
-                self.deliver(message).await;
+                self.deliver(message, &mut notices).await;
             }
+            self.hand_over(notices).await;
         }
     }
 
-    async fn deliver(&self, message: FromRunner) {
+    async fn deliver(&self, message: FromRunner, notices: &mut Vec<Notice>) {
+        if !matches!(message, FromRunner::Notice(_)) {
+            // Nothing may overtake them.
+            self.hand_over(std::mem::take(notices)).await;
+        }
         match message {
             FromRunner::Heartbeat => {}
             FromRunner::Debug(text) => tracing::debug!("{}: {text}", self.host),
@@ -241,12 +248,17 @@ impl Link {
                     let _ = guest.send(notice).await;
                 }
             }
-            FromRunner::Notice(notice) => {
-                let listener = locked(&self.state).listener.clone();
-                if let Some((host, listener)) = listener {
-                    let _ = listener.send((host, LinkEvent::Notice(notice))).await;
-                }
-            }
+            FromRunner::Notice(notice) => notices.push(notice),
+        }
+    }
+
+    async fn hand_over(&self, notices: Vec<Notice>) {
+        if notices.is_empty() {
+            return;
+        }
+        let listener = locked(&self.state).listener.clone();
+        if let Some((host, listener)) = listener {
+            let _ = listener.send((host, LinkEvent::Notices(notices))).await;
         }
     }
 }

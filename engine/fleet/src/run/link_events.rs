@@ -21,10 +21,12 @@ impl Run<'_> {
             }
             LinkEvent::Returned(result) => self.returned(host, result),
             LinkEvent::LoggedIn(number, found) => self.logged_in(host, number, found),
-            LinkEvent::Notice(notice) => {
-                if self.notice(host, notice).is_none() {
-                    let cause = "its runner sent a notice that does not fit its program";
-                    self.disconnect(host, cause, "please report this");
+            LinkEvent::Notices(notices) => {
+                for notice in notices {
+                    if self.hosts[host].active && self.notice(host, notice).is_none() {
+                        let cause = "its runner sent a notice that does not fit its program";
+                        self.disconnect(host, cause, "please report this");
+                    }
                 }
             }
         }

@@ -317,7 +317,7 @@ impl RemoteObserver for RemoteHost {
         if locked(&self.waiting_for).is_news(&text, Instant::now()) {
             let notice = Notice::Progress { step: self.state.step, text };
             // Progress may be dropped when the run is busy.
-            let _ = self.link_events.try_send((self.state.host, LinkEvent::Notice(notice)));
+            let _ = self.link_events.try_send((self.state.host, LinkEvent::Notices(vec![notice])));
         }
     }
 }

@@ -118,7 +118,7 @@ impl Errand {
     /// Progress may be dropped when the run is busy.
     pub fn show_progress(&self, text: String) {
         let notice = Notice::Progress { step: self.state.step, text };
-        let _ = self.link_events.try_send((self.state.host, LinkEvent::Notice(notice)));
+        let _ = self.link_events.try_send((self.state.host, LinkEvent::Notices(vec![notice])));
     }
 
     /// Nothing is read until there is room for it in the budget.
