@@ -157,9 +157,7 @@ fn own_claims(fleet: &Arc<Fleet>, host: usize, scope: &Scope, prepared: &Prepare
             chunk,
             turn: None,
             elsewhere: Default::default(),
-            hashed: Default::default(),
-            expected: Default::default(),
-            fault: Default::default(),
+            found: Default::default(),
         };
         match managed_paths(&work.task.function, &work.task.arguments, &resources) {
             Ok(paths) if !work.has_slots => claims.extend(paths.into_iter().map(Claim::Contents)),

@@ -133,9 +133,7 @@ pub fn prepare_with(
                 chunk,
                 turn: None,
                 elsewhere: Default::default(),
-                hashed: Default::default(),
-                expected: Default::default(),
-                fault: Default::default(),
+                found: Default::default(),
             };
             // A failure is left for the state's turn, as a guard may keep that from coming.
             match (resources.supply(function, &work.task.arguments), environment.take_wanted_host())
@@ -143,15 +141,16 @@ pub fn prepare_with(
                 (_, true) => {}
                 (Ok(supplied), false) => {
                     work.task.supply = Supply::Ready(supplied);
-                    work.expected = resources.expected.take();
+                    work.expected = resources.found.expected.take();
                 }
                 (Err(failure), false) => {
                     let own = || {
                         Diagnostic::error(failure.message).at(chunk.location_of("source").clone())
                     };
                     let is_guessed = environment.stand_ins() > stand_ins || doubts.cover(chunk);
-                    remarks
-                        .push(doubts.judge(resources.fault.take().unwrap_or_else(own), is_guessed));
+                    remarks.push(
+                        doubts.judge(resources.found.fault.take().unwrap_or_else(own), is_guessed),
+                    );
                 }
             }
         }

@@ -44,6 +44,12 @@ pub struct StateResources<'a> {
     pub turn: Option<(usize, Instant)>,
     /// The host that the state runs on, if it is not its own.
     pub elsewhere: Option<usize>,
+    pub found: Found,
+}
+
+/// What comes to light while a state takes its resources.
+#[derive(Default)]
+pub struct Found {
     pub expected: RefCell<Vec<Expected>>,
     /// The downloads that the state checks against a hash.
     pub hashed: RefCell<HashSet<String>>,
@@ -117,7 +123,7 @@ impl Controller for StateResources<'_> {
                 self.contents.grant_file(self.tree, &environment::qualify(url, self.chunk))
             }
             (true, Some((_, deadline))) => {
-                let hashed = self.hashed.borrow().contains(url);
+                let hashed = self.found.hashed.borrow().contains(url);
                 self.contents.grant_download(url, hashed, deadline)
             }
             (true, None) => Err(self.environment.postpone()),
@@ -125,7 +131,7 @@ impl Controller for StateResources<'_> {
     }
 
     fn will_verify(&self, url: &str) {
-        self.hashed.borrow_mut().insert(url.to_owned());
+        self.found.hashed.borrow_mut().insert(url.to_owned());
     }
 
     fn hash(&self, blob: Blob, algorithm: Algorithm) -> Result<String> {
@@ -166,7 +172,7 @@ impl Controller for StateResources<'_> {
     }
 
     fn expect(&self, blob: Blob, path: Option<&Path>) {
-        self.expected.borrow_mut().push(Expected { blob, path: path.map(Path::to_owned) });
+        self.found.expected.borrow_mut().push(Expected { blob, path: path.map(Path::to_owned) });
     }
 
     fn render(&self, template: Template<'_>, context: &Map) -> Result<String> {
@@ -177,7 +183,7 @@ impl Controller for StateResources<'_> {
         let mut context = context.clone();
         context.extend(self.chunk.arguments.clone());
         let rendered = self.tree.render(self.scope, template, &context, self.chunk);
-        rendered.map_err(|fault| failure(self.fault.borrow_mut().insert(fault)))
+        rendered.map_err(|fault| failure(self.found.fault.borrow_mut().insert(fault)))
     }
 
     fn call(&self, function: &str, arguments: Vec<Value>, keywords: Map) -> Result<Value> {

@@ -49,9 +49,7 @@ pub async fn supply(
             chunk,
             turn: Some((state.step, deadline)),
             elsewhere: work.placement.delegate(),
-            hashed: Default::default(),
-            expected: Default::default(),
-            fault: Default::default(),
+            found: Default::default(),
         };
         resources.supply(function, &arguments)
     });
