@@ -1,6 +1,6 @@
 //! A host's memory of its recent runs, and the way back from each.
 //!
-//! Before an action, the [`Recorder`] notes how each *subject* that it will change stands. To take
+//! Before an action, a [`Recording`] notes how each *subject* that it will change stands. To take
 //! a step back is to give its subjects those *snapshots* again, by ordinary actions, so that an
 //! undo is planned, checked and remembered like any run.
 
@@ -22,6 +22,7 @@ mod mail;
 mod mounts;
 mod packages;
 mod recorder;
+mod recording;
 mod restore;
 mod run;
 mod saved_rules;
@@ -29,13 +30,15 @@ mod services;
 mod store;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 pub use alone::undo_alone;
 pub(crate) use files::restore_attributes;
 pub use files::too_large;
 pub use firewall::Firewall;
 pub use kinds::Changed;
-pub use recorder::{Recorder, Recording};
+pub use recorder::Recorder;
+pub use recording::Recording;
 pub(crate) use restore::is_undoing;
 pub use restore::{Restoration, Undo};
 pub(crate) use store::Opened;
