@@ -47,12 +47,9 @@ pub async fn read_large(host: &dyn RemoteObserver, path: &Path) -> Result<Vec<u8
             r#"test -r "$0" && dd if="$0" bs={PIECE} skip={skip} count=1 status=none | base64 -w0"#
         );
         let words = vec!["sh".to_owned(), "-c".into(), script, shown(path)];
-        let answer = host.ask("cmd.run_all", Map::new().with("cmd", words)).await?;
-        let field = |name| answer.as_map().and_then(|it| it.field(name));
-        let text = field("stdout").filter(|_| field("retcode") == Some(&Value::Int(0)));
-        let piece =
-            text.and_then(|it| base64::prelude::BASE64_STANDARD.decode(it.to_string()).ok());
-        let piece = piece.ok_or_else(|| {
+        let ran = run(host, Map::new().with("cmd", words)).await?;
+        let piece = base64::prelude::BASE64_STANDARD.decode(ran.stdout).ok();
+        let piece = piece.filter(|_| ran.code == 0).ok_or_else(|| {
             Failure::new(format!("cannot read {} on {}", path.display(), host.id()))
         })?;
         contents.extend_from_slice(&piece);
@@ -62,18 +59,46 @@ pub async fn read_large(host: &dyn RemoteObserver, path: &Path) -> Result<Vec<u8
     }
 }
 
+/// How a command ended.
+pub struct Ran {
+    pub code: i128,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+/// Takes the arguments of `cmd.run_all`. Only the state's own deadline limits this.
+pub async fn run(host: &dyn RemoteObserver, keywords: Map) -> Result<Ran> {
+    let answer = host.ask("cmd.run_all", keywords).await?;
+    let field = |name| answer.as_map().and_then(|it| it.field(name));
+    let text = |name| field(name).map(Value::to_string).unwrap_or_default();
+    let code = field("retcode").and_then(Value::as_int).unwrap_or(-1);
+    Ok(Ran { code, stdout: text("stdout"), stderr: text("stderr") })
+}
+
 /// The output of a program that only looks. No shell is involved.
 pub async fn output(host: &dyn RemoteObserver, words: &[&str]) -> Result<String> {
-    let answer = ask(host, "cmd.run_all", Map::new().with("cmd", words.to_vec())).await?;
-    let field =
-        |name| answer.as_map().and_then(|it| it.field(name)).cloned().unwrap_or(Value::Null);
-    match field("retcode") {
-        Value::Int(0) => Ok(field("stdout").to_string()),
-        code => {
-            let (line, complaint) = (words.join(" "), field("stderr"));
-            Err(Failure::new(format!("`{line}` exited with {code} on {}: {complaint}", host.id())))
+    let running = run(host, Map::new().with("cmd", words.to_vec()));
+    match within(CALL_TIMEOUT, host.id(), running).await? {
+        Ran { code: 0, stdout, .. } => Ok(stdout),
+        Ran { code, stderr, .. } => {
+            let line = words.join(" ");
+            Err(Failure::new(format!("`{line}` exited with {code} on {}: {stderr}", host.id())))
         }
     }
+}
+
+/// Fails if one of them is not in the inventory, and calls it by its `role`, such as "member".
+pub fn in_inventory_order(
+    host: &dyn RemoteObserver,
+    role: &str,
+    named: &[String],
+) -> Result<Vec<String>> {
+    let mut ids = host.inventory();
+    if let Some(stranger) = named.iter().find(|id| !ids.contains(id)) {
+        return Err(Failure::new(format!("the {role} `{stranger}` is not in the inventory")));
+    }
+    ids.retain(|id| named.contains(id));
+    Ok(ids)
 }
 
 /// The entry for the host in `addresses`, or else the address that it has towards other hosts.

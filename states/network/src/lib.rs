@@ -11,7 +11,6 @@ mod contract;
 mod etcd;
 mod files;
 mod function;
-mod hosts;
 mod http;
 mod kubernetes;
 mod registry;

@@ -87,11 +87,7 @@ pub struct Survey {
 
 impl Survey {
     pub async fn take(host: &Arc<dyn RemoteObserver>, layout: Layout) -> Result<Self> {
-        let mut ids = host.inventory();
-        if let Some(stranger) = layout.members.iter().find(|id| !ids.contains(id)) {
-            return Err(Failure::new(format!("the member `{stranger}` is not in the inventory")));
-        }
-        ids.retain(|id| layout.members.contains(id));
+        let ids = host::in_inventory_order(&**host, "member", &layout.members)?;
         let inspect =
             ids.iter().map(|id| async { Site::inspect(host.peer(id).await?, &layout).await });
         let found = join_all(inspect).await;

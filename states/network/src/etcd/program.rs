@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use saltmarsh_model::{Failure, FailureKind, Map, Value};
+use saltmarsh_model::{Failure, FailureKind, Map};
+use saltmarsh_network_modules::host::Ran;
 use saltmarsh_network_modules::{RemoteObserver, Result, host};
 
 /// They are flags of the program, but no settings of a member.
@@ -20,11 +21,11 @@ pub async fn version(host: &dyn RemoteObserver, binary: &Path) -> Result<Option<
     }
     let crash = |cause| Failure::new(format!("the etcd binary crashes at start: {cause}"));
     match run(host, vec![binary.clone(), "--version".into()]).await {
-        Ok(Answer { code: 0, output, .. }) => {
-            Ok(output.lines().find_map(|line| line.strip_prefix("etcd Version: ")).map(Into::into))
+        Ok(Ran { code: 0, stdout, .. }) => {
+            Ok(stdout.lines().find_map(|line| line.strip_prefix("etcd Version: ")).map(Into::into))
         }
-        Ok(Answer { code, errors, .. }) => Err(crash(format!(
-            "`{binary} --version` exited with {code} on {}: {errors}",
+        Ok(Ran { code, stderr, .. }) => Err(crash(format!(
+            "`{binary} --version` exited with {code} on {}: {stderr}",
             host.id()
         ))),
         Err(failure) if failure.kind == FailureKind::Missing => Ok(None),
@@ -52,13 +53,13 @@ pub async fn check_config(host: &dyn RemoteObserver, binary: &Path, config: &Map
     for flags in unset.chunks(1).chain([&set[..]]).filter(|flags| !flags.is_empty()) {
         let mut words = vec![host::shown(binary), "--version".into()];
         words.extend(flags.iter().map(|(flag, text)| format!("--{flag}={text}")));
-        let Answer { code, errors, .. } = run(host, words).await?;
+        let Ran { code, stderr, .. } = run(host, words).await?;
         let is_unset = flags.iter().all(|(_, text)| text.is_empty());
         let named = ["not defined", "no longer supported"];
-        match errors.lines().find(|line| named.iter().any(|words| line.contains(words))) {
+        match stderr.lines().find(|line| named.iter().any(|words| line.contains(words))) {
             Some(line) => return refuse(line),
             None if code != 0 && !is_unset => {
-                return refuse(errors.lines().next().unwrap_or("it gives no reason"));
+                return refuse(stderr.lines().next().unwrap_or("it gives no reason"));
             }
             None => {}
         }
@@ -66,19 +67,9 @@ pub async fn check_config(host: &dyn RemoteObserver, binary: &Path, config: &Map
     Ok(())
 }
 
-struct Answer {
-    code: i128,
-    output: String,
-    errors: String,
-}
-
-async fn run(host: &dyn RemoteObserver, words: Vec<String>) -> Result<Answer> {
+async fn run(host: &dyn RemoteObserver, words: Vec<String>) -> Result<Ran> {
     // Without this, etcd's own build of 3.4 exits at once on arm64. Elsewhere it has no effect.
     let variables = Map::new().with("ETCD_UNSUPPORTED_ARCH", "arm64");
     let call = Map::new().with("cmd", words).with("env", variables);
-    let answer = host::ask(host, "cmd.run_all", call).await?;
-    let field = |name| answer.as_map().and_then(|it| it.field(name));
-    let text = |name| field(name).map(Value::to_string).unwrap_or_default();
-    let code = field("retcode").and_then(Value::as_int).unwrap_or(-1);
-    Ok(Answer { code, output: text("stdout"), errors: text("stderr") })
+    host::within(host::CALL_TIMEOUT, host.id(), host::run(host, call)).await
 }

@@ -12,7 +12,6 @@ use saltmarsh_network_modules::{
 
 use crate::etcd::Connection;
 use crate::files::{Placement, require_absolute};
-use crate::hosts::in_inventory_order;
 use crate::{RemoteDiff, RemoteState, Retry};
 
 const SIGNING_KEY: &str = "sa.key";
@@ -56,7 +55,7 @@ impl KeysShared {
         host: &Arc<dyn RemoteObserver>,
         path: &Path,
     ) -> ServerResult<Option<Origin>> {
-        let ids = in_inventory_order(&**host, &self.hosts)?;
+        let ids = host::in_inventory_order(&**host, "host", &self.hosts)?;
         let hashes =
             join_all(ids.iter().map(|id| async { hash(&*host.peer(id).await?, path).await })).await;
         let holders =

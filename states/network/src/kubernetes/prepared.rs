@@ -7,7 +7,6 @@ use saltmarsh_model::{Failure, Map, Value, arguments};
 use saltmarsh_network_modules::kubernetes::{Version, is_name};
 use saltmarsh_network_modules::{RemoteObserver, Result, ServerResult, host};
 
-use crate::hosts::in_inventory_order;
 use crate::{RemoteDiff, RemoteState};
 
 /// The formula writes this before anything else in that folder.
@@ -71,7 +70,7 @@ impl Prepared {
                 "`{id}` cannot name a node: use at most 63 lower-case letters, digits, `-` and `.`"
             )));
         }
-        in_inventory_order(host, &self.hosts).map(drop)
+        host::in_inventory_order(host, "host", &self.hosts).map(drop)
     }
 }
 
@@ -127,18 +126,12 @@ pub(super) async fn version(
         )));
     }
     let words = [&[program.to_owned()], flags, &["--version".to_owned()]].concat();
-    let (printed, complaints) = run(host, Map::new().with("cmd", words)).await?;
-    Version::try_from(printed).map_err(|cause| {
-        let complaint = complaints.lines().rev().find(|line| !line.trim().is_empty());
+    // These programs are large, so they get the state's whole time.
+    let ran = host::run(host, Map::new().with("cmd", words)).await?;
+    Version::try_from(ran.stdout).map_err(|cause| {
+        let complaint = ran.stderr.lines().rev().find(|line| !line.trim().is_empty());
         Failure::new(format!("{program} does not run: {}", complaint.unwrap_or(&cause)))
     })
-}
-
-/// Standard output and standard error. These programs are large, so they get the state's whole time.
-async fn run(host: &dyn RemoteObserver, keywords: Map) -> Result<(String, String)> {
-    let answer = host.ask("cmd.run_all", keywords).await?;
-    let field = |name| answer.as_map().and_then(|it| it.field(name)).map(Value::to_string);
-    Ok((field("stdout").unwrap_or_default(), field("stderr").unwrap_or_default()))
 }
 
 async fn check_no_other_tool(host: &dyn RemoteObserver) -> Result<()> {
@@ -186,7 +179,7 @@ async fn check_kubelet_config(
     ];
     let text = serde_json::to_string(config).map_err(|error| Failure::new(error.to_string()))?;
     let words = [command_line, TRIAL.map(String::from).to_vec()].concat();
-    let (_, log) = run(host, Map::new().with("cmd", words).with("stdin", text)).await?;
+    let log = host::run(host, Map::new().with("cmd", words).with("stdin", text)).await?.stderr;
     let unread =
         log.lines().filter(|it| it.contains("strict decoding") || it.contains("failed to load"));
     let unread = unread.map(|line| line.split_once(" err=").map_or(line, |(_, cause)| cause));

@@ -2,7 +2,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use saltmarsh_model::arguments::ArgumentError;
-use saltmarsh_model::{Failure, FailureKind, Map, Value, arguments, cut};
+use saltmarsh_model::{Failure, FailureKind, Map, arguments, cut};
 use saltmarsh_network_modules::kubernetes::{Obstacle, Subject, Workload};
 use saltmarsh_network_modules::{RemoteObserver, Result, ServerError, ServerResult, host};
 
@@ -57,25 +57,18 @@ impl Ready {
         // The node runs its own kubelet, not that of the host to which the state is delegated.
         let owner = host.peer(host.owner()).await?;
         let command = Map::new().with("cmd", vec![program.as_str(), "--version"]);
-        let answer = owner.ask("cmd.run_all", command).await?;
-        let field =
-            |name| answer.as_map().and_then(|it| it.field(name)).cloned().unwrap_or_default();
-        let printed = field("stdout").to_string();
+        let ran = host::run(&*owner, command).await?;
         let is_version = |word: &&str| {
             let numbers = word.trim_start_matches('v');
             numbers.starts_with(|first: char| first.is_ascii_digit())
                 && numbers.split('.').count() > 2
         };
-        match printed
-            .split_whitespace()
-            .find(is_version)
-            .filter(|_| field("retcode") == Value::Int(0))
-        {
+        match ran.stdout.split_whitespace().find(is_version).filter(|_| ran.code == 0) {
             Some(version) => Ok(Some(version.to_owned())),
             None => Err(Failure::new(format!(
                 "`{program} --version` on {} gives no version: {}",
                 owner.id(),
-                cut::start(format!("{printed} {}", field("stderr")).trim(), 300),
+                cut::start(format!("{} {}", ran.stdout, ran.stderr).trim(), 300),
             ))),
         }
     }

@@ -14,7 +14,6 @@ use saltmarsh_network_modules::{
 use super::expiry::{self, WARN_DAYS};
 use super::spare_private_key;
 use crate::files::{Placement, require_absolute};
-use crate::hosts::in_inventory_order;
 use crate::{RemoteDiff, RemoteState};
 
 /// rustls follows no longer chain, counting the root.
@@ -101,7 +100,7 @@ impl AuthorityManaged {
     }
 
     async fn first_step(&self, host: &Arc<dyn RemoteObserver>, own: &Holdings) -> Result<Step> {
-        let ids = in_inventory_order(&**host, &self.hosts)?;
+        let ids = host::in_inventory_order(&**host, "host", &self.hosts)?;
         let all =
             join_all(ids.iter().map(|id| async { self.holdings(host.peer(id).await?).await }))
                 .await;

@@ -255,13 +255,8 @@ impl RemoteState for Restored {
     }
 
     async fn observe(&self, host: &Arc<dyn RemoteObserver>) -> ServerResult<Observed> {
-        let (layout, mut ids) = (self.cluster.layout(&**host).await?, host.inventory());
-        if let Some(stranger) = layout.members.iter().find(|id| !ids.contains(id)) {
-            return Err(ServerError::fatal(format!(
-                "the member `{stranger}` is not in the inventory"
-            )));
-        }
-        ids.retain(|id| layout.members.contains(id));
+        let layout = self.cluster.layout(&**host).await?;
+        let ids = host::in_inventory_order(&**host, "member", &layout.members)?;
         if ids.is_empty() {
             return Err(ServerError::fatal("give `members`, or the pillar `etcd:members`"));
         }
