@@ -44,6 +44,9 @@ pub enum LinkEvent {
 /// is slowed down rather than stored.
 pub type Listener = (usize, mpsc::Sender<(usize, LinkEvent)>);
 
+/// Room for one event in the listener's channel.
+type Place = (usize, mpsc::OwnedPermit<(usize, LinkEvent)>);
+
 pub struct Link {
     /// The host's id, for the debug log.
     host: String,
@@ -219,21 +222,23 @@ impl Link {
     async fn read_frames(&self, input: &mut (impl AsyncBufRead + Unpin)) -> io::Result<Infallible> {
         loop {
             let (is_packed, body) = read_body(input).await?;
+            // Unpacked notices are many times larger, so they stay packed until the run has room.
+            let mut place = if is_packed { self.reserve_place().await } else { None };
             let messages =
                 if is_packed { wire::unpack(&body)? } else { vec![wire::decode(&body)?] };
             let mut notices = Vec::new();
             for message in messages {
+                if !matches!(message, FromRunner::Notice(_)) {
+                    // Nothing may overtake them.
+                    self.hand_over(std::mem::take(&mut notices), place.take()).await;
+                }
                 self.deliver(message, &mut notices).await;
             }
-            self.hand_over(notices).await;
+            self.hand_over(notices, place).await;
         }
     }
 
     async fn deliver(&self, message: FromRunner, notices: &mut Vec<Notice>) {
-        if !matches!(message, FromRunner::Notice(_)) {
-            // Nothing may overtake them.
-            self.hand_over(std::mem::take(notices)).await;
-        }
         match message {
             FromRunner::Heartbeat => {}
             FromRunner::Debug(text) => tracing::debug!("{}: {text}", self.host),
@@ -252,13 +257,21 @@ impl Link {
         }
     }
 
-    async fn hand_over(&self, notices: Vec<Notice>) {
+    /// `None` if no run listens.
+    async fn reserve_place(&self) -> Option<Place> {
+        let (host, listener) = locked(&self.state).listener.clone()?;
+        Some((host, listener.reserve_owned().await.ok()?))
+    }
+
+    async fn hand_over(&self, notices: Vec<Notice>, mut place: Option<Place>) {
         if notices.is_empty() {
             return;
         }
-        let listener = locked(&self.state).listener.clone();
-        if let Some((host, listener)) = listener {
-            let _ = listener.send((host, LinkEvent::Notices(notices))).await;
+        if place.is_none() {
+            place = self.reserve_place().await;
+        }
+        if let Some((host, permit)) = place {
+            permit.send((host, LinkEvent::Notices(notices)));
         }
     }
 }
