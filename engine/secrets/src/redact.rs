@@ -101,10 +101,13 @@ impl Secrets {
     }
 
     pub fn outcome(&self, outcome: &mut Outcome) {
-        self.1.hide_in(&mut outcome.changes);
         self.string(&mut outcome.comment);
         outcome.caveat.iter_mut().for_each(|caveat| self.string(caveat));
-        self.changes(&mut outcome.changes);
+        // Writing to an empty map allocates it, and a fleet has one for each unchanged state.
+        if !outcome.changes.is_empty() {
+            self.1.hide_in(&mut outcome.changes);
+            self.changes(&mut outcome.changes);
+        }
     }
 
     pub fn diagnostic(&self, fault: &mut Diagnostic) {

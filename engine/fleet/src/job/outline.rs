@@ -62,6 +62,8 @@ impl Job {
             Source::Step(step) if step < state.step => Some(step),
             _ => None,
         };
+        let mut requisites: Vec<usize> = sources.filter_map(earlier).collect();
+        requisites.shrink_to_fit();
         Some(StateOutline {
             id: chunk.id.clone(),
             name: chunk.name.clone(),
@@ -72,7 +74,7 @@ impl Job {
             },
             sls: Arc::clone(&chunk.sls),
             location: chunk.location.clone(),
-            requisites: sources.filter_map(earlier).collect(),
+            requisites,
         })
     }
 }
