@@ -10,6 +10,7 @@ pub mod archive;
 mod assignment;
 mod attempt;
 mod cache;
+mod compat;
 mod contended;
 mod doubts;
 mod effects;

@@ -64,6 +64,24 @@ fn a_service_through_its_life() {
 }
 
 #[test]
+fn a_failure_shows_the_last_lines_of_its_own_attempt() {
+    let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
+    // It lingers, as the journal cannot tell the unit of a process that has already exited.
+    let unit = "[Service]\nType=oneshot\nExecStart=/bin/sh -c 'cat /run/words; sleep 1; exit 3'\n";
+    bench.lab.write(HOST, "/etc/systemd/system/talker.service", unit);
+    let comment = |words: &str| {
+        bench.sh(&format!("{words} >/run/words"));
+        let run = bench.run("talker: service.running", &["apply", "main"]);
+        run.assert_exit(1).state(HOST, "talker")["comment"].to_string()
+    };
+    let long = comment("seq -f old-%g. 30");
+    assert!(long.contains("old-30.") && !long.contains("old-1."), "{long}");
+    assert!(long.find("old-29.") < long.find("old-30."), "{long}");
+    let short = comment("echo new-mistake");
+    assert!(short.contains("new-mistake") && !short.contains("old-"), "{short}");
+}
+
+#[test]
 fn systemds_socket_and_systemctl_tell_the_same() {
     let Some(bench) = Bench::new(Lab::with_systemd(1)) else { return };
     let sleeper =

@@ -9,6 +9,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::SystemTime;
 
 use saltmarsh_model::Failure;
 use serde::Serialize;
@@ -322,12 +323,19 @@ impl Observer<'_> {
         Ok(unit.outdated || files::changed_since_loaded(&query::full_name(name), &unit))
     }
 
-    /// The last lines that a service has logged, to explain a failure.
-    pub fn service_log(&self, name: &str) -> Option<String> {
+    /// The last lines that a service has logged since `start`, to explain a failure.
+    pub fn service_log_since(&self, name: &str, start: SystemTime) -> Option<String> {
         // The journal may not have written the last words of a service that died at once.
         let _ = self.probe(&Command::new("journalctl").arg("--sync"));
         let unit = format!("--unit={}", query::full_name(name));
-        let command = Command::new("journalctl").args(["--quiet", "--no-pager", "-n", "10", &unit]);
-        Some(self.probe(&command).ok()?.stdout_text()).filter(|log| !log.is_empty())
+        let seconds = start.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_secs_f64();
+        let since = format!("--since=@{seconds:.6}");
+        // With `--since`, `-n` alone would give the first lines.
+        let options = ["--quiet", "--no-pager", "--reverse", "-n", "10", &unit, &since];
+        let log = self.probe(&Command::new("journalctl").args(options)).ok()?.stdout_text();
+        let lines: Vec<&str> = log.lines().collect();
+        // The further lines of one entry are indented.
+        let entries = lines.chunk_by(|_, next| next.starts_with(' ')).rev();
+        Some(entries.collect::<Vec<_>>().concat().join("\n")).filter(|log| !log.is_empty())
     }
 }

@@ -7,7 +7,7 @@ pub mod masked;
 pub mod running;
 pub mod unmasked;
 
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use saltmarsh_host_modules::services::{Operation, ServiceAction, Unit, is_unit_name};
 use saltmarsh_host_modules::{Action, Actor, Observer, Result};
@@ -51,6 +51,8 @@ impl UnitName {
         if diff.actions.is_empty() {
             return diff.perform(host);
         }
+        // Older lines of its log could blame a mistake that has since been mended.
+        let start = SystemTime::now();
         let settled = diff.perform(host).and_then(|report| {
             delay.map_or(Ok(()), |delay| host.observer.attempt.sleep(delay))?;
             let unit = host.observer.service(&self.0)?;
@@ -61,8 +63,8 @@ impl UnitName {
             Err(Failure::new(format!("{} is {activity} afterwards (result: {result})", self.0)))
         });
         settled.map_err(|mut failure| {
-            let log =
-                (failure.kind != FailureKind::Stopped).then(|| host.observer.service_log(&self.0));
+            let log = (failure.kind != FailureKind::Stopped)
+                .then(|| host.observer.service_log_since(&self.0, start));
             failure.message.extend(log.flatten().map(|log| format!("\n{log}")));
             failure
         })
