@@ -76,7 +76,7 @@ fn a_failure_shows_the_last_lines_of_its_own_attempt() {
     };
     let long = comment("seq -f old-%g. 30");
     assert!(long.contains("old-30.") && !long.contains("old-1."), "{long}");
-    assert!(long.find("old-29.") < long.find("old-30."), "{long}");
+    assert!(long.contains("old-29.") && long.find("old-29.") < long.find("old-30."), "{long}");
     let short = comment("echo new-mistake");
     assert!(short.contains("new-mistake") && !short.contains("old-"), "{short}");
 }
